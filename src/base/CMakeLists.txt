@@ -1,0 +1,1 @@
+add_library(fabtape_base STATIC file.c map.c memory.c message.c text.c)

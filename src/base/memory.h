@@ -1,0 +1,13 @@
+/* Allocation for the tools, which cannot go on without it. The shim never uses these. */
+#pragma once
+
+#include <stddef.h>
+
+#define countof(array) (sizeof(array) / sizeof((array)[0]))
+#define owner_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define NEW(type) ((type *)allocate(1, sizeof(type)))
+
+void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
+void *reallocate(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
+void *duplicate(const void *memory, size_t size) __attribute__((returns_nonnull));
+char *format(const char *pattern, ...) __attribute__((format(printf, 1, 2), returns_nonnull));

@@ -1,0 +1,93 @@
+#include "base/text.h"
+
+#include "base/memory.h"
+
+#include <inttypes.h>
+#include <locale.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <wchar.h>
+#include <wctype.h>
+
+struct phrase phrase(const char *pattern, ...)
+{
+	struct phrase result;
+	va_list arguments;
+
+	va_start(arguments, pattern);
+	vsnprintf(result.text, sizeof(result.text), pattern, arguments);
+	va_end(arguments);
+	return result;
+}
+
+void phrase_add(struct phrase *phrase, const char *pattern, ...)
+{
+	size_t used = strlen(phrase->text);
+	va_list arguments;
+
+	va_start(arguments, pattern);
+	vsnprintf(phrase->text + used, sizeof(phrase->text) - used, pattern, arguments);
+	va_end(arguments);
+}
+
+struct phrase phrase_duration(int64_t nanoseconds)
+{
+	double value = (double)nanoseconds;
+
+	if (value >= 1e9)
+		return phrase("%.2f s", value / 1e9);
+	if (value >= 1e6)
+		return phrase("%.1f ms", value / 1e6);
+	return phrase("%.1f us", value / 1e3);
+}
+
+struct phrase phrase_size(uint64_t bytes)
+{
+	static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
+	double value = (double)bytes;
+	size_t unit = 0;
+
+	for (; value >= 1024 && unit + 1 < countof(units); unit++)
+		value /= 1024;
+	return phrase("%.4g %s", value, units[unit]);
+}
+
+struct phrase phrase_count(uint64_t count, const char *singular, const char *plural)
+{
+	return phrase("%" PRIu64 " %s", count, count == 1 ? singular : plural);
+}
+
+static locale_t utf8;
+
+static void __attribute__((constructor)) load_utf8(void)
+{
+	utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+}
+
+void text_sanitize(char *text, size_t size)
+{
+	locale_t previous = uselocale(utf8);
+
+	for (size_t at = 0; at < size;) {
+		mbstate_t state = {0};
+		wchar_t character;
+		size_t length = mbrtowc(&character, text + at, size - at, &state);
+
+		if (length == 0 || length > size - at || !iswprint((wint_t)character))
+			text[at++] = '?';
+		else
+			at += length;
+	}
+	uselocale(previous);
+}
+
+char *text_copy(const void *bytes, size_t size)
+{
+	char *text = allocate(size + 1, 1);
+
+	if (size)
+		memcpy(text, bytes, size);
+	text_sanitize(text, size);
+	return text;
+}

@@ -1,0 +1,21 @@
+/* Text for people. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Returned by value, so that a call can stand in an argument list: printf("%s", f(x).text). */
+struct phrase {
+	char text[512];
+};
+
+struct phrase phrase(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
+void phrase_add(struct phrase *phrase, const char *pattern, ...)
+	__attribute__((format(printf, 2, 3)));
+struct phrase phrase_duration(int64_t nanoseconds);
+struct phrase phrase_size(uint64_t bytes);
+struct phrase phrase_count(uint64_t count, const char *singular, const char *plural);
+
+/* Replaces control characters and broken UTF-8, so that foreign text stays text. */
+void text_sanitize(char *text, size_t size);
+char *text_copy(const void *bytes, size_t size);

@@ -1,0 +1,21 @@
+# What a writer needs. It allocates nothing, so the shim can link it.
+add_library(fabtape_coding STATIC calls.c chunk.c hash.c layout.c ring.c sums.c)
+target_link_libraries(fabtape_coding PUBLIC ${LZ4_ARCHIVE})
+target_include_directories(fabtape_coding SYSTEM PUBLIC ${LZ4_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIRS})
+
+set(hashers portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND hashers avx2 avx512f)
+endif()
+foreach(hasher IN LISTS hashers)
+  add_library(fabtape_hash_${hasher} OBJECT hash_variant.c)
+  target_compile_definitions(fabtape_hash_${hasher} PRIVATE HASHER=hasher_${hasher})
+  target_include_directories(fabtape_hash_${hasher} SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
+  if(NOT hasher STREQUAL portable)
+    target_compile_options(fabtape_hash_${hasher} PRIVATE -m${hasher})
+  endif()
+  target_sources(fabtape_coding PRIVATE $<TARGET_OBJECTS:fabtape_hash_${hasher}>)
+endforeach()
+
+add_library(fabtape_format STATIC decoder.c names.c stream.c tape.c tapeset.c)
+target_link_libraries(fabtape_format PUBLIC fabtape_coding fabtape_base)

@@ -1,0 +1,61 @@
+#include "format/calls.h"
+
+/* clang-format off */
+
+const struct role_info role_table[ROLE_COUNT] = {
+#define X(id, name, coding) {#name, coding},
+	ROLES(X)
+#undef X
+};
+
+#define FIELD(shape, name, role) {#name, ROLE_##role},
+#define X(shape) \
+	static const struct field_info shape##_fields[] = { \
+		FIELDS_head(FIELD, shape) FIELDS_##shape(FIELD, shape)}; \
+	_Static_assert(sizeof(struct shape##_record) / 8 <= RECORD_MAX_WORDS, "too many fields");
+SHAPES(X)
+#undef X
+
+const struct shape_info shape_table[SHAPE_COUNT] = {
+#define X(shape) {#shape, shape##_fields, sizeof(struct shape##_record) / 8},
+	SHAPES(X)
+#undef X
+};
+
+#define WORDS_BELOW(size) ((size) / 8 == 64 ? UINT64_MAX : (UINT64_C(1) << (size) / 8 % 64) - 1)
+#define USE_HEAD (WORDS_BELOW(sizeof(struct record)))
+#define USED(shape, fields) \
+	(((fields) | USE_HEAD) & WORDS_BELOW(sizeof(struct shape##_record)) & \
+	 ~WORDS_BELOW(offsetof(struct record, result)))
+
+const struct call_info call_table[CALL_COUNT] = {
+#define X(id, name, action, shape, fields, traits) \
+	{#name, ACTION_##action, SHAPE_##shape, USED(shape, fields), traits},
+	CALLS(X)
+#undef X
+};
+
+/* clang-format on */
+
+uint64_t record_calls(const struct record *record)
+{
+	enum shape shape = call_table[record->call].shape;
+
+	if (call_has(record->call, TRAIT_NOT_A_CALL))
+		return 0;
+	/* A call that yields several entries or addresses leaves a record for each. */
+	if (shape == SHAPE_completion && as_completion(record)->index)
+		return 0;
+	if (shape == SHAPE_address && as_address(record)->index)
+		return 0;
+	return record->repeats + 1;
+}
+
+void *record_start(void *room, enum call call, int64_t time)
+{
+	uint32_t size = call_shape(call)->words * 8;
+
+	memset(room, 0, size);
+	*(struct record *)room = (struct record){.size = size, .call = call, .time = time};
+	return room;
+}

@@ -1,0 +1,91 @@
+/* The bytes of a tape, as docs/tape-format.md specifies them. Nothing here allocates. */
+#pragma once
+
+#include "format/layout.h"
+
+#include <lz4.h>
+
+#define TAPE_MAGIC "\211fabtape\r\n\032\n"
+
+enum {
+	TAPE_VERSION = 1,
+	CHUNK_MAGIC = 0x6b6843f7,
+	/* The most records that a chunk is made from, as they stand in a ring. */
+	CHUNK_INPUT_SIZE = 256 * 1024,
+	CHUNK_MAX_CODED = CHUNK_INPUT_SIZE / 2 * 3,
+	CHUNK_MAX_PACKED = LZ4_COMPRESSBOUND(CHUNK_MAX_CODED),
+	/* Records that belong to no thread. */
+	THREAD_NONE = 0,
+};
+
+struct tape_header {
+	char magic[12];
+	uint32_t version;
+};
+
+enum chunk_flag {
+	CHUNK_TABLE = 1 << 0,
+	CHUNK_FACTS = 1 << 1,
+};
+
+struct chunk_header {
+	uint32_t magic;
+	uint32_t packed_size;
+	uint64_t checksum; /* of all that follows it */
+	uint32_t coded_size;
+	uint32_t flags;
+	uint32_t thread;
+	uint32_t sequence;
+	int64_t first_time, last_time;
+	/* One moment on the tape's clock and on CLOCK_MONOTONIC, or zeros. */
+	int64_t sample_ticks, sample_nanoseconds;
+};
+
+struct chunk {
+	struct chunk_header header;
+	char packed[CHUNK_MAX_PACKED];
+};
+
+/* Each call's words are coded against those of its last record in the chunk. */
+struct history {
+	int64_t time;
+	bool seen[LAYOUT_MAX_CALLS];
+	uint64_t words[LAYOUT_MAX_CALLS][RECORD_MAX_WORDS];
+};
+
+struct encoder {
+	struct history history;
+	LZ4_stream_t lz4;
+	unsigned char coded[CHUNK_MAX_CODED + 2 * RECORD_MAX_SIZE];
+	struct chunk chunk;
+};
+
+static inline uint64_t *history_words(struct history *history, unsigned call)
+{
+	if (!history->seen[call]) {
+		history->seen[call] = true;
+		memset(history->words[call], 0, sizeof(history->words[call]));
+	}
+	return history->words[call];
+}
+
+static inline void history_reset(struct history *history)
+{
+	history->time = 0;
+	memset(history->seen, 0, sizeof(history->seen));
+}
+
+static inline struct bytes chunk_bytes(const struct chunk *chunk)
+{
+	return (struct bytes){(const unsigned char *)chunk,
+			      sizeof(chunk->header) + chunk->header.packed_size};
+}
+
+/*
+ * Packs records up to the first that is not well formed. The origin gives the thread, the sequence
+ * and the clock sample. The result lives in the encoder.
+ */
+struct bytes chunk_encode(struct encoder *encoder, const struct layout *layout,
+			  const struct chunk_header *origin, struct bytes records);
+struct bytes chunk_encode_table(struct encoder *encoder);
+uint64_t chunk_checksum(struct bytes chunk);

@@ -1,0 +1,180 @@
+#include "format/decoder.h"
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+bool chunk_intact(struct bytes rest, struct chunk_header *header)
+{
+	if (rest.size < sizeof(*header))
+		return false;
+	memcpy(header, rest.data, sizeof(*header));
+
+	size_t size = sizeof(*header) + header->packed_size;
+
+	return header->magic == CHUNK_MAGIC && header->packed_size <= CHUNK_MAX_PACKED &&
+	       header->coded_size <= CHUNK_MAX_CODED && size <= rest.size &&
+	       chunk_checksum((struct bytes){rest.data, size}) == header->checksum;
+}
+
+unsigned char *chunk_unpack(const unsigned char *chunk, size_t *size)
+{
+	struct chunk_header header;
+
+	memcpy(&header, chunk, sizeof(header));
+
+	unsigned char *coded = reallocate(NULL, (size_t)header.coded_size + 1, 1);
+
+	if (LZ4_decompress_safe((const char *)chunk + sizeof(header), (char *)coded,
+				(int)header.packed_size,
+				(int)header.coded_size) != (int)header.coded_size) {
+		free(coded);
+		return NULL;
+	}
+	coded[header.coded_size] = '\0';
+	*size = header.coded_size;
+	return coded;
+}
+
+void decoder_load(struct decoder *decoder, const struct layout *layout, const unsigned char *chunk)
+{
+	size_t size = 0;
+
+	free(decoder->coded);
+	decoder->layout = layout;
+	decoder->coded = chunk_unpack(chunk, &size);
+	decoder->broken = !decoder->coded;
+	decoder->at = decoder->coded;
+	decoder->end = decoder->coded ? decoder->coded + size : NULL;
+	decoder->time = 0;
+	for (unsigned call = 0; call < layout->count; call++)
+		if (decoder->previous[call])
+			memset(decoder->previous[call], 0, (size_t)layout->calls[call].words * 8);
+}
+
+static inline uint64_t get_number(struct decoder *decoder)
+{
+	uint64_t value = 0;
+
+	for (unsigned shift = 0; shift < 64 && decoder->at < decoder->end; shift += 7) {
+		unsigned char byte = *decoder->at++;
+
+		value |= (uint64_t)(byte & 0x7f) << shift;
+		if (byte < 0x80)
+			return value;
+	}
+	decoder->broken = true;
+	return 0;
+}
+
+static inline uint64_t get_difference(struct decoder *decoder)
+{
+	uint64_t value = get_number(decoder);
+
+	return value >> 1 ^ (0 - (value & 1));
+}
+
+static const unsigned char *get_bytes(struct decoder *decoder, uint64_t size)
+{
+	if (size > (size_t)(decoder->end - decoder->at)) {
+		decoder->broken = true;
+		return NULL;
+	}
+	decoder->at += size;
+	return decoder->at - size;
+}
+
+static void reserve(struct decoder *decoder, size_t size)
+{
+	if (size > decoder->capacity) {
+		decoder->record = reallocate(decoder->record, size, 1);
+		decoder->capacity = size;
+	}
+}
+
+static void get_string(struct decoder *decoder, unsigned place)
+{
+	uint64_t size = get_number(decoder);
+	const unsigned char *data = get_bytes(decoder, size);
+
+	if (!data || !place)
+		return;
+	if (decoder->record->size + record_padded(size) > RECORD_MAX_SIZE) {
+		decoder->broken = true;
+		return;
+	}
+	reserve(decoder, decoder->record->size + record_padded(size));
+	((uint64_t *)decoder->record)[place] = record_attach(decoder->record, data, size);
+}
+
+static void get_fields(struct decoder *decoder, const struct call_layout *row, uint64_t *previous)
+{
+	uint64_t changed = get_number(decoder) << WORD_result;
+	bool known = row->call != CALL_UNKNOWN;
+
+	decoder->time = (int64_t)((uint64_t)decoder->time + get_difference(decoder));
+	decoder->broken |= (changed & ~row->used) != 0;
+	for (; changed && !decoder->broken; changed &= changed - 1) {
+		int word = __builtin_ctzll(changed);
+
+		if (row->strings >> word & 1) {
+			get_string(decoder, known ? row->places[word] : 0);
+		} else if (row->sums >> word & 1) {
+			const unsigned char *sum = get_bytes(decoder, sizeof(uint32_t));
+
+			if (sum)
+				memcpy(&previous[word], sum, sizeof(uint32_t));
+		} else {
+			previous[word] += get_difference(decoder);
+		}
+	}
+}
+
+static void place_fields(struct record *record, const struct call_layout *row,
+			 const uint64_t *previous)
+{
+	for (uint64_t left = row->used & ~row->strings; left; left &= left - 1) {
+		int word = __builtin_ctzll(left);
+
+		if (row->places[word])
+			((uint64_t *)record)[row->places[word]] = previous[word];
+	}
+}
+
+struct record *decoder_next(struct decoder *decoder)
+{
+	while (!decoder->broken && decoder->at < decoder->end) {
+		uint64_t call = get_number(decoder);
+
+		if (call >= decoder->layout->count) {
+			decoder->broken = true;
+			break;
+		}
+
+		const struct call_layout *row = &decoder->layout->calls[call];
+
+		if (!decoder->previous[call])
+			decoder->previous[call] = allocate(row->words, sizeof(uint64_t));
+		reserve(decoder, (size_t)RECORD_MAX_WORDS * 8);
+		if (row->call != CALL_UNKNOWN)
+			record_start(decoder->record, row->call, 0);
+		get_fields(decoder, row, decoder->previous[call]);
+		if (row->call == CALL_UNKNOWN) {
+			decoder->unknown_calls++;
+		} else if (!decoder->broken) {
+			place_fields(decoder->record, row, decoder->previous[call]);
+			decoder->record->time = decoder->time;
+			return decoder->record;
+		}
+	}
+	return NULL;
+}
+
+void decoder_free(struct decoder *decoder)
+{
+	for (size_t call = 0; call < LAYOUT_MAX_CALLS; call++)
+		free(decoder->previous[call]);
+	free(decoder->coded);
+	free(decoder->record);
+	*decoder = (struct decoder){0};
+}

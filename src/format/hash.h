@@ -1,0 +1,19 @@
+/* XXH3 with the widest vectors that this CPU has. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/uio.h>
+
+struct hasher {
+	uint64_t (*bytes)(const void *data, size_t size);
+	/* As if the pieces stood side by side. */
+	uint64_t (*pieces)(const struct iovec *pieces, size_t count);
+};
+
+extern const struct hasher *hasher;
+
+static inline uint64_t hash_bytes(const void *data, size_t size)
+{
+	return hasher->bytes(data, size);
+}

@@ -1,0 +1,14 @@
+/* Values of fields under the names that the API gives them. */
+#pragma once
+
+#include "base/text.h"
+#include "format/calls.h"
+
+/* Whether the role's values read as plain decimal numbers. */
+bool role_is_decimal(enum role role);
+/* For any role whose coding is not a string of bytes. */
+struct phrase name_value(enum role role, uint64_t value);
+struct phrase name_error(int64_t error);
+struct phrase name_address(struct bytes name);
+/* The number of FI_ETRUNC, ETRUNC and the like, or zero. */
+int error_named(const char *name);

@@ -1,0 +1,137 @@
+/*
+ * A record as it stands in a ring, and as a reader hands it out: a head, the words of its shape,
+ * then its strings of bytes. It holds no pointers, so memcpy moves it.
+ */
+#pragma once
+
+#include "format/shapes.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8,
+	       "fabtape supports 64-bit little-endian machines");
+
+enum {
+	RECORD_MAX_WORDS = 64,
+	RECORD_MAX_SIZE = 40 * 1024,
+	PAYLOAD_PIECE = 32 * 1024,
+};
+
+/* The result of a call that has not returned. */
+#define RESULT_UNFINISHED INT64_MIN
+#define PEER_ANY UINT64_MAX
+#define RANK_UNKNOWN UINT64_MAX
+/* The position of a look that no word of a message pointed to. */
+#define POSITION_NONE UINT64_MAX
+
+/* A frame of a stack is a module's id and an offset in that module. */
+enum { FRAME_MODULE_SHIFT = 48 };
+
+enum ending { ENDING_NONE, ENDING_EXIT, ENDING_EXEC, ENDING_SIGNAL };
+
+/* What a replay inspected: a received message, or the target of a write or a read. */
+enum purpose { PURPOSE_MESSAGE, PURPOSE_ANNOUNCED, PURPOSE_LATER, PURPOSE_AUDIT, PURPOSE_READ };
+
+struct record {
+	uint32_t size;
+	uint32_t call;
+	int64_t time; /* ticks in a ring, nanoseconds from a reader; span likewise */
+	int64_t result;
+	uint64_t site;
+	uint64_t repeats; /* further calls folded into this one */
+	int64_t span;	  /* until the last of them, or until a slow call returned */
+};
+
+enum {
+	WORD_result = offsetof(struct record, result) / 8,
+	WORD_span = offsetof(struct record, span) / 8,
+	HEAD_WORDS = sizeof(struct record) / 8,
+};
+
+#define DECLARE_FIELD(shape, name, role) uint64_t name;
+#define DECLARE_SHAPE(shape)                                                                       \
+	struct shape##_record {                                                                    \
+		struct record head;                                                                \
+		FIELDS_##shape(DECLARE_FIELD, shape)                                               \
+	};                                                                                         \
+	static inline const struct shape##_record *as_##shape(const struct record *record)         \
+	{                                                                                          \
+		return (const struct shape##_record *)record;                                      \
+	}
+SHAPES(DECLARE_SHAPE)
+#undef DECLARE_SHAPE
+#undef DECLARE_FIELD
+
+struct bytes {
+	const unsigned char *data;
+	size_t size;
+};
+
+/* The elements of `segments` and `targets`. */
+struct segment {
+	uint64_t buf, len;
+};
+
+struct target {
+	uint64_t addr, len, key;
+};
+
+static inline size_t record_padded(size_t size)
+{
+	return (size + 7) & ~(size_t)7;
+}
+
+static inline const uint64_t *record_words(const struct record *record)
+{
+	return (const uint64_t *)record;
+}
+
+/* The word of a bytes field holds their offset in the record and their size. */
+static inline struct bytes record_bytes(const void *record, uint64_t field)
+{
+	return (struct bytes){(const unsigned char *)record + (field >> 32), (uint32_t)field};
+}
+
+static inline void *record_space(void *record, uint64_t field)
+{
+	return (char *)record + (field >> 32);
+}
+
+/* Extends a record that has the room, and returns the word for the field. */
+static inline uint64_t record_extend(struct record *record, size_t size)
+{
+	uint64_t field = size ? (uint64_t)record->size << 32 | size : 0;
+
+	record->size += (uint32_t)record_padded(size);
+	return field;
+}
+
+static inline uint64_t record_attach(struct record *record, const void *data, size_t size)
+{
+	uint64_t field = record_extend(record, data ? size : 0);
+
+	if (field)
+		memcpy(record_space(record, field), data, size);
+	return field;
+}
+
+enum { TEXT_MAX = 1024, NAME_MAX_SIZE = 256 };
+
+static inline uint64_t record_attach_text(struct record *record, const char *text)
+{
+	return text ? record_attach(record, text, strnlen(text, TEXT_MAX)) : 0;
+}
+
+static inline bool record_unfinished(const struct record *record)
+{
+	return record->result == RESULT_UNFINISHED;
+}
+
+/* Room for any record. */
+union record_buffer {
+	struct record head;
+	uint64_t words[RECORD_MAX_SIZE / 8];
+};

@@ -1,0 +1,36 @@
+/*
+ * The file in which a thread keeps the records that are not on the tape yet. It is mapped, so it
+ * outlives a killed process, and a reader can look into it while the process hangs.
+ */
+#pragma once
+
+#include "format/chunk.h"
+
+#include <stdatomic.h>
+
+#define RING_MAGIC "fabring1"
+
+struct ring {
+	char magic[8];
+	uint64_t identity; /* of the process, as in its `process` record */
+	uint32_t thread;
+	/* Of the chunk that these records will be. It changes before they are overwritten. */
+	_Atomic uint32_t sequence;
+	_Atomic uint64_t used;
+	/* Non-blocking polls are recorded on return; this names the one in progress, or is zero. */
+	_Atomic uint64_t inside;
+	uint64_t reserved[3];
+	unsigned char records[CHUNK_INPUT_SIZE - sizeof(struct poll_record)];
+};
+
+static inline uint64_t ring_inside(enum call call, uint64_t object)
+{
+	return object << 16 | call;
+}
+
+/*
+ * Packs what a ring holds, as the next chunk of its thread. The scratch has CHUNK_INPUT_SIZE bytes.
+ * Only a dead ring's poll in progress is known never to return.
+ */
+struct bytes ring_encode(const struct ring *ring, bool dead, struct encoder *encoder,
+			 const struct layout *layout, void *scratch);

@@ -1,0 +1,121 @@
+/*
+ * The shapes of records: each is a list of fields, and each field has a role.
+ *
+ * A field is one 64-bit word. Tapes name their fields, so fields may be added or moved, but a name
+ * keeps its meaning for ever.
+ */
+#pragma once
+
+/* clang-format off */
+
+/* role, its name on tape, coding: n is a difference, s a checksum, b a string of bytes */
+#define ROLES(X) \
+	X(NUMBER, number, 'n') X(HEX, hex, 'n') X(RESULT, result, 'n') X(SITE, site, 'n') \
+	X(SPAN, span, 'n') X(OBJECT, object, 'n') X(BUFFER, buffer, 'n') X(LENGTH, length, 'n') \
+	X(PEER, peer, 'n') X(KEY, key, 'n') X(CONTEXT, context, 'n') X(ERROR, error, 'n') \
+	X(VERSION, version, 'n') X(FLAGS, flags, 'n') X(CAPS, caps, 'n') X(MODE, mode, 'n') \
+	X(BINDING, binding, 'n') X(ORDER, order, 'n') X(MR_MODE, mr_mode, 'n') \
+	X(EP_TYPE, ep_type, 'n') X(THREADING, threading, 'n') X(PROGRESS, progress, 'n') \
+	X(AV_TYPE, av_type, 'n') X(CQ_FORMAT, cq_format, 'n') X(WAIT, wait, 'n') \
+	X(ADDR_FORMAT, addr_format, 'n') X(EVENT, event, 'n') X(COMMAND, command, 'n') \
+	X(OPTION, option, 'n') X(DATATYPE, datatype, 'n') X(ATOMIC_OP, atomic_op, 'n') \
+	X(ENDING, ending, 'n') X(SUM, sum, 's') X(TEXT, text, 'b') X(NAME, name, 'b') \
+	X(WORDS, words, 'b') X(SUMS, sums, 'b') X(BYTES, bytes, 'b')
+
+#define SHAPES(X) \
+	X(process) X(setting) X(module) X(stack) X(end) X(notice) X(payload) X(info) X(getinfo) \
+	X(open) X(region) X(control) X(address) X(post) X(poll) X(completion) X(event) X(look) \
+	X(inspection)
+
+/* Every record starts with these, after its time. */
+#define FIELDS_head(F, s) \
+	F(s, result, RESULT) F(s, site, SITE) F(s, repeats, NUMBER) F(s, span, SPAN)
+
+#define FIELDS_process(F, s) \
+	F(s, pid, NUMBER) F(s, parent, NUMBER) F(s, rank, NUMBER) F(s, identity, HEX) \
+	F(s, host, TEXT) F(s, boot, TEXT) F(s, network, NUMBER) F(s, command, TEXT) \
+	F(s, recorder, TEXT) F(s, clock, TEXT) F(s, wall_time, NUMBER) \
+	F(s, ticks_per_second, NUMBER) F(s, cpus_allowed, NUMBER) F(s, cpus_online, NUMBER) \
+	F(s, memlock_limit, NUMBER) F(s, file_limit, NUMBER) F(s, forked, NUMBER)
+
+#define FIELDS_setting(F, s) F(s, name, TEXT) F(s, value, TEXT)
+
+#define FIELDS_module(F, s) F(s, id, NUMBER) F(s, path, TEXT) F(s, build_id, BYTES)
+
+#define FIELDS_stack(F, s) F(s, id, NUMBER) F(s, frames, WORDS)
+
+#define FIELDS_end(F, s) F(s, how, ENDING) F(s, status, NUMBER)
+
+#define FIELDS_notice(F, s) F(s, text, TEXT)
+
+#define FIELDS_payload(F, s) F(s, offset, NUMBER) F(s, bytes, BYTES)
+
+#define FIELDS_info(F, s) \
+	F(s, provider, TEXT) F(s, fabric, TEXT) F(s, domain, TEXT) F(s, provider_version, VERSION) \
+	F(s, caps, CAPS) F(s, mode, MODE) F(s, ep_type, EP_TYPE) F(s, addr_format, ADDR_FORMAT) \
+	F(s, src_addr, NAME) F(s, dest_addr, NAME) F(s, handle, HEX) F(s, protocol, NUMBER) \
+	F(s, max_msg_size, LENGTH) F(s, msg_prefix_size, LENGTH) F(s, max_order_raw_size, LENGTH) \
+	F(s, max_order_war_size, LENGTH) F(s, max_order_waw_size, LENGTH) \
+	F(s, mem_tag_format, HEX) F(s, tx_ctx_cnt, NUMBER) F(s, rx_ctx_cnt, NUMBER) \
+	F(s, tx_caps, CAPS) F(s, tx_mode, MODE) F(s, tx_op_flags, FLAGS) F(s, tx_msg_order, ORDER) \
+	F(s, inject_size, LENGTH) F(s, tx_size, NUMBER) F(s, tx_iov_limit, NUMBER) \
+	F(s, rma_iov_limit, NUMBER) F(s, rx_caps, CAPS) F(s, rx_mode, MODE) \
+	F(s, rx_op_flags, FLAGS) F(s, rx_msg_order, ORDER) F(s, rx_size, NUMBER) \
+	F(s, rx_iov_limit, NUMBER) F(s, threading, THREADING) F(s, control_progress, PROGRESS) \
+	F(s, data_progress, PROGRESS) F(s, resource_mgmt, NUMBER) F(s, av_type, AV_TYPE) \
+	F(s, mr_mode, MR_MODE) F(s, mr_key_size, NUMBER) F(s, cq_data_size, NUMBER) \
+	F(s, ep_cnt, NUMBER) F(s, max_ep_tx_ctx, NUMBER) F(s, max_ep_rx_ctx, NUMBER)
+
+#define FIELDS_getinfo(F, s) \
+	F(s, version, VERSION) F(s, library, VERSION) F(s, node, TEXT) F(s, service, TEXT) \
+	F(s, flags, CAPS) F(s, offers, NUMBER)
+
+#define FIELDS_open(F, s) \
+	F(s, object, OBJECT) F(s, parent, OBJECT) F(s, provider, TEXT) F(s, version, VERSION) \
+	F(s, library, VERSION) F(s, flags, FLAGS) F(s, size, NUMBER) F(s, format, CQ_FORMAT) \
+	F(s, av_type, AV_TYPE) F(s, rx_ctx_bits, NUMBER) F(s, wait, WAIT) F(s, wait_set, OBJECT) \
+	F(s, index, NUMBER) F(s, caps, CAPS) F(s, op_flags, FLAGS) F(s, order, ORDER)
+
+#define FIELDS_region(F, s) \
+	F(s, object, OBJECT) F(s, parent, OBJECT) F(s, buf, BUFFER) F(s, len, LENGTH) \
+	F(s, access, FLAGS) F(s, offset, NUMBER) F(s, requested_key, KEY) F(s, flags, CAPS) \
+	F(s, key, KEY) F(s, iface, NUMBER) F(s, segments, WORDS)
+
+#define FIELDS_control(F, s) \
+	F(s, object, OBJECT) F(s, other, OBJECT) F(s, flags, BINDING) F(s, command, COMMAND) \
+	F(s, option, OPTION) F(s, value, NUMBER) F(s, context, CONTEXT) F(s, key, KEY) \
+	F(s, name, TEXT)
+
+#define FIELDS_address(F, s) \
+	F(s, object, OBJECT) F(s, peer, PEER) F(s, name, NAME) F(s, addr_format, ADDR_FORMAT) \
+	F(s, flags, FLAGS) F(s, index, NUMBER) F(s, paramlen, LENGTH) F(s, handle, HEX)
+
+#define FIELDS_post(F, s) \
+	F(s, object, OBJECT) F(s, buf, BUFFER) F(s, len, LENGTH) F(s, context, CONTEXT) \
+	F(s, sum, SUM) F(s, peer, PEER) F(s, flags, FLAGS) F(s, tag, HEX) F(s, ignore, HEX) \
+	F(s, data, HEX) F(s, addr, BUFFER) F(s, key, KEY) F(s, datatype, DATATYPE) \
+	F(s, op, ATOMIC_OP) F(s, label, HEX) F(s, segments, WORDS) F(s, targets, WORDS) \
+	F(s, blocks, SUMS)
+
+#define FIELDS_poll(F, s) \
+	F(s, object, OBJECT) F(s, count, NUMBER) F(s, timeout, NUMBER) F(s, value, NUMBER)
+
+#define FIELDS_completion(F, s) \
+	F(s, object, OBJECT) F(s, context, CONTEXT) F(s, sum, SUM) F(s, flags, FLAGS) \
+	F(s, len, LENGTH) F(s, buf, BUFFER) F(s, data, HEX) F(s, tag, HEX) F(s, peer, PEER) \
+	F(s, summed, LENGTH) F(s, index, NUMBER) F(s, count, NUMBER) F(s, blocks, SUMS) \
+	F(s, source_sum, SUM) F(s, err, ERROR) F(s, olen, LENGTH) F(s, prov_errno, NUMBER)
+
+#define FIELDS_event(F, s) \
+	F(s, object, OBJECT) F(s, event, EVENT) F(s, other, OBJECT) F(s, handle, HEX) \
+	F(s, data, HEX) F(s, flags, FLAGS) F(s, err, ERROR) F(s, prov_errno, NUMBER)
+
+#define FIELDS_look(F, s) \
+	F(s, object, OBJECT) F(s, id, NUMBER) F(s, round, NUMBER) F(s, addr, BUFFER) \
+	F(s, len, LENGTH) F(s, position, NUMBER) F(s, blocks, SUMS)
+
+#define FIELDS_inspection(F, s) \
+	F(s, label, HEX) F(s, len, LENGTH) F(s, wrong, NUMBER) F(s, offset, NUMBER) \
+	F(s, found, HEX) F(s, purpose, NUMBER)
+
+/* clang-format on */

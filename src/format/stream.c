@@ -1,0 +1,113 @@
+#include "format/stream.h"
+
+#include <sys/param.h>
+
+void cursor_start(struct cursor *cursor, struct tape *tape, const struct tape_thread *thread)
+{
+	*cursor = (struct cursor){
+		.tape = tape, .thread = thread, .position = UINT64_MAX, .time = INT64_MIN};
+}
+
+static bool load_next_chunk(struct cursor *cursor)
+{
+	struct decoder *decoder = &cursor->decoder;
+
+	/* Flags and not counts, because a tape may be read more than once. */
+	if (decoder->broken && !cursor->tape->damaged_chunks)
+		cursor->tape->damaged_chunks = 1;
+	if (decoder->unknown_calls > cursor->tape->unknown_calls)
+		cursor->tape->unknown_calls = decoder->unknown_calls;
+	if (cursor->next_chunk == cursor->thread->chunks.count) {
+		decoder_free(decoder);
+		return false;
+	}
+	decoder_load(decoder, cursor->tape->layout,
+		     cursor->thread->chunks.items[cursor->next_chunk++].data);
+	return true;
+}
+
+const struct record *cursor_next(struct cursor *cursor)
+{
+	struct record *record;
+
+	while (!(record = decoder_next(&cursor->decoder)) && load_next_chunk(cursor))
+		;
+	cursor->record = record;
+	if (!record)
+		return NULL;
+	cursor->position++;
+	cursor->time = MAX(cursor->time, tape_time(cursor->tape, record->time));
+	record->time = cursor->time;
+	record->span = record->span > 0 ? tape_duration(cursor->tape, record->span) : 0;
+	return record;
+}
+
+void cursor_free(struct cursor *cursor)
+{
+	decoder_free(&cursor->decoder);
+}
+
+static bool earlier(const struct cursor *first, const struct cursor *second)
+{
+	return first->time != second->time ? first->time < second->time
+					   : first->index < second->index;
+}
+
+static void sift_down(struct stream *stream, size_t at)
+{
+	struct cursor **heap = stream->heap;
+
+	for (size_t child; (child = at * 2 + 1) < stream->live; at = child) {
+		if (child + 1 < stream->live && earlier(heap[child + 1], heap[child]))
+			child++;
+		if (!earlier(heap[child], heap[at]))
+			break;
+
+		struct cursor *moved = heap[at];
+
+		heap[at] = heap[child];
+		heap[child] = moved;
+	}
+}
+
+void stream_start(struct stream *stream, const struct tapeset *set)
+{
+	size_t threads = 0;
+
+	vector_each(tape, &set->tapes)
+		threads += (*tape)->threads.count;
+	*stream = (struct stream){.cursors = allocate(threads, sizeof(struct cursor)),
+				  .heap = allocate(threads, sizeof(struct cursor *))};
+	vector_each(tape, &set->tapes) {
+		vector_each(thread, &(*tape)->threads) {
+			struct cursor *cursor = &stream->cursors[stream->count];
+
+			cursor_start(cursor, *tape, thread);
+			cursor->process = (size_t)(tape - set->tapes.items);
+			cursor->index = stream->count++;
+			if (cursor_next(cursor))
+				stream->heap[stream->live++] = cursor;
+		}
+	}
+	for (size_t at = stream->live; at--;)
+		sift_down(stream, at);
+}
+
+const struct cursor *stream_next(struct stream *stream)
+{
+	if (stream->started && stream->live) {
+		if (!cursor_next(stream->heap[0]))
+			stream->heap[0] = stream->heap[--stream->live];
+		sift_down(stream, 0);
+	}
+	stream->started = true;
+	return stream->live ? stream->heap[0] : NULL;
+}
+
+void stream_free(struct stream *stream)
+{
+	for (size_t i = 0; i < stream->count; i++)
+		cursor_free(&stream->cursors[i]);
+	free(stream->cursors);
+	free(stream->heap);
+}

@@ -1,0 +1,36 @@
+/* Records in order of time: those of one thread, or of all threads of many tapes. */
+#pragma once
+
+#include "format/decoder.h"
+#include "format/tapeset.h"
+
+struct cursor {
+	struct tape *tape;
+	const struct tape_thread *thread;
+	size_t process; /* its index in the set */
+	size_t index;	/* of the cursor in its stream */
+	/* The current record, with times in nanoseconds, and how many came before it. */
+	const struct record *record;
+	uint64_t position;
+
+	size_t next_chunk;
+	int64_t time;
+	struct decoder decoder;
+};
+
+void cursor_start(struct cursor *cursor, struct tape *tape, const struct tape_thread *thread);
+/* The record lasts until the next call. */
+const struct record *cursor_next(struct cursor *cursor);
+void cursor_free(struct cursor *cursor);
+
+struct stream {
+	struct cursor *cursors;
+	size_t count;
+	struct cursor **heap;
+	size_t live;
+	bool started;
+};
+
+void stream_start(struct stream *stream, const struct tapeset *set);
+const struct cursor *stream_next(struct stream *stream);
+void stream_free(struct stream *stream);

@@ -1,0 +1,138 @@
+#include "format/sums.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum { RANGE_BLOCKS = 128 };
+
+size_t payload_slice(const struct payload *payload, size_t offset, size_t len,
+		     struct iovec *pieces)
+{
+	size_t count = 0;
+
+	offset += payload->skip;
+	for (size_t i = 0; i < payload->count && len; i++) {
+		const struct iovec *segment = &payload->segments[i];
+
+		if (offset >= segment->iov_len) {
+			offset -= segment->iov_len;
+			continue;
+		}
+		pieces[count] = (struct iovec){(char *)segment->iov_base + offset,
+					       MIN(len, segment->iov_len - offset)};
+		len -= pieces[count++].iov_len;
+		offset = 0;
+	}
+	return count;
+}
+
+static uint64_t hash_scattered(const struct payload *payload, size_t offset, size_t len)
+{
+	struct iovec pieces[MAX_SEGMENTS];
+	size_t count = payload_slice(payload, offset, len, pieces);
+
+	return count == 1 ? hash_bytes(pieces[0].iov_base, len) : hasher->pieces(pieces, count);
+}
+
+static inline uint64_t hash_part(const struct payload *payload, size_t offset, size_t len)
+{
+	if (payload->count != 1 || !len)
+		return hash_scattered(payload, offset, len);
+	return hash_bytes((char *)payload->segments->iov_base + payload->skip + offset, len);
+}
+
+uint64_t message_block_end(uint64_t start)
+{
+	uint64_t power = start ? UINT64_C(1) << (63 - __builtin_clzll(start)) : 0;
+	uint64_t end = start + MAX(MESSAGE_FIRST_BLOCK, power / 2);
+
+	return end > start ? end : UINT64_MAX;
+}
+
+size_t message_block_count(uint64_t len)
+{
+	size_t count = 0;
+
+	if (len <= MESSAGE_FIRST_BLOCK)
+		return 0;
+	for (uint64_t start = 0; start < len; start = message_block_end(start))
+		count++;
+	return count;
+}
+
+uint32_t message_sum(const struct payload *payload, uint32_t *blocks)
+{
+	size_t count = 0;
+
+	if (payload->len <= MESSAGE_FIRST_BLOCK)
+		return sum_from_hash(hash_part(payload, 0, payload->len));
+	for (uint64_t start = 0, end; start < payload->len; start = end) {
+		end = MIN(message_block_end(start), payload->len);
+		blocks[count++] = sum_from_hash(hash_part(payload, start, end - start));
+	}
+	return sum_bytes(blocks, count * sizeof(*blocks));
+}
+
+uint64_t range_block_size(uint64_t len)
+{
+	uint64_t size = RANGE_LEAF;
+
+	while (size < len / RANGE_BLOCKS + (len % RANGE_BLOCKS != 0))
+		size *= 2;
+	return size;
+}
+
+size_t range_block_count(uint64_t addr, uint64_t len)
+{
+	uint64_t size = range_block_size(len);
+
+	return len ? (len - 1) / size + ((len - 1) % size + addr % size) / size + 1 : 0;
+}
+
+/* The factor is odd and follows the leaf's place, so that swapped leaves do not cancel. */
+static uint32_t leaf_sum(uint64_t hash, uint64_t addr)
+{
+	return (uint32_t)(hash * (addr / RANGE_LEAF * 2 + 1) >> 32);
+}
+
+static uint64_t leaf_size(uint64_t addr, uint64_t left)
+{
+	return MIN(left, RANGE_LEAF - addr % RANGE_LEAF);
+}
+
+void range_add(uint64_t addr, uint64_t len, uint64_t offset, const struct payload *part,
+	       uint32_t *blocks)
+{
+	uint64_t size = range_block_size(len);
+	int shift = __builtin_ctzll(size);
+
+	for (uint64_t done = 0, leaf; done < part->len; done += leaf) {
+		uint64_t at = addr + offset + done;
+
+		leaf = leaf_size(at, part->len - done);
+		blocks[(addr % size + offset + done) >> shift] +=
+			leaf_sum(hash_part(part, done, leaf), at);
+	}
+}
+
+uint32_t range_sum(uint64_t addr, const struct payload *payload, uint32_t *blocks)
+{
+	size_t size = range_block_count(addr, payload->len) * sizeof(*blocks);
+
+	memset(blocks, 0, size);
+	range_add(addr, payload->len, 0, payload, blocks);
+	return sum_bytes(blocks, size);
+}
+
+uint32_t range_zeros(uint64_t start, uint64_t end)
+{
+	static const char zeros[RANGE_LEAF];
+	uint64_t whole = hash_bytes(zeros, RANGE_LEAF);
+	uint32_t sum = 0;
+
+	for (uint64_t leaf; start < end; start += leaf) {
+		leaf = leaf_size(start, end - start);
+		sum += leaf_sum(leaf == RANGE_LEAF ? whole : hash_bytes(zeros, leaf), start);
+	}
+	return sum;
+}

@@ -1,0 +1,69 @@
+/*
+ * Checksums of payloads, cut into blocks so that a mismatch has a place.
+ *
+ * The blocks of a message depend on the offset alone, so a receiver that does not know the length
+ * still cuts where the sender did. The blocks of a range of remote memory align in the remote
+ * address space. Each is the sum of its leaves, so ranges of different lengths can be compared.
+ */
+#pragma once
+
+#include "format/hash.h"
+
+#include <stdbool.h>
+
+/* Values below SUM_FIRST say why there is no sum. */
+enum {
+	SUM_OFF,
+	SUM_UNREADABLE,
+	SUM_AMBIGUOUS,
+	SUM_DEFERRED,
+	SUM_SCATTERED,
+	SUM_FIRST = 16,
+};
+
+enum {
+	MESSAGE_FIRST_BLOCK = 1024,
+	RANGE_LEAF = 512,
+	MAX_BLOCKS = 130,
+	MAX_SEGMENTS = 64,
+};
+
+struct payload {
+	const struct iovec *segments;
+	size_t count; /* at most MAX_SEGMENTS */
+	size_t skip;  /* bytes in front that are no payload */
+	size_t len;
+};
+
+static inline bool sum_known(uint64_t sum)
+{
+	return sum >= SUM_FIRST;
+}
+
+static inline uint32_t sum_from_hash(uint64_t hash)
+{
+	return (uint32_t)hash < SUM_FIRST ? (uint32_t)hash + SUM_FIRST : (uint32_t)hash;
+}
+
+static inline uint32_t sum_bytes(const void *data, size_t size)
+{
+	return sum_from_hash(hash_bytes(data, size));
+}
+
+/* Fills at most payload->count pieces that hold the given part, and returns how many. */
+size_t payload_slice(const struct payload *payload, size_t offset, size_t len,
+		     struct iovec *pieces);
+
+uint64_t message_block_end(uint64_t start);
+/* Zero for a message of one block, whose sum says it all. */
+size_t message_block_count(uint64_t len);
+uint32_t message_sum(const struct payload *payload, uint32_t *blocks);
+
+uint64_t range_block_size(uint64_t len);
+size_t range_block_count(uint64_t addr, uint64_t len);
+/* Adds a part of the range, which starts at `offset` and on a leaf's edge, to its blocks. */
+void range_add(uint64_t addr, uint64_t len, uint64_t offset, const struct payload *part,
+	       uint32_t *blocks);
+uint32_t range_sum(uint64_t addr, const struct payload *payload, uint32_t *blocks);
+/* What the bytes from start to end add up to when all are zero. */
+uint32_t range_zeros(uint64_t start, uint64_t end);

@@ -1,0 +1,364 @@
+#include "format/tape.h"
+
+#include "base/time.h"
+#include "format/decoder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+/* Far beyond any run, and small enough that sums of times cannot overflow. */
+#define LONGEST_TIME 1e17
+
+static char *text_of(const void *record, uint64_t field)
+{
+	struct bytes bytes = record_bytes(record, field);
+
+	return text_copy(bytes.data, bytes.size);
+}
+
+static void keep(struct map *map, uint64_t id, const struct record *record)
+{
+	free(map_remove(map, id));
+	map_put(map, id, duplicate(record, record->size));
+}
+
+static void note_process(struct tape *tape, const struct process_record *process)
+{
+	if (tape->process)
+		return;
+	tape->process = duplicate(process, process->head.size);
+	tape->host = text_of(process, process->host);
+	tape->boot = text_of(process, process->boot);
+	tape->command = text_of(process, process->command);
+	tape->clock = text_of(process, process->clock);
+	tape->timebase = (struct timebase){
+		.first_tick = process->head.time,
+		.period = (double)SECOND / (double)MAX(process->ticks_per_second, 1)};
+}
+
+static void note_fact(struct tape *tape, const struct record *record)
+{
+	switch (record->call) {
+	case CALL_PROCESS:
+		note_process(tape, as_process(record));
+		break;
+	case CALL_SETTING:
+		vector_push(&tape->settings,
+			    (struct setting){text_of(record, as_setting(record)->name),
+					     text_of(record, as_setting(record)->value)});
+		break;
+	case CALL_MODULE:
+		keep(&tape->modules, as_module(record)->id, record);
+		break;
+	case CALL_STACK:
+		keep(&tape->stacks, as_stack(record)->id, record);
+		break;
+	case CALL_END:
+		/* The last one holds: an exec can fail, and an exit handler can crash. */
+		tape->ending = (enum ending)MIN(as_end(record)->how, ENDING_SIGNAL);
+		tape->status = (int)(as_end(record)->status & 0xff);
+		tape->end_tick = record->time;
+		break;
+	case CALL_TROUBLE:
+		if (!tape->trouble)
+			tape->trouble = text_of(record, as_notice(record)->text);
+		break;
+	default:
+		break;
+	}
+}
+
+static void gather_facts(struct tape *tape, const unsigned char *chunk)
+{
+	struct decoder decoder = {0};
+
+	decoder_load(&decoder, tape->layout, chunk);
+	for (const struct record *record; (record = decoder_next(&decoder));)
+		note_fact(tape, record);
+	decoder_free(&decoder);
+}
+
+static struct tape_thread *thread_of(struct tape *tape, uint32_t id)
+{
+	vector_each(thread, &tape->threads)
+		if (thread->id == id)
+			return thread;
+	if (tape->threads.count == TAPE_MAX_THREADS)
+		return NULL;
+	vector_push(&tape->threads, (struct tape_thread){.id = id});
+	return &tape->threads.items[tape->threads.count - 1];
+}
+
+/* A chunk can come twice: at exit, and from its ring. The later one holds at least as much. */
+static bool index_chunk(struct tape *tape, const struct chunk_header *header,
+			struct chunk_place place)
+{
+	struct tape_thread *thread = thread_of(tape, header->thread);
+
+	if (!thread) {
+		tape->damaged_chunks++;
+		return false;
+	}
+	place.sequence = header->sequence;
+	place.facts = header->flags & CHUNK_FACTS;
+
+	struct chunk_place *last =
+		thread->chunks.count ? &thread->chunks.items[thread->chunks.count - 1] : NULL;
+	uint32_t expected = last ? last->sequence + 1 : 0;
+
+	if (header->thread != THREAD_NONE && last && place.sequence <= last->sequence) {
+		if (place.sequence < last->sequence || last->from_ring || !header->coded_size)
+			return false;
+		*last = place;
+	} else {
+		if (header->thread != THREAD_NONE && place.sequence > expected)
+			tape->damaged_chunks += !tape->damaged_chunks;
+		vector_push(&thread->chunks, place);
+	}
+	if (place.facts)
+		gather_facts(tape, place.data);
+	return true;
+}
+
+static void note_sample(struct tape *tape, const struct chunk_header *header)
+{
+	if (!header->sample_nanoseconds)
+		return;
+	tape->last_sample = (struct clock_sample){header->sample_ticks, header->sample_nanoseconds};
+	if (!tape->first_sample.nanoseconds)
+		tape->first_sample = tape->last_sample;
+}
+
+static bool read_table(struct tape *tape, const unsigned char *chunk)
+{
+	size_t size;
+	char *text = (char *)chunk_unpack(chunk, &size);
+
+	tape->table_chunk = chunk;
+	tape->layout = NEW(struct layout);
+
+	bool parsed = text && layout_parse(text, tape->layout);
+
+	free(text);
+	return parsed;
+}
+
+/* Where the next chunk may start, or the end of the file. */
+static size_t resynchronize(struct mapping file, size_t at)
+{
+	uint32_t magic = CHUNK_MAGIC;
+	const unsigned char *next = memmem(file.data + at, file.size - at, &magic, sizeof(magic));
+
+	return next ? (size_t)(next - file.data) : file.size;
+}
+
+static bool index_file(struct tape *tape)
+{
+	struct mapping file = tape->file;
+	bool lost = false;
+
+	for (size_t at = sizeof(struct tape_header); at < file.size;) {
+		struct chunk_header header;
+
+		if (!chunk_intact((struct bytes){file.data + at, file.size - at}, &header)) {
+			lost = true;
+			at = resynchronize(file, at + 1);
+			continue;
+		}
+		tape->damaged_chunks += lost;
+		lost = false;
+		if (!tape->layout && !(header.flags & CHUNK_TABLE && read_table(tape, file.data + at)))
+			return false;
+		if (!(header.flags & CHUNK_TABLE))
+			index_chunk(tape, &header, (struct chunk_place){.data = file.data + at});
+		note_sample(tape, &header);
+		at += sizeof(header) + header.packed_size;
+	}
+	tape->ends_inside_chunk = lost;
+	return tape->process;
+}
+
+bool tape_recognize(struct mapping file)
+{
+	return file.size >= sizeof(struct tape_header) &&
+	       !memcmp(file.data, TAPE_MAGIC, strlen(TAPE_MAGIC));
+}
+
+static bool read_file(struct tape *tape, struct phrase *error)
+{
+	if (!file_map(tape->path, &tape->file)) {
+		*error = phrase("%s: %s", tape->path, strerror(errno));
+		return false;
+	}
+	if (!tape_recognize(tape->file)) {
+		*error = phrase("%s: %s", tape->path,
+				tape->file.size ? "not a fabtape tape" : "the file is empty");
+		return false;
+	}
+
+	uint32_t version = ((const struct tape_header *)tape->file.data)->version;
+
+	if (version != TAPE_VERSION) {
+		*error = phrase("%s: tape format version %u; this fabtape reads version %d",
+				tape->path, version, TAPE_VERSION);
+		return false;
+	}
+	if (!index_file(tape)) {
+		*error = phrase("%s: the start of the tape is %s, so none of it can be read",
+				tape->path, tape->ends_inside_chunk ? "cut off" : "damaged");
+		return false;
+	}
+	return true;
+}
+
+struct tape *tape_open(const char *path, struct phrase *error)
+{
+	struct tape *tape = NEW(struct tape);
+
+	tape->path = format("%s", path);
+	if (read_file(tape, error))
+		return tape;
+	tape_close(tape);
+	return NULL;
+}
+
+/* The recorder's mapping holds a lock on the file for as long as the process lives. */
+static bool ring_in_use(const char *path)
+{
+	int file = open(path, O_RDONLY | O_CLOEXEC);
+	bool locked = file >= 0 && flock(file, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+
+	if (file >= 0)
+		close(file);
+	return locked;
+}
+
+static void take_ring(struct tape *tape, const struct ring *ring, bool running)
+{
+	struct encoder *encoder = reallocate(NULL, 1, sizeof(*encoder));
+	void *scratch = allocate(CHUNK_INPUT_SIZE, 1);
+	struct bytes chunk = ring_encode(ring, !running, encoder, tape->layout, scratch);
+	void *copy = duplicate(chunk.data, chunk.size);
+
+	if (!index_chunk(tape, &encoder->chunk.header,
+			 (struct chunk_place){.data = copy, .from_ring = true}))
+		free(copy);
+	tape->has_rings = true;
+	tape->running |= running;
+	/* A chunk that was being appended is still in its ring. */
+	tape->ends_inside_chunk = false;
+	free(scratch);
+	free(encoder);
+}
+
+bool tape_add_ring(struct tape *tape, const char *path)
+{
+	struct mapping file;
+
+	if (!file_map(path, &file))
+		return false;
+
+	const struct ring *ring = (const struct ring *)file.data;
+	bool ours = file.size == sizeof(*ring) &&
+		    !memcmp(ring->magic, RING_MAGIC, sizeof(ring->magic)) &&
+		    ring->identity == tape->process->identity;
+
+	if (ours)
+		take_ring(tape, ring, ring_in_use(path));
+	file_unmap(&file);
+	return ours;
+}
+
+void tape_close(struct tape *tape)
+{
+	vector_each(thread, &tape->threads) {
+		vector_each(chunk, &thread->chunks)
+			if (chunk->from_ring)
+				free((void *)chunk->data);
+		vector_free(&thread->chunks);
+	}
+	vector_each(setting, &tape->settings) {
+		free(setting->name);
+		free(setting->value);
+	}
+	vector_free(&tape->threads);
+	vector_free(&tape->settings);
+	map_free(&tape->modules, free);
+	map_free(&tape->stacks, free);
+	file_unmap(&tape->file);
+	free(tape->layout);
+	free(tape->process);
+	free(tape->host);
+	free(tape->boot);
+	free(tape->command);
+	free(tape->clock);
+	free(tape->trouble);
+	free(tape->path);
+	free(tape);
+}
+
+const char *tape_gap(const struct tape *tape)
+{
+	if (tape->trouble)
+		return "the recorder had to stop";
+	if (tape->damaged_chunks)
+		return "part of it is damaged";
+	if (tape->ends_inside_chunk)
+		return "it is cut off or damaged in its last chunk";
+	if (tape->ending == ENDING_NONE && !tape->has_rings)
+		return "it stops before its process ended";
+	if (tape->unknown_calls)
+		return "it holds calls that this version does not know";
+	return NULL;
+}
+
+const char *tape_setting(const struct tape *tape, const char *name)
+{
+	vector_each(setting, &tape->settings)
+		if (!strcmp(setting->name, name))
+			return setting->value;
+	return NULL;
+}
+
+static void save_chunk(FILE *file, const unsigned char *chunk)
+{
+	struct chunk_header header;
+
+	memcpy(&header, chunk, sizeof(header));
+	fwrite(chunk, sizeof(header) + header.packed_size, 1, file);
+}
+
+bool tape_save(const struct tape *tape, const char *path)
+{
+	FILE *file = file_write(path, tape->file.data, sizeof(struct tape_header))
+			     ? fopen(path, "ae")
+			     : NULL;
+
+	if (!file)
+		return false;
+	save_chunk(file, tape->table_chunk);
+	vector_each(thread, &tape->threads)
+		vector_each(chunk, &thread->chunks)
+			save_chunk(file, chunk->data);
+
+	bool written = !ferror(file);
+
+	return !fclose(file) && written;
+}
+
+int64_t tape_duration(const struct tape *tape, int64_t ticks)
+{
+	double duration = (double)ticks * tape->timebase.period;
+
+	return (int64_t)MAX(-LONGEST_TIME, MIN(duration, LONGEST_TIME));
+}
+
+int64_t tape_time(const struct tape *tape, int64_t ticks)
+{
+	return tape->timebase.origin +
+	       tape_duration(tape, (int64_t)((uint64_t)ticks - (uint64_t)tape->timebase.first_tick));
+}

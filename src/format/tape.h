@@ -1,0 +1,76 @@
+/* One process's tape, opened for reading: an index of its chunks, and the facts in it. */
+#pragma once
+
+#include "base/file.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "base/vector.h"
+#include "format/ring.h"
+
+enum { TAPE_MAX_THREADS = 4096 };
+
+struct chunk_place {
+	const unsigned char *data;
+	uint32_t sequence;
+	bool facts;
+	bool from_ring; /* allocated, and not in the file */
+};
+
+struct tape_thread {
+	uint32_t id;
+	VECTOR(struct chunk_place) chunks;
+};
+
+/* nanoseconds = origin + (ticks - first_tick) * period */
+struct timebase {
+	int64_t first_tick, origin;
+	double period;
+};
+
+struct clock_sample {
+	int64_t ticks, nanoseconds;
+};
+
+struct setting {
+	char *name, *value;
+};
+
+struct tape {
+	char *path;
+	struct mapping file;
+	const unsigned char *table_chunk;
+	struct layout *layout;
+	VECTOR(struct tape_thread) threads;
+
+	struct process_record *process;
+	char *host, *boot, *command, *clock;
+	VECTOR(struct setting) settings;
+	struct map modules, stacks; /* records by id */
+	struct clock_sample first_sample, last_sample;
+	struct timebase timebase;
+
+	enum ending ending;
+	int status;
+	int64_t end_tick;
+	bool has_rings, running;
+
+	uint64_t damaged_chunks, unknown_calls;
+	bool ends_inside_chunk;
+	char *trouble; /* why the recorder gave up */
+};
+
+bool tape_recognize(struct mapping file);
+/* NULL and a reason when nothing can be read. */
+struct tape *tape_open(const char *path, struct phrase *error);
+/* Takes in what a thread left behind, if the ring belongs to this tape. */
+bool tape_add_ring(struct tape *tape, const char *path);
+void tape_close(struct tape *tape);
+
+/* NULL when the tape holds all that its process did; otherwise what is missing. */
+const char *tape_gap(const struct tape *tape);
+const char *tape_setting(const struct tape *tape, const char *name);
+/* Writes the intact chunks, those from rings too, as one file. */
+bool tape_save(const struct tape *tape, const char *path);
+
+int64_t tape_time(const struct tape *tape, int64_t ticks);
+int64_t tape_duration(const struct tape *tape, int64_t ticks);

@@ -1,0 +1,19 @@
+/* The tapes that a command was given, on one time line that starts at zero. */
+#pragma once
+
+#include "format/tape.h"
+
+struct tapeset {
+	/* By rank, then by start. A process is known by its index here. */
+	VECTOR(struct tape *) tapes;
+	/* Why files that should have been tapes could not be read. */
+	VECTOR(char *) rejected;
+};
+
+/* Takes folders and files. Fails, with one line, only when there is no tape to read. */
+bool tapeset_open(struct tapeset *set, char *const *paths, size_t count, struct phrase *error);
+void tapeset_close(struct tapeset *set);
+
+bool tapes_share_clock(const struct tape *first, const struct tape *second);
+/* "rank 3", or "process 1" without one. */
+struct phrase tapeset_label(const struct tapeset *set, size_t index);
