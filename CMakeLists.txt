@@ -41,3 +41,8 @@ set(FABTAPE_PRIVATE_DIR lib/fabtape)
 
 add_subdirectory(src/base)
 add_subdirectory(src/format)
+add_subdirectory(src/api)
+add_subdirectory(src/runtime)
+add_subdirectory(src/interpose)
+add_subdirectory(src/check)
+add_subdirectory(src/cli)

@@ -21,6 +21,7 @@ enum {
 struct tape_header {
 	char magic[12];
 	uint32_t version;
+	uint64_t owner; /* the `fabtape record` that finishes it if its process cannot, or zero */
 };
 
 enum chunk_flag {

@@ -32,8 +32,8 @@ enum { FRAME_MODULE_SHIFT = 48 };
 
 enum ending { ENDING_NONE, ENDING_EXIT, ENDING_EXEC, ENDING_SIGNAL };
 
-/* What a replay inspected: a received message, or the target of a write or a read. */
-enum purpose { PURPOSE_MESSAGE, PURPOSE_ANNOUNCED, PURPOSE_LATER, PURPOSE_AUDIT, PURPOSE_READ };
+/* What a replay inspected: a received message, or the target of a write. */
+enum purpose { PURPOSE_MESSAGE, PURPOSE_ANNOUNCED, PURPOSE_LATER, PURPOSE_AUDIT };
 
 struct record {
 	uint32_t size;
@@ -52,14 +52,14 @@ enum {
 };
 
 #define DECLARE_FIELD(shape, name, role) uint64_t name;
-#define DECLARE_SHAPE(shape)                                                                       \
-	struct shape##_record {                                                                    \
-		struct record head;                                                                \
-		FIELDS_##shape(DECLARE_FIELD, shape)                                               \
-	};                                                                                         \
-	static inline const struct shape##_record *as_##shape(const struct record *record)         \
-	{                                                                                          \
-		return (const struct shape##_record *)record;                                      \
+#define DECLARE_SHAPE(shape) \
+	struct shape##_record { \
+		struct record head; \
+		FIELDS_##shape(DECLARE_FIELD, shape) \
+	}; \
+	static inline const struct shape##_record *as_##shape(const struct record *record) \
+	{ \
+		return (const struct shape##_record *)record; \
 	}
 SHAPES(DECLARE_SHAPE)
 #undef DECLARE_SHAPE
@@ -122,7 +122,9 @@ enum { TEXT_MAX = 1024, NAME_MAX_SIZE = 256 };
 
 static inline uint64_t record_attach_text(struct record *record, const char *text)
 {
-	return text ? record_attach(record, text, strnlen(text, TEXT_MAX)) : 0;
+	size_t length = text ? strlen(text) : 0;
+
+	return record_attach(record, text, length < TEXT_MAX ? length : TEXT_MAX);
 }
 
 static inline bool record_unfinished(const struct record *record)

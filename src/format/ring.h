@@ -19,7 +19,9 @@ struct ring {
 	_Atomic uint64_t used;
 	/* Non-blocking polls are recorded on return; this names the one in progress, or is zero. */
 	_Atomic uint64_t inside;
-	uint64_t reserved[3];
+
+	_Atomic uint64_t abandoned; /* the recorder stopped, and the program went on */
+	uint64_t reserved[2];
 	unsigned char records[CHUNK_INPUT_SIZE - sizeof(struct poll_record)];
 };
 

@@ -116,6 +116,6 @@
 
 #define FIELDS_inspection(F, s) \
 	F(s, label, HEX) F(s, len, LENGTH) F(s, wrong, NUMBER) F(s, offset, NUMBER) \
-	F(s, found, HEX) F(s, purpose, NUMBER)
+	F(s, found, HEX) F(s, purpose, NUMBER) F(s, buf, BUFFER)
 
 /* clang-format on */

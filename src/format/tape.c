@@ -35,9 +35,9 @@ static void note_process(struct tape *tape, const struct process_record *process
 	tape->boot = text_of(process, process->boot);
 	tape->command = text_of(process, process->command);
 	tape->clock = text_of(process, process->clock);
-	tape->timebase = (struct timebase){
-		.first_tick = process->head.time,
-		.period = (double)SECOND / (double)MAX(process->ticks_per_second, 1)};
+	tape->timebase = (struct timebase){.first_tick = process->head.time,
+					   .period = (double)SECOND /
+						     (double)MAX(process->ticks_per_second, 1)};
 }
 
 static void note_fact(struct tape *tape, const struct record *record)
@@ -93,7 +93,7 @@ static struct tape_thread *thread_of(struct tape *tape, uint32_t id)
 	return &tape->threads.items[tape->threads.count - 1];
 }
 
-/* A chunk can come twice: at exit, and from its ring. The later one holds at least as much. */
+/* A chunk can come twice: at exit, and from its ring. The larger one holds all of the other. */
 static bool index_chunk(struct tape *tape, const struct chunk_header *header,
 			struct chunk_place place)
 {
@@ -104,6 +104,8 @@ static bool index_chunk(struct tape *tape, const struct chunk_header *header,
 		return false;
 	}
 	place.sequence = header->sequence;
+	place.coded_size = header->coded_size;
+	place.last_tick = header->last_time;
 	place.facts = header->flags & CHUNK_FACTS;
 
 	struct chunk_place *last =
@@ -111,7 +113,8 @@ static bool index_chunk(struct tape *tape, const struct chunk_header *header,
 	uint32_t expected = last ? last->sequence + 1 : 0;
 
 	if (header->thread != THREAD_NONE && last && place.sequence <= last->sequence) {
-		if (place.sequence < last->sequence || last->from_ring || !header->coded_size)
+		if (place.sequence < last->sequence || last->from_ring ||
+		    place.coded_size < last->coded_size)
 			return false;
 		*last = place;
 	} else {
@@ -171,7 +174,8 @@ static bool index_file(struct tape *tape)
 		}
 		tape->damaged_chunks += lost;
 		lost = false;
-		if (!tape->layout && !(header.flags & CHUNK_TABLE && read_table(tape, file.data + at)))
+		if (!tape->layout &&
+		    !(header.flags & CHUNK_TABLE && read_table(tape, file.data + at)))
 			return false;
 		if (!(header.flags & CHUNK_TABLE))
 			index_chunk(tape, &header, (struct chunk_place){.data = file.data + at});
@@ -186,6 +190,17 @@ bool tape_recognize(struct mapping file)
 {
 	return file.size >= sizeof(struct tape_header) &&
 	       !memcmp(file.data, TAPE_MAGIC, strlen(TAPE_MAGIC));
+}
+
+uint64_t tape_owner(const char *path)
+{
+	struct mapping file = {0};
+	uint64_t owner = file_map(path, &file) && tape_recognize(file)
+				 ? ((const struct tape_header *)file.data)->owner
+				 : 0;
+
+	file_unmap(&file);
+	return owner;
 }
 
 static bool read_file(struct tape *tape, struct phrase *error)
@@ -247,6 +262,8 @@ static void take_ring(struct tape *tape, const struct ring *ring, bool running)
 	if (!index_chunk(tape, &encoder->chunk.header,
 			 (struct chunk_place){.data = copy, .from_ring = true}))
 		free(copy);
+	if (ring->abandoned && !tape->trouble)
+		tape->trouble = format("it could not write to the tape");
 	tape->has_rings = true;
 	tape->running |= running;
 	/* A chunk that was being appended is still in its ring. */
@@ -316,6 +333,27 @@ const char *tape_gap(const struct tape *tape)
 	return NULL;
 }
 
+static int64_t thread_whole_until(const struct tape *tape, const struct tape_thread *thread)
+{
+	int64_t until = INT64_MIN;
+
+	for (size_t i = 0; i < thread->chunks.count && thread->chunks.items[i].sequence == i; i++)
+		until = tape_time(tape, thread->chunks.items[i].last_tick);
+	return until;
+}
+
+int64_t tape_whole_until(const struct tape *tape)
+{
+	int64_t until = INT64_MAX;
+
+	if (!tape_gap(tape))
+		return until;
+	vector_each(thread, &tape->threads)
+		if (thread->id != THREAD_NONE)
+			until = MIN(until, thread_whole_until(tape, thread));
+	return until == INT64_MAX || tape->unknown_calls ? INT64_MIN : until;
+}
+
 const char *tape_setting(const struct tape *tape, const char *name)
 {
 	vector_each(setting, &tape->settings)
@@ -360,5 +398,6 @@ int64_t tape_duration(const struct tape *tape, int64_t ticks)
 int64_t tape_time(const struct tape *tape, int64_t ticks)
 {
 	return tape->timebase.origin +
-	       tape_duration(tape, (int64_t)((uint64_t)ticks - (uint64_t)tape->timebase.first_tick));
+	       tape_duration(tape,
+			     (int64_t)((uint64_t)ticks - (uint64_t)tape->timebase.first_tick));
 }

@@ -11,7 +11,8 @@ enum { TAPE_MAX_THREADS = 4096 };
 
 struct chunk_place {
 	const unsigned char *data;
-	uint32_t sequence;
+	uint32_t sequence, coded_size;
+	int64_t last_tick;
 	bool facts;
 	bool from_ring; /* allocated, and not in the file */
 };
@@ -60,6 +61,7 @@ struct tape {
 };
 
 bool tape_recognize(struct mapping file);
+uint64_t tape_owner(const char *path);
 /* NULL and a reason when nothing can be read. */
 struct tape *tape_open(const char *path, struct phrase *error);
 /* Takes in what a thread left behind, if the ring belongs to this tape. */
@@ -68,6 +70,8 @@ void tape_close(struct tape *tape);
 
 /* NULL when the tape holds all that its process did; otherwise what is missing. */
 const char *tape_gap(const struct tape *tape);
+/* The time up to which nothing is missing. */
+int64_t tape_whole_until(const struct tape *tape);
 const char *tape_setting(const struct tape *tape, const char *name);
 /* Writes the intact chunks, those from rings too, as one file. */
 bool tape_save(const struct tape *tape, const char *path);

@@ -1,0 +1,13 @@
+/* Between struct fi_info and its record. Only fields that every ABI of libfabric has are touched.
+ */
+#pragma once
+
+#include "api/ofi/libfabric.h"
+#include "format/record.h"
+
+enum { INFO_ROOM = 3 * TEXT_MAX + 2 * NAME_MAX_SIZE };
+
+/* The record must have INFO_ROOM bytes to spare. */
+void info_to_record(const struct fi_info *info, struct info_record *record);
+/* The numbers only: names and addresses are the caller's to choose. */
+void info_from_record(const struct info_record *record, struct fi_info *info);

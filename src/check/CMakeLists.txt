@@ -1,0 +1,32 @@
+add_library(
+  fabtape_check STATIC
+  check.c
+  report.c
+  symbols.c
+  model/announcements.c
+  model/attention.c
+  model/blocks.c
+  model/clocks.c
+  model/index.c
+  model/matching.c
+  model/model.c
+  model/names.c
+  model/objects.c
+  model/operation.c
+  model/queues.c
+  model/races.c
+  model/remote.c
+  model/transfers.c
+  model/verdicts.c
+  model/written.c
+  rules/buffer_reuse.c
+  rules/completion_mismatch.c
+  rules/data_mismatch.c
+  rules/duplicate_completion.c
+  rules/error_completion.c
+  rules/incomplete_tape.c
+  rules/lost_message.c
+  rules/ordering_hazard.c
+  rules/stall.c
+  rules/wording.c)
+target_link_libraries(fabtape_check PUBLIC fabtape_format PkgConfig::DW)

@@ -1,0 +1,14 @@
+/* Runs every rule over a set of tapes. */
+#pragma once
+
+#include "check/report.h"
+
+struct check_request {
+	struct tapeset *set;
+	/* For the tapes of a replay: the recording, which has their names and call sites. */
+	const struct tapeset *recording;
+	/* Someone else who follows the same pass, or none. */
+	struct subscription guest;
+};
+
+void check_run(const struct check_request *request, struct report *report);

@@ -1,0 +1,264 @@
+#include "check/model/model.h"
+
+#include "check/model/matching.h"
+#include "check/model/names.h"
+#include "check/model/queues.h"
+#include "check/model/remote.h"
+#include "check/model/transfers.h"
+#include "check/model/written.h"
+
+#include <sys/param.h>
+
+/* Payloads beyond this are judged by their sums alone. */
+enum { MAX_KEPT_BYTES = 64 * 1024 * 1024 };
+
+static void start_process(struct process *process, size_t index, struct tape *tape)
+{
+	process->index = index;
+	process->tape = tape;
+	process->scope =
+		hash_pair(hash_bytes(tape->boot, strlen(tape->boot)), tape->process->network);
+	process->whole_until = tape_whole_until(tape);
+	process->end = tape->ending == ENDING_NONE ? NEVER : tape_time(tape, tape->end_tick);
+	process->killed =
+		tape->ending == ENDING_SIGNAL || (tape->ending == ENDING_NONE && tape->has_rings);
+	process->failed = process->killed || (tape->ending == ENDING_EXIT && tape->status);
+}
+
+void model_start(struct model *model, const struct tapeset *set)
+{
+	*model = (struct model){.set = set,
+				.processes = allocate(set->tapes.count, sizeof(struct process)),
+				.whole_until = set->rejected.count ? INT64_MIN : NEVER};
+	for (size_t i = 0; i < set->tapes.count; i++) {
+		start_process(&model->processes[i], i, set->tapes.items[i]);
+		model->whole_until = MIN(model->whole_until, model->processes[i].whole_until);
+	}
+}
+
+void model_subscribe(struct model *model, const struct observer *observer, void *self)
+{
+	vector_push(&model->subscriptions, (struct subscription){observer, self});
+}
+
+struct origin model_origin(const struct model *model, const struct record *record)
+{
+	return (struct origin){model->process, record->call, record->site, record->time};
+}
+
+struct channel *model_channel(struct model *model, const void *from, const void *to)
+{
+	return map_obtain(&model->channels, hash_pair((uintptr_t)from, (uintptr_t)to),
+			  sizeof(struct channel));
+}
+
+bool model_surely_before(const struct model *model, const struct process *first, int64_t earlier,
+			 const struct process *second, int64_t later)
+{
+	if (earlier == NEVER)
+		return false;
+	if (!model->uncertainty || tapes_share_clock(first->tape, second->tape))
+		return earlier < later;
+	return earlier + model->uncertainty < later;
+}
+
+static void keep_detail(struct strand *strand, const struct record *record)
+{
+	if (record->call != CALL_PAYLOAD) {
+		free(strand->info);
+		strand->info = duplicate(record, record->size);
+		return;
+	}
+
+	struct bytes piece = record_bytes(record, as_payload(record)->bytes);
+
+	if (!as_payload(record)->offset)
+		strand->bytes.count = 0;
+	if (as_payload(record)->offset != strand->bytes.count ||
+	    strand->bytes.count > MAX_KEPT_BYTES)
+		return;
+	vector_reserve(&strand->bytes, strand->bytes.count + piece.size);
+	memcpy(strand->bytes.items + strand->bytes.count, piece.data, piece.size);
+	strand->bytes.count += piece.size;
+}
+
+static void follow_setup(struct model *model, const struct record *record, enum action action)
+{
+	switch (action) {
+	case ACTION_OPEN:
+		objects_open(model, as_open(record));
+		break;
+	case ACTION_REGISTER:
+		objects_register(model, as_region(record));
+		break;
+	case ACTION_KEY:
+		objects_set_key(model, as_control(record));
+		break;
+	case ACTION_BIND:
+		objects_bind(model, as_control(record));
+		break;
+	case ACTION_CLOSE:
+		objects_close(model, as_control(record));
+		break;
+	case ACTION_OWN_NAME:
+	case ACTION_PEER_NAME:
+	case ACTION_INSERT:
+	case ACTION_REMOVE:
+	case ACTION_CONNECTION:
+		names_follow(model, as_address(record));
+		break;
+	case ACTION_CANCEL:
+		transfers_cancel(model, as_control(record));
+		break;
+	case ACTION_COUNTER:
+		queues_change_counter(model, as_control(record));
+		break;
+	default:
+		break;
+	}
+}
+
+static void follow(struct model *model, const struct record *record)
+{
+	enum action action = call_table[record->call].action;
+
+	switch (action) {
+	case ACTION_FACT:
+	case ACTION_PAUSE:
+		return;
+	case ACTION_DETAIL:
+		keep_detail(model->strand, record);
+		return;
+	case ACTION_SEND:
+	case ACTION_RECEIVE:
+	case ACTION_WRITE:
+	case ACTION_READ:
+	case ACTION_ATOMIC:
+		transfers_post(model, as_post(record));
+		break;
+	case ACTION_COMPLETION:
+		transfers_complete(model, as_completion(record));
+		break;
+	case ACTION_POLL:
+		queues_poll(model, as_poll(record));
+		break;
+	case ACTION_EVENT:
+		queues_progress(model, queue_find(model->process, as_event(record)->object));
+		names_event(model, as_event(record));
+		break;
+	case ACTION_LOOK:
+		remote_look(model, as_look(record));
+		break;
+	case ACTION_INSPECTION:
+		if (as_inspection(record)->purpose == PURPOSE_MESSAGE)
+			matching_inspect(model, as_inspection(record));
+		else
+			remote_inspect(model, as_inspection(record));
+		break;
+	default:
+		model->process->opaque |= call_has(record->call, TRAIT_UNREPLAYABLE);
+		if (record->result >= 0)
+			follow_setup(model, record, action);
+		free(model->strand->info);
+		model->strand->info = NULL;
+		break;
+	}
+	model->strand->bytes.count = 0;
+}
+
+/* A process that still runs has waited until now; one that was killed unseen, as long as any. */
+static void find_ends(struct model *model)
+{
+	int64_t latest = model->now;
+
+	for (size_t i = 0; i < model_size(model); i++)
+		latest = MAX(latest, model->processes[i].last_seen);
+	for (size_t i = 0; i < model_size(model); i++) {
+		struct process *process = &model->processes[i];
+		const struct process_record *start = process->tape->process;
+		uint64_t age = (uint64_t)time_on(CLOCK_REALTIME) - start->wall_time;
+
+		process->whole_until = tape_whole_until(process->tape);
+		if (process->tape->running && age < UINT64_C(1) << 60)
+			process->end = tape_time(process->tape, start->head.time) + (int64_t)age;
+		else if (process->end == NEVER)
+			process->end = process->killed ? latest : process->last_seen;
+		process->end = MAX(process->end, process->last_seen);
+	}
+}
+
+static void let_go(struct model *model)
+{
+	for (size_t i = 0; i < model->strand_count; i++) {
+		arrival_release(model, model->strands[i].last_arrival);
+		free(model->strands[i].info);
+		vector_free(&model->strands[i].bytes);
+	}
+	written_forget_all(model);
+	names_release(model);
+	for (size_t i = 0; i < model_size(model); i++) {
+		matching_release(model, &model->processes[i]);
+		transfers_release(model, &model->processes[i]);
+	}
+}
+
+void model_run(struct model *model)
+{
+	struct stream stream;
+
+	stream_start(&stream, model->set);
+	model->strand_count = stream.count;
+	model->strands = allocate(stream.count, sizeof(*model->strands));
+	while ((model->cursor = stream_next(&stream))) {
+		const struct record *record = model->cursor->record;
+
+		model->process = &model->processes[model->cursor->process];
+		model->strand = &model->strands[model->cursor->index];
+		model->now = record->time;
+		if (record->call != CALL_END)
+			model->process->last_seen =
+				MAX(model->process->last_seen, record->time + record->span);
+		follow(model, record);
+		NOTIFY(model, record, record);
+		if (model->unsettled.count || model->doubted_messages.count)
+			matching_advance(model, model->now);
+		if (model->doubted_writes.count)
+			remote_advance(model, model->now);
+	}
+	find_ends(model);
+	matching_advance(model, NEVER);
+	remote_advance(model, NEVER);
+	queues_finish(model);
+	NOTIFY(model, finished);
+	let_go(model);
+	stream_free(&stream);
+}
+
+static void free_content(void *content)
+{
+	content_free(content);
+	free(content);
+}
+
+void model_free(struct model *model)
+{
+	for (size_t i = 0; i < model_size(model); i++) {
+		struct process *process = &model->processes[i];
+
+		map_free(&process->objects, object_free);
+		map_free(&process->regions, NULL);
+		map_free(&process->requests, NULL);
+		map_free(&process->last_contents, free_content);
+		index_free(&process->by_context);
+	}
+	vector_each(provider, &model->providers)
+		free(*provider);
+	map_free(&model->nodes, node_free);
+	map_free(&model->channels, free);
+	map_free(&model->by_label, NULL);
+	index_free(&model->by_sum);
+	vector_free(&model->providers);
+	vector_free(&model->subscriptions);
+	free(model->strands);
+	free(model->processes);
+}

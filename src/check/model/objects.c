@@ -1,0 +1,283 @@
+#include "check/model/model.h"
+#include "check/model/names.h"
+#include "format/ofi.h"
+
+#include <sys/param.h>
+
+static bool is_queue(enum object_kind kind)
+{
+	return kind == KIND_COMPLETIONS || kind == KIND_COUNTER || kind == KIND_EVENTS ||
+	       kind == KIND_SET;
+}
+
+struct object *object_find(const struct process *process, uint64_t id, enum object_kind kind)
+{
+	struct object *object = map_get(&process->objects, id);
+
+	return object && object->kind == kind ? object : NULL;
+}
+
+struct queue *queue_find(const struct process *process, uint64_t id)
+{
+	struct object *object = map_get(&process->objects, id);
+
+	return object && is_queue(object->kind) ? object->queue : NULL;
+}
+
+bool object_alive(const struct object *object, int64_t time)
+{
+	return object && time < object->closed && time <= object->opened.process->end;
+}
+
+static enum object_kind kind_opened_by(enum call call)
+{
+	switch (call) {
+	case CALL_PASSIVE_EP:
+	case CALL_ENDPOINT:
+	case CALL_ENDPOINT2:
+	case CALL_SCALABLE_EP:
+	case CALL_TX_CONTEXT:
+	case CALL_RX_CONTEXT:
+	case CALL_SRX_CONTEXT:
+	case CALL_ALIAS:
+		return KIND_ENDPOINT;
+	case CALL_AV_OPEN:
+		return KIND_ADDRESSES;
+	case CALL_CQ_OPEN:
+		return KIND_COMPLETIONS;
+	case CALL_CNTR_OPEN:
+		return KIND_COUNTER;
+	case CALL_EQ_OPEN:
+		return KIND_EVENTS;
+	case CALL_WAIT_OPEN:
+	case CALL_POLL_OPEN:
+		return KIND_SET;
+	default:
+		return KIND_OTHER;
+	}
+}
+
+static const char *provider_named(struct model *model, struct bytes name)
+{
+	char *text = text_copy(name.data, name.size);
+
+	vector_each(known, &model->providers) {
+		if (!strcmp(*known, text)) {
+			free(text);
+			return *known;
+		}
+	}
+	vector_push(&model->providers, text);
+	return text;
+}
+
+static void grant_from_info(struct grant *grant, const struct info_record *info)
+{
+	grant->order = info->tx_msg_order;
+	grant->data_mask = info->cq_data_size >= sizeof(uint64_t)
+				   ? UINT64_MAX
+				   : (UINT64_C(1) << 8 * info->cq_data_size) - 1;
+	grant->prefix = info->mode & OFI_MSG_PREFIX ? info->msg_prefix_size : 0;
+	grant->reliable = info->ep_type == OFI_EP_MSG || info->ep_type == OFI_EP_RDM;
+	grant->connected = info->ep_type == OFI_EP_MSG;
+	grant->directed = info->caps & OFI_DIRECTED_RECV;
+}
+
+static struct object *create(struct model *model, const struct record *record, uint64_t id,
+			     const struct object *parent, enum object_kind kind)
+{
+	if (!id || map_get(&model->process->objects, id))
+		return NULL;
+
+	struct object *object = NEW(struct object);
+
+	*object = (struct object){
+		.id = id, .kind = kind, .opened = model_origin(model, record), .closed = NEVER};
+	object->grant = parent ? parent->grant : (struct grant){.provider = ""};
+	map_put(&model->process->objects, id, object);
+	return object;
+}
+
+static void open_endpoint(struct model *model, struct object *object, const struct object *parent,
+			  const struct open_record *record)
+{
+	struct endpoint *endpoint = object->endpoint = NEW(struct endpoint);
+
+	if (parent && parent->kind == KIND_ENDPOINT) {
+		*endpoint = *parent->endpoint;
+		endpoint->own_mailbox = (struct mailbox){0};
+		endpoint->lane =
+			record->head.call == CALL_RX_CONTEXT ? record->index : endpoint->lane;
+		return;
+	}
+	endpoint->root = object;
+	endpoint->mailbox = &endpoint->own_mailbox;
+	endpoint->shares_receives = record->head.call == CALL_SRX_CONTEXT;
+	if (model->strand->info)
+		names_take_request(model, object, model->strand->info->handle);
+}
+
+static void open_queue(struct model *model, struct object *object, const struct open_record *record)
+{
+	struct queue *queue = object->queue = NEW(struct queue);
+	struct object *set = object_find(model->process, record->wait_set, KIND_SET);
+
+	queue->last_progress = record->head.time;
+	queue->error_waits_since = NEVER;
+	queue->gives_length = record->format >= OFI_CQ_FORMAT_MSG;
+	queue->gives_data = record->format >= OFI_CQ_FORMAT_DATA;
+	queue->gives_tag = record->format >= OFI_CQ_FORMAT_TAGGED;
+	queue->counts_others = object->kind == KIND_COUNTER && record->index;
+	if (set && object->kind != KIND_SET)
+		vector_push(&set->queue->members, object);
+}
+
+void objects_open(struct model *model, const struct open_record *record)
+{
+	enum call call = record->head.call;
+	const struct object *parent = map_get(&model->process->objects, record->parent);
+	const struct info_record *info = model->strand->info;
+	struct object *object =
+		create(model, &record->head, record->object, parent, kind_opened_by(call));
+
+	if (!object)
+		return;
+	if (call == CALL_FABRIC || call == CALL_FABRIC2)
+		object->grant.provider =
+			provider_named(model, record_bytes(record, record->provider));
+	if (info)
+		grant_from_info(&object->grant, info);
+	if (info && (call == CALL_DOMAIN || call == CALL_DOMAIN2)) {
+		object->grant.domain = object;
+		object->grant.manual_progress = info->data_progress != OFI_PROGRESS_AUTO;
+		object->grant.virtual_addresses = ofi_virtual_addresses(info->mr_mode);
+	}
+	if (object->kind == KIND_ENDPOINT)
+		open_endpoint(model, object, parent, record);
+	if (is_queue(object->kind))
+		open_queue(model, object, record);
+	if (object->kind == KIND_ADDRESSES) {
+		object->addresses = NEW(struct addresses);
+		object->addresses->lane_bits = (unsigned)MIN(record->rx_ctx_bits, 32);
+	}
+}
+
+static uint64_t key_in_domain(const struct object *object, uint64_t key)
+{
+	return hash_pair((uintptr_t)object->grant.domain, key);
+}
+
+static void set_key(struct object *object, uint64_t key)
+{
+	object->region->key = key;
+	map_put(&object->opened.process->regions, key_in_domain(object, key), object);
+}
+
+struct object *region_by_key(const struct object *endpoint, uint64_t key)
+{
+	return map_get(&endpoint->opened.process->regions, key_in_domain(endpoint, key));
+}
+
+void objects_register(struct model *model, const struct region_record *record)
+{
+	const struct object *parent = map_get(&model->process->objects, record->parent);
+	struct object *object = create(model, &record->head, record->object, parent, KIND_REGION);
+
+	if (!object)
+		return;
+	object->region = NEW(struct region);
+	*object->region = (struct region){.start = record->buf,
+					  .len = record->len,
+					  .access = record->access,
+					  .scattered = record->segments != 0};
+	set_key(object, record->key);
+}
+
+void objects_set_key(struct model *model, const struct control_record *record)
+{
+	struct object *object = object_find(model->process, record->object, KIND_REGION);
+
+	if (object)
+		set_key(object, record->key);
+}
+
+static void add_watcher(struct endpoint *endpoint, struct object *queue)
+{
+	for (unsigned i = 0; i < endpoint->watcher_count; i++)
+		if (endpoint->watchers[i] == queue)
+			return;
+	if (endpoint->watcher_count < MAX_WATCHERS)
+		endpoint->watchers[endpoint->watcher_count++] = queue;
+}
+
+static void bind_completions(struct endpoint *endpoint, struct object *queue, uint64_t flags)
+{
+	for (enum side side = SIDE_TRANSMIT; side <= SIDE_RECEIVE; side++) {
+		if (flags & (side == SIDE_TRANSMIT ? OFI_SEND : OFI_RECV)) {
+			endpoint->completions[side] = queue;
+			endpoint->selective[side] = flags & OFI_SELECTIVE_COMPLETION;
+		}
+	}
+	add_watcher(endpoint, queue);
+}
+
+static void bind_counter(struct endpoint *endpoint, struct object *counter, uint64_t flags)
+{
+	if (flags & OFI_SEND)
+		endpoint->send_counter = counter;
+	if (flags & OFI_RECV)
+		endpoint->receive_counter = counter;
+	if (flags & OFI_WRITE)
+		endpoint->write_counter = counter;
+	if (flags & OFI_READ)
+		endpoint->read_counter = counter;
+	counter->queue->counts_others |= (flags & (OFI_REMOTE_READ | OFI_REMOTE_WRITE)) != 0;
+	add_watcher(endpoint, counter);
+}
+
+static void bind_to_endpoint(struct endpoint *endpoint, struct object *other, uint64_t flags)
+{
+	if (other->kind == KIND_COMPLETIONS)
+		bind_completions(endpoint, other, flags);
+	else if (other->kind == KIND_COUNTER)
+		bind_counter(endpoint, other, flags);
+	else if (other->kind == KIND_ADDRESSES)
+		endpoint->addresses = other;
+	else if (other->kind == KIND_ENDPOINT && other->endpoint->shares_receives)
+		endpoint->mailbox = other->endpoint->mailbox;
+}
+
+void objects_bind(struct model *model, const struct control_record *record)
+{
+	struct object *object = map_get(&model->process->objects, record->object);
+	struct object *other = map_get(&model->process->objects, record->other);
+
+	if (!object || !other)
+		return;
+	if (object->kind == KIND_ENDPOINT)
+		bind_to_endpoint(object->endpoint, other, record->flags);
+	else if (object->kind == KIND_SET && is_queue(other->kind) && other->kind != KIND_SET)
+		vector_push(&object->queue->members, other);
+	else if (other->kind == KIND_COUNTER)
+		other->queue->counts_others = true;
+}
+
+void objects_close(struct model *model, const struct control_record *record)
+{
+	struct object *object = map_get(&model->process->objects, record->object);
+
+	if (object)
+		object->closed = model->now;
+}
+
+void object_free(void *value)
+{
+	struct object *object = value;
+
+	if (is_queue(object->kind))
+		vector_free(&object->queue->members);
+	if (object->kind == KIND_ADDRESSES)
+		map_free(&object->addresses->nodes, NULL);
+	free(object->endpoint);
+	free(object);
+}

@@ -1,0 +1,174 @@
+/* Processes and the objects that they open. All of them live as long as the model. */
+#pragma once
+
+#include "check/model/attention.h"
+#include "check/model/index.h"
+#include "format/stream.h"
+
+#define NEVER INT64_MAX
+
+enum { MAX_WATCHERS = 8, RECENT_TOUCHES = 1024, RECENT_CONTEXTS = 256 };
+
+enum side { SIDE_TRANSMIT, SIDE_RECEIVE };
+
+/* Who did something, where in the program, and when. */
+struct origin {
+	struct process *process;
+	enum call call;
+	uint64_t site;
+	int64_t time;
+};
+
+enum object_kind {
+	KIND_OTHER,
+	KIND_ENDPOINT,
+	KIND_ADDRESSES,
+	KIND_COMPLETIONS,
+	KIND_COUNTER,
+	KIND_EVENTS,
+	KIND_SET,
+	KIND_REGION,
+};
+
+/* What the provider granted. Objects inherit it from the one that opened them. */
+struct grant {
+	const char *provider;
+	struct object *domain;
+	uint64_t order, data_mask, prefix;
+	bool reliable, connected, directed, manual_progress, virtual_addresses;
+};
+
+/* Anything that can be polled: a completion queue, a counter, an event queue or a set of them. */
+struct queue {
+	struct attention attention;
+	struct origin last_poll;
+	int64_t last_progress;
+	struct spell long_wait; /* the latest wait that progress ended */
+	int64_t error_waits_since;
+	bool gives_length, gives_data, gives_tag;
+	bool has_silent; /* operations that ought to give no completion report here */
+	VECTOR(struct object *) members;
+
+	/* A counter names no operation: they are over when it has counted them all. */
+	uint64_t value, errors, expected;
+	bool counts_others;
+	struct list uncounted;
+};
+
+/* Where messages wait. Contexts of one endpoint, and endpoints with a shared one, have the same. */
+struct mailbox {
+	struct list sends, writes, receives;
+	unsigned claimed; /* messages that a peek has reserved */
+	bool blind;	  /* some receives give no completion */
+	bool guessed;	  /* some pair rests on order alone */
+	bool murky;	  /* some message may have gone without our knowing which */
+	bool lost_some;
+};
+
+/* A name on the fabric. Whoever took it last owns it. */
+struct node {
+	uint64_t key;
+	struct object *owner;
+	struct node *wildcard; /* the same port on any address */
+	bool ambiguous;
+	struct list early; /* operations posted before it had an owner */
+	VECTOR(struct object *) callers;
+};
+
+struct endpoint {
+	struct object *root; /* the one that has the name */
+	struct object *addresses;
+	struct object *completions[2];
+	bool selective[2];
+	struct object *send_counter, *receive_counter, *write_counter, *read_counter;
+	struct object *watchers[MAX_WATCHERS]; /* polling any of these drives its progress */
+	unsigned watcher_count;
+	struct mailbox own_mailbox, *mailbox;
+	uint64_t lane; /* its index among the receive contexts */
+	bool shares_receives;
+
+	uint64_t name_key, peer_key;
+	struct node *dialled, *peer_node;
+	struct object *peer;
+
+	struct origin refused[2]; /* the first of the refusals that no accepted post has followed */
+	int64_t last_refusal[2];
+	uint64_t refusals[2];
+};
+
+struct addresses {
+	struct map nodes; /* by the address that the program uses */
+	unsigned lane_bits;
+};
+
+struct region {
+	uint64_t start, len, key, access;
+	bool scattered;
+};
+
+struct object {
+	uint64_t id;
+	enum object_kind kind;
+	struct origin opened;
+	int64_t closed;
+	struct grant grant;
+	union {
+		struct endpoint *endpoint;
+		struct queue *queue;
+		struct addresses *addresses;
+		struct region *region;
+	};
+};
+
+/* A range of local memory that an operation read or wrote. */
+struct touch {
+	uint64_t start, end, serial;
+	int64_t time;
+	uint32_t sum;
+	bool writes;
+};
+
+struct process {
+	size_t index;
+	struct tape *tape;
+	uint64_t scope; /* equal where loopback is the same */
+	int64_t whole_until, last_seen, end;
+	bool killed, failed;
+	bool opaque; /* it has traffic that the model does not follow */
+	int64_t last_progress;
+	uint64_t last_serial;
+
+	struct map objects, regions, requests;
+	struct list open;     /* operations, oldest first */
+	struct list unending; /* those of them that nothing will ever end */
+	struct index by_context;
+	struct operation *finished[RECENT_CONTEXTS];
+	struct touch touches[RECENT_TOUCHES];
+	uint64_t touch_count;
+	struct map last_contents; /* of receive buffers */
+	void *written;		  /* a tree of the ranges that peers wrote */
+	bool forgot_writes;
+};
+
+/* What a thread's next record may refer to. */
+struct strand {
+	struct info_record *info;
+	VECTOR(unsigned char) bytes;
+	struct arrival *last_arrival;
+	struct origin blocked; /* in a call that never returned */
+	struct object *blocked_on;
+};
+
+struct model;
+
+struct object *object_find(const struct process *process, uint64_t id, enum object_kind kind);
+struct queue *queue_find(const struct process *process, uint64_t id);
+bool object_alive(const struct object *object, int64_t time);
+
+void objects_open(struct model *model, const struct open_record *record);
+void objects_register(struct model *model, const struct region_record *record);
+void objects_set_key(struct model *model, const struct control_record *record);
+void objects_bind(struct model *model, const struct control_record *record);
+void objects_close(struct model *model, const struct control_record *record);
+void object_free(void *object);
+struct object *region_by_key(const struct object *endpoint, uint64_t key);

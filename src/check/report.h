@@ -1,0 +1,65 @@
+/* What a check found. */
+#pragma once
+
+#include "check/model/model.h"
+
+/* clang-format off */
+/* In the order of a report: a cause comes before its consequences. */
+#define FINDING_KINDS(X) \
+	X(BUFFER_REUSE, "buffer-reuse") X(DATA_MISMATCH, "data-mismatch") \
+	X(COMPLETION_MISMATCH, "completion-mismatch") X(DUPLICATE_COMPLETION, "duplicate-completion") \
+	X(ERROR_COMPLETION, "error-completion") X(LOST_MESSAGE, "lost-message") X(STALL, "stall") \
+	X(ORDERING_HAZARD, "ordering-hazard") X(INCOMPLETE_TAPE, "incomplete-tape")
+/* clang-format on */
+
+enum finding_kind {
+#define X(id, name) FINDING_##id,
+	FINDING_KINDS(X)
+#undef X
+		FINDING_KIND_COUNT
+};
+
+enum severity { SEVERITY_ERROR, SEVERITY_WARNING, SEVERITY_NOTE };
+enum blame { BLAME_UNKNOWN, BLAME_APPLICATION, BLAME_PROVIDER, BLAME_SYSTEM };
+
+struct finding {
+	enum finding_kind kind;
+	enum severity severity;
+	enum blame blame;
+	uint64_t count;
+	int64_t time;
+	struct phrase summary, advice;
+	VECTOR(char *) evidence;
+	/* A --fault that would imitate it, or empty. */
+	struct phrase imitation;
+	/* Of a data-mismatch. */
+	enum nature nature;
+	uint64_t offset;
+};
+
+struct report {
+	size_t processes;
+	struct tally tally;
+	int64_t duration; /* from the first post to the last post or completion */
+	VECTOR(struct finding *) findings;
+	struct map by_key;
+};
+
+const char *finding_kind_name(enum finding_kind kind);
+/* FINDING_KIND_COUNT if there is none. */
+enum finding_kind finding_kind_named(const char *name);
+const char *severity_name(enum severity severity);
+const char *blame_name(enum blame blame);
+const char *nature_name(enum nature nature);
+const char *excuse_text(enum excuse excuse);
+uint64_t tally_unverified(const struct tally *tally);
+
+/* Repeats under one key fold into one finding. Returns it only the first time, to be filled in. */
+struct finding *report_add(struct report *report, enum finding_kind kind, uint64_t key,
+			   enum severity severity, enum blame blame, int64_t time);
+void finding_add(struct finding *finding, const char *pattern, ...)
+	__attribute__((format(printf, 2, 3)));
+void report_sort(struct report *report);
+bool report_has(const struct report *report, enum finding_kind kind, enum severity least);
+bool report_has_errors(const struct report *report);
+void report_free(struct report *report);

@@ -1,0 +1,40 @@
+/* A receive's completion gives another length, tag or data than was sent. */
+#include "check/model/verdicts.h"
+#include "check/rules/rules.h"
+
+static void on_misreported(void *self, struct model *model, const struct arrival *arrival)
+{
+	struct inquiry *inquiry = self;
+	struct operation *send = arrival->send;
+	unsigned differences = envelope_differences(arrival, send);
+	struct finding *finding =
+		report_add(inquiry->report, FINDING_COMPLETION_MISMATCH,
+			   hash_pair(key_of_origin(inquiry, &send->origin), differences),
+			   SEVERITY_ERROR, BLAME_PROVIDER, arrival->origin.time);
+	struct phrase what = {{0}};
+
+	(void)model;
+	send->accused = true;
+	if (!finding)
+		return;
+	if (differences & DIFFERS_IN_LENGTH)
+		phrase_add(&what, ", length %" PRIu64 " as %" PRIu64, send->len, arrival->len);
+	if (differences & DIFFERS_IN_TAG)
+		phrase_add(&what, ", tag 0x%" PRIx64 " as 0x%" PRIx64, send->tag, arrival->tag);
+	if (differences & DIFFERS_IN_DATA)
+		phrase_add(&what, ", CQ data 0x%" PRIx64 " as 0x%" PRIx64, send->data,
+			   arrival->data);
+	finding->summary = phrase("%s reported a message's %s to %s",
+				  send->endpoint->grant.provider, what.text + strlen(", "),
+				  say_process(inquiry, arrival->origin.process).text);
+	finding_add(finding, "%s", say_post(inquiry, send).text);
+	finding_add(finding, "%s", say_post(inquiry, arrival->receive).text);
+	finding_add(finding, "the receive completed without an error at %s%s",
+		    say_moment(arrival->origin.time).text,
+		    send->verdict == VERDICT_VERIFIED ? ", and its bytes are that message's" : "");
+	finding->advice =
+		phrase("A completion must carry what was sent. Replay on another provider or "
+		       "version to see whether it differs.");
+}
+
+const struct observer completion_mismatch_rule = {.misreported = on_misreported};

@@ -1,0 +1,127 @@
+/* Bytes at the destination are not the bytes that were sent. */
+#include "check/rules/rules.h"
+
+static const char *const promises[] = {
+	[PROMISE_NONE] = "nothing promised that the write would be in place before the message",
+	[PROMISE_ORDER] = "the endpoint was granted FI_ORDER_SAW, so the message may not overtake "
+			  "the write",
+	[PROMISE_DELIVERY] = "the write asked for FI_DELIVERY_COMPLETE and its completion had been "
+			     "read, so its data had to be in place",
+	[PROMISE_FENCE] = "the message was fenced behind the write, so the data had to be in place",
+	[PROMISE_FLUSH] =
+		"a read that is ordered behind the write had completed, so the data had to "
+		"be in place",
+	[PROMISE_COMPLETION] = "a completion at the destination promises that the data is in place",
+};
+
+static const char *noun_of(const struct operation *operation)
+{
+	if (operation->action == ACTION_SEND)
+		return "message";
+	return operation->action == ACTION_WRITE ? "write" : "read";
+}
+
+static struct phrase say_place(const struct mismatch *mismatch)
+{
+	if (mismatch->offset == mismatch->block_end)
+		return phrase("byte %" PRIu64, mismatch->offset);
+	return phrase("the block of bytes %" PRIu64 " to %" PRIu64, mismatch->offset,
+		      mismatch->block_end - 1);
+}
+
+static void tell_operations(struct inquiry *inquiry, struct finding *finding,
+			    const struct mismatch *mismatch)
+{
+	const struct operation *operation = mismatch->operation;
+	const struct arrival *arrival = mismatch->arrival;
+
+	if (operation->action == ACTION_READ && operation->earlier)
+		finding_add(finding, "%s", say_post(inquiry, operation->earlier).text);
+	finding_add(finding, "%s", say_post(inquiry, operation).text);
+	if (operation->action == ACTION_WRITE && operation->completed != NEVER)
+		finding_add(finding, "%s read its completion at %s",
+			    say_process(inquiry, operation->origin.process).text,
+			    say_moment(operation->completed).text);
+	if (arrival && arrival->send != operation)
+		finding_add(finding, "%s; this message points at the write",
+			    say_post(inquiry, arrival->send).text);
+	if (arrival && arrival->receive)
+		finding_add(finding, "%s", say_post(inquiry, arrival->receive).text);
+}
+
+static void tell_bytes(struct inquiry *inquiry, struct finding *finding,
+		       const struct mismatch *mismatch)
+{
+	struct phrase seen = phrase("%s at %s: the data is wrong from %s",
+				    say_process(inquiry, mismatch->seen.process).text,
+				    say_moment(mismatch->seen.time).text, say_place(mismatch).text);
+
+	if (mismatch->wrong)
+		phrase_add(&seen, " (%s wrong in all)",
+			   phrase_count(mismatch->wrong, "byte", "bytes").text);
+	finding_add(finding, "%s", seen.text);
+	if (mismatch->stands_there)
+		finding_add(finding, "in its place stand the bytes of %s",
+			    say_post(inquiry, mismatch->stands_there).text);
+	else if (mismatch->previous_content)
+		finding_add(finding, "in its place stands what the buffer held before");
+	else if (mismatch->zeros)
+		finding_add(finding,
+			    "in its place stand zeros, as in memory that was never written");
+	if (mismatch->came_later != NEVER)
+		finding_add(finding, "the right bytes were there %s later",
+			    phrase_duration(mismatch->came_later - mismatch->seen.time).text);
+	else if (mismatch->operation->action == ACTION_WRITE)
+		finding_add(finding, "the right bytes were not seen there later");
+	if (mismatch->nature == NATURE_UNKNOWN)
+		finding_add(finding, "the evidence cannot tell stale data from corrupt data");
+	finding_add(finding, "%s", promises[mismatch->promise]);
+}
+
+static void advise(struct finding *finding, const struct mismatch *mismatch)
+{
+	const struct operation *operation = mismatch->operation;
+
+	if (mismatch->promise == PROMISE_NONE)
+		finding->advice =
+			phrase("Post the write with FI_DELIVERY_COMPLETE and read its completion "
+			       "before sending, or ask for FI_ORDER_SAW on one endpoint.");
+	else
+		finding->advice =
+			phrase("Replay it to show the fault without the program. Recording with "
+			       "--recheck rules out a source that changed in flight.");
+	if (operation->action == ACTION_WRITE && mismatch->nature != NATURE_CORRUPT)
+		finding->imitation = phrase("late-tail:offset=%" PRIu64, mismatch->offset);
+	else if (operation->action != ACTION_READ)
+		finding->imitation = phrase("corrupt:call=%s,size=%" PRIu64 ",offset=%" PRIu64,
+					    call_table[operation->origin.call].name, operation->len,
+					    mismatch->offset);
+}
+
+static void on_mismatched(void *self, struct model *model, const struct mismatch *mismatch)
+{
+	static const char *const adjectives[] = {"wrong", "stale", "corrupt"};
+	struct inquiry *inquiry = self;
+	struct operation *operation = mismatch->operation;
+	struct finding *finding =
+		report_add(inquiry->report, FINDING_DATA_MISMATCH,
+			   hash_pair(key_of_origin(inquiry, &operation->origin), mismatch->nature),
+			   SEVERITY_ERROR, mismatch->promise ? BLAME_PROVIDER : BLAME_APPLICATION,
+			   mismatch->seen.time);
+
+	(void)model;
+	operation->accused = true;
+	if (!finding)
+		return;
+	finding->nature = mismatch->nature;
+	finding->offset = mismatch->offset;
+	finding->summary = phrase("%s got %s data in a %s of %" PRIu64 " B over %s, starting at %s",
+				  say_process(inquiry, mismatch->seen.process).text,
+				  adjectives[mismatch->nature], noun_of(operation), operation->len,
+				  operation->endpoint->grant.provider, say_place(mismatch).text);
+	tell_operations(inquiry, finding, mismatch);
+	tell_bytes(inquiry, finding, mismatch);
+	advise(finding, mismatch);
+}
+
+const struct observer data_mismatch_rule = {.mismatched = on_mismatched};

@@ -1,0 +1,43 @@
+/* Evidence is missing, so silence about that part means nothing. */
+#include "check/rules/rules.h"
+
+enum { MAX_LISTED = 5 };
+
+static void add(struct inquiry *inquiry, const char *summary, const char *evidence)
+{
+	uint64_t key = hash_bytes(summary, strlen(summary));
+	struct finding *finding = report_add(inquiry->report, FINDING_INCOMPLETE_TAPE, key,
+					     SEVERITY_WARNING, BLAME_SYSTEM, 0);
+
+	if (finding) {
+		finding->summary = phrase("%s", summary);
+		finding->advice =
+			phrase("What could be read was checked. Nothing that the missing part "
+			       "could explain is reported as an error.");
+	}
+	vector_each(known, &inquiry->report->findings)
+		if (!strcmp((*known)->summary.text, summary) &&
+		    (*known)->evidence.count < MAX_LISTED)
+			finding_add(*known, "%s", evidence);
+}
+
+static void on_finished(void *self, struct model *model)
+{
+	struct inquiry *inquiry = self;
+
+	vector_each(reason, &model->set->rejected)
+		add(inquiry, "a tape could not be read", *reason);
+	for (size_t i = 0; i < model_size(model); i++) {
+		const struct process *process = &model->processes[i];
+		const struct tape *tape = process->tape;
+		const char *gap = tape_gap(tape);
+
+		if (gap)
+			add(inquiry, phrase("a tape is incomplete: %s", gap).text,
+			    phrase("%s: %s%s%s", say_process(inquiry, process).text, tape->path,
+				   tape->trouble ? ": " : "", tape->trouble ? tape->trouble : "")
+				    .text);
+	}
+}
+
+const struct observer incomplete_tape_rule = {.finished = on_finished};

@@ -1,0 +1,128 @@
+/* An accepted send never arrived, although a receive waited for it and both sides polled. */
+#include "check/model/matching.h"
+#include "check/model/queues.h"
+#include "check/rules/rules.h"
+
+#include <sys/param.h>
+
+enum {
+	MAX_RECEIVES_TRIED = 4096,
+	/* A large message gets as long as it takes at 100 MB/s. */
+	NANOSECONDS_PER_BYTE = 10,
+};
+
+static const struct operation *receive_for(const struct operation *send)
+{
+	unsigned left = MAX_RECEIVES_TRIED;
+
+	list_each(receive, &mailbox_of(send->target)->receives, struct operation, waiting) {
+		if (!left--)
+			break;
+		if (receive_accepts(receive, send) && !receive->cancelled && !receive->uncertain &&
+		    !receive->claims && receive->len >= send->len)
+			return receive;
+	}
+	return NULL;
+}
+
+/* While earlier messages still come in, this one may just be further back in the queue. */
+static struct spell window_for(struct model *model, const struct operation *send,
+			       const struct operation *receive)
+{
+	const struct channel *channel =
+		model_channel(model, send->endpoint, mailbox_of(send->target));
+	struct spell window = {MAX(send->origin.time, receive->origin.time),
+			       MIN(receive->endpoint->closed, send->target->closed)};
+
+	if (channel->newest_arrived < send->serial && channel->newest_arrived)
+		window.start = MAX(window.start, channel->last_arrival);
+	window.start += model->uncertainty;
+	return window;
+}
+
+static int64_t time_both_waited(const struct operation *send, const struct queue *queue,
+				struct spell window)
+{
+	const struct object *sender = send->endpoint;
+
+	window.end = MIN(window.end, queue->error_waits_since);
+	if (send->delivery_complete && send->completed != NEVER && !send->guessed)
+		return attention_within(&queue->attention, window);
+	window.end = MIN(window.end, MIN(sender->closed, sender->opened.process->end));
+	return sender->grant.manual_progress ? endpoint_attended(sender, &queue->attention, window)
+					     : attention_within(&queue->attention, window);
+}
+
+static void report(struct inquiry *inquiry, const struct operation *send,
+		   const struct operation *receive, int64_t waited)
+{
+	struct finding *finding =
+		report_add(inquiry->report, FINDING_LOST_MESSAGE, send->origin.call, SEVERITY_ERROR,
+			   BLAME_PROVIDER, send->origin.time);
+
+	if (!finding)
+		return;
+	finding->summary = phrase("%s accepted a message from %s that never reached %s",
+				  send->endpoint->grant.provider,
+				  say_process(inquiry, send->origin.process).text,
+				  say_process(inquiry, receive->origin.process).text);
+	finding_add(finding, "%s", say_post(inquiry, send).text);
+	if (send->signalled)
+		finding_add(finding, "the send %s",
+			    send->completed == NEVER ? "never completed"
+						     : "completed without an error");
+	finding_add(finding, "%s; it matches, and stayed posted", say_post(inquiry, receive).text);
+	finding_add(finding, "the endpoint is reliable, and both sides polled as needed for %s",
+		    phrase_duration(waited).text);
+	finding->advice =
+		phrase("A provider must deliver what it accepts, or answer FI_EAGAIN or an "
+		       "error. Replay on another provider or version to compare.");
+	finding->imitation =
+		phrase("drop:call=%s,size=%" PRIu64, call_table[send->origin.call].name, send->len);
+}
+
+static void examine(struct inquiry *inquiry, struct model *model, struct operation *send)
+{
+	if (!send->endpoint->grant.reliable || send->failed || send->cancelled || send->uncertain ||
+	    send->interchangeable || !is_whole(send->origin.process))
+		return;
+
+	const struct operation *receive = receive_for(send);
+
+	if (!receive)
+		return;
+
+	const struct object *queue = receive->completions
+					     ? receive->completions
+					     : send->target->endpoint->completions[SIDE_RECEIVE];
+	int64_t waited =
+		queue ? time_both_waited(send, queue->queue, window_for(model, send, receive)) : 0;
+
+	if (waited < WAITING + (int64_t)MIN(send->len, UINT32_MAX) * NANOSECONDS_PER_BYTE)
+		return;
+	send->accused = true;
+	mailbox_of(send->target)->lost_some = true;
+	report(inquiry, send, receive, waited);
+}
+
+static void on_finished(void *self, struct model *model)
+{
+	for (size_t i = 0; i < model_size(model); i++) {
+		const struct process *process = &model->processes[i];
+
+		map_each(slot, &process->objects) {
+			const struct object *object = slot->value;
+
+			if (object->kind != KIND_ENDPOINT || !is_whole(process) || process->opaque)
+				continue;
+
+			const struct mailbox *mailbox = &object->endpoint->own_mailbox;
+
+			if (!mailbox->blind && !mailbox->murky && !mailbox->claimed)
+				list_each(send, &mailbox->sends, struct operation, waiting)
+					examine(self, model, send);
+		}
+	}
+}
+
+const struct observer lost_message_rule = {.finished = on_finished};

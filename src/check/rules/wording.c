@@ -1,0 +1,96 @@
+#include "check/rules/rules.h"
+#include "format/hash.h"
+
+/* The tapes of a replay have the index of their recording as their rank. */
+static const struct tapeset *naming_set(const struct inquiry *inquiry,
+					const struct process *process, size_t *index)
+{
+	uint64_t rank = process->tape->process->rank;
+	bool replayed = inquiry->recording && rank < inquiry->recording->tapes.count;
+
+	*index = replayed ? rank : process->index;
+	return replayed ? inquiry->recording : inquiry->set;
+}
+
+struct phrase say_process(const struct inquiry *inquiry, const struct process *process)
+{
+	size_t index;
+	const struct tapeset *set = naming_set(inquiry, process, &index);
+
+	return tapeset_label(set, index);
+}
+
+struct phrase say_moment(int64_t time)
+{
+	return phrase("%.6f s", (double)time / SECOND);
+}
+
+static const char *site_of(struct inquiry *inquiry, const struct origin *origin)
+{
+	size_t index;
+	const struct tapeset *set = naming_set(inquiry, origin->process, &index);
+
+	return symbols_site(&inquiry->symbols, set->tapes.items[index], origin->site);
+}
+
+struct phrase say_event(struct inquiry *inquiry, const struct origin *origin, const char *what)
+{
+	const char *site = site_of(inquiry, origin);
+
+	return phrase("%s at %s: %s%s%s", say_process(inquiry, origin->process).text,
+		      say_moment(origin->time).text, what, *site ? ", in " : "", site);
+}
+
+struct phrase say_operation(const struct inquiry *inquiry, const struct operation *operation)
+{
+	struct phrase text = phrase("%s of %" PRIu64 " B", call_table[operation->origin.call].name,
+				    operation->len);
+
+	if (operation->tagged)
+		phrase_add(&text, " with tag 0x%" PRIx64, operation->tag);
+	if (operation->tagged && operation->ignore)
+		phrase_add(&text, " ignoring 0x%" PRIx64, operation->ignore);
+	if (operation->has_data)
+		phrase_add(&text, " with data 0x%" PRIx64, operation->data);
+	if (operation->target)
+		phrase_add(&text, " %s %s", operation->action == ACTION_READ ? "from" : "to",
+			   say_process(inquiry, operation->target->opened.process).text);
+	if (operation->region)
+		phrase_add(&text, " at 0x%" PRIx64, operation->local);
+	if (operation->delivery_complete)
+		phrase_add(&text, ", FI_DELIVERY_COMPLETE");
+	return text;
+}
+
+struct phrase say_post(struct inquiry *inquiry, const struct operation *operation)
+{
+	return say_event(inquiry, &operation->origin, say_operation(inquiry, operation).text);
+}
+
+struct phrase say_ending(const struct process *process)
+{
+	const struct tape *tape = process->tape;
+	const char *signal = tape->status ? sigabbrev_np(tape->status) : NULL;
+
+	if (tape->running)
+		return phrase("still runs");
+	if (tape->ending == ENDING_SIGNAL && signal)
+		return phrase("was killed by SIG%s", signal);
+	if (process->killed)
+		return phrase("was killed");
+	if (tape->ending == ENDING_EXIT)
+		return phrase("exited with status %d", tape->status);
+	return phrase(tape->ending == ENDING_EXEC ? "called exec" : "has a tape that stops early");
+}
+
+uint64_t key_of_origin(struct inquiry *inquiry, const struct origin *origin)
+{
+	const char *site = site_of(inquiry, origin);
+
+	return hash_pair(origin->call, hash_bytes(site, strcspn(site, "<")));
+}
+
+bool is_whole(const struct process *process)
+{
+	return process->whole_until == NEVER;
+}

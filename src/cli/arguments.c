@@ -1,0 +1,92 @@
+#include "base/message.h"
+#include "cli/commands.h"
+#include "interpose/fault/fault.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <unistd.h>
+
+int next_option(const struct command *command, int count, char **arguments, const char *letters,
+		const struct option *options)
+{
+	opterr = 0;
+
+	int option = getopt_long(count, arguments, letters, options, NULL);
+	const char *last = arguments[optind - 1];
+
+	if (option == ':')
+		die("%s: %s needs a value", command->name, last);
+	if (option != '?')
+		return option;
+	if (optopt == 'h' || !strcmp(last, "--help")) {
+		fputs(command->help, stdout);
+		exit(0);
+	}
+	die("%s has no option %s; see fabtape %s --help", command->name,
+	    optopt && strncmp(last, "--", 2) != 0 ? phrase("-%c", optopt).text : last,
+	    command->name);
+}
+
+uint64_t number_option(const char *name, const char *text, uint64_t least, uint64_t most)
+{
+	char *end;
+
+	errno = 0;
+
+	uint64_t number = strtoull(text, &end, 10);
+
+	if (!isdigit((unsigned char)*text) || *end || errno || number < least || number > most)
+		die("%s takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'", name, least,
+		    most, text);
+	return number;
+}
+
+void open_tapes(const struct command *command, int count, char **arguments, struct tapeset *set)
+{
+	struct phrase error;
+
+	if (optind >= count)
+		die("%s needs a folder or tape files; see fabtape %s --help", command->name,
+		    command->name);
+	if (!tapeset_open(set, arguments + optind, (size_t)(count - optind), &error))
+		die("%s", error.text);
+}
+
+void warn_of_gaps(const struct tapeset *set)
+{
+	vector_each(reason, &set->rejected)
+		complain("%s", *reason);
+	vector_each(tape, &set->tapes)
+		if (tape_gap(*tape))
+			complain("%s is incomplete: %s", (*tape)->path, tape_gap(*tape));
+}
+
+void add_fault(struct phrase *faults, const char *fault)
+{
+	char *all = format("%s%s%s", faults->text, faults->text[0] ? ";" : "", fault);
+	struct faults parsed;
+	struct phrase error;
+
+	if (!faults_parse(all, &parsed, &error))
+		die("%s", error.text);
+	*faults = phrase("%s", all);
+	free(all);
+}
+
+char *find_part(const char *name)
+{
+	char *self = realpath("/proc/self/exe", NULL);
+
+	if (!self)
+		die("cannot find where fabtape is installed: %s", strerror(errno));
+
+	char *path = format("%s/%s/%s", dirname(dirname(self)), FABTAPE_PRIVATE_DIR, name);
+
+	free(self);
+	if (access(path, R_OK))
+		die("%s: %s; fabtape is not completely installed", path, strerror(errno));
+	return path;
+}

@@ -1,0 +1,189 @@
+#include "base/time.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "format/names.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/param.h>
+
+struct call_figures {
+	const char *name;
+	uint64_t calls, fruitless, failed, bytes;
+};
+
+struct process_figures {
+	uint64_t operations, records, library;
+	int64_t start, end;
+	char *provider;
+};
+
+struct figures {
+	const struct tapeset *set;
+	struct process_figures *processes;
+	struct call_figures calls[CALL_COUNT];
+	/* Rows of one name, such as an empty read and a fruitful one, are counted together. */
+	struct call_figures *row_of[CALL_COUNT];
+	uint64_t operations, tape_bytes;
+};
+
+static void count_record(struct figures *figures, struct process_figures *process,
+			 const struct record *record)
+{
+	struct call_figures *row = figures->row_of[record->call];
+	uint64_t calls = record_calls(record);
+	bool fruitless = record->result == -EAGAIN || record->result == -ETIMEDOUT;
+
+	if (!process->records++)
+		process->start = record->time;
+	process->end = MAX(process->end, record->time + record->span);
+	row->calls += calls;
+	row->fruitless += fruitless ? calls : 0;
+	row->failed += record->result < 0 && !fruitless && !record_unfinished(record) ? calls : 0;
+	if (call_table[record->call].shape == SHAPE_post && !record->result) {
+		row->bytes += as_post(record)->len;
+		process->operations++;
+		figures->operations++;
+	}
+	if (record->call == CALL_GETINFO)
+		process->library = as_getinfo(record)->library;
+	if ((record->call == CALL_FABRIC || record->call == CALL_FABRIC2) && !record->result) {
+		struct bytes name = record_bytes(record, as_open(record)->provider);
+
+		free(process->provider);
+		process->provider = text_copy(name.data, name.size);
+	}
+}
+
+static int by_calls(const void *a, const void *b)
+{
+	const struct call_figures *first = a, *second = b;
+
+	return first->calls != second->calls ? ORDER(second->calls, first->calls)
+					     : strcmp(first->name, second->name);
+}
+
+static void gather(struct figures *figures)
+{
+	struct stream stream;
+
+	for (enum call call = 0; call < CALL_COUNT; call++) {
+		enum call first = 0;
+
+		while (strcmp(call_table[first].name, call_table[call].name) != 0)
+			first++;
+		figures->calls[call].name = call_table[call].name;
+		figures->row_of[call] = &figures->calls[first];
+	}
+	vector_each(tape, &figures->set->tapes)
+		figures->tape_bytes += (*tape)->file.size;
+	stream_start(&stream, figures->set);
+	for (const struct cursor *cursor; (cursor = stream_next(&stream));)
+		count_record(figures, &figures->processes[cursor->process], cursor->record);
+	stream_free(&stream);
+	qsort(figures->calls, CALL_COUNT, sizeof(*figures->calls), by_calls);
+}
+
+static struct phrase ending_of(const struct tape *tape)
+{
+	if (tape->running)
+		return phrase("running");
+	if (tape->ending == ENDING_NONE || (tape->ending == ENDING_SIGNAL && !tape->status))
+		return phrase(tape->has_rings || tape->ending ? "killed" : "cut");
+	if (tape->ending == ENDING_EXEC)
+		return phrase("exec");
+	return phrase("%s %d", name_value(ROLE_ENDING, tape->ending).text, tape->status);
+}
+
+static void print_text(const struct figures *figures)
+{
+	for (size_t i = 0; i < figures->set->tapes.count; i++) {
+		const struct process_figures *process = &figures->processes[i];
+		const struct tape *tape = figures->set->tapes.items[i];
+
+		printf("%s: %s\n  pid %" PRIu64 " on %s, libfabric %s, %s; %s in %s; %s\n",
+		       tapeset_label(figures->set, i).text, tape->command, tape->process->pid,
+		       tape->host, name_value(ROLE_VERSION, process->library).text,
+		       process->provider ? process->provider : "no provider opened",
+		       phrase_count(process->operations, "operation", "operations").text,
+		       phrase_duration(process->end - process->start).text, ending_of(tape).text);
+	}
+	printf("\n%-22s %12s %12s %8s %12s\n", "call", "count", "in vain", "failed", "posted");
+	for (const struct call_figures *row = figures->calls; row->calls; row++)
+		printf("%-22s %12" PRIu64 " %12" PRIu64 " %8" PRIu64 " %12s\n", row->name,
+		       row->calls, row->fruitless, row->failed,
+		       row->bytes ? phrase_size(row->bytes).text : "");
+	printf("\n%s on %s of tape\n",
+	       phrase_count(figures->operations, "operation", "operations").text,
+	       phrase_size(figures->tape_bytes).text);
+}
+
+static json_t *process_to_json(const struct figures *figures, size_t index)
+{
+	const struct process_figures *process = &figures->processes[index];
+	const struct tape *tape = figures->set->tapes.items[index];
+	uint64_t rank = tape->process->rank;
+
+	return json_pack(
+		"{sI so sI ss ss ss ss? sI sI sf ss sb}", "process", (json_int_t)index, "rank",
+		rank == RANK_UNKNOWN ? json_null() : json_integer((json_int_t)rank), "pid",
+		(json_int_t)tape->process->pid, "host", tape->host, "command", tape->command,
+		"libfabric", name_value(ROLE_VERSION, process->library).text, "provider",
+		process->provider, "operations", (json_int_t)process->operations, "records",
+		(json_int_t)process->records, "seconds",
+		(double)(process->end - process->start) / SECOND, "ending", ending_of(tape).text,
+		"complete", !tape_gap(tape));
+}
+
+static json_t *figures_to_json(const struct figures *figures)
+{
+	json_t *processes = json_array(), *calls = json_object(), *fruitless = json_object();
+	json_t *bytes = json_object();
+
+	for (size_t i = 0; i < figures->set->tapes.count; i++)
+		json_array_append_new(processes, process_to_json(figures, i));
+	for (const struct call_figures *row = figures->calls; row->calls; row++) {
+		json_object_set_new(calls, row->name, json_integer((json_int_t)row->calls));
+		if (row->fruitless)
+			json_object_set_new(fruitless, row->name,
+					    json_integer((json_int_t)row->fruitless));
+		if (row->bytes)
+			json_object_set_new(bytes, row->name, json_integer((json_int_t)row->bytes));
+	}
+	return json_pack("{so sI sI so so so}", "processes", processes, "operations",
+			 (json_int_t)figures->operations, "tape_bytes",
+			 (json_int_t)figures->tape_bytes, "calls", calls, "calls_in_vain",
+			 fruitless, "bytes_posted", bytes);
+}
+
+static int run(int count, char **arguments)
+{
+	static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
+	struct tapeset set;
+	struct figures figures = {.set = &set};
+	bool json = false;
+
+	while (next_option(&stat_command, count, arguments, ":", options) == 'j')
+		json = true;
+	open_tapes(&stat_command, count, arguments, &set);
+	figures.processes = allocate(set.tapes.count, sizeof(*figures.processes));
+	gather(&figures);
+	if (json)
+		print_json(figures_to_json(&figures), false);
+	else
+		print_text(&figures);
+	warn_of_gaps(&set);
+	for (size_t i = 0; i < set.tapes.count; i++)
+		free(figures.processes[i].provider);
+	free(figures.processes);
+	tapeset_close(&set);
+	return 0;
+}
+
+const struct command stat_command = {
+	"stat", "count the processes, calls and bytes",
+	"Usage: fabtape stat TAPES [--json]\n\n"
+	"Lists the processes, and counts their calls and the bytes that they posted.\n\n"
+	"  --json  print one JSON object\n\n"
+	"Example: fabtape stat run\n",
+	run};

@@ -1,0 +1,18 @@
+/* Finishes the tapes of processes that died without doing so. */
+#pragma once
+
+#include "format/record.h"
+
+/* A process that the caller waited for, and how it ended. */
+struct obituary {
+	uint64_t pid;
+	enum ending how;
+	int status;
+};
+
+/*
+ * Moves the dead rings of this owner to their tapes, and notes how their processes ended. Returns
+ * how many of the folder's tapes are that owner's.
+ */
+size_t salvage_folder(const char *folder, uint64_t owner, const struct obituary *known,
+		      size_t count);

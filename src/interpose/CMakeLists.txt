@@ -1,0 +1,35 @@
+add_library(fabtape_fault STATIC fault/fault.c)
+target_link_libraries(fabtape_fault PUBLIC fabtape_format)
+
+add_library(
+  fabtape_shim MODULE
+  exits.c
+  ofi/atomics.c
+  ofi/av.c
+  ofi/call.c
+  ofi/cm.c
+  ofi/cntr.c
+  ofi/collectives.c
+  ofi/completion.c
+  ofi/cq.c
+  ofi/domain.c
+  ofi/endpoint.c
+  ofi/entry.c
+  ofi/eq.c
+  ofi/fabric.c
+  ofi/fid.c
+  ofi/messages.c
+  ofi/misbehave.c
+  ofi/mr.c
+  ofi/poll.c
+  ofi/rma.c
+  ofi/shadow.c
+  ofi/transfer.c)
+target_link_libraries(fabtape_shim PRIVATE fabtape_runtime fabtape_api_ofi fabtape_fault)
+target_link_options(
+  fabtape_shim PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  LINKER:--exclude-libs,ALL LINKER:-Bsymbolic-functions LINKER:-z,now LINKER:-z,nodelete)
+set_target_properties(
+  fabtape_shim PROPERTIES OUTPUT_NAME fabtape
+                          LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${FABTAPE_PRIVATE_DIR})
+install(TARGETS fabtape_shim LIBRARY DESTINATION ${FABTAPE_PRIVATE_DIR})

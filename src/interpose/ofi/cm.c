@@ -1,0 +1,189 @@
+/* Names and connections. */
+#include "interpose/ofi/call.h"
+#include "interpose/ofi/names.h"
+#include "runtime/system.h"
+
+static void note_name_size(const struct shadow *endpoint, size_t size)
+{
+	if (endpoint->heritage.domain)
+		endpoint->heritage.domain->name_size = size;
+}
+
+static void record_name(struct thread *thread, enum call id, const struct shadow *endpoint,
+			const void *name, size_t size)
+{
+	struct address_record *record = thread_start_record(thread, id, NAME_MAX_SIZE);
+
+	record->object = endpoint->id;
+	record->addr_format = endpoint->heritage.addr_format;
+	record->name = record_attach(&record->head, name, size);
+	thread_commit(thread, &record->head);
+}
+
+void record_names(struct thread *thread, struct shadow *endpoint, bool with_peer)
+{
+	DISCREETLY;
+	size_t fclass = endpoint->fid->fclass;
+	const struct fi_ops_cm *cm = endpoint->real.cm;
+	char name[NAME_MAX_SIZE] = {0};
+	size_t size = sizeof(name);
+
+	if ((fclass != FI_CLASS_EP && fclass != FI_CLASS_SEP && fclass != FI_CLASS_PEP) || !cm)
+		return;
+	if (cm->getname && !cm->getname(endpoint->fid, name, &size) && size <= sizeof(name)) {
+		note_name_size(endpoint, size);
+		record_name(thread, CALL_NAME, endpoint, name, size);
+	}
+	size = sizeof(name);
+	if (with_peer && cm->getpeer && !cm->getpeer((struct fid_ep *)endpoint->fid, name, &size) &&
+	    size <= sizeof(name))
+		record_name(thread, CALL_PEER, endpoint, name, size);
+}
+
+static struct address_record *begin(struct call_in_progress *call, struct caller caller,
+				    enum call id, const struct shadow *endpoint, const void *name,
+				    size_t size)
+{
+	struct address_record *record = call_begin(call, caller, id, NULL);
+
+	record->object = endpoint->id;
+	record->addr_format = endpoint->heritage.addr_format;
+	record->name = record_attach(&record->head, name, MIN(size, NAME_MAX_SIZE));
+	call_publish(call);
+	return record;
+}
+
+/* The name is known only now, and the record is the last in its ring, so it can still grow. */
+static int end_with_name(struct call_in_progress *call, int result, const void *name, size_t room,
+			 const size_t *size)
+{
+	struct address_record *record = (struct address_record *)call->record;
+
+	if (call->thread && !result && size && *size <= MIN(room, NAME_MAX_SIZE)) {
+		uint32_t start = call->thread->used - record->head.size;
+
+		record->name = record_attach(&record->head, name, *size);
+		thread_set_used(call->thread, start + record->head.size);
+	}
+	return call_end(call, result);
+}
+
+static int wrap_setname(fid_t fid, void *name, size_t size)
+{
+	struct call_in_progress call;
+
+	begin(&call, CALLER, CALL_SETNAME, shadow_of(fid), name, size);
+	return call_end(&call, shadow_of(fid)->real.cm->setname(fid, name, size));
+}
+
+static int wrap_getname(fid_t fid, void *name, size_t *size)
+{
+	struct shadow *shadow = shadow_of(fid);
+	size_t room = size ? *size : 0;
+	struct call_in_progress call;
+
+	begin(&call, CALLER, CALL_GETNAME, shadow, NULL, 0);
+
+	int result = shadow->real.cm->getname(fid, name, size);
+
+	if (!result && size)
+		note_name_size(shadow, *size);
+	return end_with_name(&call, result, name, room, size);
+}
+
+static int wrap_getpeer(struct fid_ep *ep, void *name, size_t *size)
+{
+	size_t room = size ? *size : 0;
+	struct call_in_progress call;
+
+	begin(&call, CALLER, CALL_GETPEER, shadow_of(ep), NULL, 0);
+	return end_with_name(&call, shadow_of(ep)->real.cm->getpeer(ep, name, size), name, room,
+			     size);
+}
+
+static int wrap_connect(struct fid_ep *ep, const void *name, const void *param, size_t paramlen)
+{
+	struct shadow *shadow = shadow_of(ep);
+	struct call_in_progress call;
+
+	begin(&call, CALLER, CALL_CONNECT, shadow, name, name_size(shadow, name))->paramlen =
+		paramlen;
+
+	int result = shadow->real.cm->connect(ep, name, param, paramlen);
+
+	shadow_patch(shadow);
+	return call_end(&call, result);
+}
+
+static int wrap_listen(struct fid_pep *pep)
+{
+	struct shadow *shadow = shadow_of(pep);
+	struct call_in_progress call;
+
+	begin(&call, CALLER, CALL_LISTEN, shadow, NULL, 0);
+
+	int result = (int)call_returned(&call, shadow->real.cm->listen(pep));
+
+	if (call.thread && !result)
+		record_names(call.thread, shadow, false);
+	call_leave(&call);
+	return result;
+}
+
+static int wrap_accept(struct fid_ep *ep, const void *param, size_t paramlen)
+{
+	struct shadow *shadow = shadow_of(ep);
+	struct call_in_progress call;
+
+	begin(&call, CALLER, CALL_ACCEPT, shadow, NULL, 0)->paramlen = paramlen;
+
+	int result = (int)call_returned(&call, shadow->real.cm->accept(ep, param, paramlen));
+
+	shadow_patch(shadow);
+	if (call.thread && !result)
+		record_names(call.thread, shadow, true);
+	call_leave(&call);
+	return result;
+}
+
+static int wrap_reject(struct fid_pep *pep, fid_t handle, const void *param, size_t paramlen)
+{
+	struct call_in_progress call;
+	struct address_record *record = begin(&call, CALLER, CALL_REJECT, shadow_of(pep), NULL, 0);
+
+	record->handle = (uintptr_t)handle;
+	record->paramlen = paramlen;
+	return call_end(&call, shadow_of(pep)->real.cm->reject(pep, handle, param, paramlen));
+}
+
+static int wrap_shutdown(struct fid_ep *ep, uint64_t flags)
+{
+	struct call_in_progress call;
+
+	begin(&call, CALLER, CALL_SHUTDOWN, shadow_of(ep), NULL, 0)->flags = flags;
+	return call_end(&call, shadow_of(ep)->real.cm->shutdown(ep, flags));
+}
+
+static int wrap_join(struct fid_ep *ep, const void *addr, uint64_t flags, struct fid_mc **group,
+		     void *context)
+{
+	struct call_in_progress call;
+	struct control_record *record = call_control(&call, CALLER, CALL_JOIN, shadow_of(ep), 0);
+
+	record->flags = flags;
+	record->context = (uintptr_t)context;
+	return call_end(&call, shadow_of(ep)->real.cm->join(ep, addr, flags, group, context));
+}
+
+const struct fi_ops_cm cm_wrappers = {
+	.size = sizeof(struct fi_ops_cm),
+	.setname = wrap_setname,
+	.getname = wrap_getname,
+	.getpeer = wrap_getpeer,
+	.connect = wrap_connect,
+	.listen = wrap_listen,
+	.accept = wrap_accept,
+	.reject = wrap_reject,
+	.shutdown = wrap_shutdown,
+	.join = wrap_join,
+};

@@ -1,0 +1,217 @@
+#include "interpose/ofi/completion.h"
+
+#include "runtime/look.h"
+#include "runtime/payload.h"
+#include "runtime/readable.h"
+#include "runtime/regions.h"
+
+#include <sys/param.h>
+
+/* How much of a receive is summed when its completion gives no length. */
+enum { UNKNOWN_LENGTH_CAP = 256 * 1024 };
+
+struct delivery {
+	struct pending operation;
+	struct payload payload;
+	struct placement placement;
+	uint32_t excuse; /* why the payload cannot be read, or SUM_FIRST */
+};
+
+static enum side side_of(const struct shadow *cq, uint64_t flags)
+{
+	if (!cq_has_flags(cq) || flags & (FI_RECV | FI_MULTI_RECV | FI_REMOTE_WRITE))
+		return SIDE_RECEIVE;
+	return flags & FI_READ && !(flags & FI_ATOMIC) ? SIDE_READ : SIDE_OTHER;
+}
+
+static bool take(struct shadow *cq, const void *context, enum side side, bool released,
+		 struct pending *operation)
+{
+	struct shadow *domain = cq->heritage.domain;
+
+	if (pending_take(&cq->pending, (uintptr_t)context, side, released, operation))
+		return true;
+	return side == SIDE_RECEIVE && domain && domain->shared_receives &&
+	       pending_take(&domain->pending, (uintptr_t)context, side, released, operation);
+}
+
+static uint32_t place_in_multi_receive(const struct fi_cq_tagged_entry *entry,
+				       struct pending *operation)
+{
+	struct iovec *buffer = operation->segments;
+	uintptr_t offset = (uintptr_t)entry->buf - (uintptr_t)buffer->iov_base;
+
+	if (!(entry->flags & FI_RECV))
+		return SUM_OFF;
+	if (offset > buffer->iov_len || entry->len > buffer->iov_len - offset)
+		return SUM_AMBIGUOUS;
+	*buffer = (struct iovec){entry->buf, entry->len};
+	operation->len = entry->len;
+	return SUM_FIRST;
+}
+
+static uint32_t locate(const struct shadow *cq, const struct fi_cq_tagged_entry *entry,
+		       struct delivery *delivery)
+{
+	struct pending *operation = &delivery->operation;
+	uint64_t len = operation->len;
+
+	switch (operation->kind) {
+	case PENDING_NOTHING:
+		return SUM_OFF;
+	case PENDING_SCATTERED:
+		return SUM_SCATTERED;
+	case PENDING_AMBIGUOUS:
+		return SUM_AMBIGUOUS;
+	case PENDING_MULTI_RECEIVE: {
+		uint32_t excuse = place_in_multi_receive(entry, operation);
+
+		if (excuse != SUM_FIRST)
+			return excuse;
+		len = entry->len;
+		break;
+	}
+	case PENDING_RECEIVE:
+		len = MIN(len, cq_has_flags(cq) ? entry->len : UNKNOWN_LENGTH_CAP);
+		break;
+	default:
+		break;
+	}
+	delivery->payload = (struct payload){operation->segments, operation->segment_count,
+					     operation->skip, len - MIN(len, operation->skip)};
+	delivery->placement = (struct placement){operation->kind == PENDING_READ ||
+							 operation->kind == PENDING_WRITE,
+						 operation->addr};
+	return payload_readable(&delivery->payload, operation->may_be_device) ? SUM_FIRST
+									      : SUM_UNREADABLE;
+}
+
+static void find_delivery(struct shadow *cq, const struct fi_cq_tagged_entry *entry,
+			  struct delivery *delivery)
+{
+	bool remote = entry->flags & (FI_REMOTE_WRITE | FI_REMOTE_READ);
+	enum side side = side_of(cq, entry->flags);
+
+	delivery->excuse = SUM_OFF;
+	delivery->operation.kind = PENDING_NOTHING;
+	if (recorder.options.payload == PAYLOAD_NONE || (remote && !entry->op_context) ||
+	    (side == SIDE_OTHER && !recorder.options.recheck))
+		return;
+	/* A write with data consumes a receive under FI_RX_CQ_DATA, and puts nothing in it. */
+	if (take(cq, entry->op_context, side, entry->flags & FI_MULTI_RECV, &delivery->operation))
+		delivery->excuse = remote ? SUM_OFF : locate(cq, entry, delivery);
+	else if (side != SIDE_OTHER && !remote)
+		delivery->excuse = SUM_AMBIGUOUS;
+}
+
+static bool is_source(const struct delivery *delivery)
+{
+	return delivery->operation.kind == PENDING_SEND ||
+	       delivery->operation.kind == PENDING_WRITE;
+}
+
+static void add_sums(struct completion_record *record, const struct delivery *delivery)
+{
+	const struct payload *payload = &delivery->payload;
+
+	if (delivery->excuse != SUM_FIRST) {
+		record->sum = is_source(delivery) ? SUM_OFF : delivery->excuse;
+	} else if (is_source(delivery)) {
+		uint32_t blocks[MAX_BLOCKS];
+
+		record->source_sum = payload_sum(payload, delivery->placement, blocks);
+	} else {
+		record->summed = payload->len;
+		record->blocks = record_extend(&record->head,
+					       payload_block_count(payload, delivery->placement) *
+						       sizeof(uint32_t));
+		record->sum = payload_sum(payload, delivery->placement,
+					  record_space(record, record->blocks));
+	}
+}
+
+static inline struct completion_record *start_record(struct thread *thread, enum call call,
+						     const struct shadow *cq,
+						     const struct fi_cq_tagged_entry *entry)
+{
+	struct completion_record *record = thread_reserve(thread, sizeof(*record) + BLOCKS_ROOM);
+
+	*record = (struct completion_record){
+		{.size = sizeof(*record), .call = call, .time = clock_ticks(), .result = 1},
+		.object = cq->id,
+		.context = (uintptr_t)entry->op_context,
+		.flags = entry->flags,
+		.len = entry->len,
+		/* Providers leave these unset where they do not apply. */
+		.buf = entry->flags & (FI_RECV | FI_MULTI_RECV | FI_REMOTE_WRITE)
+			       ? (uintptr_t)entry->buf
+			       : 0,
+		.data = entry->flags & (FI_RECV | FI_REMOTE_CQ_DATA) ? entry->data : 0,
+		.tag = entry->flags & FI_RECV ? entry->tag : 0,
+		.peer = PEER_ANY};
+	return record;
+}
+
+static void look_behind(struct thread *thread, const struct shadow *cq,
+			const struct fi_cq_tagged_entry *entry, const struct delivery *delivery)
+{
+	uint64_t data = entry->flags & FI_REMOTE_CQ_DATA ? entry->data : 0;
+
+	if (entry->flags & FI_REMOTE_WRITE && cq->heritage.domain)
+		look_behind_write(thread, cq->heritage.domain->id, (uintptr_t)entry->buf,
+				  entry->len, data);
+	else if (delivery->excuse == SUM_FIRST && !delivery->placement.remote &&
+		 !is_source(delivery))
+		look_behind_message(thread, &delivery->payload, data);
+}
+
+void record_completions(struct thread *thread, enum call call, struct shadow *cq,
+			const struct harvest *harvest)
+{
+	int64_t time = 0;
+
+	for (size_t i = 0; i < harvest->count; i++) {
+		struct fi_cq_tagged_entry entry = ofi_entry_at(harvest->entries, cq->entry_size, i);
+		struct delivery delivery;
+
+		find_delivery(cq, &entry, &delivery);
+		if (recorder.options.payload == PAYLOAD_FULL && delivery.excuse == SUM_FIRST &&
+		    !is_source(&delivery))
+			payload_record_bytes(thread, &delivery.payload);
+
+		struct completion_record *record = start_record(thread, call, cq, &entry);
+
+		time = record->head.time;
+		record->head.result = (int64_t)harvest->count;
+		record->peer = harvest->sources ? harvest->sources[i] : PEER_ANY;
+		record->index = i;
+		record->count = harvest->asked;
+		add_sums(record, &delivery);
+		thread_commit(thread, &record->head);
+		if (atomic_load_explicit(&exposure_count, memory_order_relaxed) &&
+		    recorder.options.payload != PAYLOAD_NONE)
+			look_behind(thread, cq, &entry, &delivery);
+	}
+	look_again_if_due(thread, time);
+}
+
+void record_error_completion(struct thread *thread, struct shadow *cq,
+			     const struct fi_cq_err_entry *entry)
+{
+	struct fi_cq_tagged_entry common = ofi_entry_at(entry, sizeof(common), 0);
+	struct completion_record *record = start_record(thread, CALL_CQ_ERROR, cq, &common);
+	bool released = entry->flags & FI_MULTI_RECV || entry->err == FI_ECANCELED;
+	struct pending operation;
+
+	record->err = (uint64_t)(int64_t)entry->err;
+	record->olen = entry->olen;
+	record->prov_errno = (uint64_t)(int64_t)entry->prov_errno;
+	thread_commit(thread, &record->head);
+
+	/* Some error entries come without flags. */
+	if (take(cq, entry->op_context, side_of(cq, entry->flags), released, &operation) ||
+	    entry->flags & (FI_SEND | FI_WRITE | FI_READ | FI_RECV))
+		return;
+	if (!take(cq, entry->op_context, SIDE_RECEIVE, released, &operation))
+		take(cq, entry->op_context, SIDE_READ, released, &operation);
+}

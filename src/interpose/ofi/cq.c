@@ -1,0 +1,129 @@
+/* Completion queues. */
+#include "interpose/ofi/cq.h"
+
+#include "interpose/ofi/completion.h"
+#include "interpose/ofi/misbehave.h"
+#include "interpose/ofi/poll.h"
+
+static inline ssize_t issue(struct shadow *cq, const struct reading *reading)
+{
+	if (__builtin_expect(misbehaving, false))
+		return misbehave_read(cq, *reading);
+	return reading_issue(cq, reading);
+}
+
+static inline void record_harvest(struct thread *thread, enum call call, struct shadow *cq,
+				  const struct reading *reading, ssize_t count)
+{
+	record_completions(thread, call, cq,
+			   &(struct harvest){reading->entries, reading->sources, (size_t)count,
+					     reading->count});
+}
+
+static inline __attribute__((always_inline)) ssize_t read_now(struct caller caller,
+							      struct shadow *cq,
+							      const struct reading *reading,
+							      enum call entry_call)
+{
+	struct thread *thread = thread_enter(caller);
+
+	if (!thread)
+		return reading_issue(cq, reading);
+	poll_enter(thread, reading->call, cq->id);
+
+	ssize_t result = issue(cq, reading);
+
+	if (result > 0 && reading->entries && reading->count)
+		record_harvest(thread, entry_call, cq, reading, result);
+	else
+		poll_fruitless(thread, caller, reading->call, cq->id, result, reading->count, 0);
+	poll_leave(thread);
+	return result;
+}
+
+static ssize_t read_blocking(struct caller caller, struct shadow *cq, const struct reading *reading)
+{
+	struct blocking_call call =
+		blocking_begin(caller, reading->call, cq, reading->count, reading->timeout, 0);
+
+	if (!call.thread)
+		return reading_issue(cq, reading);
+
+	ssize_t result = issue(cq, reading);
+
+	blocking_returned(&call, result);
+	if (result > 0 && reading->entries && reading->count)
+		record_harvest(call.thread, CALL_CQ_ENTRY_AWAITED, cq, reading, result);
+	thread_leave(call.thread);
+	return result;
+}
+
+static ssize_t wrap_read(struct fid_cq *cq, void *entries, size_t count)
+{
+	return read_now(CALLER, shadow_of(cq),
+			&(struct reading){CALL_CQ_READ, entries, count, NULL, NULL, 0},
+			CALL_CQ_ENTRY);
+}
+
+static ssize_t wrap_readfrom(struct fid_cq *cq, void *entries, size_t count, fi_addr_t *sources)
+{
+	/* Most providers' read comes through here, on every poll. */
+	if (this_thread && this_thread->inside)
+		return shadow_of(cq)->real.cq->readfrom(cq, entries, count, sources);
+	return read_now(CALLER, shadow_of(cq),
+			&(struct reading){CALL_CQ_READFROM, entries, count, sources, NULL, 0},
+			CALL_CQ_ENTRY_FROM);
+}
+
+static ssize_t wrap_sread(struct fid_cq *cq, void *entries, size_t count, const void *condition,
+			  int timeout)
+{
+	return read_blocking(
+		CALLER, shadow_of(cq),
+		&(struct reading){CALL_CQ_SREAD, entries, count, NULL, condition, timeout});
+}
+
+static ssize_t wrap_sreadfrom(struct fid_cq *cq, void *entries, size_t count, fi_addr_t *sources,
+			      const void *condition, int timeout)
+{
+	return read_blocking(
+		CALLER, shadow_of(cq),
+		&(struct reading){CALL_CQ_SREADFROM, entries, count, sources, condition, timeout});
+}
+
+static ssize_t wrap_readerr(struct fid_cq *cq, struct fi_cq_err_entry *entry, uint64_t flags)
+{
+	struct shadow *shadow = shadow_of(cq);
+	struct thread *thread = thread_enter(CALLER);
+	ssize_t result = shadow->real.cq->readerr(cq, entry, flags);
+
+	if (!thread)
+		return result;
+	if (result > 0 && misbehaving)
+		misbehave_translate_error(entry);
+	if (result > 0)
+		record_error_completion(thread, shadow, entry);
+	else
+		poll_fruitless(thread, CALLER, CALL_CQ_READERR, shadow->id, result, 0, 0);
+	thread_leave(thread);
+	return result;
+}
+
+static int wrap_signal(struct fid_cq *cq)
+{
+	struct call_in_progress call;
+
+	call_control(&call, CALLER, CALL_CQ_SIGNAL, shadow_of(cq), 0);
+	return call_end(&call, shadow_of(cq)->real.cq->signal(cq));
+}
+
+const struct fi_ops_cq cq_wrappers = {
+	.size = sizeof(struct fi_ops_cq),
+	.read = wrap_read,
+	.readfrom = wrap_readfrom,
+	.readerr = wrap_readerr,
+	.sread = wrap_sread,
+	.sreadfrom = wrap_sreadfrom,
+	.signal = wrap_signal,
+	.strerror = PASSED_THROUGH,
+};

@@ -1,0 +1,250 @@
+/* What every object can do: close, bind and control. */
+#include "api/hooks.h"
+#include "interpose/ofi/call.h"
+#include "interpose/ofi/misbehave.h"
+#include "runtime/regions.h"
+
+static void forget_operations(const struct shadow *endpoint)
+{
+	const struct heritage *heritage = &endpoint->heritage;
+
+	for (enum direction direction = TRANSMIT; direction <= RECEIVE; direction++)
+		if (heritage->cq[direction])
+			pending_drop_owner(&heritage->cq[direction]->pending, endpoint->id);
+	if (endpoint->shared_receives)
+		pending_drop_owner(&heritage->domain->pending, endpoint->id);
+}
+
+static int wrap_close(struct fid *fid)
+{
+	struct shadow *shadow = shadow_of(fid);
+	struct call_in_progress call;
+
+	call_control(&call, CALLER, CALL_CLOSE, shadow, 0);
+	if (shadow->kind == OBJECT_REGION)
+		regions_withdraw(shadow->id);
+	shadow_restore(shadow);
+
+	int result = shadow->real.fid->close(fid);
+
+	if (result) {
+		shadow_patch(shadow);
+		return call_end(&call, result);
+	}
+	misbehave_forget(shadow);
+	if (shadow->kind == OBJECT_ENDPOINT)
+		forget_operations(shadow);
+	shadow_destroy(shadow);
+	return call_end(&call, result);
+}
+
+static void note_queue(struct shadow *endpoint, struct shadow *cq, uint64_t flags)
+{
+	static const uint64_t flag_of[] = {[TRANSMIT] = FI_TRANSMIT, [RECEIVE] = FI_RECV};
+
+	for (enum direction direction = TRANSMIT; direction <= RECEIVE; direction++) {
+		if (flags & flag_of[direction]) {
+			endpoint->heritage.cq[direction] = cq;
+			endpoint->heritage.selective[direction] = flags & FI_SELECTIVE_COMPLETION;
+		}
+	}
+}
+
+static void note_binding(struct shadow *shadow, struct shadow *other, uint64_t flags)
+{
+	if (other->kind == OBJECT_CQ && shadow->kind == OBJECT_ENDPOINT)
+		note_queue(shadow, other, flags);
+	if (other->kind == OBJECT_COUNTER && flags & FI_WRITE)
+		shadow->heritage.counts_writes = true;
+	if (shadow->bound_count < MAX_BOUND)
+		shadow->bound[shadow->bound_count++] = other;
+	shadow_patch(shadow);
+	shadow_patch(other);
+}
+
+static int wrap_bind(struct fid *fid, struct fid *bound, uint64_t flags)
+{
+	struct shadow *shadow = shadow_of(fid), *other = shadow_find(bound);
+	struct call_in_progress call;
+	struct control_record *record = call_control(&call, CALLER, CALL_BIND, shadow, 0);
+
+	record->other = other ? other->id : 0;
+	record->flags = flags;
+
+	int result = shadow->real.fid->bind(fid, bound, flags);
+
+	if (call.thread && !result && other)
+		note_binding(shadow, other, flags);
+	return call_end(&call, result);
+}
+
+static void record_key(struct thread *thread, const struct shadow *region)
+{
+	struct control_record *record = thread_start_record(thread, CALL_KEY, 0);
+
+	record->object = region->id;
+	record->key = ((struct fid_mr *)region->fid)->key;
+	thread_commit(thread, &record->head);
+}
+
+/* Some providers swap their tables here, and give addresses and keys only now. */
+static int enable(struct caller caller, struct shadow *shadow, void *argument)
+{
+	struct call_in_progress call;
+
+	call_control(&call, caller, CALL_ENABLE, shadow, 0);
+
+	int result = shadow->real.fid->control(shadow->fid, FI_ENABLE, argument);
+
+	call_returned(&call, result);
+	if (call.thread && !result) {
+		shadow_patch(shadow);
+		while (shadow->bound_count)
+			shadow_patch(shadow->bound[--shadow->bound_count]);
+		if (shadow->kind == OBJECT_REGION)
+			record_key(call.thread, shadow);
+		else if (!shadow->heritage.connected)
+			record_names(call.thread, shadow, false);
+	}
+	call_leave(&call);
+	return result;
+}
+
+static void set_op_flags(struct shadow *endpoint, uint64_t flags)
+{
+	endpoint->heritage.op_flags[flags & FI_TRANSMIT ? TRANSMIT : RECEIVE] =
+		flags & ~(FI_TRANSMIT | FI_RECV);
+}
+
+static int alias(struct caller caller, struct shadow *endpoint, struct fi_alias *request)
+{
+	struct fi_alias passed = {request->fid, misbehave_weaken(request->flags)};
+	struct call_in_progress call;
+
+	call_open(&call, caller, CALL_ALIAS, endpoint, NULL)->op_flags = request->flags;
+
+	int result = endpoint->real.fid->control(endpoint->fid, FI_ALIAS, &passed);
+	struct shadow *made = call_opened(&call, result, request->fid, OBJECT_ENDPOINT, endpoint);
+
+	if (made)
+		set_op_flags(made, request->flags);
+	return call_end(&call, result);
+}
+
+static int queue_work(struct caller caller, struct shadow *domain, struct fi_deferred_work *work)
+{
+	struct call_in_progress call;
+	struct control_record *record =
+		call_control(&call, caller, CALL_QUEUE_WORK, domain, work->threshold);
+
+	record->other = shadow_id(work->triggering_cntr);
+	record->context = (uintptr_t)work;
+	return call_end(&call, domain->real.fid->control(domain->fid, FI_QUEUE_WORK, work));
+}
+
+static int control(struct caller caller, struct shadow *shadow, int command, void *argument)
+{
+	struct call_in_progress call;
+	struct control_record *record = call_control(&call, caller, CALL_CONTROL, shadow, 0);
+	bool sets_flags = command == FI_SETOPSFLAG && argument && call.thread;
+	uint64_t passed;
+
+	record->command = (uint64_t)command;
+	if (command == FI_BACKLOG && argument)
+		record->value = (uint64_t) * (int *)argument;
+	if (sets_flags) {
+		record->flags = *(uint64_t *)argument;
+		passed = misbehave_weaken(record->flags);
+		argument = &passed;
+	}
+
+	int result = shadow->real.fid->control(shadow->fid, command, argument);
+
+	if (sets_flags && !result)
+		set_op_flags(shadow, record->flags);
+	if (call.thread)
+		shadow_patch(shadow);
+	return call_end(&call, result);
+}
+
+static int wrap_control(struct fid *fid, int command, void *argument)
+{
+	struct shadow *shadow = shadow_of(fid);
+
+	if (command == FI_ENABLE)
+		return enable(CALLER, shadow, argument);
+	if (command == FI_ALIAS && argument && shadow->kind == OBJECT_ENDPOINT)
+		return alias(CALLER, shadow, argument);
+	if (command == FI_QUEUE_WORK && argument)
+		return queue_work(CALLER, shadow, argument);
+	return control(CALLER, shadow, command, argument);
+}
+
+static void hook_label(uint64_t site, uint64_t label)
+{
+	struct thread *thread = thread_enter(CALLER);
+
+	if (thread) {
+		thread->site = site;
+		thread->label = label;
+		thread_leave(thread);
+	}
+}
+
+static void hook_inspection(const struct inspection_record *inspection)
+{
+	struct thread *thread = thread_enter(CALLER);
+
+	if (!thread)
+		return;
+
+	struct inspection_record *record = thread_start_record(thread, CALL_INSPECTION, 0);
+	struct record head = record->head;
+
+	*record = *inspection;
+	record->head = head;
+	thread_commit(thread, &record->head);
+	thread_leave(thread);
+}
+
+static void begin_extension(struct call_in_progress *call, struct caller caller, enum call id,
+			    const struct fid *fid, const char *name)
+{
+	struct control_record *record = call_begin(call, caller, id, NULL);
+
+	record->object = shadow_of(fid)->id;
+	record->name = record_attach_text(&record->head, name);
+	call_publish(call);
+}
+
+static int wrap_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops,
+			 void *context)
+{
+	static struct hooks hooks = {hook_label, hook_inspection};
+	struct call_in_progress call;
+
+	if (name && !strcmp(name, HOOKS_NAME)) {
+		*ops = &hooks;
+		return 0;
+	}
+	begin_extension(&call, CALLER, CALL_OPEN_OPS, fid, name);
+	return call_end(&call, shadow_of(fid)->real.fid->ops_open(fid, name, flags, ops, context));
+}
+
+static int wrap_ops_set(struct fid *fid, const char *name, uint64_t flags, void *ops, void *context)
+{
+	struct call_in_progress call;
+
+	begin_extension(&call, CALLER, CALL_SET_OPS, fid, name);
+	return call_end(&call, shadow_of(fid)->real.fid->ops_set(fid, name, flags, ops, context));
+}
+
+const struct fi_ops fid_wrappers = {
+	.size = sizeof(struct fi_ops),
+	.close = wrap_close,
+	.bind = wrap_bind,
+	.control = wrap_control,
+	.ops_open = wrap_ops_open,
+	.tostr = PASSED_THROUGH,
+	.ops_set = wrap_ops_set,
+};

@@ -1,0 +1,22 @@
+/*
+ * Acts out the faults of FABTAPE_FAULT. This sits between the recorder and the provider, so the
+ * tape shows what the program did and saw, and no mark of the fault.
+ */
+#pragma once
+
+#include "interpose/ofi/cq.h"
+
+extern bool misbehaving;
+
+void misbehave_prepare(void);
+
+uint64_t misbehave_weaken(uint64_t flags);
+/* Clears the flags that the provider must not see, and returns them. */
+uint64_t misbehave_withhold(struct fi_tx_attr *attr);
+
+ssize_t misbehave_post(struct shadow *endpoint, const struct post *post);
+ssize_t misbehave_read(struct shadow *cq, struct reading reading);
+void misbehave_translate_error(struct fi_cq_err_entry *entry);
+/* Lets go of what is due in the object's domain. */
+void misbehave_progress(const struct shadow *object);
+void misbehave_forget(const struct shadow *closed);

@@ -1,0 +1,105 @@
+/* Memory registration. */
+#include "format/sums.h"
+#include "interpose/ofi/call.h"
+#include "runtime/regions.h"
+
+/* FI_MR_DMABUF, from 1.20 on: the vector is not one of iovecs. */
+#define REGISTERS_DMABUF (UINT64_C(1) << 40)
+
+static struct region_record *begin(struct call_in_progress *call, struct caller caller,
+				   enum call id, const struct shadow *domain,
+				   const struct fi_mr_attr *attr, uint64_t flags)
+{
+	struct region_record *record = call_begin(call, caller, id, NULL);
+	size_t count = attr->mr_iov && !(flags & REGISTERS_DMABUF) ? attr->iov_count : 0;
+
+	record->parent = domain->id;
+	record->buf = count ? (uintptr_t)attr->mr_iov->iov_base : 0;
+	for (size_t i = 0; i < count && i < MAX_SEGMENTS; i++)
+		record->len += attr->mr_iov[i].iov_len;
+	if (count > 1 && count <= MAX_SEGMENTS)
+		record->segments =
+			record_attach(&record->head, attr->mr_iov, count * sizeof(*attr->mr_iov));
+	record->access = attr->access;
+	record->offset = attr->offset;
+	record->requested_key = attr->requested_key;
+	record->flags = flags;
+	call_publish(call);
+	return record;
+}
+
+static int end(struct call_in_progress *call, struct region_record *record,
+	       const struct shadow *domain, int result, struct fid_mr **mr)
+{
+	struct shadow *made = call_opened(call, result, mr, OBJECT_REGION, domain);
+
+	if (made)
+		record->key = (*mr)->key;
+	if (made && record->access & FI_REMOTE_WRITE && record->len && !record->segments &&
+	    record->iface == FI_HMEM_SYSTEM)
+		regions_expose(&(struct exposure){
+			.region = made->id,
+			.domain = domain->id,
+			.start = record->buf,
+			.len = record->len,
+			.remote_start =
+				ofi_virtual_addresses(domain->heritage.mr_mode) ? record->buf : 0});
+	return call_end(call, result);
+}
+
+static int wrap_reg(struct fid *fid, const void *buf, size_t len, uint64_t access, uint64_t offset,
+		    uint64_t key, uint64_t flags, struct fid_mr **mr, void *context)
+{
+	struct shadow *domain = shadow_of(fid);
+	struct fi_mr_attr attr = {.mr_iov = &(struct iovec){(void *)buf, len},
+				  .iov_count = 1,
+				  .access = access,
+				  .offset = offset,
+				  .requested_key = key};
+	struct call_in_progress call;
+	struct region_record *record = begin(&call, CALLER, CALL_MR_REG, domain, &attr, flags);
+
+	return end(&call, record, domain,
+		   domain->real.mr->reg(fid, buf, len, access, offset, key, flags, mr, context),
+		   mr);
+}
+
+static int wrap_regv(struct fid *fid, const struct iovec *iov, size_t count, uint64_t access,
+		     uint64_t offset, uint64_t key, uint64_t flags, struct fid_mr **mr,
+		     void *context)
+{
+	struct shadow *domain = shadow_of(fid);
+	struct fi_mr_attr attr = {.mr_iov = iov,
+				  .iov_count = count,
+				  .access = access,
+				  .offset = offset,
+				  .requested_key = key};
+	struct call_in_progress call;
+	struct region_record *record = begin(&call, CALLER, CALL_MR_REGV, domain, &attr, flags);
+
+	return end(&call, record, domain,
+		   domain->real.mr->regv(fid, iov, count, access, offset, key, flags, mr, context),
+		   mr);
+}
+
+static int wrap_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags,
+			struct fid_mr **mr)
+{
+	static const struct fi_mr_attr none;
+	struct shadow *domain = shadow_of(fid);
+	struct call_in_progress call;
+	struct region_record *record =
+		begin(&call, CALLER, CALL_MR_REGATTR, domain, attr ? attr : &none, flags);
+
+	/* Without FI_HMEM the field is ignored, and older programs' attributes end before it. */
+	if (attr && domain->heritage.may_be_device)
+		record->iface = attr->iface;
+	return end(&call, record, domain, domain->real.mr->regattr(fid, attr, flags, mr), mr);
+}
+
+const struct fi_ops_mr mr_wrappers = {
+	.size = sizeof(struct fi_ops_mr),
+	.reg = wrap_reg,
+	.regv = wrap_regv,
+	.regattr = wrap_regattr,
+};

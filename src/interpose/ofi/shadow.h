@@ -1,0 +1,140 @@
+/*
+ * The program keeps the provider's own objects. We point their tables at copies in which our
+ * wrappers stand, and keep what we know of each object beside those copies. fid.ops leads there.
+ */
+#pragma once
+
+#include "api/ofi/post.h"
+#include "base/list.h"
+#include "runtime/pending.h"
+
+/* In a table of wrappers: a slot that moves no data and changes no state, and is not recorded. */
+#define PASSED_THROUGH NULL
+
+enum {
+	TABLE_WORDS = 24, /* room for slots that later versions add */
+	MAX_TABLES = 8,
+	MAX_BOUND = 16,
+};
+
+enum object_kind {
+	OBJECT_FABRIC,
+	OBJECT_DOMAIN,
+	OBJECT_ENDPOINT,
+	OBJECT_PASSIVE,
+	OBJECT_SHARED_TX,
+	OBJECT_AV,
+	OBJECT_CQ,
+	OBJECT_EQ,
+	OBJECT_COUNTER,
+	OBJECT_WAIT,
+	OBJECT_POLL,
+	OBJECT_REGION,
+};
+
+enum direction { TRANSMIT, RECEIVE };
+
+/* What an endpoint passes on to its contexts and aliases, and a domain to all that it opens. */
+struct heritage {
+	struct shadow *domain;
+	uint64_t op_flags[2];
+	bool selective[2];
+	struct shadow *cq[2];
+	uint32_t prefix, addr_format, mr_mode;
+	bool may_be_device, connected, counts_writes;
+};
+
+struct shadow {
+	struct fid *fid;
+	uint32_t id;
+	enum object_kind kind;
+	unsigned opens; /* a provider may hand out one context twice */
+
+	/* The provider's tables, in the order of their pointers in the object. */
+	union {
+		const void *tables[MAX_TABLES];
+		struct {
+			const struct fi_ops *fid;
+			union {
+				const struct fi_ops_fabric *fabric;
+				const struct fi_ops_domain *domain;
+				const struct fi_ops_ep *ep;
+				const struct fi_ops_av *av;
+				const struct fi_ops_cq *cq;
+				const struct fi_ops_eq *eq;
+				const struct fi_ops_cntr *cntr;
+				const struct fi_ops_wait *wait;
+				const struct fi_ops_poll *poll;
+			};
+			union {
+				const struct fi_ops_mr *mr;
+				const struct fi_ops_cm *cm;
+			};
+			const struct fi_ops_msg *msg;
+			const struct fi_ops_rma *rma;
+			const struct fi_ops_tagged *tagged;
+			const struct fi_ops_atomic *atomic;
+			const struct fi_ops_collective *collective;
+		};
+	} real;
+
+	struct heritage heritage;
+	struct shadow *bound[MAX_BOUND]; /* until the endpoint is enabled */
+	unsigned bound_count;
+	bool edited_in_place; /* the table of a domain */
+	bool shared_receives; /* a shared receive context, or a CQ or domain that serves one */
+	size_t entry_size;    /* of a CQ */
+	size_t name_size;     /* of a domain's addresses */
+	_Atomic uint64_t next_index;  /* of an AV */
+	struct pending_table pending; /* of a CQ, or of a domain's shared receive contexts */
+	struct link link;
+
+	void *copies[][TABLE_WORDS];
+};
+
+static inline struct shadow *shadow_of(const void *object)
+{
+	return owner_of(((const struct fid *)object)->ops, struct shadow, copies);
+}
+
+/* NULL for an object that is not ours. */
+struct shadow *shadow_find(const struct fid *fid);
+uint32_t shadow_id(const void *object);
+/* For a pointer that may dangle: runs `visit` if it is a live object, which stays live meanwhile.
+ */
+void shadow_visit(const struct fid *fid, void (*visit)(struct shadow *shadow, void *argument),
+		  void *argument);
+
+/* Takes over a new object, which inherits from its parent. NULL if there is no memory. */
+struct shadow *shadow_create(void *object, enum object_kind kind, const struct shadow *parent);
+/* Puts our wrappers in, also where the provider has swapped a table since. */
+void shadow_patch(struct shadow *shadow);
+/* Gives the object its own tables back, because providers compare them when it closes. */
+void shadow_restore(struct shadow *shadow);
+void shadow_destroy(struct shadow *shadow);
+/* Wraps the slots of a table that has them. */
+void table_wrap(void **table, const void *wrappers);
+
+extern const struct fi_ops fid_wrappers;
+extern const struct fi_ops_fabric fabric_wrappers;
+extern const struct fi_ops_domain domain_wrappers;
+extern const struct fi_ops_mr mr_wrappers;
+extern const struct fi_ops_ep ep_wrappers;
+extern const struct fi_ops_cm cm_wrappers;
+extern const struct fi_ops_msg msg_wrappers;
+extern const struct fi_ops_rma rma_wrappers;
+extern const struct fi_ops_tagged tagged_wrappers;
+extern const struct fi_ops_atomic atomic_wrappers;
+extern const struct fi_ops_collective collective_wrappers;
+extern const struct fi_ops_av av_wrappers;
+extern const struct fi_ops_cq cq_wrappers;
+extern const struct fi_ops_eq eq_wrappers;
+extern const struct fi_ops_cntr cntr_wrappers;
+extern const struct fi_ops_wait wait_wrappers;
+extern const struct fi_ops_poll poll_wrappers;
+
+static inline struct transfer_tables shadow_tables(const struct shadow *ep)
+{
+	return (struct transfer_tables){ep->real.msg, ep->real.tagged, ep->real.rma,
+					ep->real.atomic};
+}

@@ -1,0 +1,295 @@
+#include "interpose/ofi/transfer.h"
+
+#include "interpose/ofi/completion.h"
+#include "interpose/ofi/misbehave.h"
+#include "runtime/fold.h"
+#include "runtime/look.h"
+#include "runtime/payload.h"
+#include "runtime/readable.h"
+#include "runtime/site.h"
+
+#include <sys/param.h>
+
+enum {
+	/* From this size on, a source is summed while it travels, if no other thread can free it.
+	 */
+	LATE_SUM_SIZE = 1024,
+	VECTORS_ROOM = MAX_SEGMENTS * (sizeof(struct segment) + sizeof(struct target)),
+};
+
+struct transfer {
+	struct shadow *endpoint;
+	const struct post *post;
+	enum action action;
+	uint64_t flags;
+	uint64_t unit, len;
+	struct payload payload;
+	struct placement placement;
+	uint32_t excuse; /* why the source gets no sum, or SUM_FIRST */
+};
+
+static enum direction direction_of(enum call call)
+{
+	return call_table[call].action == ACTION_RECEIVE ? RECEIVE : TRANSMIT;
+}
+
+uint64_t transfer_flags(const struct shadow *endpoint, const struct post *post)
+{
+	const struct call_info *call = &call_table[post->call];
+	uint64_t data = call->used & USE(post, data) ? FI_REMOTE_CQ_DATA : 0;
+	uint64_t defaults = endpoint->heritage.op_flags[direction_of(post->call)];
+
+	if (call->traits & TRAIT_OWN_FLAGS)
+		return post->flags;
+	if (call->traits & TRAIT_SILENT)
+		return FI_INJECT | data;
+	return (call->traits & TRAIT_TAGGED ? defaults & ~FI_MULTI_RECV : defaults) | data;
+}
+
+bool transfer_completes(const struct shadow *endpoint, enum call call, uint64_t flags)
+{
+	return !call_has(call, TRAIT_SILENT) && (flags & (FI_COMPLETION | FI_PEEK) ||
+						 !endpoint->heritage.selective[direction_of(call)]);
+}
+
+static uint32_t source_excuse(const struct transfer *transfer)
+{
+	if (recorder.options.payload == PAYLOAD_NONE ||
+	    (transfer->action != ACTION_SEND && transfer->action != ACTION_WRITE))
+		return SUM_OFF;
+	if (transfer->flags & FI_TRIGGER)
+		return SUM_DEFERRED;
+	if (transfer->post->count > MAX_SEGMENTS || transfer->post->target_count > 1)
+		return SUM_SCATTERED;
+	return payload_readable(&transfer->payload, transfer->endpoint->heritage.may_be_device)
+		       ? SUM_FIRST
+		       : SUM_UNREADABLE;
+}
+
+static void describe(struct transfer *transfer, struct shadow *endpoint, const struct post *post)
+{
+	enum action action = call_table[post->call].action;
+	size_t count = post->iov ? MIN(post->count, MAX_SEGMENTS) : 0;
+	bool message = action == ACTION_SEND || action == ACTION_RECEIVE;
+	uint64_t len = 0;
+
+	for (size_t i = 0; i < count; i++)
+		len += post->iov[i].iov_len;
+
+	uint64_t skip = message ? MIN(len, endpoint->heritage.prefix) : 0;
+
+	transfer->endpoint = endpoint;
+	transfer->post = post;
+	transfer->action = action;
+	transfer->flags = transfer_flags(endpoint, post);
+	transfer->unit = post->atomic ? ofi_datatype_size(post->atomic->datatype) : 1;
+	transfer->len = len * transfer->unit;
+	transfer->payload = (struct payload){post->iov, count, skip, len - skip};
+	transfer->placement = (struct placement){
+		!message, post->targets && post->target_count ? post->targets->addr : 0};
+	transfer->excuse = source_excuse(transfer);
+}
+
+static enum pending_kind pending_kind_of(const struct transfer *transfer)
+{
+	bool rechecks = recorder.options.recheck && transfer->excuse == SUM_FIRST &&
+			!(transfer->flags & FI_INJECT);
+
+	switch (transfer->action) {
+	case ACTION_RECEIVE:
+		if (transfer->flags & (FI_PEEK | FI_DISCARD))
+			return PENDING_NOTHING;
+		return transfer->flags & FI_MULTI_RECV && transfer->payload.count
+			       ? PENDING_MULTI_RECEIVE
+			       : PENDING_RECEIVE;
+	case ACTION_READ:
+		return transfer->post->target_count > 1 ? PENDING_SCATTERED : PENDING_READ;
+	case ACTION_SEND:
+		return rechecks ? PENDING_SEND : PENDING_NOTHING;
+	case ACTION_WRITE:
+		return rechecks ? PENDING_WRITE : PENDING_NOTHING;
+	default:
+		return PENDING_NOTHING;
+	}
+}
+
+/* Where the operation waits for its completion, or NULL if nothing need be known of it then. */
+static struct pending_table *table_for(const struct transfer *transfer, enum side *side)
+{
+	struct shadow *endpoint = transfer->endpoint;
+	struct shadow *cq = endpoint->heritage.cq[direction_of(transfer->post->call)];
+
+	*side = SIDE_RECEIVE;
+	if (recorder.options.payload == PAYLOAD_NONE ||
+	    !transfer_completes(endpoint, transfer->post->call, transfer->flags))
+		return NULL;
+	if (endpoint->shared_receives)
+		return &endpoint->heritage.domain->pending;
+	if (!cq)
+		return NULL;
+	if (cq_has_flags(cq) && transfer->action != ACTION_RECEIVE)
+		*side = transfer->action == ACTION_READ ? SIDE_READ : SIDE_OTHER;
+	return *side == SIDE_OTHER && !recorder.options.recheck ? NULL : &cq->pending;
+}
+
+static void expect_completion(const struct transfer *transfer, struct pending_table *table,
+			      enum side side)
+{
+	struct pending operation = {.context = (uintptr_t)transfer->post->context,
+				    .owner = transfer->endpoint->id,
+				    .side = (uint8_t)side,
+				    .kind = (uint8_t)pending_kind_of(transfer)};
+
+	if (operation.kind != PENDING_NOTHING && transfer->post->count > PENDING_SEGMENTS) {
+		operation.kind = PENDING_SCATTERED;
+	} else if (operation.kind != PENDING_NOTHING) {
+		operation.may_be_device = transfer->endpoint->heritage.may_be_device;
+		operation.segment_count = (uint8_t)transfer->payload.count;
+		operation.skip = (uint32_t)transfer->payload.skip;
+		operation.len = transfer->len;
+		operation.addr = transfer->placement.addr;
+		for (size_t i = 0; i < transfer->payload.count; i++)
+			operation.segments[i] = transfer->payload.segments[i];
+	}
+	pending_add(table, &operation);
+}
+
+static void attach_vectors(struct post_record *record, const struct transfer *transfer)
+{
+	const struct post *post = transfer->post;
+	size_t segment_count = transfer->payload.count > 1 ? transfer->payload.count : 0;
+	size_t target_count =
+		post->targets && post->target_count > 1 ? MIN(post->target_count, MAX_SEGMENTS) : 0;
+
+	record->segments = record_extend(&record->head, segment_count * sizeof(struct segment));
+	record->targets = record_extend(&record->head, target_count * sizeof(struct target));
+
+	struct segment *segments = record_space(record, record->segments);
+	struct target *targets = record_space(record, record->targets);
+
+	for (size_t i = 0; i < segment_count; i++)
+		segments[i] = (struct segment){(uintptr_t)post->iov[i].iov_base,
+					       post->iov[i].iov_len * transfer->unit};
+	for (size_t i = 0; i < target_count; i++)
+		targets[i] = (struct target){post->targets[i].addr,
+					     post->targets[i].len * transfer->unit,
+					     post->targets[i].key};
+}
+
+static struct post_record *start_record(struct thread *thread, const struct transfer *transfer,
+					uint64_t site)
+{
+	const struct post *post = transfer->post;
+	struct post_record *record =
+		thread_reserve(thread, sizeof(*record) + VECTORS_ROOM + BLOCKS_ROOM);
+
+	*record = (struct post_record){
+		{.size = sizeof(*record),
+		 .call = post->call,
+		 .time = clock_ticks(),
+		 .result = RESULT_UNFINISHED,
+		 .site = site},
+		.object = transfer->endpoint->id,
+		.buf = transfer->payload.count ? (uintptr_t)post->iov->iov_base : 0,
+		.len = transfer->len,
+		.context = (uintptr_t)post->context,
+		.sum = transfer->excuse == SUM_FIRST ? SUM_OFF : transfer->excuse,
+		.peer = post->peer,
+		.flags = transfer->flags,
+		.tag = post->tag,
+		.ignore = post->ignore,
+		.data = transfer->flags & FI_REMOTE_CQ_DATA ? post->data : 0,
+		.addr = transfer->placement.addr,
+		.key = post->targets && post->target_count ? post->targets->key : 0,
+		.datatype = post->atomic ? post->atomic->datatype : 0,
+		.op = post->atomic ? post->atomic->op : 0,
+		.label = thread->label};
+	if (post->count > 1 || post->target_count > 1)
+		attach_vectors(record, transfer);
+	return record;
+}
+
+/* The record is the last in its ring, so it can grow even after it was published. */
+static void add_sum(struct post_record *record, const struct transfer *transfer)
+{
+	size_t size =
+		payload_block_count(&transfer->payload, transfer->placement) * sizeof(uint32_t);
+	uint32_t *blocks = (uint32_t *)((char *)record + record->head.size);
+
+	record->sum = payload_sum(&transfer->payload, transfer->placement, blocks);
+	record->blocks = record_extend(&record->head, size);
+}
+
+static bool sums_late(const struct transfer *transfer)
+{
+	return transfer->len >= LATE_SUM_SIZE && !(transfer->flags & FI_INJECT) &&
+	       thread_count == 1 && recorder.options.payload == PAYLOAD_SUM;
+}
+
+static ssize_t issue(struct shadow *endpoint, const struct post *post)
+{
+	struct transfer_tables tables = shadow_tables(endpoint);
+
+	return post_issue(&tables, (struct fid_ep *)endpoint->fid, post);
+}
+
+static ssize_t record_transfer(struct thread *thread, const struct transfer *transfer,
+			       uint64_t site)
+{
+	const struct post *post = transfer->post;
+	bool summed = transfer->excuse == SUM_FIRST, late = summed && sums_late(transfer);
+	uint32_t mark = thread->used;
+
+	if (summed && recorder.options.payload == PAYLOAD_FULL)
+		payload_record_bytes(thread, &transfer->payload);
+
+	struct post_record *record = start_record(thread, transfer, site);
+	uint32_t start = thread->used;
+
+	if (summed && !late)
+		add_sum(record, transfer);
+	thread_publish(thread, &record->head);
+
+	ssize_t result = __builtin_expect(misbehaving, false)
+				 ? misbehave_post(transfer->endpoint, post)
+				 : issue(transfer->endpoint, post);
+
+	record->head.result = result;
+	if (result == -FI_EAGAIN) {
+		fold_published(thread, mark, &record->head,
+			       fold_key(post->call, record->object, result), post->peer);
+		return result;
+	}
+	if (late && !result) {
+		add_sum(record, transfer);
+		thread_set_used(thread, start + record->head.size);
+	}
+	thread->fold_count = 0;
+	look_again_if_due(thread, record->head.time);
+	return result;
+}
+
+ssize_t transfer(struct caller caller, struct fid_ep *ep, const struct post *post)
+{
+	struct shadow *endpoint = shadow_of(ep);
+	struct thread *thread = thread_enter(caller);
+	struct transfer transfer;
+	enum side side;
+
+	if (!thread)
+		return issue(endpoint, post);
+	describe(&transfer, endpoint, post);
+
+	/* First, because another thread can reap the operation before the call returns. */
+	struct pending_table *table = table_for(&transfer, &side);
+
+	if (table)
+		expect_completion(&transfer, table, side);
+
+	ssize_t result = record_transfer(thread, &transfer, site_of(thread, caller));
+
+	if (table && result)
+		pending_take(table, (uintptr_t)post->context, side, true, &(struct pending){0});
+	thread_leave(thread);
+	return result;
+}

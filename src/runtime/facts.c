@@ -1,0 +1,148 @@
+#include "runtime/facts.h"
+
+#include "base/map.h"
+#include "base/memory.h"
+#include "runtime/clock.h"
+#include "runtime/recorder.h"
+#include "runtime/system.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+/* Tapes go to strangers: only what tunes a fabric or describes a launch is kept. */
+static const char *const kept_prefixes[] = {
+	"FI_",
+	"GASNET_",
+	"OMPI_MCA_btl",
+	"OMPI_MCA_mtl",
+	"OMPI_MCA_osc",
+	"OMPI_MCA_pml",
+	"OMPI_COMM_WORLD_",
+	"MPIR_CVAR_",
+	"MPICH_OFI_",
+	"I_MPI_FABRICS=",
+	"I_MPI_OFI_",
+	"SHMEM_",
+	"PSM2_",
+	"PSM3_",
+	"RDMAV_",
+	"IBV_",
+	"PMI_SIZE=",
+	"SLURM_CPUS_",
+	"SLURM_JOB_CPUS_PER_NODE=",
+	"SLURM_JOB_ID=",
+	"SLURM_STEP_ID=",
+	"SLURM_NTASKS",
+	"SLURM_NNODES=",
+	"SLURM_NETWORK=",
+	"FABTAPE_PAYLOAD=",
+	"FABTAPE_STACKS=",
+	"FABTAPE_RECHECK=",
+};
+
+static const char *const secret_words[] = {"TOKEN", "SECRET", "PASSW", "CRED",
+					   "AUTH",  "_KEY",   "UUID",  "COOKIE"};
+
+static bool is_kept(const char *variable)
+{
+	size_t length = strcspn(variable, "=");
+
+	for (size_t i = 0; i < countof(secret_words); i++) {
+		const char *found = strcasestr(variable, secret_words[i]);
+
+		if (found && found < variable + length)
+			return false;
+	}
+	for (size_t i = 0; i < countof(kept_prefixes); i++)
+		if (!strncmp(variable, kept_prefixes[i], strlen(kept_prefixes[i])))
+			return variable[length] && length < TEXT_MAX;
+	return false;
+}
+
+uint64_t facts_identity(void)
+{
+	uint64_t entropy = 0;
+	const void *random = (const void *)getauxval(AT_RANDOM);
+
+	/* Those bytes seed the stack protector, so only a hash of part of them leaves. */
+	if (random)
+		memcpy(&entropy, (const char *)random + 4, sizeof(uint32_t));
+	return hash_pair(hash_pair(entropy, (uint64_t)getpid()), (uint64_t)time_on(CLOCK_REALTIME));
+}
+
+static uint64_t limit_on(int resource)
+{
+	struct rlimit limit = {0};
+
+	getrlimit(resource, &limit);
+	return limit.rlim_cur;
+}
+
+static uint64_t attach_command(struct record *record)
+{
+	char command[TEXT_MAX];
+	size_t length = system_read_file("/proc/self/cmdline", command, sizeof(command));
+
+	for (size_t i = 0; i + 1 < length; i++)
+		if (!command[i])
+			command[i] = ' ';
+	return record_attach_text(record, command);
+}
+
+static uint32_t describe_process(void *room)
+{
+	struct process_record *process = record_start(room, CALL_PROCESS, clock_ticks());
+	struct stat network = {0};
+	struct utsname system;
+	cpu_set_t cpus;
+	char boot[64];
+
+	process->wall_time = (uint64_t)time_on(CLOCK_REALTIME);
+	uname(&system);
+	stat("/proc/self/ns/net", &network);
+	system_read_line("/proc/sys/kernel/random/boot_id", boot, sizeof(boot));
+	process->pid = (uint64_t)getpid();
+	process->parent = (uint64_t)getppid();
+	process->rank = *option_value(OPTION_RANK) ? strtoull(option_value(OPTION_RANK), NULL, 10)
+						   : launcher_rank();
+	process->identity = recorder.identity;
+	process->forked = recorder.forked;
+	process->network = network.st_ino;
+	process->host = record_attach_text(room, system.nodename);
+	process->boot = record_attach_text(room, boot);
+	process->command = attach_command(room);
+	process->recorder = record_attach_text(room, FABTAPE_VERSION);
+	process->clock = record_attach_text(room, tape_clock.cycles ? "cycles" : "monotonic");
+	process->ticks_per_second = (uint64_t)tape_clock.millisecond * 1000;
+	if (!sched_getaffinity(0, sizeof(cpus), &cpus))
+		process->cpus_allowed = (uint64_t)CPU_COUNT(&cpus);
+	process->cpus_online = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+	process->memlock_limit = limit_on(RLIMIT_MEMLOCK);
+	process->file_limit = limit_on(RLIMIT_NOFILE);
+	return process->head.size;
+}
+
+static uint32_t describe_variable(void *room, const char *variable)
+{
+	struct setting_record *setting = record_start(room, CALL_SETTING, clock_ticks());
+	size_t length = strcspn(variable, "=");
+
+	setting->name = record_attach(room, variable, length);
+	setting->value = record_attach_text(room, variable + length + 1);
+	return setting->head.size;
+}
+
+struct bytes facts_gather(void *room)
+{
+	size_t used = describe_process(room);
+
+	for (char **variable = environ; variable && *variable; variable++)
+		if (is_kept(*variable) && used + RECORD_MAX_SIZE < CHUNK_INPUT_SIZE)
+			used += describe_variable((char *)room + used, *variable);
+	return (struct bytes){room, used};
+}

@@ -1,0 +1,58 @@
+#include "runtime/fold.h"
+
+#include "runtime/look.h"
+
+enum { FAST_STRIDE = 8, FAST_POLLS_PER_MILLISECOND = 500 };
+
+static bool follows_gap(const struct thread *thread, int64_t time)
+{
+	return time - thread->last_poll > tape_clock.millisecond;
+}
+
+bool fold_repeat_timed(struct thread *thread, struct fold *fold, int64_t start, int64_t end)
+{
+	if (follows_gap(thread, start)) {
+		thread->fold_count = 0;
+		return false;
+	}
+
+	bool fast = (end - thread->last_poll) * FAST_POLLS_PER_MILLISECOND <
+		    tape_clock.millisecond * thread->stride;
+
+	fold->record->repeats++;
+	for (struct fold *open = thread->folds; open < thread->folds + thread->fold_count; open++) {
+		if (open->timed_repeats != open->record->repeats)
+			open->record->span = end - open->record->time;
+		open->timed_repeats = open->record->repeats;
+	}
+	thread->stride = fast ? FAST_STRIDE : 1;
+	thread->untimed_left = thread->stride - 1;
+	thread->last_poll = end;
+	look_again_if_due(thread, end);
+	return true;
+}
+
+void fold_start(struct thread *thread, struct record *record, uint64_t key, uint64_t detail)
+{
+	if (thread->fold_count == MAX_FOLDS || follows_gap(thread, record->time))
+		thread->fold_count = 0;
+	thread->folds[thread->fold_count++] = (struct fold){key, detail, record, 0};
+	thread->last_poll = record->time + record->span;
+	thread->stride = 1;
+	thread->untimed_left = 0;
+	look_again_if_due(thread, thread->last_poll);
+}
+
+void fold_published(struct thread *thread, uint32_t mark, struct record *record, uint64_t key,
+		    uint64_t detail)
+{
+	struct fold *fold = fold_find(thread, key, detail);
+
+	/* A flush since the mark has ended the folds, so the mark is good if there is one. */
+	if (fold && !follows_gap(thread, record->time)) {
+		thread_set_used(thread, mark);
+		fold_repeat_timed(thread, fold, record->time, record->time + record->span);
+	} else {
+		fold_start(thread, record, key, detail);
+	}
+}

@@ -1,0 +1,9 @@
+/* Sets up the environment of a program that is to be recorded. */
+#pragma once
+
+#include "runtime/options.h"
+
+void launch_set(enum option_id option, const char *value);
+/* Marks the tapes of the programs started from now on as the caller's, and returns the mark. */
+uint64_t launch_claim(void);
+void launch_preload(const char *shim);

@@ -1,0 +1,106 @@
+#include "runtime/module.h"
+
+#include "base/file.h"
+#include "runtime/lock.h"
+#include "runtime/thread.h"
+
+#include <link.h>
+#include <sys/param.h>
+
+/* The linker defines these around our own code. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
+extern const char __ehdr_start[], __etext[];
+
+struct search {
+	uintptr_t address;
+	const char *plugin_suffix;
+	struct module *module;
+	struct libraries libraries;
+};
+
+static bool holds(const struct dl_phdr_info *info, uintptr_t address)
+{
+	for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
+	     part++)
+		if (part->p_type == PT_LOAD &&
+		    address - (info->dlpi_addr + part->p_vaddr) < part->p_memsz)
+			return true;
+	return false;
+}
+
+static struct bytes build_id_among(const unsigned char *notes, size_t size, size_t alignment)
+{
+	for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
+		const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)(notes + at);
+		size_t content = roundup(at + sizeof(*note) + note->n_namesz, alignment);
+
+		if (content + note->n_descsz > size)
+			break;
+		if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof(ELF_NOTE_GNU) &&
+		    !memcmp(note + 1, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)))
+			return (struct bytes){notes + content, MIN(note->n_descsz, NAME_MAX_SIZE)};
+		at = roundup(content + note->n_descsz, alignment);
+	}
+	return (struct bytes){0};
+}
+
+static int find_module(struct dl_phdr_info *info, size_t size, void *argument)
+{
+	struct search *search = argument;
+
+	(void)size;
+	if (!holds(info, search->address))
+		return 0;
+	*search->module = (struct module){.base = info->dlpi_addr, .name = info->dlpi_name};
+	for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
+	     part++)
+		if (part->p_type == PT_NOTE && !search->module->build_id.size)
+			search->module->build_id = build_id_among(
+				(const unsigned char *)(info->dlpi_addr + part->p_vaddr),
+				part->p_memsz, MAX(part->p_align, 4));
+	return 1;
+}
+
+bool module_containing(uintptr_t address, struct module *module)
+{
+	return dl_iterate_phdr(find_module, &(struct search){.address = address, .module = module});
+}
+
+bool module_is_ours(uintptr_t address)
+{
+	return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)__etext;
+}
+
+static int find_library(struct dl_phdr_info *info, size_t size, void *argument)
+{
+	struct search *search = argument;
+	struct libraries *found = &search->libraries;
+
+	(void)size;
+	if (!holds(info, search->address) &&
+	    !file_has_suffix(info->dlpi_name, search->plugin_suffix))
+		return 0;
+	for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
+	     part++) {
+		if (part->p_type == PT_LOAD && part->p_flags & PF_X &&
+		    found->count < MAX_LIBRARIES) {
+			found->code[found->count].start = info->dlpi_addr + part->p_vaddr;
+			found->code[found->count++].size = part->p_memsz;
+		}
+	}
+	return 0;
+}
+
+void modules_note_library(uintptr_t address, const char *plugin_suffix)
+{
+	static struct lock lock;
+	struct search search = {.address = address, .plugin_suffix = plugin_suffix};
+
+	dl_iterate_phdr(find_library, &search);
+	/* Readers take no lock. Libraries keep their order, so the entries in use do not change. */
+	lock_take(&lock);
+	memcpy(traced_libraries.code, search.libraries.code, sizeof(traced_libraries.code));
+	atomic_thread_fence(memory_order_release);
+	traced_libraries.count = search.libraries.count;
+	lock_release(&lock);
+}

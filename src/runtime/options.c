@@ -1,0 +1,147 @@
+#include "runtime/options.h"
+
+#include "base/memory.h"
+#include "format/record.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+const struct option_info option_table[OPTION_COUNT] = {
+	[OPTION_OUTPUT] = {"FABTAPE_OUTPUT", NULL, ""},
+	[OPTION_PAYLOAD] = {"FABTAPE_PAYLOAD", "none|sum|full", "sum"},
+	[OPTION_STACKS] = {"FABTAPE_STACKS", "none|site|all", "site"},
+	[OPTION_RECHECK] = {"FABTAPE_RECHECK", "0|1", "0"},
+	[OPTION_FAULT] = {"FABTAPE_FAULT", NULL, ""},
+	[OPTION_OWNER] = {"FABTAPE_OWNER", NULL, "0"},
+	[OPTION_RANK] = {"FABTAPE_RANK", NULL, ""},
+};
+
+int option_choice(enum option_id option, const char *value)
+{
+	const char *choice = option_table[option].choices;
+
+	for (int place = 0; choice; place++) {
+		size_t length = strcspn(choice, "|");
+
+		if (strlen(value) == length && !strncasecmp(choice, value, length))
+			return place;
+		choice = choice[length] ? choice + length + 1 : NULL;
+	}
+	return -1;
+}
+
+const char *option_value(enum option_id option)
+{
+	const char *value = getenv(option_table[option].variable);
+
+	return value && *value ? value : option_table[option].fallback;
+}
+
+static int chosen(enum option_id option)
+{
+	int place = option_choice(option, option_value(option));
+
+	return place >= 0 ? place : option_choice(option, option_table[option].fallback);
+}
+
+/* Absolute, because the program may change its directory. */
+static void read_output(char *output, size_t size)
+{
+	const char *folder = option_value(OPTION_OUTPUT);
+	char fresh[NAME_MAX], here[PATH_MAX];
+
+	if (!*folder) {
+		options_default_folder(fresh, sizeof(fresh));
+		folder = fresh;
+	}
+	if (folder[0] != '/' && getcwd(here, sizeof(here)))
+		snprintf(output, size, "%s/%s", here, folder);
+	else
+		snprintf(output, size, "%s", folder);
+}
+
+void options_read(struct options *options)
+{
+	read_output(options->output, sizeof(options->output));
+	options->payload = (enum payload_mode)chosen(OPTION_PAYLOAD);
+	options->stacks = (enum stack_mode)chosen(OPTION_STACKS);
+	options->recheck = chosen(OPTION_RECHECK);
+	options->owner = strtoull(option_value(OPTION_OWNER), NULL, 16);
+}
+
+static void verify_variable(const char *variable, void (*warn)(const char *message))
+{
+	int length = (int)strcspn(variable, "=");
+	char message[256];
+
+	for (enum option_id option = 0; option < OPTION_COUNT; option++) {
+		const struct option_info *info = &option_table[option];
+
+		if (strncmp(variable, info->variable, (size_t)length) != 0 ||
+		    info->variable[length])
+			continue;
+		if (info->choices && option_choice(option, option_value(option)) < 0) {
+			snprintf(message, sizeof(message), "%s is not one of %s; using %s",
+				 variable, info->choices, info->fallback);
+			warn(message);
+		}
+		return;
+	}
+	snprintf(message, sizeof(message), "%.*s is not a variable of fabtape", length, variable);
+	warn(message);
+}
+
+void options_verify(void (*warn)(const char *message))
+{
+	for (char **variable = environ; variable && *variable; variable++)
+		if (!strncmp(*variable, "FABTAPE_", strlen("FABTAPE_")))
+			verify_variable(*variable, warn);
+}
+
+uint64_t launcher_rank(void)
+{
+	/* Slurm's comes last, because launchers nested in a job step inherit it. */
+	static const char *const variables[] = {
+		"OMPI_COMM_WORLD_RANK", "PMIX_RANK",	  "PMI_RANK",	  "MV2_COMM_WORLD_RANK",
+		"PALS_RANKID",		"FLUX_TASK_RANK", "SLURM_PROCID",
+	};
+
+	for (size_t i = 0; i < countof(variables); i++) {
+		const char *value = getenv(variables[i]);
+
+		if (value && isdigit((unsigned char)*value))
+			return strtoull(value, NULL, 10);
+	}
+	return RANK_UNKNOWN;
+}
+
+bool launcher_job(char *name, size_t size)
+{
+	const char *pmix = getenv("PMIX_NAMESPACE");
+	const char *job = getenv("SLURM_JOB_ID");
+	const char *step = getenv("SLURM_STEP_ID");
+
+	if (pmix)
+		snprintf(name, size, "%s", pmix);
+	else if (job && step)
+		snprintf(name, size, "%s.%s", job, step);
+	else
+		return false;
+	for (; *name; name++)
+		if (!isalnum((unsigned char)*name) && *name != '.')
+			*name = '-';
+	return true;
+}
+
+void options_default_folder(char *name, size_t size)
+{
+	char job[128];
+
+	if (launcher_job(job, sizeof(job)))
+		snprintf(name, size, "fabtape-%s", job);
+	else
+		snprintf(name, size, "fabtape-%ld-%d", (long)time(NULL), getpid());
+}

@@ -1,0 +1,52 @@
+/* The options of the recorder. `fabtape record` passes each on as a FABTAPE_* variable. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum payload_mode { PAYLOAD_NONE, PAYLOAD_SUM, PAYLOAD_FULL };
+enum stack_mode { STACKS_NONE, STACKS_SITE, STACKS_ALL };
+
+enum option_id {
+	OPTION_OUTPUT,
+	OPTION_PAYLOAD,
+	OPTION_STACKS,
+	OPTION_RECHECK,
+	OPTION_FAULT,
+	OPTION_OWNER,
+	OPTION_RANK,
+	OPTION_COUNT
+};
+
+struct option_info {
+	const char *variable;
+	const char *choices; /* separated by bars, or NULL for free text */
+	const char *fallback;
+};
+
+extern const struct option_info option_table[OPTION_COUNT];
+
+struct options {
+	char output[PATH_MAX];
+	enum payload_mode payload;
+	enum stack_mode stacks;
+	bool recheck;
+	uint64_t owner;
+};
+
+/* The place of the value among the choices, or -1. */
+int option_choice(enum option_id option, const char *value);
+const char *option_value(enum option_id option);
+void options_read(struct options *options);
+/* Calls `warn` for each misspelt variable or value. */
+void options_verify(void (*warn)(const char *message));
+
+/* One name for all ranks of a job where the launcher tells jobs apart, else one for this process.
+ */
+void options_default_folder(char *name, size_t size);
+/* RANK_UNKNOWN when no launcher set one. */
+uint64_t launcher_rank(void);
+/* The launcher's name for this job, or false. */
+bool launcher_job(char *name, size_t size);

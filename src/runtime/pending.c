@@ -1,0 +1,122 @@
+#include "runtime/pending.h"
+
+#include "runtime/recorder.h"
+#include "runtime/system.h"
+
+enum { FIRST_CAPACITY = 32 };
+
+static size_t home_of(const struct pending_table *table, uint64_t context, unsigned side)
+{
+	return (context + side) * 0x9e3779b97f4a7c15 >> 32 & (table->capacity - 1);
+}
+
+static struct pending *slot_for(const struct pending_table *table, uint64_t context, unsigned side)
+{
+	for (size_t at = home_of(table, context, side);; at = (at + 1) & (table->capacity - 1)) {
+		struct pending *slot = &table->slots[at];
+
+		if (!slot->count || (slot->context == context && slot->side == side))
+			return slot;
+	}
+}
+
+static bool grow(struct pending_table *table)
+{
+	struct pending *old = table->slots;
+	size_t old_capacity = table->capacity;
+	size_t capacity = old ? old_capacity * 2 : FIRST_CAPACITY;
+	struct pending *slots = system_allocate(capacity * sizeof(*slots));
+
+	if (!slots)
+		return false;
+	table->slots = slots;
+	table->capacity = capacity;
+	for (size_t i = 0; old && i < old_capacity; i++)
+		if (old[i].count)
+			*slot_for(table, old[i].context, old[i].side) = old[i];
+	system_free(old, old_capacity * sizeof(*old));
+	return true;
+}
+
+static bool alike(const struct pending *first, const struct pending *second)
+{
+	return first->kind == second->kind && first->segment_count == second->segment_count &&
+	       first->addr == second->addr && first->skip == second->skip &&
+	       (first->kind == PENDING_NOTHING || first->owner == second->owner) &&
+	       !memcmp(first->segments, second->segments,
+		       first->segment_count * sizeof(*first->segments));
+}
+
+void pending_add(struct pending_table *table, const struct pending *operation)
+{
+	lock_take(&table->lock);
+
+	bool has_room = table->count * 2 < table->capacity || grow(table);
+	struct pending *slot =
+		has_room ? slot_for(table, operation->context, operation->side) : NULL;
+
+	if (slot && !slot->count) {
+		*slot = *operation;
+		slot->count = 1;
+		table->count++;
+	} else if (slot) {
+		slot->kind = alike(slot, operation) ? slot->kind : PENDING_AMBIGUOUS;
+		slot->count++;
+	}
+	lock_release(&table->lock);
+	if (!slot)
+		recorder_give_up("no memory for the operations in flight");
+}
+
+static void remove_slot(struct pending_table *table, struct pending *slot)
+{
+	size_t mask = table->capacity - 1, hole = (size_t)(slot - table->slots);
+
+	for (size_t at = (hole + 1) & mask; table->slots[at].count; at = (at + 1) & mask) {
+		size_t home = home_of(table, table->slots[at].context, table->slots[at].side);
+
+		if (((at - home) & mask) >= ((at - hole) & mask)) {
+			table->slots[hole] = table->slots[at];
+			hole = at;
+		}
+	}
+	table->slots[hole].count = 0;
+	table->count--;
+}
+
+bool pending_take(struct pending_table *table, uint64_t context, unsigned side, bool released,
+		  struct pending *operation)
+{
+	lock_take(&table->lock);
+
+	struct pending *slot = table->count ? slot_for(table, context, side) : NULL;
+	bool found = slot && slot->count;
+
+	if (found) {
+		*operation = *slot;
+		if ((released || slot->kind != PENDING_MULTI_RECEIVE) && !--slot->count)
+			remove_slot(table, slot);
+	}
+	lock_release(&table->lock);
+	return found;
+}
+
+void pending_drop_owner(struct pending_table *table, uint32_t owner)
+{
+	lock_take(&table->lock);
+	for (size_t at = 0; table->count && at < table->capacity;) {
+		struct pending *slot = &table->slots[at];
+
+		/* An ambiguous entry may stand for other owners too, and is harmless. */
+		if (slot->count && slot->owner == owner && slot->kind != PENDING_AMBIGUOUS)
+			remove_slot(table, slot);
+		else
+			at++;
+	}
+	lock_release(&table->lock);
+}
+
+void pending_free(struct pending_table *table)
+{
+	system_free(table->slots, table->capacity * sizeof(*table->slots));
+}

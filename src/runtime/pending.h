@@ -1,0 +1,51 @@
+/*
+ * The buffers of operations in flight, by context, so that a completion leads to its data.
+ * Operations may share a context. If they then differ, no completion says which one it ends, and
+ * none of their buffers is read.
+ */
+#pragma once
+
+#include "runtime/lock.h"
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/uio.h>
+
+enum { PENDING_SEGMENTS = 4 };
+
+enum pending_kind {
+	PENDING_NOTHING,
+	PENDING_RECEIVE,
+	PENDING_MULTI_RECEIVE,
+	PENDING_READ,
+	PENDING_SEND,
+	PENDING_WRITE,
+	PENDING_SCATTERED,
+	PENDING_AMBIGUOUS,
+};
+
+struct pending {
+	uint64_t context;
+	uint32_t count; /* of operations; zero in a free slot */
+	uint32_t owner;
+	uint8_t side; /* part of the key */
+	uint8_t kind, segment_count;
+	bool may_be_device;
+	uint32_t skip;
+	uint64_t len, addr;
+	struct iovec segments[PENDING_SEGMENTS];
+};
+
+/* All zeros is an empty table. */
+struct pending_table {
+	struct lock lock;
+	struct pending *slots;
+	size_t count, capacity;
+};
+
+void pending_add(struct pending_table *table, const struct pending *operation);
+/* Copies the entry out and ends one operation; a multi-receive only if it was released. */
+bool pending_take(struct pending_table *table, uint64_t context, unsigned side, bool released,
+		  struct pending *operation);
+void pending_drop_owner(struct pending_table *table, uint32_t owner);
+void pending_free(struct pending_table *table);

@@ -1,0 +1,83 @@
+#include "runtime/readable.h"
+
+#include "runtime/recorder.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum {
+	PROBE_BATCH = 64,
+	/* malloc maps and unmaps blocks of this size, and one system call costs little beside them.
+	 */
+	VOLATILE_SIZE = 128 * 1024,
+};
+
+_Atomic uintptr_t readable_pages[READABLE_SLOTS];
+
+struct probe {
+	struct iovec pages[PROBE_BATCH];
+	size_t count;
+};
+
+static size_t read_own_memory(struct iovec to, const struct iovec *from, size_t count)
+{
+	int error = errno;
+	ssize_t size = process_vm_readv(recorder.pid, &to, 1, from, count, 0);
+
+	errno = error;
+	return size < 0 ? 0 : (size_t)size;
+}
+
+size_t memory_copy_safely(void *to, uintptr_t from, size_t size)
+{
+	return read_own_memory((struct iovec){to, size}, &(struct iovec){(void *)from, size}, 1);
+}
+
+static bool run_probe(struct probe *probe)
+{
+	char bytes[PROBE_BATCH];
+	size_t count = probe->count;
+
+	probe->count = 0;
+	if (count && read_own_memory((struct iovec){bytes, count}, probe->pages, count) != count)
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		uintptr_t page = (uintptr_t)probe->pages[i].iov_base >> PAGE_SHIFT_4K;
+
+		atomic_store_explicit(&readable_pages[page % READABLE_SLOTS], page + 1,
+				      memory_order_relaxed);
+	}
+	return true;
+}
+
+static bool range_readable(struct probe *probe, struct iovec range, bool may_be_device)
+{
+	uintptr_t start = (uintptr_t)range.iov_base;
+	uintptr_t first = start >> PAGE_SHIFT_4K,
+		  last = (start + range.iov_len - 1) >> PAGE_SHIFT_4K;
+	bool ask_again = may_be_device || range.iov_len >= VOLATILE_SIZE;
+
+	if (start + range.iov_len < start)
+		return false;
+	for (uintptr_t page = first; page <= last; page++) {
+		if (page_known_readable(page) && !(ask_again && (page == first || page == last)))
+			continue;
+		probe->pages[probe->count++] = (struct iovec){(void *)(page << PAGE_SHIFT_4K), 1};
+		if (probe->count == PROBE_BATCH && !run_probe(probe))
+			return false;
+	}
+	return true;
+}
+
+bool payload_readable_slowly(const struct payload *payload, bool may_be_device)
+{
+	struct iovec pieces[MAX_SEGMENTS];
+	size_t count = payload_slice(payload, 0, payload->len, pieces);
+	struct probe probe;
+
+	probe.count = 0;
+	for (size_t i = 0; i < count; i++)
+		if (!range_readable(&probe, pieces[i], may_be_device))
+			return false;
+	return run_probe(&probe);
+}

@@ -1,0 +1,228 @@
+#include "runtime/recorder.h"
+
+#include "base/file.h"
+#include "runtime/facts.h"
+#include "runtime/lock.h"
+#include "runtime/site.h"
+#include "runtime/system.h"
+#include "runtime/thread.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+enum { MAX_TAPES_PER_PID = 1000 };
+
+struct recorder recorder;
+unsigned fork_generation = 1;
+
+static struct lock start_lock;
+static pthread_once_t prepared = PTHREAD_ONCE_INIT;
+
+struct ending_room {
+	struct encoder encoder;
+	union record_buffer record;
+	unsigned char ring[CHUNK_INPUT_SIZE];
+};
+
+static void tape_path(char path[PATH_MAX])
+{
+	snprintf(path, PATH_MAX, "%s.tape", recorder.stem);
+}
+
+static bool write_whole(int file, struct bytes bytes)
+{
+	struct stat status;
+
+	if (fstat(file, &status) || !system_allows_file_size((size_t)status.st_size + bytes.size))
+		return false;
+	errno = ENOSPC; /* what a short write means */
+	return TEMP_FAILURE_RETRY(write(file, bytes.data, bytes.size)) == (ssize_t)bytes.size;
+}
+
+/* By path, because the program may close or reuse any descriptor that we kept. */
+bool recorder_append(struct bytes chunk)
+{
+	char path[PATH_MAX];
+
+	tape_path(path);
+
+	int file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+
+	if (file < 0)
+		return false;
+
+	bool written = write_whole(file, chunk);
+
+	return !close(file) && written;
+}
+
+bool recorder_append_records(struct encoder *encoder, uint32_t thread, uint32_t sequence,
+			     struct bytes records)
+{
+	struct clock_reading now = clock_read_both();
+	struct chunk_header origin = {.thread = thread,
+				      .sequence = sequence,
+				      .sample_ticks = now.ticks,
+				      .sample_nanoseconds = now.nanoseconds};
+
+	return recorder_append(chunk_encode(encoder, &recorder.layout, &origin, records));
+}
+
+static bool append_record(struct encoder *encoder, const struct record *record)
+{
+	return recorder_append_records(encoder, THREAD_NONE, 0,
+				       (struct bytes){(const unsigned char *)record, record->size});
+}
+
+void recorder_give_up(const char *what)
+{
+	DISCREETLY;
+	char message[512];
+
+	if (atomic_exchange(&recorder.stopped, true))
+		return;
+	snprintf(message, sizeof(message), "%s%s%s", what, discretion.error ? ": " : "",
+		 discretion.error ? strerror(discretion.error) : "");
+	threads_abandon();
+
+	struct ending_room *room = system_allocate(sizeof(*room));
+
+	if (room && recorder.pid) {
+		struct notice_record *notice =
+			record_start(&room->record, CALL_TROUBLE, clock_ticks());
+
+		notice->text = record_attach_text(&notice->head, message);
+		append_record(&room->encoder, &notice->head);
+	}
+	system_free(room, sizeof(*room));
+	strncat(message, "; the program goes on unrecorded", sizeof(message) - strlen(message) - 1);
+	system_say(message);
+}
+
+/* A process keeps its pid across exec, and pids come round again. */
+static bool create_tape(void)
+{
+	struct utsname system;
+	char path[PATH_MAX];
+
+	uname(&system);
+	if (!folder_make(recorder.options.output))
+		return false;
+	for (int attempt = 0; attempt < MAX_TAPES_PER_PID; attempt++) {
+		snprintf(recorder.stem, sizeof(recorder.stem), "%s/%s-%d%s%.0d",
+			 recorder.options.output, system.nodename, getpid(), attempt ? "-" : "",
+			 attempt);
+		tape_path(path);
+
+		int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+		if (file >= 0)
+			return !close(file);
+		if (errno != EEXIST)
+			break;
+	}
+	return false;
+}
+
+static bool write_opening(struct encoder *encoder, void *room)
+{
+	struct tape_header header = {.version = TAPE_VERSION, .owner = recorder.options.owner};
+
+	memcpy(header.magic, TAPE_MAGIC, sizeof(header.magic));
+	return recorder_append((struct bytes){(const unsigned char *)&header, sizeof(header)}) &&
+	       recorder_append(chunk_encode_table(encoder)) &&
+	       recorder_append_records(encoder, THREAD_NONE, 0, facts_gather(room));
+}
+
+static void end_at_exit(int status, void *unused)
+{
+	(void)unused;
+	recorder_end(ENDING_EXIT, status);
+}
+
+static void start_child(void)
+{
+	fork_generation++;
+	recorder.forked |= recorder.pid != 0;
+	if (recorder.pid) {
+		recorder.pid = 0;
+		threads_forget();
+		sites_forget();
+	}
+}
+
+static void prepare(void)
+{
+	options_read(&recorder.options);
+	/* Registered before the program's handlers and the destructors, it runs after them. */
+	on_exit(end_at_exit, NULL);
+	pthread_atfork(NULL, NULL, start_child);
+}
+
+static void __attribute__((constructor)) prepare_once(void)
+{
+	DISCREETLY;
+
+	pthread_once(&prepared, prepare);
+}
+
+static void start(struct encoder *encoder, void *room)
+{
+	char what[PATH_MAX + 32];
+
+	if (!recorder.forked) {
+		options_verify(system_say);
+		layout_own(&recorder.layout);
+		clock_start();
+	}
+	recorder.identity = facts_identity();
+	if (create_tape() && write_opening(encoder, room)) {
+		recorder.pid = getpid();
+		return;
+	}
+	snprintf(what, sizeof(what), "cannot write a tape in %s", recorder.options.output);
+	recorder_give_up(what);
+}
+
+bool recorder_start(struct encoder *encoder, void *room)
+{
+	/* Another library's constructor can call us before ours has run. */
+	prepare_once();
+	lock_take(&start_lock);
+	if (!recorder.pid && !recorder.stopped)
+		start(encoder, room);
+	lock_release(&start_lock);
+	return !recorder.stopped;
+}
+
+void recorder_end(enum ending how, int status)
+{
+	DISCREETLY;
+
+	if (recorder.pid != getpid())
+		return;
+
+	struct ending_room *room = system_allocate(sizeof(*room));
+
+	if (!room)
+		return;
+
+	struct end_record *end = record_start(&room->record, CALL_END, 0);
+	bool drained = threads_drain(&room->encoder, room->ring, how != ENDING_NONE);
+
+	end->head.time = clock_ticks();
+	end->how = how;
+	end->status = (uint8_t)status;
+	if (drained && append_record(&room->encoder, &end->head))
+		threads_remove_rings();
+	system_free(room, sizeof(*room));
+}
+
+void recorder_resume(void)
+{
+	recorder_end(ENDING_NONE, 0);
+}

@@ -1,0 +1,22 @@
+/* The memory that peers may write. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct exposure {
+	uint64_t region, domain;
+	uintptr_t start;
+	uint64_t len;
+	uint64_t remote_start; /* what a writer calls the first byte */
+};
+
+extern _Atomic unsigned exposure_count;
+
+void regions_expose(const struct exposure *exposure);
+void regions_withdraw(uint64_t region);
+/* The newest region that holds the address. */
+bool regions_find(uintptr_t address, struct exposure *exposure);
+/* The domain's region, if it has just one. */
+bool regions_sole(uint64_t domain, struct exposure *exposure);

@@ -1,0 +1,234 @@
+#include "runtime/site.h"
+
+#include "base/map.h"
+#include "runtime/lock.h"
+#include "runtime/module.h"
+#include "runtime/system.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+enum {
+	SITE_SLOTS = 16384,
+	MAX_SITES = SITE_SLOTS / 2,
+	MAX_MODULES = 256,
+	MAX_FRAMES = 24,
+	OWN_FRAMES = 8,
+	/* How far above our frame the second return address is looked for, in words. */
+	NEARBY_WORDS = 24,
+};
+
+/*
+ * Without optimisation, the inline functions of the headers are real ones, and all calls of fi_send
+ * in a file return to one address. So a site is that address and, where it lies close by on the
+ * stack, the return address above it. The entry under (address, 0) says where that is.
+ */
+struct site {
+	_Atomic uintptr_t address;
+	uintptr_t outer;
+	uint32_t id, outer_place;
+};
+
+struct stack {
+	void *frames[MAX_FRAMES + OWN_FRAMES];
+	int count;
+};
+
+static struct {
+	struct site slots[SITE_SLOTS];
+	uint32_t slot_count;
+	_Atomic uint32_t last_id;
+	uint64_t modules[MAX_MODULES];
+	unsigned module_count;
+	struct lock lock;
+} sites;
+
+static int (*unwind)(void **frames, int size);
+static pthread_once_t unwinder_loaded = PTHREAD_ONCE_INIT;
+
+/* Loaded globally, libunwind would replace the program's backtrace and exception unwinder. */
+static void load_unwinder(void)
+{
+	void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+
+	if (library)
+		*(void **)&unwind = dlsym(library, "unw_backtrace");
+	else
+		dlerror();
+}
+
+static void take_stack(struct caller caller, struct stack *stack)
+{
+	int count = 0, first = 0;
+
+	pthread_once(&unwinder_loaded, load_unwinder);
+	if (unwind)
+		count = unwind(stack->frames, MAX_FRAMES + OWN_FRAMES);
+	while (first < count && (uintptr_t)stack->frames[first] != caller.address)
+		first++;
+	stack->count = first < count ? count - first : 1;
+	memmove(stack->frames, stack->frames + first, (size_t)(count - first) * sizeof(void *));
+	stack->frames[0] = (void *)caller.address;
+}
+
+static inline struct site *slot_for(uintptr_t address, uintptr_t outer)
+{
+	for (size_t at = (address * 31 + outer) * 0x9e3779b97f4a7c15 >> 40;; at++) {
+		struct site *site = &sites.slots[at % SITE_SLOTS];
+		uintptr_t held = atomic_load_explicit(&site->address, memory_order_acquire);
+
+		if (!held || (held == address && site->outer == outer))
+			return site;
+	}
+}
+
+static inline const struct site *find(uintptr_t address, uintptr_t outer)
+{
+	const struct site *site = slot_for(address, outer);
+
+	return atomic_load_explicit(&site->address, memory_order_acquire) == address ? site : NULL;
+}
+
+static void remember(uintptr_t address, uintptr_t outer, uint32_t id, uint32_t outer_place)
+{
+	lock_take(&sites.lock);
+
+	struct site *site = slot_for(address, outer);
+
+	if (!site->address && sites.slot_count < MAX_SITES) {
+		sites.slot_count++;
+		site->outer = outer;
+		site->id = id;
+		site->outer_place = outer_place;
+		site->address = address;
+	}
+	lock_release(&sites.lock);
+}
+
+static void record_module(struct thread *thread, uint64_t id, const struct module *module)
+{
+	char *path = (char *)thread->piece;
+	struct module_record *record =
+		thread_start_record(thread, CALL_MODULE, TEXT_MAX + NAME_MAX_SIZE);
+	bool resolved = realpath(*module->name ? module->name : "/proc/self/exe", path);
+
+	record->id = id;
+	record->path = record_attach_text(&record->head, resolved ? path : module->name);
+	record->build_id =
+		record_attach(&record->head, module->build_id.data, module->build_id.size);
+	thread_commit(thread, &record->head);
+}
+
+static uint64_t frame_of(struct thread *thread, uintptr_t address)
+{
+	struct module module;
+	unsigned index = 0;
+
+	if (!module_containing(address, &module))
+		return 0;
+
+	uint64_t identity = hash_pair(module.base, (uintptr_t)module.name);
+
+	lock_take(&sites.lock);
+	while (index < sites.module_count && sites.modules[index] != identity)
+		index++;
+
+	bool fresh = index == sites.module_count && index < MAX_MODULES;
+
+	if (fresh)
+		sites.modules[sites.module_count++] = identity;
+	lock_release(&sites.lock);
+	if (fresh)
+		record_module(thread, index + 1, &module);
+	return (uint64_t)(index + 1) << FRAME_MODULE_SHIFT | (address - module.base);
+}
+
+static uint32_t record_stack(struct thread *thread, const struct stack *stack)
+{
+	uint64_t frames[MAX_FRAMES];
+	size_t count = 0;
+
+	for (; count < (size_t)stack->count && count < MAX_FRAMES; count++)
+		frames[count] = frame_of(thread, (uintptr_t)stack->frames[count]);
+
+	struct stack_record *record = thread_start_record(thread, CALL_STACK, sizeof(frames));
+
+	record->id = ++sites.last_id;
+	record->frames = record_attach(&record->head, frames, count * sizeof(*frames));
+	thread_commit(thread, &record->head);
+	return (uint32_t)record->id;
+}
+
+static inline uintptr_t __attribute__((no_sanitize_address))
+stack_word(struct caller caller, uint32_t place)
+{
+	return caller.frame[place];
+}
+
+static uint32_t place_of_outer(struct caller caller, const struct stack *stack)
+{
+	uint32_t found = 0;
+
+	/* The last match: the unused words of a frame can hold stale copies. */
+	for (uint32_t place = 2; stack->count > 2 && place < NEARBY_WORDS; place++)
+		if (stack_word(caller, place) == (uintptr_t)stack->frames[1])
+			found = place;
+	return found;
+}
+
+static uint64_t __attribute__((noinline))
+learn_site(struct thread *thread, struct caller caller, const struct site *inner)
+{
+	DISCREETLY;
+	struct stack stack;
+
+	if (sites.slot_count >= MAX_SITES)
+		return inner ? inner->id : 0;
+	take_stack(caller, &stack);
+
+	uint32_t id = record_stack(thread, &stack);
+	uint32_t place = inner ? inner->outer_place : place_of_outer(caller, &stack);
+
+	if (place)
+		remember(caller.address, stack_word(caller, place), id, 0);
+	remember(caller.address, 0, id, place);
+	return id;
+}
+
+static uint64_t __attribute__((noinline)) site_of_stack(struct thread *thread, struct caller caller)
+{
+	DISCREETLY;
+	struct stack stack;
+	uint64_t hash = 0;
+
+	take_stack(caller, &stack);
+	for (int i = 0; i < stack.count; i++)
+		hash = hash_pair(hash, (uintptr_t)stack.frames[i]);
+
+	const struct site *site = find(caller.address, hash);
+	uint32_t id = site ? site->id : record_stack(thread, &stack);
+
+	if (!site)
+		remember(caller.address, hash, id, 0);
+	return id;
+}
+
+uint64_t site_of(struct thread *thread, struct caller caller)
+{
+	if (recorder.options.stacks != STACKS_SITE)
+		return recorder.options.stacks == STACKS_ALL ? site_of_stack(thread, caller)
+							     : thread->site;
+
+	const struct site *inner = find(caller.address, 0);
+	const struct site *site =
+		inner && inner->outer_place
+			? find(caller.address, stack_word(caller, inner->outer_place))
+			: inner;
+
+	return site ? site->id : learn_site(thread, caller, inner);
+}
+
+void sites_forget(void)
+{
+	memset(&sites, 0, sizeof(sites));
+}

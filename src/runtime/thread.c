@@ -1,0 +1,215 @@
+#include "runtime/thread.h"
+
+#include "runtime/module.h"
+#include "runtime/system.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+_Thread_local struct thread *this_thread;
+_Atomic unsigned thread_count;
+struct libraries traced_libraries;
+
+static struct thread *_Atomic threads;
+static pthread_key_t exit_key;
+static pthread_once_t exit_key_made = PTHREAD_ONCE_INIT;
+
+static void ring_path(char path[PATH_MAX], uint32_t thread)
+{
+	snprintf(path, PATH_MAX, "%s.%u.ring", recorder.stem, thread);
+}
+
+/* Blocks are allocated now, because a store to a hole in a full file system raises SIGBUS. */
+static struct ring *map_ring(int file)
+{
+	if (!system_allows_file_size(sizeof(struct ring)))
+		return NULL;
+	errno = posix_fallocate(file, 0, sizeof(struct ring));
+	if (errno)
+		return NULL;
+
+	void *ring = mmap(NULL, sizeof(struct ring), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+
+	if (ring == MAP_FAILED)
+		return NULL;
+	/* The mapping keeps the lock, which tells readers that this process lives. */
+	flock(file, LOCK_EX);
+	madvise(ring, sizeof(struct ring), MADV_DONTFORK);
+	return ring;
+}
+
+static struct ring *create_ring(uint32_t thread)
+{
+	char path[PATH_MAX];
+
+	ring_path(path, thread);
+
+	int file = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+
+	if (file < 0)
+		return NULL;
+
+	struct ring *ring = map_ring(file);
+	int error = errno;
+
+	close(file);
+	if (!ring) {
+		unlink(path);
+		errno = error;
+		return NULL;
+	}
+	ring->identity = recorder.identity;
+
+	ring->thread = thread;
+	memcpy(ring->magic, RING_MAGIC, sizeof(ring->magic));
+	return ring;
+}
+
+static struct thread *create_thread(void)
+{
+	struct thread *thread = system_allocate(sizeof(*thread));
+
+	if (!thread) {
+		errno = ENOMEM;
+		recorder_give_up("cannot start recording a thread");
+		return NULL;
+	}
+	if (recorder_start(&thread->encoder, &thread->spare))
+		thread->ring = thread->mapped_ring = create_ring(++thread_count);
+	if (!thread->ring) {
+		recorder_give_up("cannot create a ring beside the tape");
+		system_free(thread, sizeof(*thread));
+		return NULL;
+	}
+	thread->next_look = INT64_MAX;
+	thread->next = threads;
+	while (!atomic_compare_exchange_weak(&threads, &thread->next, thread))
+		;
+	return thread;
+}
+
+/* The next new thread goes on in the same ring, so short threads cost no files. */
+static void vacate(void *value)
+{
+	struct thread *thread = value;
+
+	if (thread != this_thread)
+		return;
+	this_thread = NULL;
+	thread->inside = false;
+	thread->fold_count = 0;
+	thread->ring->inside = 0;
+	thread->vacant = true;
+}
+
+static void make_exit_key(void)
+{
+	pthread_key_create(&exit_key, vacate);
+}
+
+static struct thread *adopt_thread(void)
+{
+	DISCREETLY;
+	struct thread *thread = threads;
+
+	while (thread && !atomic_exchange(&thread->vacant, false))
+		thread = thread->next;
+	if (!thread)
+		thread = create_thread();
+	if (thread) {
+		pthread_once(&exit_key_made, make_exit_key);
+		pthread_setspecific(exit_key, thread);
+		thread->inside = true;
+	}
+	this_thread = thread;
+	return thread;
+}
+
+struct thread *thread_enter_slowly(struct caller caller)
+{
+	if (recorder.stopped)
+		return NULL;
+	if (!this_thread)
+		return adopt_thread();
+	/* A library's tail call returns to our wrapper. Anything else interrupted a call. */
+	if (!module_is_ours(caller.address)) {
+		DISCREETLY;
+
+		errno = 0;
+		recorder_give_up("the program made a call from inside another, as a signal handler "
+				 "may");
+	}
+	return NULL;
+}
+
+void thread_flush(struct thread *thread)
+{
+	DISCREETLY;
+	struct ring *ring = thread->ring;
+	int64_t start = clock_ticks();
+
+	if (ring != &thread->spare &&
+	    !recorder_append_records(&thread->encoder, ring->thread, ring->sequence,
+				     (struct bytes){ring->records, thread->used})) {
+		recorder_give_up("cannot write to the tape");
+		thread->ring = &thread->spare;
+	}
+	/* In this order, no moment shows the old records under the new sequence. */
+	thread_set_used(thread, 0);
+	thread->ring->sequence++;
+
+	struct record *pause = record_start(thread->ring->records, CALL_PAUSE, start);
+
+	pause->span = clock_ticks() - start;
+	thread_commit(thread, pause);
+}
+
+void *thread_start_record(struct thread *thread, enum call call, size_t extra)
+{
+	void *room = thread_reserve(thread, (size_t)call_shape(call)->words * 8 + extra);
+
+	return record_start(room, call, clock_ticks());
+}
+
+bool threads_drain(struct encoder *encoder, void *scratch, bool ending)
+{
+	for (struct thread *thread = threads; thread; thread = thread->next)
+		if (!recorder_append(ring_encode(thread->mapped_ring, ending, encoder,
+						 &recorder.layout, scratch)))
+			return false;
+	return true;
+}
+
+void threads_remove_rings(void)
+{
+	char path[PATH_MAX];
+
+	for (struct thread *thread = threads; thread; thread = thread->next) {
+		if (thread->mapped_ring->abandoned && thread->ring != thread->mapped_ring)
+			continue; /* it may hold the only sign of the trouble */
+		ring_path(path, thread->mapped_ring->thread);
+		unlink(path);
+	}
+}
+
+void threads_abandon(void)
+{
+	for (struct thread *thread = threads; thread; thread = thread->next)
+		thread->mapped_ring->abandoned = true;
+}
+
+void threads_forget(void)
+{
+	struct thread *thread = this_thread;
+
+	/* A fork from inside a call returns to a wrapper that still writes to the ring. */
+	if (thread && thread->inside)
+		(void)mmap(thread->mapped_ring, sizeof(struct ring), PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+	this_thread = NULL;
+	threads = NULL;
+	thread_count = 0;
+}

@@ -1,0 +1,139 @@
+/*
+ * A recording thread and its ring.
+ *
+ * A wrapper enters, appends records and leaves. A record is reserved, filled and committed; its
+ * result may be patched until the next one is reserved. None of that locks, allocates or makes a
+ * system call, except when the ring is full.
+ */
+#pragma once
+
+#include "format/ring.h"
+#include "runtime/clock.h"
+#include "runtime/recorder.h"
+
+enum { MAX_FOLDS = 32, MAX_WATCHED = 8, MAX_LIBRARIES = 16, LOOK_PIECE = 64 * 1024 };
+
+/* Where the program called from: the return address, and the frame of our wrapper. */
+struct caller {
+	uintptr_t address;
+	const uintptr_t *frame;
+};
+
+#define CALLER ((struct caller){(uintptr_t)__builtin_return_address(0), __builtin_frame_address(0)})
+
+struct fold {
+	uint64_t key, detail;
+	struct record *record;
+	uint64_t timed_repeats;
+};
+
+struct watched_range {
+	uint64_t region, id, addr, len;
+	uintptr_t start;
+	uint32_t sum, round;
+	int64_t first_look;
+};
+
+struct thread {
+	struct ring *ring;
+	uint32_t used;
+	bool inside;
+	uint64_t site, label; /* as a replay gives them */
+
+	/* Trailing records of the ring that still count repeats; see fold.h. */
+	unsigned fold_count, next_fold, untimed_left, stride;
+	int64_t last_poll;
+	struct fold folds[MAX_FOLDS];
+
+	/* Ranges that get a second look; see look.h. */
+	int64_t next_look;
+	uint64_t look_count;
+	struct watched_range watched[MAX_WATCHED];
+
+	struct thread *next;
+	struct ring *mapped_ring;
+	_Atomic bool vacant;
+	unsigned char piece[LOOK_PIECE];
+	struct encoder encoder;
+	struct ring spare; /* takes the records that follow trouble */
+};
+
+/* Code of the traced libraries, whose calls to their own objects are not the program's. */
+struct libraries {
+	unsigned count;
+	struct {
+		uintptr_t start, size;
+	} code[MAX_LIBRARIES];
+};
+
+extern struct libraries traced_libraries;
+extern _Thread_local struct thread *this_thread __attribute__((tls_model("initial-exec")));
+extern _Atomic unsigned thread_count;
+
+static inline bool is_library_code(uintptr_t address)
+{
+	for (unsigned i = 0; i < traced_libraries.count; i++)
+		if (address - traced_libraries.code[i].start < traced_libraries.code[i].size)
+			return true;
+	return false;
+}
+
+struct thread *thread_enter_slowly(struct caller caller);
+
+/* NULL means that the call must go straight on, unrecorded. */
+static inline struct thread *thread_enter(struct caller caller)
+{
+	struct thread *thread = this_thread;
+
+	if (is_library_code(caller.address))
+		return NULL;
+	if (__builtin_expect(!thread || thread->inside ||
+				     atomic_load_explicit(&recorder.stopped, memory_order_relaxed),
+			     false))
+		return thread_enter_slowly(caller);
+	thread->inside = true;
+	return thread;
+}
+
+static inline void thread_leave(struct thread *thread)
+{
+	thread->inside = false;
+}
+
+void thread_flush(struct thread *thread);
+
+/* May take a while, so read the clock for a record afterwards. */
+static inline void *thread_reserve(struct thread *thread, size_t size)
+{
+	if (__builtin_expect(thread->used + size > sizeof(thread->ring->records), false))
+		thread_flush(thread);
+	return thread->ring->records + thread->used;
+}
+
+static inline void thread_set_used(struct thread *thread, uint32_t used)
+{
+	thread->used = used;
+	/* A reader of the ring sees the record before it sees the new length. */
+	atomic_store_explicit(&thread->ring->used, used, memory_order_release);
+}
+
+/* Keeps the folds open, for a record that may yet join one. */
+static inline void thread_publish(struct thread *thread, const struct record *record)
+{
+	thread_set_used(thread, thread->used + record->size);
+}
+
+static inline void thread_commit(struct thread *thread, const struct record *record)
+{
+	thread->fold_count = 0;
+	thread_publish(thread, record);
+}
+
+/* A cleared record with room for this many bytes of strings. */
+void *thread_start_record(struct thread *thread, enum call call, size_t extra);
+
+/* For the recorder: these act on every thread. */
+bool threads_drain(struct encoder *encoder, void *scratch, bool ending);
+void threads_remove_rings(void);
+void threads_abandon(void);
+void threads_forget(void);
