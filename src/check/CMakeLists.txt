@@ -7,7 +7,6 @@ add_library(
   model/attention.c
   model/blocks.c
   model/clocks.c
-  model/index.c
   model/matching.c
   model/model.c
   model/names.c

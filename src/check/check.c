@@ -44,7 +44,7 @@ void check_run(const struct check_request *request, struct report *report)
 	*report = (struct report){.processes = request->set->tapes.count};
 	model_start(&model, request->set);
 	model.uncertainty = uncertainty;
-	model.of_replay = request->recording;
+
 	inquiry.set = request->set;
 	for (size_t i = 0; i < countof(rules); i++)
 		model_subscribe(&model, rules[i], &inquiry);

@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <stdio.h>
 
-static const struct command *const commands[] = {&record_command, &check_command, &dump_command,
-						 &stat_command};
+static const struct command *const commands[] = {&record_command, &check_command, &replay_command,
+						 &dump_command, &stat_command};
 
 static void print_help(FILE *out)
 {

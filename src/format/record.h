@@ -33,7 +33,7 @@ enum { FRAME_MODULE_SHIFT = 48 };
 enum ending { ENDING_NONE, ENDING_EXIT, ENDING_EXEC, ENDING_SIGNAL };
 
 /* What a replay inspected: a received message, or the target of a write. */
-enum purpose { PURPOSE_MESSAGE, PURPOSE_ANNOUNCED, PURPOSE_LATER, PURPOSE_AUDIT };
+enum purpose { PURPOSE_MESSAGE, PURPOSE_ANNOUNCED, PURPOSE_AUDIT };
 
 struct record {
 	uint32_t size;

@@ -43,6 +43,7 @@ static const char *const kept_prefixes[] = {
 	"FABTAPE_PAYLOAD=",
 	"FABTAPE_STACKS=",
 	"FABTAPE_RECHECK=",
+	"FABTAPE_REPLAYS=",
 };
 
 static const char *const secret_words[] = {"TOKEN", "SECRET", "PASSW", "CRED",
@@ -108,8 +109,9 @@ static uint32_t describe_process(void *room)
 	system_read_line("/proc/sys/kernel/random/boot_id", boot, sizeof(boot));
 	process->pid = (uint64_t)getpid();
 	process->parent = (uint64_t)getppid();
-	process->rank = *option_value(OPTION_RANK) ? strtoull(option_value(OPTION_RANK), NULL, 10)
-						   : launcher_rank();
+	process->rank = *option_value(OPTION_REPLAYS)
+				? strtoull(option_value(OPTION_REPLAYS), NULL, 10)
+				: launcher_rank();
 	process->identity = recorder.identity;
 	process->forked = recorder.forked;
 	process->network = network.st_ino;

@@ -15,8 +15,9 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPTION_STACKS] = {"FABTAPE_STACKS", "none|site|all", "site"},
 	[OPTION_RECHECK] = {"FABTAPE_RECHECK", "0|1", "0"},
 	[OPTION_FAULT] = {"FABTAPE_FAULT", NULL, ""},
+	[OPTION_TOKEN] = {"FABTAPE_TOKEN", NULL, ""},
 	[OPTION_OWNER] = {"FABTAPE_OWNER", NULL, "0"},
-	[OPTION_RANK] = {"FABTAPE_RANK", NULL, ""},
+	[OPTION_REPLAYS] = {"FABTAPE_REPLAYS", NULL, ""},
 };
 
 int option_choice(enum option_id option, const char *value)

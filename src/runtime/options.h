@@ -15,8 +15,10 @@ enum option_id {
 	OPTION_STACKS,
 	OPTION_RECHECK,
 	OPTION_FAULT,
+	OPTION_TOKEN,
+	/* fabtape sets these for its own children. */
 	OPTION_OWNER,
-	OPTION_RANK,
+	OPTION_REPLAYS,
 	OPTION_COUNT
 };
 

@@ -193,12 +193,10 @@ void remote_inspect(struct model *model, const struct inspection_record *inspect
 					 model->process, model->now))
 			return;
 	}
-	if (inspection->purpose != PURPOSE_LATER) {
-		doubted = doubt(model, &announcement,
-				(struct origin){model->process, 0, 0, model->now});
-		if (!doubted->inspection.len)
-			doubted->inspection = *inspection;
-	}
+
+	doubted = doubt(model, &announcement, (struct origin){model->process, 0, 0, model->now});
+	if (!doubted->inspection.len)
+		doubted->inspection = *inspection;
 }
 
 static enum nature nature_of(const struct doubted_write *doubted)

@@ -206,6 +206,8 @@ static void accept(struct model *model, struct arrival *arrival, struct operatio
 	pair(model, arrival, send);
 	if (arrival->receive)
 		verdict_on_agreement(arrival);
+	else
+		send->promise = PROMISE_COMPLETION;
 	arrival->settled = true;
 	NOTIFY(model, paired, arrival);
 	for (unsigned i = 0; i < arrival->look_count; i++)
@@ -228,6 +230,7 @@ static void doubt(struct model *model, struct arrival *arrival, struct operation
 	pair(model, arrival, send);
 	arrival->raced = send->content.sum != arrival->content.sum &&
 			 (buffer_raced(arrival) || races_source_changed(send));
+	send->doubted = true;
 	arrival->references++;
 	list_append(&model->doubted_messages, &arrival->link);
 }
@@ -255,6 +258,7 @@ static bool reclaim(struct model *model, struct arrival *arrival)
 			continue;
 		list_unlink(&doubted->link);
 		doubted->send = NULL;
+		send->doubted = false;
 		accept(model, arrival, send);
 		send = find_likeliest(model, doubted, &fit);
 		pair_with_likeliest(model, doubted, send, fit);
@@ -422,6 +426,7 @@ void matching_advance(struct model *model, int64_t now)
 	}
 	while ((arrival = take_due(&model->doubted_messages, now, HORIZON + model->uncertainty,
 				   MAX_DOUBTS))) {
+		arrival->send->doubted = false;
 		verdict_on_doubt(model, arrival);
 		arrival_release(model, arrival);
 	}

@@ -29,6 +29,7 @@ void model_start(struct model *model, const struct tapeset *set)
 {
 	*model = (struct model){.set = set,
 				.processes = allocate(set->tapes.count, sizeof(struct process)),
+				.of_replay = tape_setting(set->tapes.items[0], "FABTAPE_REPLAYS"),
 				.whole_until = set->rejected.count ? INT64_MIN : NEVER};
 	for (size_t i = 0; i < set->tapes.count; i++) {
 		start_process(&model->processes[i], i, set->tapes.items[i]);
@@ -80,6 +81,17 @@ static void keep_detail(struct strand *strand, const struct record *record)
 	vector_reserve(&strand->bytes, strand->bytes.count + piece.size);
 	memcpy(strand->bytes.items + strand->bytes.count, piece.data, piece.size);
 	strand->bytes.count += piece.size;
+}
+
+static void forget_details(struct strand *strand, const struct record *record)
+{
+	enum action action = call_table[record->call].action;
+
+	if (action == ACTION_FACT || action == ACTION_PAUSE || action == ACTION_DETAIL)
+		return;
+	free(strand->info);
+	strand->info = NULL;
+	strand->bytes.count = 0;
 }
 
 static void follow_setup(struct model *model, const struct record *record, enum action action)
@@ -159,11 +171,8 @@ static void follow(struct model *model, const struct record *record)
 		model->process->opaque |= call_has(record->call, TRAIT_UNREPLAYABLE);
 		if (record->result >= 0)
 			follow_setup(model, record, action);
-		free(model->strand->info);
-		model->strand->info = NULL;
 		break;
 	}
-	model->strand->bytes.count = 0;
 }
 
 /* A process that still runs has waited until now; one that was killed unseen, as long as any. */
@@ -220,6 +229,7 @@ void model_run(struct model *model)
 				MAX(model->process->last_seen, record->time + record->span);
 		follow(model, record);
 		NOTIFY(model, record, record);
+		forget_details(model->strand, record);
 		if (model->unsettled.count || model->doubted_messages.count)
 			matching_advance(model, model->now);
 		if (model->doubted_writes.count)

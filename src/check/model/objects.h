@@ -1,8 +1,8 @@
 /* Processes and the objects that they open. All of them live as long as the model. */
 #pragma once
 
+#include "base/index.h"
 #include "check/model/attention.h"
-#include "check/model/index.h"
 #include "format/stream.h"
 
 #define NEVER INT64_MAX
@@ -75,6 +75,15 @@ struct node {
 	VECTOR(struct object *) callers;
 };
 
+/* Posts that got FI_EAGAIN, and that no accepted post has followed. */
+struct refusal {
+	uint64_t count;
+	struct origin first;
+	uint32_t thread;
+	uint64_t position;
+	int64_t last;
+};
+
 struct endpoint {
 	struct object *root; /* the one that has the name */
 	struct object *addresses;
@@ -91,9 +100,7 @@ struct endpoint {
 	struct node *dialled, *peer_node;
 	struct object *peer;
 
-	struct origin refused[2]; /* the first of the refusals that no accepted post has followed */
-	int64_t last_refusal[2];
-	uint64_t refusals[2];
+	struct refusal refusal[2];
 };
 
 struct addresses {

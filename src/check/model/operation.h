@@ -79,7 +79,10 @@ struct operation {
 	/* An earlier write to its place may land later: one from elsewhere, or any. */
 	bool contested, overtakable;
 	struct operation *earlier; /* the write that this one replaces, or that a read expects */
-	unsigned shades_below;	   /* for the planner */
+	/* The planner's own. */
+	uint64_t planned_label;
+	unsigned shades_below;
+	bool expected;
 
 	struct link open, by_context, waiting, by_sum, counted;
 };

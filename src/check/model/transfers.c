@@ -232,16 +232,18 @@ static void await_message(struct operation *receive)
 static void note_refusal(struct model *model, struct endpoint *endpoint,
 			 const struct record *record)
 {
-	enum side side = side_of(call_table[record->call].action);
+	struct refusal *refusal = &endpoint->refusal[side_of(call_table[record->call].action)];
 
 	if (record->result != -EAGAIN) {
-		endpoint->refusals[side] = 0;
+		refusal->count = 0;
 		return;
 	}
-	if (!endpoint->refusals[side])
-		endpoint->refused[side] = model_origin(model, record);
-	endpoint->refusals[side] += record->repeats + 1;
-	endpoint->last_refusal[side] = record->time + record->span;
+	if (!refusal->count)
+		*refusal = (struct refusal){.first = model_origin(model, record),
+					    .thread = model->cursor->thread->id,
+					    .position = model->cursor->position};
+	refusal->count += record->repeats + 1;
+	refusal->last = record->time + record->span;
 }
 
 void transfers_post(struct model *model, const struct post_record *record)
@@ -320,6 +322,24 @@ static struct operation *find_on_side(const struct process *process, const struc
 	return choose(sharers, queue->queue, entry);
 }
 
+/* A provider can complete a transmit and forget its context. */
+static struct operation *find_orphaned(const struct process *process, const struct object *queue,
+				       const struct completion_record *entry)
+{
+	unsigned left = MAX_CANDIDATES;
+
+	if (entry->context || entry->err || !(entry->flags & (OFI_SEND | OFI_WRITE)) ||
+	    queue->queue->has_silent)
+		return NULL;
+	list_each(operation, &process->open, struct operation, open) {
+		if (!left--)
+			break;
+		if (operation->completions == queue && operation->injects && operation->signalled)
+			return operation;
+	}
+	return NULL;
+}
+
 static struct operation *find_completed(const struct process *process, const struct object *queue,
 					const struct completion_record *entry)
 {
@@ -367,6 +387,8 @@ void transfers_complete(struct model *model, const struct completion_record *rec
 
 	struct operation *operation = find_completed(model->process, queue, record);
 
+	if (!operation)
+		operation = find_orphaned(model->process, queue, record);
 	queues_progress(model, queue->queue);
 	if (operation && record->err) {
 		operation->failed = true;

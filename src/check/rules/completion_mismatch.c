@@ -1,4 +1,4 @@
-/* A receive's completion gives another length, tag or data than was sent. */
+/* A completion gives another length, tag, data or context than was posted. */
 #include "check/model/verdicts.h"
 #include "check/rules/rules.h"
 
@@ -37,4 +37,32 @@ static void on_misreported(void *self, struct model *model, const struct arrival
 		       "version to see whether it differs.");
 }
 
-const struct observer completion_mismatch_rule = {.misreported = on_misreported};
+static void on_completed(void *self, struct model *model, struct operation *operation,
+			 const struct completion_record *entry)
+{
+	struct inquiry *inquiry = self;
+
+	if (!operation || operation->context == entry->context || operation->accused ||
+	    operation->doubted)
+		return;
+
+	struct finding *finding = report_add(inquiry->report, FINDING_COMPLETION_MISMATCH,
+					     key_of_origin(inquiry, &operation->origin),
+					     SEVERITY_ERROR, BLAME_PROVIDER, model->now);
+
+	operation->accused = true;
+	if (!finding)
+		return;
+	finding->summary = phrase("%s completed a transmit of %s without its context",
+				  operation->endpoint->grant.provider,
+				  say_process(inquiry, model->process).text);
+	finding_add(finding, "%s", say_post(inquiry, operation).text);
+	finding_add(finding,
+		    "it was posted with context 0x%" PRIx64 " and completed with none at %s",
+		    operation->context, say_moment(model->now).text);
+	finding->advice = phrase(
+		"FI_INJECT frees the buffer early; the completion must still name the operation.");
+}
+
+const struct observer completion_mismatch_rule = {.completed = on_completed,
+						  .misreported = on_misreported};

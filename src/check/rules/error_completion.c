@@ -21,14 +21,15 @@ static enum blame blame_for(int64_t error)
 
 /* A program that reads an error and ends well has recovered from it. */
 static struct finding *add(struct inquiry *inquiry, const struct model *model, uint64_t key,
-			   int64_t error)
+			   int64_t error, bool is_consequence)
 {
 	const struct process *process = model->process;
 	bool recovered = !process->failed || process->tape->running;
 
 	return report_add(inquiry->report, FINDING_ERROR_COMPLETION,
 			  hash_pair(key, (uint64_t)error),
-			  recovered ? SEVERITY_NOTE : SEVERITY_ERROR, blame_for(error), model->now);
+			  recovered || is_consequence ? SEVERITY_NOTE : SEVERITY_ERROR,
+			  blame_for(error), model->now);
 }
 
 static void tell(struct inquiry *inquiry, const struct model *model, struct finding *finding,
@@ -62,8 +63,9 @@ static void on_completed(void *self, struct model *model, struct operation *oper
 	    (!operation || operation->cancelled || operation->action == ACTION_RECEIVE))
 		return;
 
-	struct finding *finding = add(
-		inquiry, model, operation ? key_of_origin(inquiry, &operation->origin) : 0, error);
+	struct finding *finding =
+		add(inquiry, model, operation ? key_of_origin(inquiry, &operation->origin) : 0,
+		    error, operation && (operation->accused || operation->doubted));
 
 	if (!finding)
 		return;
@@ -87,7 +89,7 @@ static void on_record(void *self, struct model *model, const struct record *reco
 
 	int64_t error = abs((int16_t)as_event(record)->err);
 	const struct object *about = map_get(&model->process->objects, as_event(record)->other);
-	struct finding *finding = add(inquiry, model, CALL_EQ_ERROR, error);
+	struct finding *finding = add(inquiry, model, CALL_EQ_ERROR, error, false);
 
 	if (!finding)
 		return;

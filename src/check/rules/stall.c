@@ -10,6 +10,7 @@ enum { MAX_TRIED = 4096 };
 struct stall {
 	struct origin origin;
 	struct phrase what, cause;
+	const char *awaited; /* "the completion of ", or the like */
 	const struct queue *queue;
 	const struct operation *other;
 	int64_t waited;
@@ -28,8 +29,9 @@ static void report(struct inquiry *inquiry, const struct stall *stall)
 
 	if (!finding)
 		return;
-	finding->summary = phrase("%s waited %s in vain for %s", say_process(inquiry, process).text,
-				  phrase_duration(stall->waited).text, stall->what.text);
+	finding->summary =
+		phrase("%s waited %s in vain for %s%s", say_process(inquiry, process).text,
+		       phrase_duration(stall->waited).text, stall->awaited, stall->what.text);
 	finding_add(finding, "%s", say_event(inquiry, &stall->origin, stall->what.text).text);
 	if (queue && queue->last_poll.process && queue->last_poll.time != stall->origin.time)
 		finding_add(finding, "%s",
@@ -116,7 +118,8 @@ static bool examine_transmit(struct inquiry *inquiry, const struct operation *op
 	if (stall.waited < WAITING ||
 	    operation->endpoint->closed < operation->origin.time + WAITING)
 		return false;
-	stall.what = phrase("the completion of %s", say_operation(inquiry, operation).text);
+	stall.awaited = "the completion of ";
+	stall.what = say_operation(inquiry, operation);
 	explain_transmit(inquiry, operation, &stall);
 	report(inquiry, &stall);
 	return true;
@@ -177,6 +180,7 @@ static bool examine_near_miss(struct inquiry *inquiry, const struct mailbox *mai
 		report(inquiry,
 		       &(struct stall){
 			       .origin = receive->origin,
+			       .awaited = "a message for ",
 			       .what = say_operation(inquiry, receive),
 			       .cause = phrase(
 				       "this message was sent there and matches no receive:"),
@@ -192,11 +196,11 @@ static bool examine_near_miss(struct inquiry *inquiry, const struct mailbox *mai
 static bool examine_refusals(struct inquiry *inquiry, const struct endpoint *endpoint,
 			     enum side side)
 {
-	const struct origin *first = &endpoint->refused[side];
-	int64_t waited = endpoint->last_refusal[side] - first->time;
+	const struct origin *first = &endpoint->refusal[side].first;
+	int64_t waited = endpoint->refusal[side].last - first->time;
 
 	/* A program may fill a receive queue until it is refused, and be content. */
-	if (endpoint->refusals[side] < 3 || waited < WAITING ||
+	if (endpoint->refusal[side].count < 3 || waited < WAITING ||
 	    (side == SIDE_RECEIVE && !first->process->failed))
 		return false;
 
@@ -207,9 +211,10 @@ static bool examine_refusals(struct inquiry *inquiry, const struct endpoint *end
 	report(inquiry,
 	       &(struct stall){
 		       .origin = *first,
-		       .what = phrase("%s to be accepted", call_table[first->call].name),
+		       .awaited = "the provider to accept ",
+		       .what = phrase("%s", call_table[first->call].name),
 		       .cause = phrase("it was refused with FI_EAGAIN %" PRIu64 " times%s",
-				       endpoint->refusals[side],
+				       endpoint->refusal[side].count,
 				       polled ? "" : ", and no queue was polled between the tries"),
 		       .waited = waited,
 		       .blame = polled ? BLAME_UNKNOWN : BLAME_APPLICATION});
@@ -239,6 +244,7 @@ static bool examine_receives(struct inquiry *inquiry, const struct process *proc
 
 		if (waited >= WAITING) {
 			report(inquiry, &(struct stall){.origin = receive->origin,
+							.awaited = "a message for ",
 							.what = say_operation(inquiry, receive),
 							.queue = queue,
 							.waited = waited});
@@ -257,10 +263,11 @@ static void examine_blocked(struct inquiry *inquiry, const struct model *model,
 		int64_t waited = process->end - MAX(call->time, process->last_progress);
 
 		if (call->process == process && waited >= WAITING)
-			report(inquiry, &(struct stall){.origin = *call,
-							.what = phrase("%s to return",
-								       call_table[call->call].name),
-							.waited = waited});
+			report(inquiry,
+			       &(struct stall){.origin = *call,
+					       .awaited = "the return of ",
+					       .what = phrase("%s", call_table[call->call].name),
+					       .waited = waited});
 	}
 }
 

@@ -1,4 +1,4 @@
-#include "check/model/index.h"
+#include "base/index.h"
 
 #include <stdlib.h>
 

@@ -1,0 +1,280 @@
+#include "replay/replay.h"
+
+#include "base/message.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "format/names.h"
+#include "runtime/options.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+enum { EXIT_DIVERGED = 125, DEFAULT_JOIN_SECONDS = 60, MAX_ROUNDS = 1000000 };
+
+static enum finding_kind finding_option(const char *name)
+{
+	struct phrase kinds = {{0}};
+
+	if (finding_kind_named(name) != FINDING_KIND_COUNT)
+		return finding_kind_named(name);
+	for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
+		phrase_add(&kinds, "%s%s", kind ? ", " : "", finding_kind_name(kind));
+	die("--finding takes one of %s; not '%s'", kinds.text, name);
+}
+
+static const char *rendezvous_option(const char *place)
+{
+	const char *colon = strrchr(place, ':');
+
+	if (!colon || colon == place)
+		die("--rendezvous takes HOST:PORT, not '%s'", place);
+	number_option("the port of --rendezvous", colon + 1, 1, UINT16_MAX);
+	return place;
+}
+
+static void take_option(struct replay_request *request, int option)
+{
+	switch (option) {
+	case 'o':
+		request->output = optarg;
+		break;
+	case 'P':
+		snprintf(request->orders.provider, sizeof(request->orders.provider), "%s", optarg);
+		break;
+	case 'p':
+		request->orders.fast = !strcmp(optarg, "fast");
+		if (!request->orders.fast && strcmp(optarg, "recorded") != 0)
+			die("--pace takes recorded|fast, not '%s'", optarg);
+		break;
+	case 'n':
+		request->rounds = number_option("--repeat", optarg, 1, MAX_ROUNDS);
+		break;
+	case 'f':
+		add_fault(&request->orders.faults, optarg);
+		break;
+	case 'k':
+		request->finding = finding_option(optarg);
+		break;
+	case 'r':
+		request->meeting.rendezvous = rendezvous_option(optarg);
+		break;
+	default:
+		request->meeting.patience =
+			(int64_t)number_option("--join-timeout", optarg, 1, 86400) * SECOND;
+		break;
+	}
+}
+
+static bool read_options(struct replay_request *request, int count, char **arguments)
+{
+	static const struct option options[] = {{"output", required_argument, NULL, 'o'},
+						{"provider", required_argument, NULL, 'P'},
+						{"pace", required_argument, NULL, 'p'},
+						{"repeat", required_argument, NULL, 'n'},
+						{"fault", required_argument, NULL, 'f'},
+						{"finding", required_argument, NULL, 'k'},
+						{"rendezvous", required_argument, NULL, 'r'},
+						{"join-timeout", required_argument, NULL, 't'},
+						{"json", no_argument, NULL, 'j'},
+						{0}};
+	bool json = false;
+
+	for (int option;
+	     (option = next_option(&replay_command, count, arguments, ":o:", options)) >= 0;) {
+		if (option == 'j')
+			json = true;
+		else
+			take_option(request, option);
+	}
+	return json;
+}
+
+/* Tasks that meet through the folder must all think of the same name. */
+static char *default_output(const struct meeting *meeting)
+{
+	char name[NAME_MAX];
+
+	if (meeting->tasks > 1 && !launcher_job(name, sizeof(name)))
+		return format("fabtape-replay");
+	options_default_folder(name, sizeof(name));
+	return format("%s-replay", name);
+}
+
+static struct phrase say_platform(const struct platform *platform)
+{
+	if (!platform->library)
+		return phrase("no provider");
+	return phrase("%s with libfabric %s", platform->provider.text,
+		      name_value(ROLE_VERSION, platform->library).text);
+}
+
+static struct phrase say_caveat(const struct replay_result *result)
+{
+	struct phrase text = {{0}};
+
+	if (result->verdict != REPLAY_CLEAN || !report_has_errors(&result->recorded))
+		return text;
+
+	const struct finding *first = result->recorded.findings.items[0];
+
+	if (strcmp(say_platform(&result->recorded_on).text,
+		   say_platform(&result->replayed_on).text) != 0)
+		text = phrase("This does not clear %s, where the %s was recorded.",
+			      say_platform(&result->recorded_on).text,
+			      finding_kind_name(first->kind));
+	else
+		text = phrase("The recorded %s did not come back; --repeat gives it more chances.",
+			      finding_kind_name(first->kind));
+	if (first->imitation.text[0])
+		phrase_add(&text, " To imitate it, add --fault %s", first->imitation.text);
+	return text;
+}
+
+static void print_text(const struct replay_request *request, const struct replay_result *result)
+{
+	printf("Recorded on %s, in %s.\n", say_platform(&result->recorded_on).text,
+	       phrase_duration(result->recorded.duration).text);
+	if (result->replayed_on.library)
+		printf("Replayed on %s, in %s; the tapes are in %s.\n",
+		       say_platform(&result->replayed_on).text,
+		       phrase_duration(result->replayed.duration).text, request->output);
+	if (result->settings.text[0])
+		printf("Set as in the recording: %s\n", result->settings.text);
+	if (result->round.let_go)
+		printf("The recorded order between processes had to be given up %s.\n",
+		       phrase_count(result->round.let_go, "time", "times").text);
+	if (result->verdict != REPLAY_DIVERGED) {
+		putchar('\n');
+		print_report(&result->replayed);
+	}
+	printf("\nVerdict: %s", replay_verdict_name(result->verdict));
+	if (request->rounds > 1)
+		printf(" (reproduced in %" PRIu64 " of %s)", result->reproductions,
+		       phrase_count(result->rounds, "round", "rounds").text);
+	printf(".%s%s\n", say_caveat(result).text[0] ? " " : "", say_caveat(result).text);
+}
+
+static json_t *platform_to_json(const struct platform *platform)
+{
+	if (!platform->library)
+		return json_null();
+	return json_pack("{so ss}", "provider", json_text(platform->provider.text), "libfabric",
+			 name_value(ROLE_VERSION, platform->library).text);
+}
+
+static json_t *text_or_null(const char *text)
+{
+	return *text ? json_text(text) : json_null();
+}
+
+static json_t *result_to_json(const struct replay_request *request,
+			      const struct replay_result *result)
+{
+	json_t *object = report_to_json(&result->replayed);
+
+	json_object_update_new(
+		object, json_pack("{ss sf sf so so sI sI sI so so so so}", "verdict",
+				  replay_verdict_name(result->verdict), "recorded_seconds",
+				  (double)result->recorded.duration / SECOND, "replayed_seconds",
+				  (double)result->replayed.duration / SECOND, "recorded_on",
+				  platform_to_json(&result->recorded_on), "replayed_on",
+				  platform_to_json(&result->replayed_on), "rounds",
+				  (json_int_t)result->rounds, "reproductions",
+				  (json_int_t)result->reproductions, "order_given_up",
+				  (json_int_t)result->round.let_go, "settings",
+				  text_or_null(result->settings.text), "stopped",
+				  text_or_null(result->round.message.text), "caveat",
+				  text_or_null(say_caveat(result).text), "output",
+				  json_text(request->output)));
+	return object;
+}
+
+static int lead(struct replay_request *request, struct tapeset *set, bool json)
+{
+	static const int statuses[] = {[REPLAY_CLEAN] = 0,
+				       [REPLAY_DIVERGED] = EXIT_DIVERGED,
+				       [REPLAY_DIFFERENT] = 1,
+				       [REPLAY_REPRODUCED] = 1};
+	struct replay_result result;
+	struct replay replay;
+
+	if (!folder_make(request->output) || access(request->output, W_OK))
+		die("cannot write to %s: %s", request->output, strerror(errno));
+	replay_lead(&replay, request, set, &result);
+	warn_of_gaps(set);
+	if (result.round.message.text[0])
+		complain("the replay stopped early: %s", result.round.message.text);
+	if (json)
+		print_json(result_to_json(request, &result), false);
+	else
+		print_text(request, &result);
+	fflush(stdout);
+
+	int status = statuses[result.verdict];
+
+	replay_end(&replay, &result);
+	return status;
+}
+
+/* Only task 0 has a verdict, so the launcher's exit status is that task's. */
+static int follow(const struct replay_request *request)
+{
+	struct phrase error;
+
+	if (replay_follow(request, &error))
+		return 0;
+	complain("%s", error.text);
+	return EXIT_DIVERGED;
+}
+
+static int run(int count, char **arguments)
+{
+	struct replay_request request = {.meeting.patience = DEFAULT_JOIN_SECONDS * SECOND,
+					 .rounds = 1,
+					 .finding = FINDING_KIND_COUNT};
+	bool json = read_options(&request, count, arguments);
+	struct tapeset set = {0};
+	struct phrase ignored;
+
+	meeting_find_place(&request.meeting);
+	if (!request.meeting.task)
+		open_tapes(&replay_command, count, arguments, &set);
+	else if (request.meeting.rendezvous && optind < count)
+		tapeset_open(&set, arguments + optind, (size_t)(count - optind), &ignored);
+
+	char *fresh = default_output(&request.meeting);
+	char *worker = find_part("fabtape-replay-ofi"), *shim = find_part("libfabtape.so");
+
+	request.worker = worker;
+	request.shim = shim;
+	request.meeting.folder = request.output = request.output ? request.output : fresh;
+	request.meeting.set = set.tapes.count ? &set : NULL;
+
+	int status = request.meeting.task ? follow(&request) : lead(&request, &set, json);
+
+	free(shim);
+	free(worker);
+	free(fresh);
+	tapeset_close(&set);
+	return status;
+}
+
+const struct command replay_command = {
+	"replay", "make the recorded calls again, without the program",
+	"Usage: fabtape replay TAPES [OPTION...]\n\n"
+	"Makes the recorded calls on a real provider, and checks the new run. Alone, it runs "
+	"every\n"
+	"process on this machine. Under mpirun, mpiexec or srun, each task takes its share.\n\n"
+	"  -o, --output DIR        where the new tapes go; a fresh folder by default\n"
+	"  --provider NAME         instead of the recorded one\n"
+	"  --pace recorded|fast    keep the program's timing (the default), or only its order\n"
+	"  --repeat N              replay N times, for a failure that shows only on some runs\n"
+	"  --fault SPEC            misbehave on purpose, as for fabtape record\n"
+	"  --finding KIND          count it as reproduced when this kind shows, at any severity\n"
+	"  --rendezvous HOST:PORT  where task 0 listens, if the tasks share no folder\n"
+	"  --join-timeout S        how long the tasks wait for each other; 60 by default\n"
+	"  --json                  print one JSON object\n\n"
+	"Exit status: 0 clean, 1 reproduced or different, 2 cannot read, 125 diverged.\n\n"
+	"Example: fabtape replay run --provider tcp --repeat 10\n",
+	run};

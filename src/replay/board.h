@@ -1,0 +1,73 @@
+/*
+ * The side channel of a replay: a mapped file that the workers of one machine share. Each cell has
+ * one writer, so keeping the boards of several machines alike is a matter of copying cells.
+ */
+#pragma once
+
+#include "replay/plan.h"
+
+#include <stdatomic.h>
+
+enum stage { STAGE_STARTING, STAGE_READY, STAGE_FINISHED, STAGE_DONE };
+
+enum outcome {
+	OUTCOME_RAN,
+	OUTCOME_GAVE_UP,  /* what the program got never came */
+	OUTCOME_DIVERGED, /* a call could not be made */
+};
+
+/* In every cell, the word that vouches for the others comes last. */
+struct process_cell {
+	_Alignas(64) struct phrase message;
+	_Atomic uint64_t let_go; /* how often the recorded order had to be given up */
+	_Atomic uint64_t published;
+	_Atomic uint64_t outcome;
+	_Atomic uint64_t stage;
+};
+
+enum distress {
+	DISTRESS_NONE,
+	DISTRESS_STUCK,	   /* others should poll more than the program did */
+	DISTRESS_RELEASED, /* and need not wait for this thread */
+};
+
+struct thread_cell {
+	/* The recorded time of its next step: all that came before is done. */
+	_Alignas(64) _Atomic int64_t reached;
+	_Atomic uint64_t distress;
+	_Atomic uint64_t moves;
+};
+
+struct name_cell {
+	unsigned char name[NAME_MAX_SIZE];
+	_Atomic uint64_t size;
+};
+
+struct window_cell {
+	uint64_t key, remote, pointer;
+	_Atomic uint64_t ready;
+};
+
+struct board_head {
+	_Alignas(64) _Atomic bool halted;
+	/* What the workers on this machine are told. */
+	bool fast;
+	char provider[128], address[64];
+};
+
+struct board {
+	struct board_shape shape;
+	size_t size;
+	struct board_head *head;
+	bool *is_remote; /* by process */
+	struct process_cell *processes;
+	struct thread_cell *threads;
+	struct name_cell *names;
+	struct window_cell *windows;
+};
+
+/* Makes a fresh one, or opens the one in the scratch folder. */
+bool board_open(struct board *board, const char *scratch, struct board_shape shape, bool fresh);
+void board_close(struct board *board);
+/* Ends the replay everywhere. A process's first word is the one that counts. */
+void board_halt(struct board *board, size_t process, enum outcome outcome, struct phrase message);

@@ -1,0 +1,42 @@
+/* A round of a replay over all tasks. Alone, task 0 is all of them. */
+#pragma once
+
+#include "replay/cluster/meeting.h"
+#include "replay/crew.h"
+
+struct leader {
+	struct site site;
+	struct peer_link *links; /* by task; the first is unused */
+	uint32_t tasks;
+};
+
+struct round_result {
+	enum outcome outcome;
+	struct phrase message;
+	uint64_t let_go;
+	bool lost_task;
+};
+
+/* Gives each process a task, and sends the tasks their plans. */
+void leader_assign(struct leader *leader, const struct tapeset *set, bool one_machine);
+/* Leaves all tapes in the leader's output folder. */
+struct round_result leader_run_round(struct leader *leader, const struct tapeset *set,
+				     const struct orders *orders);
+void leader_dismiss(struct leader *leader);
+
+/* Does what task 0 says until it says farewell. */
+bool follower_serve(struct site *site, struct peer_link *link, struct phrase *error);
+
+/* The paths of the folder's tapes that have this owner. The caller frees them. */
+struct paths {
+	VECTOR(char *) list;
+};
+
+struct paths tapes_of_round(const char *folder, uint64_t owner);
+void paths_free(struct paths *paths, bool remove_files);
+
+/* How often a task looks at its board: often where other machines wait for the news. */
+static inline int64_t tending_interval(bool alone)
+{
+	return alone ? 2000000 : 100000;
+}

@@ -1,0 +1,168 @@
+#include "replay/crew.h"
+
+#include "base/message.h"
+#include "base/time.h"
+#include "runtime/launch.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Workers tell of their every step and every nap, so this much stillness is a call that hangs. */
+#define LONGEST_STILLNESS (20 * SECOND)
+#define TIME_TO_STOP (2 * SECOND)
+
+static volatile sig_atomic_t caught_signal;
+
+static void catch_signal(int signal)
+{
+	caught_signal = signal;
+}
+
+void crew_catch_signals(void)
+{
+	static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+
+	for (size_t i = 0; i < countof(signals); i++)
+		sigaction(signals[i], &(struct sigaction){.sa_handler = catch_signal}, NULL);
+}
+
+int crew_caught_signal(void)
+{
+	return caught_signal;
+}
+
+static void apply_plan(const char *scratch, size_t process)
+{
+	struct mapping file;
+
+	if (!file_map(plan_path(scratch, process).text, &file))
+		return;
+
+	const struct plan *plan = (const struct plan *)file.data;
+	const char *setting = plan_array(plan, settings, char);
+
+	for (size_t i = 0; i < plan->settings.count; i++, setting += strlen(setting) + 1) {
+		size_t length = strcspn(setting, "=");
+
+		setenv(phrase("%.*s", (int)length, setting).text, setting + length + 1, false);
+	}
+	launch_set(OPTION_PAYLOAD, plan->keeps_bytes ? "full" : "sum");
+}
+
+static void run_worker(const struct crew *crew, size_t process, pid_t parent)
+{
+	const struct site *site = crew->site;
+	struct phrase number = phrase("%zu", process);
+
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (getppid() != parent)
+		_exit(EXIT_FAILURE);
+	/* Standard output is for the report, whatever a provider prints. */
+	dup2(STDERR_FILENO, STDOUT_FILENO);
+	unsetenv("FI_PROVIDER");
+	apply_plan(site->scratch, process);
+	launch_set(OPTION_OUTPUT, site->output);
+	launch_set(OPTION_STACKS, "none");
+	launch_set(OPTION_RECHECK, "");
+	launch_set(OPTION_FAULT, crew->orders->faults.text);
+	launch_set(OPTION_OWNER, phrase("%" PRIx64, crew->orders->owner).text);
+	launch_set(OPTION_REPLAYS, number.text);
+	launch_preload(site->shim);
+	execl(site->worker, site->worker, site->scratch, number.text, (char *)NULL);
+	_exit(EXIT_FAILURE);
+}
+
+void crew_start(struct crew *crew, const struct site *site, const struct orders *orders)
+{
+	pid_t self = getpid();
+
+	*crew = (struct crew){.site = site, .orders = orders, .still_since = time_now()};
+	if (!board_open(&crew->board, site->scratch, orders->shape, true))
+		die("cannot write in %s: %s", site->scratch, strerror(errno));
+
+	struct board_head *head = crew->board.head;
+
+	head->fast = orders->fast;
+	memcpy(head->provider, orders->provider, sizeof(head->provider) - 1);
+	memcpy(head->address, site->address.text, sizeof(head->address) - 1);
+	for (size_t process = 0; process < orders->shape.processes; process++)
+		crew->board.is_remote[process] = site->task_of[process] != site->task;
+	for (size_t process = 0; process < orders->shape.processes; process++) {
+		pid_t pid = crew->board.is_remote[process] ? -1 : fork();
+
+		if (!pid)
+			run_worker(crew, process, self);
+		if (pid > 0)
+			vector_push(&crew->hands, (struct hand){pid, process});
+		else if (!crew->board.is_remote[process])
+			board_halt(&crew->board, process, OUTCOME_DIVERGED,
+				   phrase("could not be started: %s", strerror(errno)));
+	}
+}
+
+static void bury(struct crew *crew, struct hand *hand, int status)
+{
+	bool exited = WIFEXITED(status);
+	int code = exited ? WEXITSTATUS(status) : WTERMSIG(status);
+
+	vector_push(
+		&crew->obituaries,
+		(struct obituary){(uint64_t)hand->pid, exited ? ENDING_EXIT : ENDING_SIGNAL, code});
+	hand->pid = 0;
+	if (crew->board.processes[hand->process].stage != STAGE_DONE && !crew->board.head->halted)
+		board_halt(&crew->board, hand->process, OUTCOME_DIVERGED,
+			   exited ? phrase("its worker exited early with status %d", code)
+				  : phrase("its worker was killed by SIG%s", sigabbrev_np(code)));
+}
+
+static void watch_for_stillness(struct crew *crew, const struct hand *hand, int64_t now)
+{
+	uint64_t moves = 0;
+
+	for (size_t i = 0; i < crew->board.shape.threads; i++)
+		moves += crew->board.threads[i].moves;
+	for (size_t i = 0; i < crew->board.shape.processes; i++)
+		moves += crew->board.processes[i].stage;
+	if (moves != crew->moves)
+		crew->still_since = now;
+	crew->moves = moves;
+	if (now - crew->still_since > LONGEST_STILLNESS)
+		board_halt(&crew->board, hand->process, OUTCOME_GAVE_UP,
+			   phrase("nothing moved for %s", phrase_duration(LONGEST_STILLNESS).text));
+	if (caught_signal)
+		board_halt(&crew->board, hand->process, OUTCOME_DIVERGED,
+			   phrase("task %u was stopped by SIG%s", crew->site->task,
+				  sigabbrev_np(caught_signal)));
+}
+
+bool crew_tend(struct crew *crew)
+{
+	const struct hand *alive = NULL;
+	int64_t now = time_now();
+	int status;
+
+	if (!crew->board.head->halted)
+		crew->halted_since = now;
+	vector_each(hand, &crew->hands) {
+		if (hand->pid && waitpid(hand->pid, &status, WNOHANG) == hand->pid)
+			bury(crew, hand, status);
+		if (hand->pid && now - crew->halted_since > TIME_TO_STOP)
+			kill(hand->pid, SIGKILL);
+		alive = hand->pid ? hand : alive;
+	}
+	if (alive && !crew->board.head->halted)
+		watch_for_stillness(crew, alive, now);
+	return alive;
+}
+
+void crew_finish(struct crew *crew)
+{
+	salvage_folder(crew->site->output, crew->orders->owner, crew->obituaries.items,
+		       crew->obituaries.count);
+	vector_free(&crew->hands);
+	vector_free(&crew->obituaries);
+}

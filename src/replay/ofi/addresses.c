@@ -1,0 +1,110 @@
+/* New addresses for the recorded ones. */
+#include "replay/ofi/pacing.h"
+
+struct address {
+	struct object *av;
+	uint32_t slot;
+	fi_addr_t value;
+	struct link waiting; /* its owner has no name yet */
+};
+
+static struct list waiting;
+
+void addresses_publish(struct object *endpoint)
+{
+	if (endpoint->name_slot == NO_SLOT || endpoint->named)
+		return;
+
+	struct name_cell *cell = &worker.board.names[endpoint->name_slot];
+	size_t size = sizeof(cell->name);
+
+	if (fi_getname(endpoint->fid, cell->name, &size) || !size || size > sizeof(cell->name))
+		worker_diverge("the provider gives an endpoint no name");
+	cell->size = size;
+	endpoint->named = true;
+	worker_published();
+}
+
+const struct name_cell *addresses_await(struct player *player, uint32_t slot)
+{
+	const struct name_cell *cell = &worker.board.names[slot];
+
+	if (!AWAIT(player, REQUIRED, (void)0, cell->size))
+		worker_diverge("a peer never got the endpoint that it had in the recording");
+	return cell;
+}
+
+static void insert_if_named(struct address *address)
+{
+	const struct name_cell *cell = &worker.board.names[address->slot];
+
+	if (!cell->size)
+		return;
+	list_unlink(&address->waiting);
+	if (address->av->fid && fi_av_insert((struct fid_av *)address->av->fid, cell->name, 1,
+					     &address->value, 0, NULL) != 1)
+		worker_diverge("fi_av_insert refused the new address of a peer");
+}
+
+void addresses_catch_up(void)
+{
+	list_each_safe(address, &waiting, struct address, waiting)
+		insert_if_named(address);
+}
+
+static void forget(struct object *av, uint64_t peer, bool removes)
+{
+	struct address *address = map_remove(&av->addresses, peer);
+
+	if (!address)
+		return;
+	if (removes && !linked(&address->waiting))
+		fi_av_remove((struct fid_av *)av->fid, &address->value, 1, 0);
+	list_unlink(&address->waiting);
+	free(address);
+}
+
+/* A program can know an address before its owner exists; a replay inserts it once it does. */
+void addresses_insert(struct player *player, const struct address_record *record)
+{
+	struct object *av = object_find(player, record->object);
+	uint32_t slot = script_note(player)->slot;
+
+	forget(av, record->peer, false);
+	if (av->kind != OBJECT_AV || slot == NO_SLOT)
+		return;
+
+	struct address *address = map_obtain(&av->addresses, record->peer, sizeof(*address));
+
+	*address = (struct address){.av = av, .slot = slot, .value = FI_ADDR_NOTAVAIL};
+	list_append(&waiting, &address->waiting);
+	insert_if_named(address);
+}
+
+void addresses_remove(struct player *player, const struct address_record *record)
+{
+	forget(object_find(player, record->object), record->peer, true);
+}
+
+bool addresses_translate(struct player *player, const struct object *endpoint, uint64_t peer,
+			 fi_addr_t *address)
+{
+	const struct object *av = endpoint->av ? endpoint->av : endpoint->parent->av;
+
+	*address = FI_ADDR_UNSPEC;
+	if (!av || peer == PEER_ANY)
+		return endpoint->info->ep_attr->type == FI_EP_MSG;
+
+	unsigned bits = av->lane_bits;
+	struct address *known = map_get(&av->addresses, peer << bits >> bits);
+
+	if (!known)
+		return false;
+	if (linked(&known->waiting)) {
+		addresses_await(player, known->slot);
+		addresses_catch_up();
+	}
+	*address = bits ? fi_rx_addr(known->value, (int)(peer >> (64 - bits)), (int)bits)
+			: known->value;
+	return true;
+}

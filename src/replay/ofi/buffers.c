@@ -1,0 +1,75 @@
+/* Each operation in flight has a buffer of its own. */
+#include "format/names.h"
+#include "replay/ofi/worker.h"
+
+#include <sys/param.h>
+
+#define MAX_IN_FLIGHT (UINT64_C(16) << 30)
+#define MAX_SPARE (UINT64_C(256) << 20)
+
+enum { SMALLEST_CLASS = 6 };
+
+static VECTOR(unsigned char *) spare[64];
+static uint64_t in_flight, spare_size;
+
+static unsigned class_of(size_t len)
+{
+	return len <= 1U << SMALLEST_CLASS ? SMALLEST_CLASS
+					   : 64 - (unsigned)__builtin_clzll(len - 1);
+}
+
+static void register_buffer(const struct object *endpoint, struct buffer *buffer)
+{
+	int result = fi_mr_reg((struct fid_domain *)endpoint->domain->fid, buffer->bytes,
+			       MAX(buffer->len, 1), FI_SEND | FI_RECV | FI_READ | FI_WRITE, 0,
+			       regions_fresh_key(), 0, &buffer->mr, NULL);
+
+	if (!result && endpoint->info->domain_attr->mr_mode & FI_MR_ENDPOINT)
+		result = fi_mr_bind(buffer->mr, endpoint->fid, 0) ? -FI_EINVAL
+								  : fi_mr_enable(buffer->mr);
+	if (result)
+		worker_diverge("cannot register a buffer of %s: %s", phrase_size(buffer->len).text,
+			       name_error(result).text);
+	buffer->desc = fi_mr_desc(buffer->mr);
+}
+
+struct buffer buffer_take(const struct object *endpoint, size_t len)
+{
+	if (len > MAX_IN_FLIGHT - in_flight)
+		worker_diverge("more than %s of buffers would be in flight",
+			       phrase_size(MAX_IN_FLIGHT).text);
+
+	unsigned class = class_of(len);
+	struct buffer buffer = {.len = len};
+
+	in_flight += len;
+	if (spare[class].count) {
+		buffer.bytes = spare[class].items[--spare[class].count];
+		spare_size -= UINT64_C(1) << class;
+	} else {
+		buffer.bytes = allocate(UINT64_C(1) << class, 1);
+	}
+	if (endpoint->info->domain_attr->mr_mode & FI_MR_LOCAL ||
+	    endpoint->info->mode & OFI_LOCAL_MR)
+		register_buffer(endpoint, &buffer);
+	return buffer;
+}
+
+void buffer_give_back(struct buffer *buffer, size_t dirty)
+{
+	unsigned class = class_of(buffer->len);
+
+	if (!buffer->bytes)
+		return;
+	if (buffer->mr)
+		fi_close(&buffer->mr->fid);
+	in_flight -= buffer->len;
+	if (spare_size + (UINT64_C(1) << class) > MAX_SPARE) {
+		free(buffer->bytes);
+	} else {
+		memset(buffer->bytes, 0, MIN(dirty, buffer->len));
+		vector_push(&spare[class], buffer->bytes);
+		spare_size += UINT64_C(1) << class;
+	}
+	*buffer = (struct buffer){0};
+}

@@ -1,0 +1,167 @@
+#include "replay/ofi/compose.h"
+
+#include "format/pattern.h"
+
+#include <sys/param.h>
+
+/* For an operation whose key or range was wrong in the recording, and is to be wrong again. */
+#define NO_REGIONS_KEY UINT64_C(0x7ffffff1)
+/* The numbers of one process's messages. */
+#define MESSAGES_PER_PROCESS (UINT64_C(1) << 36)
+
+static bool receives(const struct operation *operation)
+{
+	return call_table[operation->post.call].action == ACTION_RECEIVE;
+}
+
+/* Another provider may inject less, so the call that completes takes the place of the silent one.
+ */
+static void fit_injection(struct operation *operation)
+{
+	static const enum call instead[][2] = {
+		{CALL_INJECT, CALL_SEND},	  {CALL_INJECTDATA, CALL_SENDDATA},
+		{CALL_TINJECT, CALL_TSEND},	  {CALL_TINJECTDATA, CALL_TSENDDATA},
+		{CALL_INJECT_WRITE, CALL_WRITE},  {CALL_INJECT_WRITEDATA, CALL_WRITEDATA},
+		{CALL_INJECT_ATOMIC, CALL_ATOMIC}};
+	struct post *post = &operation->post;
+
+	if (operation->record.len <= operation->endpoint->info->tx_attr->inject_size ||
+	    receives(operation))
+		return;
+	post->flags &= ~FI_INJECT;
+	for (size_t i = 0; i < countof(instead); i++)
+		if (post->call == instead[i][0])
+			post->call = instead[i][1];
+}
+
+static void cut_into_segments(struct operation *operation, const struct post_record *record,
+			      uint64_t unit)
+{
+	const struct fi_info *info = operation->endpoint->info;
+	struct bytes recorded = record_bytes(record, record->segments);
+	const struct segment *segments = (const struct segment *)recorded.data;
+	size_t limit = receives(operation) ? info->rx_attr->iov_limit : info->tx_attr->iov_limit;
+	size_t count =
+		MAX(MIN(recorded.size / sizeof(*segments), MIN(limit, countof(operation->iov))), 1);
+	uint64_t offset = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t len = i + 1 < count ? MIN(segments[i].len, record->len - offset)
+					     : record->len - offset;
+
+		operation->iov[i] = (struct iovec){operation->buffer.bytes + offset, len / unit};
+		operation->desc[i] = operation->buffer.desc;
+		offset += len;
+	}
+	operation->post.iov = operation->iov;
+	operation->post.desc = operation->desc;
+	operation->post.count =
+		!record->len && !record->buf && call_has(record->head.call, TRAIT_OWN_FLAGS)
+			? 0
+			: count;
+}
+
+static void add_operands(struct operation *operation, const struct post_record *record,
+			 uint64_t unit)
+{
+	for (size_t i = 0; i < countof(operation->operands); i++)
+		operation->operands[i] = (struct fi_ioc){
+			operation->buffer.bytes + (i + 1) * record->len, record->len / unit};
+	operation->atomic = (struct atomic_post){(enum fi_datatype)record->datatype,
+						 (enum fi_op)record->op,
+						 {&operation->operands[0], operation->desc, 1},
+						 {&operation->operands[1], operation->desc, 1}};
+	operation->post.atomic = &operation->atomic;
+}
+
+static void aim(struct player *player, struct operation *operation, const struct note *note,
+		uint64_t unit)
+{
+	const struct window_cell *window =
+		note->slot == NO_SLOT ? NULL : regions_await(player, note->slot);
+
+	operation->target = (struct fi_rma_iov){window ? window->remote + note->offset : 0,
+						operation->record.len / unit,
+						window ? window->key : NO_REGIONS_KEY};
+	operation->post.targets = &operation->target;
+	operation->post.target_count = 1;
+}
+
+static size_t prefix_of(const struct operation *operation)
+{
+	const struct fi_info *info = operation->endpoint->info;
+	bool applies = info->mode & FI_MSG_PREFIX &&
+		       call_table[operation->post.call].action == ACTION_SEND;
+
+	return applies ? MIN(info->ep_attr->msg_prefix_size, operation->record.len) : 0;
+}
+
+static void fill(struct player *player, struct operation *operation, const struct note *note)
+{
+	unsigned char *payload = operation->buffer.bytes + prefix_of(operation);
+	size_t len = operation->record.len - prefix_of(operation);
+	uint64_t number = ++worker.messages_sent;
+
+	if (player->bytes.count && player->bytes.count == len) {
+		memcpy(payload, player->bytes.items, len);
+	} else {
+		operation->label =
+			note->value
+				? note->value
+				: label_make(worker.plan->process * MESSAGES_PER_PROCESS + number,
+					     (unsigned)(number % PATTERN_SHADES) + 1);
+		pattern_fill(payload, len, operation->label, 0);
+	}
+	if (note->flags & NOTE_POINTS && note->pointer_at + sizeof(uint64_t) <= len) {
+		uint64_t pointer = regions_await(player, note->slot)->pointer + note->offset;
+
+		memcpy(payload + note->pointer_at, &pointer, sizeof(pointer));
+	}
+}
+
+static void address(struct player *player, struct operation *operation)
+{
+	bool directed = operation->endpoint->info->caps & FI_DIRECTED_RECV;
+
+	operation->post.peer = FI_ADDR_UNSPEC;
+	if (receives(operation) && !directed)
+		return;
+	if (!addresses_translate(player, operation->endpoint, operation->record.peer,
+				 &operation->post.peer) &&
+	    !receives(operation))
+		worker_diverge("%s goes to a process that has no tape",
+			       call_table[operation->post.call].name);
+}
+
+void compose(struct player *player, struct operation *operation, const struct post_record *record)
+{
+	enum action action = call_table[record->head.call].action;
+	uint64_t unit = action == ACTION_ATOMIC ? ofi_datatype_size(record->datatype) : 1;
+	const struct note *note = script_note(player);
+
+	if (record->flags & FI_TRIGGER)
+		worker_diverge("%s cannot be replayed: triggered operations are only recorded",
+			       call_table[record->head.call].name);
+	if (record->targets)
+		worker_diverge("%s cannot be replayed: it names several remote ranges",
+			       call_table[record->head.call].name);
+	operation->record = *record;
+	operation->post = (struct post){.call = record->head.call,
+					.context = &operation->context,
+					.flags = record->flags,
+					.tag = record->tag,
+					.ignore = record->ignore,
+					.data = record->data};
+	operation->buffer = buffer_take(
+		operation->endpoint,
+		action == ACTION_ATOMIC ? MIN(record->len, UINT64_MAX / 3) * 3 : record->len);
+	fit_injection(operation);
+	cut_into_segments(operation, record, unit);
+	address(player, operation);
+	if (action == ACTION_ATOMIC)
+		add_operands(operation, record, unit);
+	if (action != ACTION_SEND && action != ACTION_RECEIVE)
+		aim(player, operation, note, unit);
+	if (action == ACTION_SEND || action == ACTION_WRITE)
+		fill(player, operation, note);
+}

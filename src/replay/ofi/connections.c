@@ -1,0 +1,142 @@
+/* Connections, and the events that tell of them. */
+#include "format/names.h"
+#include "replay/ofi/pacing.h"
+
+#include <sys/param.h>
+
+enum { MAX_PARAMETER = 256 };
+
+/* A caller says who it is in its connection data, so that it gets the endpoint that it had. */
+struct request {
+	struct link link;
+	struct fi_info *info;
+	uint64_t caller;
+};
+
+static struct list requests;
+
+static void read_error(struct object *eq)
+{
+	struct fi_eq_err_entry error = {0};
+
+	if (fi_eq_readerr((struct fid_eq *)eq->fid, &error, 0) > 0)
+		eq->event_errors.seen++;
+}
+
+void connections_poll(struct object *eq)
+{
+	union {
+		struct fi_eq_cm_entry entry;
+		char room[sizeof(struct fi_eq_cm_entry) + MAX_PARAMETER];
+	} event = {0};
+	uint32_t type;
+	ssize_t size = fi_eq_read((struct fid_eq *)eq->fid, &type, &event, sizeof(event), 0);
+
+	if (size == -FI_EAVAIL)
+		read_error(eq);
+	if (size <= 0 || type >= countof(eq->events))
+		return;
+	eq->events[type].seen++;
+	if (type == FI_CONNREQ) {
+		struct request *request = NEW(struct request);
+
+		request->info = event.entry.info;
+		memcpy(&request->caller, event.room + sizeof(event.entry), sizeof(request->caller));
+		list_append(&requests, &request->link);
+	}
+}
+
+void connections_await(struct player *player, const struct event_record *record)
+{
+	struct object *eq = object_find(player, record->object);
+	bool needed =
+		!record->err && (record->event == FI_CONNREQ || record->event == FI_CONNECTED);
+
+	/* Other events are the program's own, or of calls that a replay makes synchronously. */
+	if (eq->kind != OBJECT_EQ || record->flags & FI_PEEK || !record->other ||
+	    (!needed && !record->err && record->event != FI_SHUTDOWN))
+		return;
+
+	struct ledger *ledger = record->err ? &eq->event_errors : &eq->events[record->event];
+
+	if (AWAIT(player, needed ? REQUIRED : OPTIONAL, queues_poll(eq, CALL_EQ_READ, 0),
+		  ledger->seen > ledger->used))
+		ledger->used++;
+	else if (needed)
+		worker_diverge("%s never came", name_value(ROLE_EVENT, record->event).text);
+}
+
+static struct request *request_from(uint64_t caller)
+{
+	list_each(request, &requests, struct request, link)
+		if (!caller || request->caller == caller)
+			return request;
+	return NULL;
+}
+
+struct fi_info *connections_take_request(struct player *player, uint64_t caller)
+{
+	AWAIT(player, caller ? REQUIRED : 0, queues_poll_all(), request_from(caller));
+
+	struct request *request = request_from(caller) ? request_from(caller) : request_from(0);
+
+	if (!request)
+		return NULL;
+
+	struct fi_info *info = request->info;
+
+	list_unlink(&request->link);
+	free(request);
+	return info;
+}
+
+static int dial(struct player *player, const struct object *endpoint, size_t size)
+{
+	uint64_t parameter[MAX_PARAMETER / sizeof(uint64_t)] = {
+		caller_id(worker.plan->process, endpoint->id)};
+	uint32_t slot = script_note(player)->slot;
+
+	if (slot == NO_SLOT)
+		worker_diverge("fi_connect goes to a process that has no tape");
+	return fi_connect((struct fid_ep *)endpoint->fid, addresses_await(player, slot)->name,
+			  parameter, MAX(size, sizeof(*parameter)));
+}
+
+static int reject(struct player *player, const struct object *listener, const void *parameter,
+		  size_t size)
+{
+	struct fi_info *request = connections_take_request(player, 0);
+	int result = request ? fi_reject((struct fid_pep *)listener->fid, request->handle,
+					 parameter, size)
+			     : 0;
+
+	fi_freeinfo(request);
+	return result;
+}
+
+void connections_play(struct player *player, const struct address_record *record)
+{
+	static const char zeros[MAX_PARAMETER];
+	struct object *object = object_find(player, record->object);
+	size_t size = MIN(record->paramlen, MAX_PARAMETER);
+	enum call call = record->head.call;
+
+	if (object->kind !=
+	    (call == CALL_LISTEN || call == CALL_REJECT ? OBJECT_PASSIVE : OBJECT_ENDPOINT))
+		return;
+	if (call == CALL_LISTEN) {
+		worker_require(&record->head, fi_listen((struct fid_pep *)object->fid));
+		addresses_publish(object);
+	} else if (call == CALL_CONNECT) {
+		worker_require(&record->head, dial(player, object, size));
+	} else if (call == CALL_ACCEPT) {
+		worker_require(&record->head,
+			       fi_accept((struct fid_ep *)object->fid, size ? zeros : NULL, size));
+	} else if (call == CALL_REJECT) {
+		worker_require(&record->head, reject(player, object, size ? zeros : NULL, size));
+	} else {
+		pacing_await_partners(
+			player, MAX(player->position, (int64_t)script_note(player)->value + 1));
+		fi_shutdown((struct fid_ep *)object->fid, 0);
+	}
+}

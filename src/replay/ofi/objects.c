@@ -1,0 +1,301 @@
+/* Opens the objects of a tape anew. */
+#include "replay/ofi/pacing.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+enum { MAX_QUEUE_SIZE = 1 << 20, MAX_OBJECTS = 1 << 22 };
+
+struct object *object_find(struct player *player, uint64_t id)
+{
+	/* Another thread may be about to open it. */
+	if (!AWAIT(player, worker.threaded ? REQUIRED : 0, (void)0, map_get(&worker.objects, id)))
+		worker_diverge("object %" PRIu64
+			       " was opened before a fork, or where the tape has a gap",
+			       id);
+
+	struct object *object = map_get(&worker.objects, id);
+
+	if (!object->fid && object->kind != OBJECT_REGION && object->kind != OBJECT_WAIT &&
+	    object->kind != OBJECT_POLL)
+		worker_diverge("the tape uses object %" PRIu64 " after closing it", id);
+	return object;
+}
+
+static struct object *parent_of(struct player *player, const struct open_record *record,
+				enum object_kind kind)
+{
+	struct object *parent = object_find(player, record->parent);
+
+	if (parent->kind != kind)
+		worker_diverge("the tape calls %s on the wrong kind of object",
+			       call_table[record->head.call].name);
+	return parent;
+}
+
+struct object *object_add(uint64_t id, enum object_kind kind, void *fid, struct object *parent)
+{
+	struct object *object = NEW(struct object);
+
+	if (worker.objects.count == MAX_OBJECTS)
+		worker_diverge("the tape opens more than %d objects", MAX_OBJECTS);
+	*object = (struct object){
+		.id = id, .kind = kind, .fid = fid, .parent = parent, .name_slot = NO_SLOT};
+	object->domain = kind == OBJECT_DOMAIN ? object : parent ? parent->domain : NULL;
+	object->info = parent ? parent->info : NULL;
+	if (kind == OBJECT_CQ || kind == OBJECT_EQ || kind == OBJECT_COUNTER)
+		list_append(&worker.queues, &object->link);
+	map_put(&worker.objects, id, object);
+	return object;
+}
+
+static void open_fabric(struct player *player, const struct open_record *record)
+{
+	static const struct info_record anything;
+	const struct note *note = script_note(player);
+	struct bytes name = record_bytes(record, record->provider);
+	char *recorded = text_copy(name.data, name.size);
+	const char *chosen = worker.board.head->provider;
+	struct fi_info *info = providers_match(
+		note->flags & NOTE_FOUND
+			? (const void *)(plan_array(worker.plan, bytes, char) + note->offset)
+			: &anything,
+		*chosen ? chosen : recorded);
+	struct fid_fabric *fabric = NULL;
+
+	free(recorded);
+	worker_require(&record->head, fi_fabric(info->fabric_attr, &fabric, NULL));
+	object_add(record->object, OBJECT_FABRIC, fabric, NULL)->info = info;
+	if (!worker.hooks)
+		fi_open_ops(&fabric->fid, HOOKS_NAME, 0, (void **)&worker.hooks, NULL);
+}
+
+static struct fi_info *info_for(const struct player *player, const struct object *parent)
+{
+	return player->info ? providers_match(player->info, parent->info->fabric_attr->prov_name)
+			    : (struct fi_info *)parent->info;
+}
+
+static void open_domain(struct player *player, const struct open_record *record)
+{
+	struct object *fabric = parent_of(player, record, OBJECT_FABRIC);
+	struct fi_info *info = info_for(player, fabric);
+	struct fid_domain *domain = NULL;
+
+	worker_require(&record->head,
+		       fi_domain((struct fid_fabric *)fabric->fid, info, &domain, NULL));
+	object_add(record->object, OBJECT_DOMAIN, domain, fabric)->info = info;
+	worker.concurrent &= info->domain_attr->threading == FI_THREAD_SAFE;
+}
+
+static void open_passive(struct player *player, const struct open_record *record)
+{
+	struct object *fabric = parent_of(player, record, OBJECT_FABRIC);
+	struct fi_info *info = info_for(player, fabric);
+	struct fid_pep *pep = NULL;
+
+	worker_require(&record->head,
+		       fi_passive_ep((struct fid_fabric *)fabric->fid, info, &pep, NULL));
+
+	struct object *object = object_add(record->object, OBJECT_PASSIVE, pep, fabric);
+
+	object->info = info;
+	object->name_slot = script_note(player)->slot;
+}
+
+static void open_endpoint(struct player *player, const struct open_record *record)
+{
+	struct object *parent = parent_of(player, record, OBJECT_DOMAIN);
+	struct fid_domain *domain = (struct fid_domain *)parent->fid;
+	struct fi_info *info = info_for(player, parent);
+	const struct note *note = script_note(player);
+	struct fid_ep *ep = NULL;
+
+	if (player->info && player->info->handle && info->ep_attr->type == FI_EP_MSG) {
+		struct fi_info *request = connections_take_request(player, note->value);
+
+		if (request) {
+			request->tx_attr->op_flags = info->tx_attr->op_flags;
+			request->rx_attr->op_flags = info->rx_attr->op_flags;
+			request->ep_attr->tx_ctx_cnt = info->ep_attr->tx_ctx_cnt;
+			request->ep_attr->rx_ctx_cnt = info->ep_attr->rx_ctx_cnt;
+			info = request;
+		}
+	}
+	worker_require(&record->head, record->head.call == CALL_SCALABLE_EP
+					      ? fi_scalable_ep(domain, info, &ep, NULL)
+					      : fi_endpoint(domain, info, &ep, NULL));
+
+	struct object *object = object_add(record->object, OBJECT_ENDPOINT, ep, parent);
+
+	object->info = info;
+	object->name_slot = note->slot;
+	object->op_flags[0] = info->tx_attr->op_flags;
+	object->op_flags[1] = info->rx_attr->op_flags;
+}
+
+static void open_context(struct player *player, const struct open_record *record)
+{
+	enum call call = record->head.call;
+	bool shared = call == CALL_STX_CONTEXT || call == CALL_SRX_CONTEXT;
+	struct object *parent = parent_of(player, record, shared ? OBJECT_DOMAIN : OBJECT_ENDPOINT);
+	struct fi_tx_attr tx = *parent->info->tx_attr;
+	struct fi_rx_attr rx = *parent->info->rx_attr;
+	void *made = NULL, *owner = parent->fid;
+	int result;
+
+	tx.op_flags = rx.op_flags = record->op_flags;
+	if (call == CALL_TX_CONTEXT)
+		result = fi_tx_context(owner, (int)record->index, &tx, (struct fid_ep **)&made,
+				       NULL);
+	else if (call == CALL_RX_CONTEXT)
+		result = fi_rx_context(owner, (int)record->index, &rx, (struct fid_ep **)&made,
+				       NULL);
+	else if (call == CALL_STX_CONTEXT)
+		result = fi_stx_context(owner, &tx, (struct fid_stx **)&made, NULL);
+	else if (call == CALL_SRX_CONTEXT)
+		result = fi_srx_context(owner, &rx, (struct fid_ep **)&made, NULL);
+	else
+		result = fi_ep_alias(owner, (struct fid_ep **)&made, record->op_flags);
+	worker_require(&record->head, result);
+
+	struct object *object =
+		object_add(record->object,
+			   call == CALL_STX_CONTEXT ? OBJECT_OTHER : OBJECT_ENDPOINT, made, parent);
+	bool transmits =
+		call == CALL_TX_CONTEXT || (call == CALL_ALIAS && record->op_flags & FI_TRANSMIT);
+
+	memcpy(object->cq, parent->cq, sizeof(object->cq));
+	memcpy(object->selective, parent->selective, sizeof(object->selective));
+	memcpy(object->op_flags, parent->op_flags, sizeof(object->op_flags));
+	object->op_flags[!transmits] = record->op_flags;
+	object->shared_receives = call == CALL_SRX_CONTEXT;
+}
+
+static void open_av(struct player *player, const struct open_record *record)
+{
+	struct object *domain = parent_of(player, record, OBJECT_DOMAIN);
+	struct fi_av_attr attr = {.type = record->av_type == FI_AV_MAP &&
+							  !*worker.board.head->provider
+						  ? FI_AV_MAP
+						  : domain->info->domain_attr->av_type,
+				  .rx_ctx_bits = (int)MIN(record->rx_ctx_bits, 32),
+				  .count = MIN(record->size, MAX_QUEUE_SIZE)};
+	struct fid_av *av = NULL;
+
+	worker_require(&record->head,
+		       fi_av_open((struct fid_domain *)domain->fid, &attr, &av, NULL));
+	object_add(record->object, OBJECT_AV, av, domain)->lane_bits = (unsigned)attr.rx_ctx_bits;
+}
+
+static int open_queue_with(const struct open_record *record, const struct object *parent,
+			   enum fi_wait_obj wait, struct fid_wait *set, void **made)
+{
+	void *owner = parent->fid;
+	size_t size = MIN(record->size, MAX_QUEUE_SIZE);
+
+	switch (record->head.call) {
+	case CALL_CQ_OPEN:
+		return fi_cq_open(
+			owner,
+			&(struct fi_cq_attr){.size = size,
+					     .format = (enum fi_cq_format)MAX(record->format,
+									      FI_CQ_FORMAT_CONTEXT),
+					     .wait_obj = wait,
+					     .wait_set = set},
+			(struct fid_cq **)made, NULL);
+	case CALL_EQ_OPEN:
+		return fi_eq_open(
+			owner,
+			&(struct fi_eq_attr){.size = size, .wait_obj = wait, .wait_set = set},
+			(struct fid_eq **)made, NULL);
+	case CALL_CNTR_OPEN:
+		return fi_cntr_open(
+			owner,
+			&(struct fi_cntr_attr){.events = (enum fi_cntr_events)record->index,
+					       .wait_obj = wait,
+					       .wait_set = set},
+			(struct fid_cntr **)made, NULL);
+	case CALL_WAIT_OPEN:
+		return fi_wait_open(owner, &(struct fi_wait_attr){.wait_obj = wait},
+				    (struct fid_wait **)made);
+	default:
+		return fi_poll_open(owner, &(struct fi_poll_attr){0}, (struct fid_poll **)made);
+	}
+}
+
+/* A replay can poll where the program blocked, so it does without what a provider lacks. */
+static void open_queue(struct player *player, const struct open_record *record,
+		       enum object_kind kind)
+{
+	bool of_fabric = kind == OBJECT_EQ || kind == OBJECT_WAIT;
+	struct object *parent =
+		parent_of(player, record, of_fabric ? OBJECT_FABRIC : OBJECT_DOMAIN);
+	struct object *set = record->wait_set ? map_get(&worker.objects, record->wait_set) : NULL;
+	enum fi_wait_obj wait = (enum fi_wait_obj)record->wait;
+	bool in_set = set && set->kind == OBJECT_WAIT && set->fid;
+	void *made = NULL;
+
+	if (wait == FI_WAIT_SET && !in_set)
+		wait = FI_WAIT_NONE;
+
+	int result = open_queue_with(record, parent, wait,
+				     in_set ? (struct fid_wait *)set->fid : NULL, &made);
+
+	if (result)
+		result = open_queue_with(record, parent, wait = FI_WAIT_NONE, NULL, &made);
+	if (kind != OBJECT_WAIT && kind != OBJECT_POLL)
+		worker_require(&record->head, result);
+
+	struct object *object = object_add(record->object, kind, result ? NULL : made, parent);
+
+	object->entry_size = ofi_entry_size(record->format);
+	object->can_block = wait != FI_WAIT_NONE && wait != FI_WAIT_SET;
+	if (set)
+		vector_push(&set->members, object);
+}
+
+void objects_open(struct player *player, const struct open_record *record)
+{
+	if (map_get(&worker.objects, record->object))
+		return;
+	switch (record->head.call) {
+	case CALL_FABRIC:
+	case CALL_FABRIC2:
+		open_fabric(player, record);
+		break;
+	case CALL_DOMAIN:
+	case CALL_DOMAIN2:
+		open_domain(player, record);
+		break;
+	case CALL_PASSIVE_EP:
+		open_passive(player, record);
+		break;
+	case CALL_ENDPOINT:
+	case CALL_ENDPOINT2:
+	case CALL_SCALABLE_EP:
+		open_endpoint(player, record);
+		break;
+	case CALL_AV_OPEN:
+		open_av(player, record);
+		break;
+	case CALL_CQ_OPEN:
+		open_queue(player, record, OBJECT_CQ);
+		break;
+	case CALL_EQ_OPEN:
+		open_queue(player, record, OBJECT_EQ);
+		break;
+	case CALL_CNTR_OPEN:
+		open_queue(player, record, OBJECT_COUNTER);
+		break;
+	case CALL_WAIT_OPEN:
+		open_queue(player, record, OBJECT_WAIT);
+		break;
+	case CALL_POLL_OPEN:
+		open_queue(player, record, OBJECT_POLL);
+		break;
+	default:
+		open_context(player, record);
+		break;
+	}
+}

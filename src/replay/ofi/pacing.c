@@ -1,0 +1,263 @@
+#include "replay/ofi/pacing.h"
+
+#include <sched.h>
+#include <sys/param.h>
+
+/* Steps closer than this have no clear order. News from another machine takes longer to come. */
+#define LOCAL_SLACK (2 * MICROSECOND)
+#define REMOTE_SLACK (1 * MILLISECOND)
+/* A longer gap ends a fold on the tape, so the program was away. */
+#define LONGEST_GAP (1 * MILLISECOND)
+/* A late thread catches up by this much at most; the rest of its schedule moves instead. */
+#define MOST_CATCHING_UP (5 * MILLISECOND)
+/* Whatever the pace, a pause or a spell of polling keeps up to this much of its length. */
+#define KEPT_OF_PAUSE (2 * MILLISECOND)
+#define FIRST_PATIENCE (25 * MILLISECOND)
+#define LEAST_PATIENCE (200 * MICROSECOND)
+#define SPINNING (300 * MICROSECOND)
+#define SHORT_NAP (30 * MICROSECOND)
+#define LONG_NAP (500 * MICROSECOND)
+
+struct neighbours {
+	int64_t horizon;   /* the time that they allow us to go to */
+	uint64_t movement; /* changes when any of them gets on */
+	bool provisional;  /* some have let go for the moment */
+	bool stuck;
+};
+
+static void look_at(struct neighbours *found, const struct player *self, size_t process,
+		    bool strictly)
+{
+	const struct share *share = plan_array(worker.plan, shares, struct share) + process;
+	int64_t slack = worker.board.is_remote[process] ? REMOTE_SLACK : LOCAL_SLACK;
+
+	if (strictly || process == worker.plan->process)
+		slack = 0;
+	for (uint32_t i = share->first_thread; i < share[1].first_thread; i++) {
+		const struct thread_cell *cell = &worker.board.threads[i];
+		int64_t reached = cell->reached;
+		uint64_t distress = cell->distress;
+
+		if (self && cell == self->cell)
+			continue;
+		found->movement += (uint64_t)reached;
+		found->stuck |= distress != DISTRESS_NONE;
+		if (reached < INT64_MAX - slack && (strictly || distress != DISTRESS_RELEASED))
+			found->horizon = MIN(found->horizon, reached + slack);
+		else if (distress == DISTRESS_RELEASED)
+			found->provisional = true;
+	}
+}
+
+static struct neighbours look_around(const struct player *self, bool strictly)
+{
+	const uint64_t *partners = plan_array(worker.plan, partners, uint64_t);
+	struct neighbours found = {.horizon = INT64_MAX};
+
+	look_at(&found, self, worker.plan->process, strictly);
+	for (size_t i = 0; i < worker.plan->partners.count; i++)
+		look_at(&found, self, partners[i], strictly);
+	return found;
+}
+
+static void nap(int64_t duration)
+{
+	worker_obey_halt();
+	pthread_mutex_unlock(&worker.lock);
+	if (duration > 0)
+		time_sleep(duration);
+	else
+		sched_yield();
+	pthread_mutex_lock(&worker.lock);
+}
+
+static void practise_habits(struct player *player)
+{
+	for (struct habit *habit = player->habits; habit < player->habits + player->habit_count;
+	     habit++) {
+		script_mark(habit->site, 0);
+		if (habit->queue)
+			queues_poll(habit->queue, habit->call, habit->count);
+		else if (player->hopeless && posts_try(player->hopeless))
+			player->hopeless = NULL;
+	}
+}
+
+static int64_t habit_interval(const struct player *player)
+{
+	int64_t interval = LONG_NAP;
+
+	for (unsigned i = 0; i < player->habit_count; i++)
+		interval = MIN(interval, player->habits[i].interval);
+	return interval;
+}
+
+static bool keeps_pace(int64_t time)
+{
+	return !worker.board.head->fast || time >= worker.plan->waits_matter_from;
+}
+
+/* The real time before which a recorded time may not come. */
+static int64_t due(struct player *player, int64_t time, int64_t now)
+{
+	int64_t gap = time - player->position;
+	int64_t least = gap > LONGEST_GAP ? now + MIN(gap, KEPT_OF_PAUSE) : 0;
+
+	if (!keeps_pace(player->position))
+		player->lag = now - player->position;
+	player->lag = MAX(player->lag, now - player->position - MOST_CATCHING_UP);
+	return keeps_pace(time) ? MAX(least, time + player->lag) : least;
+}
+
+static void wait_until(struct player *player, int64_t time)
+{
+	int64_t start = time_now(), deadline = due(player, time, start);
+
+	player->cell->reached = time;
+	for (int64_t now = start; now < deadline || player->horizon < time; now = time_now()) {
+		struct neighbours neighbours = look_around(player, false);
+
+		player->horizon =
+			neighbours.provisional ? MIN(neighbours.horizon, time) : neighbours.horizon;
+		if (now >= deadline && player->horizon >= time)
+			break;
+		practise_habits(player);
+		if (neighbours.stuck)
+			queues_poll_all();
+		/* Napping at the recorded pace is progress, as far as the watchdog goes. */
+		player->cell->moves += now < deadline;
+
+		int64_t left = deadline - now;
+
+		if (left > SPINNING)
+			nap(MIN(left - SPINNING / 2,
+				neighbours.stuck ? SHORT_NAP : habit_interval(player)));
+		else
+			nap(left <= 0 && now - MAX(start, deadline) > SPINNING ? SHORT_NAP : 0);
+	}
+	player->position = MAX(player->position, time);
+}
+
+void pacing_start(struct player *player)
+{
+	player->position = worker.plan->start;
+	player->lag = time_now() - player->position;
+	player->horizon = INT64_MIN;
+	player->patience = FIRST_PATIENCE;
+}
+
+void pacing_take_turn(struct player *player, int64_t time)
+{
+	time = MIN(time, worker.plan->cutoff);
+	for (unsigned ended = 0; player->habit_count; ended = 0) {
+		for (unsigned i = 1; i < player->habit_count; i++)
+			if (player->habits[i].until < player->habits[ended].until)
+				ended = i;
+		if (player->habits[ended].until >= time - LONGEST_GAP)
+			break;
+		if (player->habits[ended].until > player->position)
+			wait_until(player, player->habits[ended].until);
+		player->habits[ended] = player->habits[--player->habit_count];
+	}
+	wait_until(player, time);
+	player->cell->moves++;
+	worker_obey_halt();
+}
+
+void pacing_add_habit(struct player *player, struct habit habit)
+{
+	unsigned at = 0;
+
+	while (at < player->habit_count && player->habits[at].queue != habit.queue)
+		at++;
+	if (at < player->habit_count)
+		habit.until = MAX(habit.until, player->habits[at].until);
+	if (habit.interval < SHORT_NAP)
+		habit.interval = 0;
+	if (at < MAX_HABITS) {
+		player->habits[at] = habit;
+		player->habit_count += at == player->habit_count;
+	}
+}
+
+void pacing_idle(int64_t duration)
+{
+	bool stuck = look_around(NULL, false).stuck;
+
+	if (stuck)
+		queues_poll_all();
+	nap(stuck ? SHORT_NAP : duration);
+}
+
+void pacing_await_partners(struct player *player, int64_t time)
+{
+	struct vigil vigil = vigil_start(player, REQUIRED);
+
+	/* They may have to go past our own time, so they cannot wait for us. */
+	player->cell->reached = MAX(time, player->position);
+	while (look_around(player, true).horizon < time) {
+		struct neighbours neighbours = look_around(player, false);
+		int64_t now = time_now();
+
+		if (neighbours.movement != vigil.movement || !neighbours.stuck)
+			vigil.last_movement = now;
+		vigil.movement = neighbours.movement;
+		if (now - vigil.last_movement > 2 * REQUIRED)
+			break;
+		pacing_idle(now - vigil.start > SPINNING ? SHORT_NAP : 0);
+	}
+}
+
+struct vigil vigil_start(struct player *player, int64_t longest)
+{
+	int64_t now = time_now();
+
+	return (struct vigil){
+		.player = player, .longest = longest, .start = now, .last_movement = now};
+}
+
+static void escalate(struct vigil *vigil, int64_t overrun)
+{
+	struct player *player = vigil->player;
+	int64_t patience = MIN(player->patience, vigil->longest / 8);
+
+	vigil->widened = overrun > patience;
+	if (overrun > 4 * patience)
+		vigil->distress = DISTRESS_RELEASED;
+	else if (overrun > 2 * patience)
+		vigil->distress = DISTRESS_STUCK;
+	if (player->cell->distress != vigil->distress)
+		player->cell->distress = vigil->distress;
+}
+
+bool vigil_continue(struct vigil *vigil)
+{
+	struct neighbours neighbours = look_around(vigil->player, false);
+	int64_t now = time_now(), waited = now - vigil->start;
+
+	/* Others moving on do not bring what may never come. */
+	if (neighbours.movement != vigil->movement && vigil->longest == REQUIRED)
+		vigil->last_movement = now;
+	vigil->movement = neighbours.movement;
+	escalate(vigil, waited);
+	practise_habits(vigil->player);
+	if (vigil->widened || neighbours.stuck)
+		queues_poll_all();
+	nap(waited > SPINNING ? SHORT_NAP : 0);
+	return now - vigil->last_movement < vigil->longest;
+}
+
+/* A provider that needs more polling than the recorded one will need it again. */
+void vigil_end(struct vigil *vigil)
+{
+	struct player *player = vigil->player;
+
+	if (vigil->widened)
+		player->patience = MAX(player->patience * 3 / 4, LEAST_PATIENCE);
+	if (vigil->distress == DISTRESS_RELEASED && vigil->longest == REQUIRED) {
+		worker.board.processes[worker.plan->process].let_go++;
+		player->horizon = INT64_MIN;
+	}
+	if (vigil->distress)
+		player->cell->distress = DISTRESS_NONE;
+}

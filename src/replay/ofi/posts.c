@@ -1,0 +1,286 @@
+/* The life of the replay's own operations. */
+#include "replay/ofi/compose.h"
+#include "replay/ofi/pacing.h"
+
+/* Nothing says when a silent operation is over, so its buffer is kept for this long. */
+#define MAX_RETIRED_BYTES (UINT64_C(1) << 30)
+enum { MAX_RETIRED = 65536 };
+
+static struct map in_flight;	  /* by our context, which a provider can get wrong */
+static struct index by_context;	  /* by the recorded one, for fi_cancel */
+static struct index unawaited;	  /* by queue and recorded context */
+static struct map claims;	  /* peeks that hold a message, by recorded context */
+static struct map multi_receives; /* by endpoint and recorded buffer */
+static struct list retired, released;
+static uint64_t retired_bytes;
+
+static bool receives(const struct operation *operation)
+{
+	return call_table[operation->post.call].action == ACTION_RECEIVE;
+}
+
+static void destroy(struct operation *operation)
+{
+	map_remove(&in_flight, (uintptr_t)operation->post.context);
+	index_remove(&by_context, &operation->by_context);
+	buffer_give_back(&operation->buffer, SIZE_MAX);
+	free(operation->lender);
+	free(operation);
+}
+
+static void retire(struct operation *operation)
+{
+	list_append(&retired, &operation->retired);
+	retired_bytes += operation->buffer.len;
+	while (retired.count > MAX_RETIRED || retired_bytes > MAX_RETIRED_BYTES) {
+		struct operation *oldest = list_first(&retired, struct operation, retired);
+
+		list_unlink(&oldest->retired);
+		retired_bytes -= oldest->buffer.len;
+		destroy(oldest);
+	}
+}
+
+static ssize_t issue(struct operation *operation)
+{
+	struct fid_ep *ep = (struct fid_ep *)operation->endpoint->fid;
+	struct post post = operation->post;
+
+	if (!ep)
+		return -FI_EOPBADSTATE;
+
+	struct transfer_tables tables = {ep->msg, ep->tagged, ep->rma, ep->atomic};
+
+	map_put(&in_flight, (uintptr_t)post.context, operation);
+	script_mark(operation->record.head.site, operation->label);
+	provider_enter();
+
+	ssize_t result = post_issue(&tables, ep, &post);
+
+	provider_leave();
+	return result;
+}
+
+struct operation *posts_find(const void *context)
+{
+	return map_get(&in_flight, (uintptr_t)context);
+}
+
+bool posts_try(struct operation *operation)
+{
+	bool accepted = issue(operation) != -FI_EAGAIN;
+
+	worker.surprised |= accepted;
+	return accepted;
+}
+
+static void post_until_accepted(struct player *player, struct operation *operation,
+				const struct record *record)
+{
+	struct object *cq = operation->endpoint->cq[receives(operation)];
+	ssize_t result = -FI_EAGAIN;
+
+	/* A program that is refused must poll, so that much is never more than it would have done.
+	 */
+	if (!AWAIT(player, REQUIRED,
+		   (result = issue(operation)) == -FI_EAGAIN && cq
+			   ? queues_poll(cq, CALL_CQ_READ, 1)
+			   : (void)0,
+		   result != -FI_EAGAIN))
+		worker_stop(OUTCOME_GAVE_UP,
+			    phrase("%s was never accepted", call_table[record->call].name));
+	worker_require(record, result);
+}
+
+static struct operation *create(struct player *player, struct object *endpoint,
+				const struct post_record *record)
+{
+	struct operation *operation = NEW(struct operation);
+
+	operation->endpoint = endpoint;
+	compose(player, operation, record);
+
+	bool incoming = receives(operation);
+
+	operation->multi = incoming && record->flags & FI_MULTI_RECV;
+	operation->signalled =
+		!call_has(operation->post.call, TRAIT_SILENT) &&
+		(endpoint->cq[incoming] || endpoint->shared_receives) &&
+		(!endpoint->selective[incoming] || record->flags & (FI_COMPLETION | FI_PEEK));
+	return operation;
+}
+
+static void expect_by_name(struct operation *operation)
+{
+	const struct object *cq = operation->endpoint->cq[receives(operation)];
+
+	operation->awaited = true;
+	index_add(&unawaited, hash_pair((uintptr_t)cq, operation->record.context),
+		  &operation->unawaited);
+}
+
+/* A peek must find a message if the program's did, and must not take one if it did not. */
+static void peek(struct player *player, struct operation *operation,
+		 const struct post_record *record)
+{
+	struct object *cq = operation->endpoint->cq[true];
+	bool found = script_note(player)->flags & NOTE_FOUND;
+
+	if (!found)
+		operation->post.flags &= ~(FI_CLAIM | FI_DISCARD);
+	expect_by_name(operation);
+	post_until_accepted(player, operation, &record->head);
+	if (!found || !cq)
+		return;
+	if (!AWAIT(player, REQUIRED,
+		   operation->done ? (operation->done = issue(operation) != 0, (void)0)
+				   : queues_poll(cq, CALL_CQ_READ, 1),
+		   operation->done && !operation->failed))
+		worker_stop(OUTCOME_GAVE_UP, phrase("a peek never found its message"));
+	if ((record->flags & (FI_CLAIM | FI_DISCARD)) == FI_CLAIM) {
+		operation->lends_context = true;
+		map_put(&claims, record->context, operation);
+	}
+}
+
+static void borrow_context(struct operation *operation)
+{
+	struct operation *lender = map_remove(&claims, operation->record.context);
+
+	if (!lender)
+		worker_diverge("the tape claims a message that no peek has found");
+	/* It is freed with the borrower, unless its own completion is yet to be awaited. */
+	operation->lender = lender->awaited ? NULL : lender;
+	operation->post.context = &lender->context;
+}
+
+static void play_refusal(struct player *player, struct object *endpoint,
+			 const struct post_record *record)
+{
+	if (script_note(player)->flags & NOTE_HOPELESS && !player->hopeless) {
+		player->hopeless = create(player, endpoint, record);
+		if (posts_try(player->hopeless))
+			player->hopeless = NULL;
+	}
+	if (player->hopeless)
+		pacing_add_habit(
+			player,
+			(struct habit){.site = record->head.site,
+				       .until = record->head.time + record->head.span,
+				       .interval =
+					       record->head.span /
+					       (int64_t)(record->head.repeats % INT32_MAX + 1)});
+}
+
+/* A buffer that the program posted again is ours to post again, when this provider releases it. */
+static bool is_posted_already(const struct object *endpoint, const struct post_record *record)
+{
+	uint64_t key = hash_pair((uintptr_t)endpoint, record->buf);
+
+	if (!(record->flags & FI_MULTI_RECV) ||
+	    call_table[record->head.call].action != ACTION_RECEIVE)
+		return false;
+	if (map_get(&multi_receives, key))
+		return true;
+	map_put(&multi_receives, key, &multi_receives);
+	return false;
+}
+
+void posts_play(struct player *player, const struct post_record *record)
+{
+	struct object *endpoint = object_find(player, record->object);
+
+	if (endpoint->kind != OBJECT_ENDPOINT)
+		worker_diverge("the tape posts to an object that is no endpoint");
+	if (record->head.result == -FI_EAGAIN)
+		play_refusal(player, endpoint, record);
+	if ((record->head.result && !record_unfinished(&record->head)) ||
+	    is_posted_already(endpoint, record))
+		return;
+
+	struct operation *operation = create(player, endpoint, record);
+	bool signalled = operation->signalled,
+	     injected = call_has(operation->post.call, TRAIT_SILENT);
+
+	if (receives(operation) && record->flags & FI_PEEK) {
+		peek(player, operation, record);
+		return;
+	}
+	if (receives(operation) && record->flags & FI_CLAIM)
+		borrow_context(operation);
+	if (signalled && !receives(operation) && !call_has(record->head.call, TRAIT_SILENT))
+		expect_by_name(operation);
+	if (!injected)
+		index_add(&by_context, record->context, &operation->by_context);
+	/* Another thread may complete it at once, and must not free it under us. */
+	operation->posting = true;
+	post_until_accepted(player, operation, &record->head);
+	operation->posting = false;
+	if (injected || (operation->done && !operation->awaited && !operation->multi))
+		destroy(operation);
+	else if (!signalled && !receives(operation) && !operation->done)
+		retire(operation);
+}
+
+void posts_cancel(struct player *player, const struct control_record *record)
+{
+	struct object *endpoint = object_find(player, record->object);
+
+	list_each(operation, index_find(&by_context, record->context), struct operation,
+		  by_context) {
+		if (!operation->done && !operation->cancelled &&
+		    endpoint->kind == OBJECT_ENDPOINT) {
+			operation->cancelled = true;
+			fi_cancel(endpoint->fid, operation->post.context);
+			return;
+		}
+	}
+}
+
+struct operation *posts_take_awaited(const struct object *cq, uint64_t context, uint64_t flags)
+{
+	struct operation *operation =
+		list_first(index_find(&unawaited, hash_pair((uintptr_t)cq, context)),
+			   struct operation, unawaited);
+
+	/* A receive may share the context of a transmit, and only a peek is awaited by name. */
+	if (!operation || flags & FI_REMOTE_WRITE || (flags & FI_RECV && !receives(operation)))
+		return NULL;
+	index_remove(&unawaited, &operation->unawaited);
+	return operation;
+}
+
+void posts_let_go(struct operation *operation)
+{
+	operation->awaited = false;
+	if (operation->done && !operation->posting && !operation->lends_context)
+		destroy(operation);
+}
+
+void posts_complete(struct operation *operation, size_t dirty, bool gives_back)
+{
+	if (operation->multi) {
+		if (gives_back && !operation->cancelled && !linked(&operation->retired))
+			list_append(&released, &operation->retired);
+		return;
+	}
+	operation->done = true;
+	if (operation->post.flags & FI_PEEK || linked(&operation->retired))
+		return;
+	map_remove(&in_flight, (uintptr_t)operation->post.context);
+	buffer_give_back(&operation->buffer, dirty);
+	if (!operation->awaited && !operation->posting)
+		destroy(operation);
+}
+
+void posts_repost_released(void)
+{
+	for (struct operation *operation;
+	     (operation = list_first(&released, struct operation, retired));) {
+		list_unlink(&operation->retired);
+		if (issue(operation) == -FI_EAGAIN) {
+			list_append(&released, &operation->retired);
+			return;
+		}
+	}
+}

@@ -1,0 +1,86 @@
+/* Registers the windows of a region, and tells the peers their keys. */
+#include "replay/ofi/pacing.h"
+
+#include <sys/param.h>
+
+#define ACCESS_FLAGS (FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
+
+uint64_t regions_fresh_key(void)
+{
+	static uint64_t last;
+
+	return ++last;
+}
+
+static const struct window *windows(void)
+{
+	return plan_array(worker.plan, windows, struct window);
+}
+
+static size_t first_window_of(uint64_t region)
+{
+	size_t low = 0, high = worker.plan->windows.count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (windows()[middle].region < region)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+void regions_publish(const struct object *region)
+{
+	bool by_pointer = ofi_virtual_addresses((uint64_t)region->info->domain_attr->mr_mode);
+
+	for (size_t i = 0; i < region->parts.count; i++) {
+		const struct window *window = &windows()[region->first_window + i];
+		struct window_cell *cell = &worker.board.windows[window->slot];
+
+		/* Some regions get their key only when they are enabled. */
+		if (cell->ready || fi_mr_key(region->parts.items[i]) == FI_KEY_NOTAVAIL)
+			continue;
+		cell->key = fi_mr_key(region->parts.items[i]);
+		cell->pointer = (uintptr_t)worker.arena + window->arena_offset;
+		cell->remote = by_pointer ? cell->pointer : 0;
+		cell->ready = true;
+	}
+	worker_published();
+}
+
+void regions_register(struct player *player, const struct region_record *record)
+{
+	struct object *domain = object_find(player, record->parent);
+
+	if (domain->kind != OBJECT_DOMAIN || map_get(&worker.objects, record->object))
+		return;
+
+	struct object *region = object_add(record->object, OBJECT_REGION, NULL, domain);
+
+	region->first_window = first_window_of(record->object);
+	for (const struct window *window = windows() + region->first_window;
+	     window < windows() + worker.plan->windows.count && window->region == record->object;
+	     window++) {
+		struct fid_mr *part = NULL;
+
+		worker_require(&record->head,
+			       fi_mr_reg((struct fid_domain *)domain->fid,
+					 worker.arena + window->arena_offset, MAX(window->len, 1),
+					 record->access & ACCESS_FLAGS, 0, regions_fresh_key(),
+					 record->flags & FI_RMA_EVENT, &part, NULL));
+		vector_push(&region->parts, part);
+	}
+	regions_publish(region);
+}
+
+const struct window_cell *regions_await(struct player *player, uint32_t slot)
+{
+	const struct window_cell *cell = &worker.board.windows[slot];
+
+	if (!AWAIT(player, REQUIRED, (void)0, cell->ready))
+		worker_diverge("a peer never registered the memory that it had in the recording");
+	return cell;
+}

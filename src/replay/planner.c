@@ -1,0 +1,444 @@
+#include "replay/planner.h"
+
+#include "check/model/names.h"
+#include "check/model/written.h"
+#include "format/ofi.h"
+#include "format/pattern.h"
+#include "replay/draft.h"
+
+#include <sys/param.h>
+
+/* A hang of hours is shown by this much waiting. */
+#define LONGEST_FINAL_WAIT (3 * SECOND)
+/* An audit comes this long before the write that replaces what it looks at. */
+#define AUDIT_LEAD (3 * MICROSECOND)
+/* The labels of writes are the planner's; a worker numbers its messages below them. */
+#define FIRST_WRITE_NUMBER (UINT64_C(1) << 58)
+
+struct planner {
+	struct draft *drafts; /* and one more, which holds the totals */
+	size_t count;
+	uint64_t writes;
+	int64_t last_progress;
+	const char *scratch;
+	const struct report *report;
+	bool written;
+};
+
+static struct draft *draft_of(const struct planner *planner, const struct process *process)
+{
+	return &planner->drafts[process->index];
+}
+
+static struct draft_note *add_note(struct draft *draft, uint32_t thread, uint64_t position,
+				   enum call call)
+{
+	vector_push(&draft->notes,
+		    (struct draft_note){{.thread = thread, .position = position, .slot = NO_SLOT},
+					.call = call});
+	return &draft->notes.items[draft->notes.count - 1];
+}
+
+static struct draft_note *note_here(struct planner *planner, const struct model *model)
+{
+	return add_note(draft_of(planner, model->process), model->cursor->thread->id,
+			model->cursor->position, model->cursor->record->call);
+}
+
+static struct draft_note *note_operation(struct planner *planner, const struct operation *operation)
+{
+	return add_note(draft_of(planner, operation->origin.process), operation->thread,
+			operation->position, operation->origin.call);
+}
+
+static void introduce(struct planner *planner, const struct process *first,
+		      const struct process *second)
+{
+	if (first == second || map_get(&draft_of(planner, first)->partners, second->index))
+		return;
+	map_put(&draft_of(planner, first)->partners, second->index, planner);
+	map_put(&draft_of(planner, second)->partners, first->index, planner);
+}
+
+static void note_effect(struct planner *planner, const struct object *endpoint, int64_t time)
+{
+	int64_t *last = map_obtain(&draft_of(planner, endpoint->opened.process)->last_effects,
+				   endpoint->endpoint->root->id, sizeof(*last));
+
+	*last = MAX(*last, time);
+}
+
+static uint64_t caps_needed_by(const struct operation *operation)
+{
+	if (operation->action == ACTION_ATOMIC)
+		return OFI_ATOMIC;
+	if (operation->action == ACTION_WRITE || operation->action == ACTION_READ)
+		return OFI_RMA;
+	return (operation->tagged ? OFI_TAGGED : OFI_MSG) |
+	       (operation->multi ? OFI_MULTI_RECV : 0) |
+	       (operation->action == ACTION_RECEIVE && operation->node ? OFI_DIRECTED_RECV : 0);
+}
+
+static uint64_t label_for(struct planner *planner, const struct operation *write)
+{
+	uint64_t number = planner->writes++;
+	unsigned shade = number % PATTERN_SHADES;
+
+	for (unsigned left = PATTERN_SHADES; left-- && write->shades_below >> (shade + 1) & 1;)
+		shade = (shade + 1) % PATTERN_SHADES;
+	return label_make(FIRST_WRITE_NUMBER + number, shade + 1);
+}
+
+static void plan_one_sided(struct planner *planner, struct operation *operation)
+{
+	struct draft_note *item = note_operation(planner, operation);
+
+	if (!operation->region) {
+		item->note.flags = NOTE_ASTRAY;
+		return;
+	}
+	if (operation->action == ACTION_WRITE && !operation->content.bytes)
+		item->note.value = operation->planned_label = label_for(planner, operation);
+	item->object = operation->region;
+	item->note.offset = operation->local;
+	layout_touch(draft_of(planner, operation->target->opened.process), operation->region,
+		     (struct range){operation->local, operation->local + operation->len});
+}
+
+static void on_posted(void *self, struct model *model, struct operation *operation)
+{
+	struct planner *planner = self;
+
+	planner->last_progress = model->now;
+	planner->drafts[planner->count].plan.needed_caps |= caps_needed_by(operation);
+	draft_of(planner, model->process)->plan.keeps_bytes |= operation->content.bytes != NULL;
+	if (!operation->target)
+		return;
+	introduce(planner, model->process, operation->target->opened.process);
+	if (operation->action != ACTION_SEND)
+		plan_one_sided(planner, operation);
+}
+
+static void on_completed(void *self, struct model *model, struct operation *operation,
+			 const struct completion_record *entry)
+{
+	struct planner *planner = self;
+
+	planner->last_progress = model->now;
+	draft_of(planner, model->process)->plan.error_completions += entry->err != 0;
+	if (!operation && !(entry->flags & OFI_REMOTE_WRITE))
+		note_here(planner, model)->note.flags = NOTE_STRAY;
+	if (operation && operation->peeks && !entry->err)
+		note_operation(planner, operation)->note.flags = NOTE_FOUND;
+	if (operation && operation->target && !entry->err)
+		note_effect(planner, operation->target, model->now);
+}
+
+static void expect(struct planner *planner, struct operation *write, bool audit,
+		   struct expectation expectation)
+{
+	if (!write->planned_label || write->expected)
+		return;
+	write->expected = true;
+	expectation.arena_offset = write->local;
+	expectation.len = write->len;
+	expectation.label = write->planned_label;
+	vector_push(&draft_of(planner, write->target->opened.process)->expectations,
+		    (struct draft_expectation){expectation, write->region, audit});
+}
+
+static void on_paired(void *self, struct model *model, const struct arrival *arrival)
+{
+	struct operation *send = arrival->send;
+
+	(void)model;
+	introduce(self, send->origin.process, arrival->origin.process);
+	note_effect(self, send->endpoint, arrival->origin.time);
+	if (send->action == ACTION_WRITE)
+		expect(self, send, false,
+		       (struct expectation){.time = arrival->origin.time,
+					    .pointer_at = POSITION_NONE,
+					    .data = arrival->data});
+}
+
+static void on_announced(void *self, struct model *model, const struct announcement *announcement)
+{
+	const struct arrival *arrival = announcement->arrival;
+	struct operation *write = announcement->write;
+
+	(void)model;
+	if (arrival->send == write ||
+	    announcement->position > arrival->send->content.len - sizeof(uint64_t) ||
+	    arrival->send->content.len < sizeof(uint64_t))
+		return;
+
+	struct draft_note *item = note_operation(self, arrival->send);
+
+	item->object = write->region;
+	item->note.flags = NOTE_POINTS;
+	item->note.offset = write->local;
+	item->note.pointer_at = (uint32_t)announcement->position;
+	expect(self, write, false,
+	       (struct expectation){.time = arrival->origin.time,
+				    .pointer_at = announcement->position});
+}
+
+static void on_overwritten(void *self, struct model *model, struct operation *earlier,
+			   struct operation *later)
+{
+	later->shades_below |= 1U << label_shade(earlier->planned_label);
+	/* Across hosts, its announcement may still be waiting to be paired. */
+	if (earlier->completed != NEVER && earlier->overwritten == NEVER &&
+	    (!model->uncertainty || model->now - earlier->completed > 2 * model->uncertainty))
+		expect(self, earlier, true,
+		       (struct expectation){
+			       .time = MAX(earlier->completed, model->now - AUDIT_LEAD)});
+}
+
+static void on_inserted(void *self, struct model *model, struct node *node)
+{
+	struct draft_note *item = note_here(self, model);
+
+	item->node = node;
+	item->object = node_owner(node, model->now);
+}
+
+/* A fabric is opened by name only; the first of its children says what is wanted of it. */
+static void note_attributes(struct planner *planner, const struct model *model, uint64_t fabric)
+{
+	struct draft *draft = draft_of(planner, model->process);
+	size_t *index = map_remove(&draft->fabric_notes, fabric);
+	const struct record *info = &model->strand->info->head;
+
+	if (!index)
+		return;
+	draft->notes.items[*index].note.offset = draft->bytes.count;
+	draft->notes.items[*index].note.flags = NOTE_FOUND;
+	vector_reserve(&draft->bytes, draft->bytes.count + info->size);
+	memcpy(draft->bytes.items + draft->bytes.count, info, info->size);
+	draft->bytes.count += info->size;
+	free(index);
+}
+
+static void on_open(struct planner *planner, struct model *model, const struct open_record *record)
+{
+	struct draft *draft = draft_of(planner, model->process);
+	const struct object *endpoint = object_find(model->process, record->object, KIND_ENDPOINT);
+
+	if (record->head.call == CALL_FABRIC || record->head.call == CALL_FABRIC2) {
+		*(size_t *)map_obtain(&draft->fabric_notes, record->object, sizeof(size_t)) =
+			draft->notes.count;
+		note_here(planner, model);
+	} else if (model->strand->info) {
+		note_attributes(planner, model, record->parent);
+	}
+	if (endpoint)
+		note_here(planner, model)->object = endpoint;
+}
+
+static void on_record(void *self, struct model *model, const struct record *record)
+{
+	enum action action = call_table[record->call].action;
+
+	if (action == ACTION_OPEN && !record->result)
+		on_open(self, model, as_open(record));
+	if (record->call == CALL_CLOSE || record->call == CALL_SHUTDOWN) {
+		const struct object *endpoint =
+			object_find(model->process, as_control(record)->object, KIND_ENDPOINT);
+
+		if (endpoint)
+			note_here(self, model)->object = endpoint;
+	}
+	if (action == ACTION_EVENT || (record->call == CALL_CNTR_WAIT && !record->result))
+		((struct planner *)self)->last_progress = record->time + record->span;
+	if (record->call == CALL_CNTR_READ)
+		((struct planner *)self)->last_progress =
+			MAX(((struct planner *)self)->last_progress, model->process->last_progress);
+}
+
+static uint32_t *name_slot(struct planner *planner, const struct object *endpoint)
+{
+	struct map *slots = &draft_of(planner, endpoint->opened.process)->name_slots;
+	uint32_t *slot = map_get(slots, endpoint->id);
+
+	if (!slot) {
+		slot = map_obtain(slots, endpoint->id, sizeof(*slot));
+		*slot = (uint32_t)slots->count - 1;
+	}
+	return slot;
+}
+
+static void find_owners(struct planner *planner, struct draft *draft, const struct process *process)
+{
+	vector_each(item, &draft->notes) {
+		const struct node *node = item->node;
+
+		if (node && !item->object)
+			item->object = node->owner || !node->wildcard ? node->owner
+								      : node->wildcard->owner;
+		if (node && item->object)
+			name_slot(planner, item->object);
+		if (item->object && item->call == CALL_CONNECT)
+			introduce(planner, process, item->object->opened.process);
+	}
+}
+
+static void note_hopeless(struct planner *planner, const struct process *process)
+{
+	map_each(slot, &process->objects) {
+		const struct object *object = slot->value;
+
+		for (enum side side = SIDE_TRANSMIT;
+		     object->kind == KIND_ENDPOINT && side <= SIDE_RECEIVE; side++) {
+			const struct refusal *refusal = &object->endpoint->refusal[side];
+
+			if (refusal->count)
+				add_note(draft_of(planner, process), refusal->thread,
+					 refusal->position, refusal->first.call)
+					->note.flags = NOTE_HOPELESS;
+		}
+	}
+}
+
+static void resolve_endpoint(struct planner *planner, struct draft_note *item)
+{
+	const struct object *object = item->object;
+	const struct draft *owner = draft_of(planner, object->opened.process);
+	const struct endpoint *endpoint = object->endpoint;
+	const uint32_t *slot = map_get(&owner->name_slots, object->id);
+	const int64_t *last_effect = map_get(&owner->last_effects, endpoint->root->id);
+	const struct object *caller = endpoint->peer || !endpoint->peer_node
+					      ? endpoint->peer
+					      : endpoint->peer_node->owner;
+
+	if (slot)
+		item->note.slot = owner->share.first_name + *slot;
+	if (item->call == CALL_CLOSE || item->call == CALL_SHUTDOWN)
+		item->note.value = last_effect ? (uint64_t)*last_effect : 0;
+	else if (caller)
+		item->note.value = caller_id(caller->opened.process->index, caller->id);
+}
+
+static void resolve_region(const struct planner *planner, struct draft_note *item)
+{
+	const struct draft *owner = draft_of(planner, item->object->opened.process);
+	uint32_t window = layout_window(owner, item->object, item->note.offset);
+
+	item->note.slot = owner->share.first_window + window;
+	item->note.offset -= owner->windows.items[window].range.start;
+}
+
+static void share_out(struct planner *planner, const struct model *model)
+{
+	struct share next = {0};
+
+	for (size_t i = 0; i < planner->count; i++) {
+		struct draft *draft = &planner->drafts[i];
+
+		layout_finish(draft);
+		draft->share = next;
+		next.first_thread += (uint32_t)model->processes[i].tape->threads.count;
+		next.first_name += (uint32_t)draft->name_slots.count;
+		next.first_window += (uint32_t)draft->windows.count;
+	}
+	planner->drafts[planner->count].share = next;
+	planner->drafts[planner->count].plan.board = (struct board_shape){
+		(uint32_t)planner->count, next.first_thread, next.first_name, next.first_window};
+}
+
+static int64_t first_wait(const struct report *report)
+{
+	int64_t first = NEVER;
+
+	vector_each(finding, &report->findings)
+		if ((*finding)->kind == FINDING_STALL || (*finding)->kind == FINDING_LOST_MESSAGE)
+			first = MIN(first, (*finding)->time);
+	return first;
+}
+
+static void finish_plan(struct planner *planner, const struct model *model, size_t index)
+{
+	const struct plan *common = &planner->drafts[planner->count].plan;
+	const struct process *process = &model->processes[index];
+	struct plan *plan = &planner->drafts[index].plan;
+
+	plan->process = (uint32_t)index;
+	plan->board = common->board;
+	plan->needed_caps = common->needed_caps;
+	plan->timebase = process->tape->timebase;
+	plan->uncertainty = model->uncertainty;
+	plan->start = common->start;
+	plan->waits_matter_from = first_wait(planner->report);
+	plan->cutoff = planner->last_progress + LONGEST_FINAL_WAIT;
+	plan->end = MIN(process->end, plan->cutoff);
+	plan->failed = process->failed;
+	plan->hung = process->killed && plan->waits_matter_from != NEVER;
+}
+
+/* After the rules' own ending, and while the model's objects are still there. */
+static void on_finished(void *self, struct model *model)
+{
+	struct planner *planner = self;
+
+	list_each(range, &model->written, struct written, link)
+		if (range->write->overwritten == NEVER)
+			expect(planner, range->write, true, (struct expectation){.time = NEVER});
+	planner->drafts[planner->count].plan.start = NEVER;
+	for (size_t i = 0; i < planner->count; i++) {
+		const struct tape *tape = model->processes[i].tape;
+		int64_t *start = &planner->drafts[planner->count].plan.start;
+
+		*start = MIN(*start, tape_time(tape, tape->process->head.time));
+		find_owners(planner, &planner->drafts[i], &model->processes[i]);
+		note_hopeless(planner, &model->processes[i]);
+	}
+	share_out(planner, model);
+	for (size_t i = 0; i < planner->count && planner->written; i++) {
+		vector_each(item, &planner->drafts[i].notes) {
+			if (item->object && item->object->kind == KIND_REGION)
+				resolve_region(planner, item);
+			else if (item->object)
+				resolve_endpoint(planner, item);
+		}
+		finish_plan(planner, model, i);
+		planner->written =
+			draft_write(planner->drafts, i, model->processes[i].tape, planner->scratch);
+	}
+}
+
+static void free_draft(struct draft *draft)
+{
+	vector_free(&draft->notes);
+	vector_free(&draft->windows);
+	vector_free(&draft->expectations);
+	vector_free(&draft->bytes);
+	map_free(&draft->partners, NULL);
+	map_free(&draft->name_slots, free);
+	map_free(&draft->last_effects, free);
+	map_free(&draft->fabric_notes, free);
+}
+
+bool planner_run(struct tapeset *set, const char *scratch, struct report *report,
+		 struct board_shape *board)
+{
+	static const struct observer observer = {.record = on_record,
+						 .posted = on_posted,
+						 .completed = on_completed,
+						 .paired = on_paired,
+						 .announced = on_announced,
+						 .overwritten = on_overwritten,
+						 .inserted = on_inserted,
+						 .finished = on_finished};
+	struct planner planner = {.drafts = allocate(set->tapes.count + 1, sizeof(struct draft)),
+				  .count = set->tapes.count,
+				  .scratch = scratch,
+				  .report = report,
+				  .written = true};
+
+	check_run(&(struct check_request){.set = set, .guest = {&observer, &planner}}, report);
+	*board = planner.drafts[planner.count].plan.board;
+	for (size_t i = 0; i < planner.count; i++)
+		free_draft(&planner.drafts[i]);
+	free(planner.drafts);
+	return planner.written;
+}
