@@ -17,6 +17,7 @@ static void lay_out(struct board *board)
 {
 	board->size = sizeof(*board->head);
 	board->is_remote = carve(board, board->shape.processes, sizeof(*board->is_remote));
+	board->pulses = carve(board, board->shape.threads, sizeof(*board->pulses));
 	board->processes = carve(board, board->shape.processes, sizeof(*board->processes));
 	board->threads = carve(board, board->shape.threads, sizeof(*board->threads));
 	board->names = carve(board, board->shape.names, sizeof(*board->names));

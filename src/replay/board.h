@@ -27,7 +27,8 @@ struct process_cell {
 
 enum distress {
 	DISTRESS_NONE,
-	DISTRESS_STUCK,	   /* others should poll more than the program did */
+	DISTRESS_LATE,	/* others should go on polling what the program polled around this time */
+	DISTRESS_STUCK, /* and more than that */
 	DISTRESS_RELEASED, /* and need not wait for this thread */
 };
 
@@ -36,6 +37,11 @@ struct thread_cell {
 	_Alignas(64) _Atomic int64_t reached;
 	_Atomic uint64_t distress;
 	_Atomic uint64_t moves;
+};
+
+/* Counts a thread's naps, to show that it has the CPU. It is not copied to other machines. */
+struct pulse_cell {
+	_Alignas(64) _Atomic uint64_t beats;
 };
 
 struct name_cell {
@@ -59,7 +65,8 @@ struct board {
 	struct board_shape shape;
 	size_t size;
 	struct board_head *head;
-	bool *is_remote; /* by process */
+	bool *is_remote;	   /* by process */
+	struct pulse_cell *pulses; /* by thread */
 	struct process_cell *processes;
 	struct thread_cell *threads;
 	struct name_cell *names;

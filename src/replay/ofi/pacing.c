@@ -12,6 +12,8 @@
 #define MOST_CATCHING_UP (5 * MILLISECOND)
 /* Whatever the pace, a pause or a spell of polling keeps up to this much of its length. */
 #define KEPT_OF_PAUSE (2 * MILLISECOND)
+#define RECENTLY (5 * MILLISECOND)
+#define LATENESS (500 * MICROSECOND)
 #define FIRST_PATIENCE (25 * MILLISECOND)
 #define LEAST_PATIENCE (200 * MICROSECOND)
 #define SPINNING (300 * MICROSECOND)
@@ -22,7 +24,9 @@ struct neighbours {
 	int64_t horizon;   /* the time that they allow us to go to */
 	uint64_t movement; /* changes when any of them gets on */
 	bool provisional;  /* some have let go for the moment */
-	bool stuck;
+	bool late, stuck;
+	uint64_t beats;
+	bool has_pulse;
 };
 
 static void look_at(struct neighbours *found, const struct player *self, size_t process,
@@ -41,7 +45,12 @@ static void look_at(struct neighbours *found, const struct player *self, size_t 
 		if (self && cell == self->cell)
 			continue;
 		found->movement += (uint64_t)reached;
-		found->stuck |= distress != DISTRESS_NONE;
+		found->late |= distress >= DISTRESS_LATE;
+		found->stuck |= distress >= DISTRESS_STUCK;
+		if (!worker.board.is_remote[process] && reached != INT64_MAX) {
+			found->beats += worker.board.pulses[i].beats;
+			found->has_pulse = true;
+		}
 		if (reached < INT64_MAX - slack && (strictly || distress != DISTRESS_RELEASED))
 			found->horizon = MIN(found->horizon, reached + slack);
 		else if (distress == DISTRESS_RELEASED)
@@ -71,8 +80,30 @@ static void nap(int64_t duration)
 	pthread_mutex_lock(&worker.lock);
 }
 
+static void beat(const struct player *player)
+{
+	_Atomic uint64_t *beats = &worker.board.pulses[player->cell - worker.board.threads].beats;
+
+	atomic_store_explicit(beats, *beats + 1, memory_order_relaxed);
+}
+
+/*
+ * The program's loop would have gone round again, and a poll is stamped when it returns, so the
+ * next one may have begun long before.
+ */
+static void lend_a_hand(struct player *player)
+{
+	for (const struct habit *habit = player->former;
+	     habit < player->former + player->former_count; habit++)
+		if (habit->queue && habit->until >= player->cell->reached - RECENTLY)
+			queues_poll(habit->queue, habit->call, habit->count);
+	if (player->upcoming)
+		queues_poll(player->upcoming, CALL_CQ_READ, 1);
+}
+
 static void practise_habits(struct player *player)
 {
+	beat(player);
 	for (struct habit *habit = player->habits; habit < player->habits + player->habit_count;
 	     habit++) {
 		script_mark(habit->site, 0);
@@ -122,6 +153,8 @@ static void wait_until(struct player *player, int64_t time)
 		if (now >= deadline && player->horizon >= time)
 			break;
 		practise_habits(player);
+		if (neighbours.late && player->horizon < time)
+			lend_a_hand(player);
 		if (neighbours.stuck)
 			queues_poll_all();
 		/* Napping at the recorded pace is progress, as far as the watchdog goes. */
@@ -146,6 +179,19 @@ void pacing_start(struct player *player)
 	player->patience = FIRST_PATIENCE;
 }
 
+static void end_habit(struct player *player, unsigned index)
+{
+	unsigned at = 0;
+
+	while (at < player->former_count && player->former[at].queue != player->habits[index].queue)
+		at++;
+	if (at < MAX_HABITS) {
+		player->former[at] = player->habits[index];
+		player->former_count += at == player->former_count;
+	}
+	player->habits[index] = player->habits[--player->habit_count];
+}
+
 void pacing_take_turn(struct player *player, int64_t time)
 {
 	time = MIN(time, worker.plan->cutoff);
@@ -157,7 +203,7 @@ void pacing_take_turn(struct player *player, int64_t time)
 			break;
 		if (player->habits[ended].until > player->position)
 			wait_until(player, player->habits[ended].until);
-		player->habits[ended] = player->habits[--player->habit_count];
+		end_habit(player, ended);
 	}
 	wait_until(player, time);
 	player->cell->moves++;
@@ -204,6 +250,9 @@ void pacing_await_partners(struct player *player, int64_t time)
 		vigil.movement = neighbours.movement;
 		if (now - vigil.last_movement > 2 * REQUIRED)
 			break;
+		beat(player);
+		if (neighbours.late)
+			lend_a_hand(player);
 		pacing_idle(now - vigil.start > SPINNING ? SHORT_NAP : 0);
 	}
 }
@@ -212,8 +261,11 @@ struct vigil vigil_start(struct player *player, int64_t longest)
 {
 	int64_t now = time_now();
 
-	return (struct vigil){
-		.player = player, .longest = longest, .start = now, .last_movement = now};
+	return (struct vigil){.player = player,
+			      .longest = longest,
+			      .start = now,
+			      .last_movement = now,
+			      .last_beat = now};
 }
 
 static void escalate(struct vigil *vigil, int64_t overrun)
@@ -226,6 +278,8 @@ static void escalate(struct vigil *vigil, int64_t overrun)
 		vigil->distress = DISTRESS_RELEASED;
 	else if (overrun > 2 * patience)
 		vigil->distress = DISTRESS_STUCK;
+	else if (overrun > MIN(LATENESS, patience))
+		vigil->distress = DISTRESS_LATE;
 	if (player->cell->distress != vigil->distress)
 		player->cell->distress = vigil->distress;
 }
@@ -239,8 +293,16 @@ bool vigil_continue(struct vigil *vigil)
 	if (neighbours.movement != vigil->movement && vigil->longest == REQUIRED)
 		vigil->last_movement = now;
 	vigil->movement = neighbours.movement;
-	escalate(vigil, waited);
+	/* Time in which a partner had no CPU, or was inside a slow call, hardly counts. */
+	if (neighbours.beats != vigil->beats || !neighbours.has_pulse) {
+		vigil->overrun += MIN(now - vigil->last_beat, 2 * LONG_NAP);
+		vigil->last_beat = now;
+	}
+	vigil->beats = neighbours.beats;
+	escalate(vigil, MAX(vigil->overrun, waited / 16));
 	practise_habits(vigil->player);
+	if (vigil->distress)
+		lend_a_hand(vigil->player);
 	if (vigil->widened || neighbours.stuck)
 		queues_poll_all();
 	nap(waited > SPINNING ? SHORT_NAP : 0);

@@ -21,8 +21,8 @@ void pacing_idle(int64_t duration);
 struct vigil {
 	struct player *player;
 	int64_t longest; /* without anybody's progress */
-	int64_t start, last_movement;
-	uint64_t movement;
+	int64_t start, last_movement, last_beat, overrun;
+	uint64_t movement, beats;
 	enum distress distress;
 	bool widened;
 };

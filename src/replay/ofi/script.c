@@ -181,6 +181,11 @@ void script_play(struct player *player)
 			/* The rest of a long hang would show nothing new. */
 			if (record->time > worker.plan->cutoff && record->result == -FI_EAGAIN)
 				continue;
+			player->upcoming =
+				action == ACTION_POLL || action == ACTION_COMPLETION ||
+						action == ACTION_EVENT
+					? map_get(&worker.objects, as_poll(record)->object)
+					: NULL;
 			go_to(player, record->time);
 			addresses_catch_up();
 			script_mark(record->site, 0);

@@ -112,6 +112,10 @@ struct player {
 	VECTOR(unsigned char) bytes;
 	struct habit habits[MAX_HABITS];
 	unsigned habit_count;
+	/* The habits that ended last, and the queue that the next step reads. */
+	struct habit former[MAX_HABITS];
+	struct object *upcoming;
+	unsigned former_count;
 	struct operation *hopeless;
 	bool audits;
 
