@@ -47,3 +47,8 @@ add_subdirectory(src/interpose)
 add_subdirectory(src/check)
 add_subdirectory(src/replay)
 add_subdirectory(src/cli)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -104,6 +104,13 @@ static inline uint64_t ofi_datatype_size(uint64_t datatype)
 	return datatype < sizeof(sizes) ? sizes[datatype] : 1;
 }
 
+static inline int ofi_is_socket_format(uint64_t format)
+{
+	enum { SOCKADDR_IP = 17 }; /* from 2.0 on */
+
+	return (format >= OFI_SOCKADDR && format <= OFI_SOCKADDR_IN6) || format == SOCKADDR_IP;
+}
+
 /* Whether a region is addressed by its virtual addresses, and not by offsets. */
 static inline int ofi_virtual_addresses(uint64_t mr_mode)
 {

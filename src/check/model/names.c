@@ -61,8 +61,7 @@ static struct name parse_name(const struct object *object, const struct address_
 	struct name name = {0};
 	uint16_t port;
 
-	if (format >= OFI_SOCKADDR && format <= OFI_SOCKADDR_IN6 &&
-	    parse_socket(bytes, &name, &port)) {
+	if (ofi_is_socket_format(format) && parse_socket(bytes, &name, &port)) {
 		name.port_key = hash_pair(provider, port);
 		name.key = hash_pair(name.port_key, name.reach ? process->scope : name.key);
 	} else if (format == OFI_ADDR_STR) {

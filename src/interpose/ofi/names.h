@@ -12,20 +12,16 @@ static inline size_t name_size(const struct shadow *object, const void *name)
 	const struct shadow *domain = object->heritage.domain;
 	sa_family_t family;
 
-	switch (name ? object->heritage.addr_format : FI_FORMAT_UNSPEC) {
-	case FI_ADDR_STR:
+	if (!name)
+		return 0;
+	if (object->heritage.addr_format == FI_ADDR_STR)
 		return strnlen(name, NAME_MAX_SIZE - 1) + 1;
-	case FI_SOCKADDR:
-	case FI_SOCKADDR_IN:
-	case FI_SOCKADDR_IN6:
+	if (ofi_is_socket_format(object->heritage.addr_format)) {
 		memcpy(&family, name, sizeof(family));
 		if (family == AF_INET)
 			return sizeof(struct sockaddr_in);
 		if (family == AF_INET6)
 			return sizeof(struct sockaddr_in6);
-		break;
-	default:
-		break;
 	}
-	return name && domain ? MIN(domain->name_size, NAME_MAX_SIZE) : 0;
+	return domain ? MIN(domain->name_size, NAME_MAX_SIZE) : 0;
 }

@@ -11,9 +11,10 @@
 #define KEPT_CAPS \
 	(PRIMARY_CAPS | FI_MULTI_RECV | FI_DIRECTED_RECV | FI_NAMED_RX_CTX | FI_RMA_EVENT | \
 	 FI_FENCE)
-/* These changed their meaning in 2.0, or need what a replay does not have. */
+/* These changed their meaning in 2.0, or belong to the recorded machine. */
 #define UNWANTED_CAPS \
-	(FI_HMEM | UINT64_C(1) << 45 | UINT64_C(1) << 46 | UINT64_C(1) << 48 | FI_AV_USER_ID)
+	(FI_HMEM | FI_LOCAL_COMM | FI_REMOTE_COMM | UINT64_C(1) << 45 | UINT64_C(1) << 46 | \
+	 UINT64_C(1) << 48 | FI_AV_USER_ID)
 #define USUAL_MR_MODES (FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY)
 
 /* How much of what was granted is asked for again. */
@@ -61,7 +62,7 @@ static struct fi_info *ask(struct fi_info *hints)
 
 	if (fi_getinfo(version, NULL, NULL, 0, hints, &anywhere))
 		return NULL;
-	if (anywhere->addr_format < FI_SOCKADDR || anywhere->addr_format > FI_SOCKADDR_IN6 ||
+	if (!ofi_is_socket_format(anywhere->addr_format) ||
 	    fi_getinfo(version, worker.board.head->address, NULL, FI_SOURCE, hints, &here))
 		return anywhere;
 	fi_freeinfo(anywhere);

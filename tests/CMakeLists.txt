@@ -1,0 +1,48 @@
+set(FABTAPE_TEST_LIBFABRIC2 "" CACHE PATH "A folder with libfabric.so.1 of version 2.x")
+
+add_library(world STATIC programs/world.c)
+target_link_libraries(world PUBLIC PkgConfig::FABRIC Threads::Threads)
+foreach(program contexts doorbell endings messages one_sided provider_bugs traffic)
+  add_executable(${program} programs/${program}.c)
+  target_link_libraries(${program} PRIVATE world)
+endforeach()
+# Without optimisation the headers' inline functions are real ones, which call sites must see past.
+target_compile_options(traffic PRIVATE -O0)
+
+pkg_check_modules(OPEN_MPI IMPORTED_TARGET ompi-c)
+if(OPEN_MPI_FOUND)
+  add_executable(mpi_mix programs/mpi_mix.c)
+  target_link_libraries(mpi_mix PRIVATE PkgConfig::OPEN_MPI)
+endif()
+
+foreach(unit coding sums)
+  add_executable(${unit}_test format/${unit}_test.c)
+  target_link_libraries(${unit}_test PRIVATE fabtape_check)
+  add_test(NAME format/${unit} COMMAND ${unit}_test)
+endforeach()
+
+add_executable(shift_clock format/shift_clock.c)
+target_link_libraries(shift_clock PRIVATE fabtape_format)
+
+# Each function test_NAME in a script is a test. One named test_NAME_on_both runs on each libfabric.
+function(add_script_test script name label library)
+  add_test(NAME ${label} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run_case.sh ${PROJECT_BINARY_DIR}
+                                 ${CMAKE_CURRENT_SOURCE_DIR}/${script} test_${name} ${library}
+                                 "${FABTAPE_TEST_LIBFABRIC2}")
+  set_tests_properties(${label} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 180)
+endfunction()
+
+file(GLOB scripts RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS */*.sh)
+foreach(script IN LISTS scripts)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
+  file(STRINGS ${script} lines REGEX "^test_[a-z0-9_]+\\(\\)")
+  string(REGEX REPLACE "\\.sh$" "" group ${script})
+  foreach(line IN LISTS lines)
+    string(REGEX REPLACE "^test_([a-z0-9_]+).*" "\\1" name ${line})
+    string(REGEX REPLACE "_on_both$" "" label ${group}/${name})
+    add_script_test(${script} ${name} ${label} system)
+    if(name MATCHES "_on_both$")
+      add_script_test(${script} ${name} ${label}@2 second)
+    endif()
+  endforeach()
+endforeach()

@@ -1,0 +1,142 @@
+# shellcheck shell=bash
+# Each rule fires on a fault of its kind, and stays silent on a healthy twin.
+
+test_corrupt_message() {
+	local fault=corrupt:call=fi_tsend,nth=4,offset=3000
+	record 1 --fault $fault -- traffic stream tcp
+	check 1
+	expect_payloads 20 1 0
+	expect '.findings[0] | .kind == "data-mismatch" and .offset == 2048 and
+		says("with tag 0x3 .* stream \\(traffic.c:[0-9]+\\)")'
+	replay reproduced --fault $fault
+	expect '.findings[0] | .offset == 3000 and .nature == "corrupt"'
+
+	record 1 --payload full --fault $fault -- traffic stream tcp
+	check 1
+	expect '.findings[0].offset == 3000'
+}
+
+test_shared_buffers_are_no_mismatch_on_both() {
+	for provider in tcp shm; do
+		record 0 -- messages shared_buffers $provider
+		check 0
+		expect '.findings == []'
+		replay clean
+		expect_payloads 16 0 0
+	done
+}
+
+test_dropped_message() {
+	record 1 --fault drop:call=fi_tsend,nth=5,count=2 -- traffic stream tcp
+	check 1
+	expect '[.findings[] | [.kind, .count]] == [["lost-message", 2]]'
+	replay reproduced --fault drop:call=fi_tsend,nth=5,count=2
+	replay clean
+}
+
+test_dropped_datagram_and_delayed_message_are_not_lost() {
+	record 0 -- messages datagrams udp
+	replay clean --fault drop
+	expect '.findings == [] and .payloads.unverified == 1'
+	record 0 --fault delay:call=fi_tsend,nth=2,ms=200 -- traffic stream tcp
+	check 0
+	expect_payloads 21 0 0
+}
+
+test_duplicate_completion() {
+	record 0 --fault duplicate:call=fi_tsend,nth=2 -- traffic stream tcp
+	check 1
+	expect 'kinds("error") == ["duplicate-completion"]'
+	replay reproduced --fault duplicate:call=fi_tsend,nth=2
+	replay clean
+}
+
+test_failed_post() {
+	record 0 -- traffic stream tcp
+	replay diverged --fault fail:call=fi_tsend,nth=2,error=FI_ENOMEM
+	expect '.stopped | test("fi_tsend failed with FI_ENOMEM")'
+}
+
+test_error_completion_on_both() {
+	record 1 -- traffic truncation_fatal tcp
+	check 1
+	expect 'kinds("error") == ["error-completion"] and (.findings[0] | says("FI_ETRUNC"))'
+	replay reproduced
+	record 0 -- traffic truncation_survived tcp
+	check 0
+	expect 'kinds("note") == ["error-completion"]'
+	replay clean
+}
+
+test_wrong_key() {
+	record 1 -- one_sided wrong_key sockets
+	check 1
+	expect 'kinds("error") == ["error-completion"]'
+	replay reproduced
+}
+
+test_near_miss() {
+	record 1 -- traffic wrong_tag tcp
+	check 1
+	expect 'kinds("error") == ["stall"] and
+		(.findings[0] | .blame == "application" and says("tag 0x13") and says("tag 0x11"))'
+	replay reproduced --pace fast
+}
+
+test_unfinished_and_spare_receives_are_no_stall() {
+	for scenario in impatient spare_receive; do
+		record 0 -- traffic $scenario tcp
+		check 0
+		expect '.findings == []'
+	done
+}
+
+test_hang_alive_and_killed() {
+	fabtape record -o tapes -- traffic deadlock tcp >said.txt &
+	await grep -q waiting said.txt
+	sleep 1.5
+	check 1
+	expect '.findings[0] | .kind == "stall" and .count == 2 and says("still runs")'
+	kill -TERM $!
+	wait $! || [ $? = 143 ]
+	check 1
+	expect 'any(.findings[]; .kind == "stall" and says("killed"))'
+	dump_of --call fi_cq_sread
+	expect '.[-1].result == "unfinished"'
+	replay reproduced
+}
+
+test_recheck_blames_the_application() {
+	record 0 --recheck -- traffic changed_source tcp
+	check 1
+	expect 'kinds("error") == ["buffer-reuse"] and .findings[0].blame == "application"'
+	record 0 --recheck -- traffic stream tcp
+	check 0
+}
+
+test_missing_or_cut_tape_explains_a_loss() {
+	record 1 --fault drop:call=fi_tsend,nth=5 -- traffic stream tcp
+	local tapes=(tapes/*.tape)
+	for tape in "${tapes[@]}"; do
+		cp "$tape" whole
+		truncate -s -20 "$tape"
+		check 0
+		expect 'kinds("warning") == ["incomplete-tape"]'
+		rm "$tape"
+		check 0
+		mv whole "$tape"
+	done
+}
+
+# One tape is made to come from another host, whose clock is off.
+test_clocks_of_two_hosts() {
+	for seconds in 40 -40; do
+		record 1 --fault late-tail:offset=8880,nth=3,count=1,ms=5000 -- doorbell safe 'tcp;ofi_rxm'
+		local tapes=(tapes/*.tape)
+		shift_clock "${tapes[0]}" $seconds
+		check 1
+		expect_payloads 12 1 0
+		expect 'kinds("error") == ["data-mismatch"] and kinds("warning") == []'
+	done
+	replay clean
+}

@@ -1,0 +1,109 @@
+/* What is written is read back, by the table that the tape carries; damage never goes unseen. */
+#include "expect.h"
+#include "format/decoder.h"
+
+static struct encoder encoder;
+static struct layout own, parsed;
+static uint64_t records[CHUNK_INPUT_SIZE / 8];
+static char table[LAYOUT_MAX_TEXT];
+
+static uint64_t random_value(char coding, struct record *record)
+{
+	uint64_t value = next_random() >> next_random() % 64,
+		 text[] = {next_random(), next_random()};
+
+	if (coding == 'b')
+		return record_attach(record, text, next_random() % 3 * 8);
+	if (next_random() % 2)
+		return 0;
+	return coding == 's' ? (uint32_t)value : value;
+}
+
+static struct bytes make_records(void)
+{
+	size_t used = 0;
+
+	while (used < sizeof(records) - 1024) {
+		enum call call = (enum call)(next_random() % CALL_COUNT);
+		struct record *record =
+			record_start((char *)records + used, call, (int64_t)next_random());
+
+		for (unsigned word = WORD_result; word < call_shape(call)->words; word++)
+			if (call_table[call].used >> word & 1)
+				((uint64_t *)record)[word] = random_value(
+					role_table[shape_field(call_shape(call), word)->role]
+						.coding,
+					record);
+		used += record->size;
+	}
+	return (struct bytes){(unsigned char *)records, used};
+}
+
+static void records_come_back(struct bytes written, struct bytes chunk)
+{
+	struct decoder decoder = {0};
+	size_t at = 0;
+
+	table[layout_describe(table)] = '\0';
+	EXPECT(layout_parse(table, &parsed));
+	decoder_load(&decoder, &parsed, chunk.data);
+	for (const struct record *record; (record = decoder_next(&decoder)); at += record->size)
+		EXPECT(at < written.size && !memcmp(record, written.data + at, record->size));
+	EXPECT(at == written.size && !decoder.broken);
+	decoder_free(&decoder);
+}
+
+static void damage_is_seen(struct bytes chunk)
+{
+	unsigned char *bytes = (unsigned char *)chunk.data;
+	struct chunk_header header;
+
+	EXPECT(chunk_intact(chunk, &header));
+	for (size_t at = 0; at < chunk.size; at += at < sizeof(header) ? 1 : 97) {
+		bytes[at] ^= 0x10;
+		EXPECT(!chunk_intact(chunk, &header));
+		bytes[at] ^= 0x10;
+		EXPECT(!chunk_intact((struct bytes){bytes, at}, &header));
+	}
+}
+
+static void unknown_calls_and_fields_are_skipped(void)
+{
+	char newer[] = "shape end n:result:result n:site:site n:repeats:number n:span:span "
+		       "n:mood:number n:status:number\n"
+		       "call fi_future end 3f\n"
+		       "call end end 3f\n";
+	struct end_record written[] = {{{.size = sizeof(*written), .call = 0}, 1, 2},
+				       {{.size = sizeof(*written), .call = 1}, 3, 4}};
+	struct decoder decoder = {0};
+
+	EXPECT(layout_parse(newer, &parsed));
+
+	struct bytes chunk =
+		chunk_encode(&encoder, &parsed, &(struct chunk_header){0},
+			     (struct bytes){(unsigned char *)written, sizeof(written)});
+
+	decoder_load(&decoder, &parsed, chunk.data);
+
+	const struct record *record = decoder_next(&decoder);
+
+	EXPECT(record && record->call == CALL_END && !as_end(record)->how &&
+	       as_end(record)->status == 4);
+	EXPECT(!decoder_next(&decoder) && decoder.unknown_calls == 1);
+	decoder_free(&decoder);
+}
+
+int main(void)
+{
+	layout_own(&own);
+	for (int round = 0; round < 3; round++) {
+		struct bytes written = make_records();
+		struct bytes chunk =
+			chunk_encode(&encoder, &own, &(struct chunk_header){0}, written);
+
+		records_come_back(written, chunk);
+		damage_is_seen(chunk);
+	}
+	unknown_calls_and_fields_are_skipped();
+	return 0;
+}

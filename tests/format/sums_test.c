@@ -1,0 +1,79 @@
+/* Blocks agree however a payload is cut, and place a wrong byte. */
+#include "check/model/blocks.h"
+#include "expect.h"
+#include "format/pattern.h"
+
+enum { SIZE = 300 * 1000, ROUNDS = 200 };
+
+static unsigned char bytes[SIZE];
+
+struct summed {
+	struct content content;
+	uint32_t blocks[MAX_BLOCKS];
+};
+
+/* In three segments, cut at random. */
+static const struct content *sum(struct summed *summed, bool remote, uint64_t addr, size_t len)
+{
+	size_t first = next_random() % (len + 1),
+	       second = first + next_random() % (len - first + 1);
+	struct iovec segments[] = {
+		{bytes, first}, {bytes + first, second - first}, {bytes + second, len - second}};
+	struct payload payload = {segments, 3, 0, len};
+
+	summed->content =
+		(struct content){.addr = addr,
+				 .len = len,
+				 .sum = remote ? range_sum(addr, &payload, summed->blocks)
+					       : message_sum(&payload, summed->blocks),
+				 .block_count = (uint32_t)(remote ? range_block_count(addr, len)
+								  : message_block_count(len)),
+				 .blocks = summed->blocks};
+	EXPECT(summed->content.block_count <= MAX_BLOCKS);
+	return &summed->content;
+}
+
+static void wrong_byte_is_placed(bool remote)
+{
+	struct comparison (*compare)(const struct content *, const struct content *,
+				     const struct content *) =
+		remote ? compare_ranges : compare_messages;
+	size_t len = 1 + next_random() % (SIZE >> next_random() % 12), wrong = next_random() % len;
+	uint64_t addr = remote ? next_random() >> 16 : 0;
+	struct summed sent, found;
+
+	sum(&sent, remote, addr, len);
+	EXPECT(sum(&found, remote, addr, len)->sum == sent.content.sum);
+	/* A reader that took too much still agrees on the whole blocks. */
+	EXPECT(!compare(&sent.content, sum(&found, remote, addr, SIZE), NULL).bad);
+	bytes[wrong] ^= 1;
+
+	struct comparison result = compare(&sent.content, sum(&found, remote, addr, len), NULL);
+
+	EXPECT(result.bad == 1 && result.first_bad <= wrong && wrong < result.first_bad_end);
+}
+
+static void patterns_name_themselves(void)
+{
+	uint64_t label = label_make(next_random() >> 5, 1 + next_random() % PATTERN_SHADES);
+	uint64_t other = label_make(label >> 4, label_shade(label) % PATTERN_SHADES + 1);
+	size_t first = 0;
+
+	pattern_fill(bytes, 100, label, 0);
+	pattern_fill(bytes + 100, 900, label, 100);
+	EXPECT(pattern_label(bytes + 96, 96) == label);
+	EXPECT(pattern_compare(bytes, 1000, other, 0, &first) == 1000);
+	pattern_fill(bytes + 777, 223, other, 777);
+	EXPECT(pattern_compare(bytes, 1000, label, 0, &first) == 223 && first == 777);
+}
+
+int main(void)
+{
+	for (size_t i = 0; i < SIZE; i++)
+		bytes[i] = (unsigned char)next_random();
+	for (int round = 0; round < ROUNDS; round++) {
+		wrong_byte_is_placed(round % 2);
+		patterns_name_themselves();
+	}
+	return 0;
+}

@@ -1,0 +1,124 @@
+# shellcheck shell=bash
+# What the tests share. A recording goes to ./tapes, and the last report to ./report.json.
+
+fail() {
+	echo "FAILED: $*" >&2
+	exit 1
+}
+
+skip() {
+	echo "skipped: $*"
+	exit 77
+}
+
+# expect_status STATUS COMMAND...
+expect_status() {
+	local wanted=$1 status=0
+	shift
+	timeout 100 "$@" || status=$?
+	[[ $status =~ ^($wanted)$ ]] || fail "$* exited with $status, not $wanted"
+}
+
+# record STATUS [OPTION...] -- COMMAND...
+record() {
+	rm -rf tapes
+	expect_status "$1" fabtape record -o tapes "${@:2}"
+}
+
+# Writes the report first, so that a wrong status can show it.
+report_of() {
+	local wanted=$1 status=0
+	shift
+	timeout 100 "$@" --json >report.json || status=$?
+	[[ $status =~ ^($wanted)$ ]] || fail "$* exited with $status, not $wanted: $(cat report.json)"
+}
+
+# check STATUS
+check() {
+	report_of "$1" fabtape check tapes
+}
+
+# replay VERDICT [OPTION...]
+replay() {
+	local -A statuses=([clean]=0 [reproduced]=1 [different]=1 [diverged]=125)
+	rm -rf replayed
+	report_of "${statuses[$1]}" fabtape replay tapes -o replayed "${@:2}"
+	expect ".verdict == \"$1\""
+}
+
+# expect JQ-CONDITION, about the last report
+expect() {
+	jq -e '
+		def kinds(severity): [.findings[] | select(.severity == severity).kind] | unique;
+		def finding(kind): first(.findings[] | select(.kind == kind));
+		def says(text): any(.summary, .evidence[]; test(text));
+		'"$1" report.json >/dev/null || fail "$1 does not hold for $(cat report.json)"
+}
+
+# expect_payloads VERIFIED MISMATCHED UNVERIFIED
+expect_payloads() {
+	expect ".payloads == {verified: $1, mismatched: $2, unverified: $3}"
+}
+
+# healthy VERIFIED UNVERIFIED COMMAND...: it draws no finding, and replays clean.
+healthy() {
+	echo "healthy: ${*:3}"
+	record 0 -- "${@:3}"
+	check 0
+	expect '.findings == []'
+	expect_payloads "$1" 0 "$2"
+	replay clean
+	expect ".findings == [] and .payloads.verified >= $1"
+}
+
+stat_of() {
+	report_of 0 fabtape stat "${1:-tapes}"
+}
+
+# The records as one JSON array.
+dump_of() {
+	fabtape dump tapes --json "$@" | jq -s . >report.json
+}
+
+# refuses TEXT COMMAND...: status 2, nothing on standard output, and one line that names the cause.
+refuses() {
+	expect_status 2 "${@:2}" >out.txt 2>error.txt
+	if [ -s out.txt ] || [ "$(wc -l <error.txt)" != 1 ] || ! grep -q -- "$1" error.txt; then
+		fail "${*:2} should say '$1' in one line, and said: $(cat out.txt error.txt)"
+	fi
+}
+
+libfabric_version() {
+	fi_info --version | sed -n 's/^libfabric: \([0-9]*\.[0-9]*\).*/\1/p'
+}
+
+# Providers' bugs are known for these versions only.
+need_known_version() {
+	[[ $(libfabric_version) =~ ^(1\.17|2\.6)$ ]] || skip "this applies to libfabric 1.17 and 2.6"
+}
+
+on_1_17() {
+	[ "$(libfabric_version)" = 1.17 ]
+}
+
+# await COMMAND...: until it succeeds, for at most 30 seconds.
+await() {
+	for _ in $(seq 300); do
+		"$@" && return
+		sleep 0.1
+	done
+	fail "gave up waiting for: $*"
+}
+
+pingpong_listens() {
+	[ -n "$(ss -Hltn 'sport = 47592')" ]
+}
+
+# Records libfabric's own server and client into one folder, with a `record` each.
+record_pingpong() {
+	rm -rf tapes
+	timeout 100 fabtape record -o tapes -- fi_pingpong "$@" >/dev/null &
+	await pingpong_listens
+	expect_status 0 fabtape record -o tapes -- fi_pingpong "$@" 127.0.0.1 >/dev/null
+	wait $!
+}

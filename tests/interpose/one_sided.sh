@@ -1,0 +1,65 @@
+# shellcheck shell=bash
+
+# Only the two small injected writes leave no evidence. In a replay they are verified too.
+test_reads_and_writes_on_both() {
+	for provider in 'tcp;ofi_rxm' sockets; do
+		healthy 7 2 one_sided rma "$provider"
+		expect_payloads 9 0 0
+	done
+}
+
+test_every_mr_mode() {
+	healthy 7 2 one_sided rma_basic sockets
+	healthy 7 2 one_sided rma_scalable sockets
+}
+
+test_atomics_on_both() {
+	healthy 0 0 one_sided atomics 'tcp;ofi_rxm'
+	expect '.operations == 10'
+	stat_of replayed
+	expect '[.calls | keys[] | select(test("atomic"))] | length == 10'
+}
+
+test_counters_and_selective_completion_on_both() {
+	healthy 0 8 one_sided counted sockets
+	expect_payloads 8 0 0
+}
+
+test_fence_is_a_promise() {
+	healthy 2 0 one_sided fenced sockets
+}
+
+test_wild_pointers_do_no_harm_on_both() {
+	healthy 2 0 one_sided wild_pointers sockets
+}
+
+test_contexts_aliases_and_sets() {
+	for scenario in scalable shared alias sets; do
+		healthy 2 0 contexts $scenario sockets
+	done
+}
+
+test_triggered_operation_is_recorded_and_not_replayed() {
+	record 0 -- contexts triggered sockets
+	check 0
+	expect_payloads 0 0 1
+	dump_of --call fi_sendmsg
+	expect '.[0].flags | test("FI_TRIGGER")'
+	replay diverged
+	expect '.stopped | test("triggered")'
+}
+
+# Each slot of the installed headers has a wrapper, or is marked PASSED_THROUGH.
+test_every_slot_is_classified() {
+	local headers count=0
+	headers=$(pkg-config --variable=includedir libfabric)/rdma
+	while read -r table slot; do
+		count=$((count + 1))
+		sed -n "/const struct $table [a-z_]*wrappers/,/^};/p" "$TESTS"/../src/interpose/ofi/*.c >table.txt
+		grep -q "\.$slot = " table.txt || fail "$table.$slot is neither recorded nor passed through"
+	done < <(cat "$headers"/{fabric,fi_{atomic,cm,collective,domain,endpoint,eq,rma,tagged}}.h | awk '
+		/^struct fi_ops[a-z_]* \{/ { table = $2 }
+		/^\};/ { table = "" }
+		table && match($0, /\(\*[a-z_0-9]+\)/) { print table, substr($0, RSTART + 2, RLENGTH - 3) }')
+	[ $count -ge 129 ] || fail "found only $count slots"
+}

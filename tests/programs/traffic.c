@@ -1,0 +1,144 @@
+/* Plain traffic for faults to act on, and programs that wait, rightly or in vain. */
+#include "world.h"
+
+enum { COUNT = 20, SIZE = 6000 };
+
+static unsigned char out[COUNT][SIZE], in[MAX_RANKS][COUNT][SIZE];
+
+static bool stream(const char *provider)
+{
+	bool failed = false;
+
+	world_start(provider, (struct setup){.caps = FI_TAGGED});
+
+	struct queue *queue = world.rank ? world.main.rx : world.main.tx;
+
+	warm_up();
+	for (unsigned i = 0; i < COUNT; i++) {
+		fill(out[i], SIZE, i);
+		if (world.rank)
+			POST(fi_trecv(world.main.ep, in[0][i], SIZE, NULL, FI_ADDR_UNSPEC, i, 0,
+				      &contexts[i]));
+		else
+			POST(fi_tsend(world.main.ep, out[i], SIZE, NULL, world.other, i,
+				      &contexts[i]));
+	}
+	POLL_UNTIL(queue->completed >= COUNT, 1.5);
+	for (unsigned i = 0; world.rank && i < COUNT; i++)
+		failed |= count_wrong(in[0][i], SIZE, i) != 0;
+	return failed;
+}
+
+static bool all_to_all(const char *provider)
+{
+	bool failed = false;
+
+	world_start(provider, (struct setup){.ranks = 4, .caps = FI_TAGGED});
+	for (int i = 0; i < COUNT; i++) {
+		fill(out[i], SIZE, (unsigned)(i * MAX_RANKS + world.rank));
+		for (int step = 1; step < world.ranks; step++) {
+			int from = (world.rank + world.ranks - step) % world.ranks;
+
+			POST(fi_trecv(world.main.ep, in[from][i], SIZE, NULL, FI_ADDR_UNSPEC,
+				      (uint64_t)from, 0, &contexts[step]));
+			POST(fi_tsend(world.main.ep, out[i], SIZE, NULL,
+				      world.main.peers[(world.rank + step) % world.ranks],
+				      (uint64_t)world.rank, &contexts[MAX_RANKS + step]));
+		}
+		queue_await(world.main.tx, (i + 1) * (world.ranks - 1));
+		queue_await(world.main.rx, (i + 1) * (world.ranks - 1));
+		for (int from = 0; from < world.ranks; from++)
+			failed |= from != world.rank &&
+				  count_wrong(in[from][i], SIZE, (unsigned)(i * MAX_RANKS + from));
+	}
+	return failed;
+}
+
+static void send_and_expect(const char *provider, uint64_t sent_tag, uint64_t awaited_tag,
+			    size_t room)
+{
+	world_start(provider, (struct setup){.caps = FI_TAGGED});
+	warm_up();
+	if (world.rank)
+		POST(fi_trecv(world.main.ep, in, room, NULL, FI_ADDR_UNSPEC, awaited_tag, 0,
+			      contexts));
+	else
+		POST(fi_tinject(world.main.ep, out, 40, world.other, sent_tag));
+}
+
+static bool wrong_tag(const char *provider)
+{
+	send_and_expect(provider, 0x11, 0x13, 40);
+	POLL_UNTIL(world.main.rx->completed, 1.5);
+	return world.rank;
+}
+
+/* The same, given up before it counts as waiting. */
+static bool impatient(const char *provider)
+{
+	send_and_expect(provider, 0x11, 0x13, 40);
+	meet_idle();
+	queue_poll(world.main.rx);
+	_exit(0);
+}
+
+static bool spare_receive(const char *provider)
+{
+	send_and_expect(provider, 0x11, 0x11, 40);
+	POST(fi_trecv(world.main.ep, in[1], 40, NULL, FI_ADDR_UNSPEC, 0x11, 0, &contexts[1]));
+	POLL_UNTIL(false, 1);
+	return false;
+}
+
+static bool truncation_survived(const char *provider)
+{
+	send_and_expect(provider, 1, 1, 10);
+	if (world.rank)
+		queue_await(world.main.rx, 1);
+	return false;
+}
+
+static bool truncation_fatal(const char *provider)
+{
+	return !truncation_survived(provider) && world.main.rx->failed;
+}
+
+/* Each rank waits for the other to send first, until it is killed. */
+static bool deadlock(const char *provider)
+{
+	world_start(provider, (struct setup){.wait = FI_WAIT_UNSPEC});
+	POST(fi_recv(world.main.ep, in, SIZE, NULL, FI_ADDR_UNSPEC, contexts));
+	meet_idle();
+	if (!world.rank)
+		puts("waiting");
+	return fi_cq_sread(world.main.rx->cq, world.main.rx->log, 1, NULL, -1) != 1;
+}
+
+static bool changed_source(const char *provider)
+{
+	world_start(provider, (struct setup){0});
+	warm_up();
+	if (world.rank) {
+		POST(fi_recv(world.main.ep, in, SIZE, NULL, FI_ADDR_UNSPEC, contexts));
+	} else {
+		MUST(fi_send(world.main.ep, out, SIZE, NULL, world.other, contexts));
+		fill(out, SIZE, 1);
+	}
+	queue_await(world.rank ? world.main.rx : world.main.tx, 1);
+	return false;
+}
+
+int main(int count, char **arguments)
+{
+	run_scenario((struct scenario[]){{"stream", stream},
+					 {"all_to_all", all_to_all},
+					 {"wrong_tag", wrong_tag},
+					 {"impatient", impatient},
+					 {"spare_receive", spare_receive},
+					 {"truncation_survived", truncation_survived},
+					 {"truncation_fatal", truncation_fatal},
+					 {"deadlock", deadlock},
+					 {"changed_source", changed_source},
+					 {0}},
+		     count, arguments);
+}

@@ -1,0 +1,38 @@
+#!/bin/bash
+# run_case.sh BUILD SCRIPT FUNCTION system|second [FOLDER-OF-LIBFABRIC-2]
+# Runs one test in a scratch folder, with its own loopback, processes and /dev/shm.
+set -euo pipefail
+
+if [ "$$" != 1 ]; then
+	isolate=(unshare --net --mount --pid --fork --kill-child --mount-proc)
+	[ "$(id -u)" = 0 ] || isolate+=(--map-root-user)
+	if ! "${isolate[@]}" true; then
+		echo "skipped: this machine does not allow namespaces"
+		exit 77
+	fi
+	exec "${isolate[@]}" "$0" "$@"
+fi
+
+build=$(realpath "$1")
+script=$(realpath "$2")
+tests=$(dirname "$(realpath "$0")")
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+ip link set lo up
+mount -t tmpfs tmpfs /dev/shm
+
+# shellcheck source=tests/harness.sh
+. "$tests/harness.sh"
+if [ "$4" = second ]; then
+	[ -e "${5:-}/libfabric.so.1" ] || skip "libfabric 2.x is not installed"
+	export LD_LIBRARY_PATH=$5
+fi
+export LIBFABRIC2=${5:-} BUILD=$build TESTS=$tests TMPDIR=$scratch PATH=$build/bin:$build/tests:$PATH
+# Programs that were not built with the sanitizer load it through the shim.
+export ASAN_OPTIONS=verify_asan_link_order=0:handle_segv=0:exitcode=99 UBSAN_OPTIONS=exitcode=99
+export LSAN_OPTIONS=suppressions=$tests/leaks.supp:print_suppressions=0
+
+# shellcheck disable=SC1090
+. "$script"
+"$3"
