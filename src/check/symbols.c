@@ -17,7 +17,7 @@ struct binary {
 };
 
 struct chain {
-	struct phrase text;
+	struct phrase text, last_function;
 	unsigned frames;
 	bool complete;
 };
@@ -81,8 +81,10 @@ static const struct binary *binary_for(struct symbols *symbols, const struct mod
 
 static void add_frame(struct chain *chain, const char *function, const char *place)
 {
-	if (chain->complete)
+	/* The compiler splits a function into parts that call each other. */
+	if (chain->complete || (*function != '?' && !strcmp(function, chain->last_function.text)))
 		return;
+	chain->last_function = phrase("%s", function);
 	phrase_add(&chain->text, "%s%s (%s)", chain->frames ? " < " : "", function, place);
 	chain->complete = ++chain->frames == SHOWN_FRAMES || !strcmp(function, "main");
 }

@@ -111,7 +111,7 @@ static void on_posted(void *self, struct model *model, struct operation *operati
 
 	planner->last_progress = model->now;
 	planner->drafts[planner->count].plan.needed_caps |= caps_needed_by(operation);
-	draft_of(planner, model->process)->plan.keeps_bytes |= operation->content.bytes != NULL;
+	planner->drafts[planner->count].plan.keeps_bytes |= operation->content.bytes != NULL;
 	if (!operation->target)
 		return;
 	introduce(planner, model->process, operation->target->opened.process);
@@ -365,6 +365,7 @@ static void finish_plan(struct planner *planner, const struct model *model, size
 	plan->process = (uint32_t)index;
 	plan->board = common->board;
 	plan->needed_caps = common->needed_caps;
+	plan->keeps_bytes = common->keeps_bytes;
 	plan->timebase = process->tape->timebase;
 	plan->uncertainty = model->uncertainty;
 	plan->start = common->start;

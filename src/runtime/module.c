@@ -7,10 +7,6 @@
 #include <link.h>
 #include <sys/param.h>
 
-/* The linker defines these around our own code. */
-/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
-extern const char __ehdr_start[], __etext[];
-
 struct search {
 	uintptr_t address;
 	const char *plugin_suffix;
@@ -64,11 +60,6 @@ static int find_module(struct dl_phdr_info *info, size_t size, void *argument)
 bool module_containing(uintptr_t address, struct module *module)
 {
 	return dl_iterate_phdr(find_module, &(struct search){.address = address, .module = module});
-}
-
-bool module_is_ours(uintptr_t address)
-{
-	return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)__etext;
 }
 
 static int find_library(struct dl_phdr_info *info, size_t size, void *argument)

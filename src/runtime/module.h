@@ -10,6 +10,14 @@ struct module {
 };
 
 bool module_containing(uintptr_t address, struct module *module);
-bool module_is_ours(uintptr_t address);
+/* The linker defines these around our own code. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
+extern const char __ehdr_start[], __etext[];
+
+static inline bool module_is_ours(uintptr_t address)
+{
+	return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)__etext;
+}
+
 /* Notes the code of the library that holds the address, and of plug-ins with this suffix. */
 void modules_note_library(uintptr_t address, const char *plugin_suffix);

@@ -1,6 +1,7 @@
 #include "runtime/recorder.h"
 
 #include "base/file.h"
+#include "base/memory.h"
 #include "runtime/facts.h"
 #include "runtime/lock.h"
 #include "runtime/site.h"
@@ -8,6 +9,7 @@
 #include "runtime/thread.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -199,6 +201,25 @@ bool recorder_start(struct encoder *encoder, void *room)
 	return !recorder.stopped;
 }
 
+/*
+ * Libraries catch fatal signals and exit from the handler, so a killed process looks as if it had
+ * left by itself. A handler shows by its signal being blocked.
+ */
+static int signal_being_handled(void)
+{
+	static const int fatal[] = {SIGTERM, SIGINT, SIGHUP,  SIGQUIT, SIGALRM,
+				    SIGSEGV, SIGBUS, SIGABRT, SIGILL,  SIGFPE};
+	struct sigaction action;
+	sigset_t blocked;
+
+	pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+	for (size_t i = 0; i < countof(fatal); i++)
+		if (sigismember(&blocked, fatal[i]) && !sigaction(fatal[i], NULL, &action) &&
+		    action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
+			return fatal[i];
+	return 0;
+}
+
 void recorder_end(enum ending how, int status)
 {
 	DISCREETLY;
@@ -212,11 +233,12 @@ void recorder_end(enum ending how, int status)
 		return;
 
 	struct end_record *end = record_start(&room->record, CALL_END, 0);
+	int signal = how == ENDING_EXIT && status ? signal_being_handled() : 0;
 	bool drained = threads_drain(&room->encoder, room->ring, how != ENDING_NONE);
 
 	end->head.time = clock_ticks();
-	end->how = how;
-	end->status = (uint8_t)status;
+	end->how = signal ? ENDING_SIGNAL : how;
+	end->status = (uint8_t)(signal ? signal : status);
 	if (drained && append_record(&room->encoder, &end->head))
 		threads_remove_rings();
 	system_free(room, sizeof(*room));

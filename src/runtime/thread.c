@@ -110,15 +110,32 @@ static void make_exit_key(void)
 	pthread_key_create(&exit_key, vacate);
 }
 
-static struct thread *adopt_thread(void)
+static struct thread *find_thread(void)
 {
 	DISCREETLY;
 	struct thread *thread = threads;
 
 	while (thread && !atomic_exchange(&thread->vacant, false))
 		thread = thread->next;
-	if (!thread)
-		thread = create_thread();
+	return thread ? thread : create_thread();
+}
+
+static struct thread *interrupt(struct thread *thread)
+{
+	while (thread && thread->inside) {
+		if (!thread->interrupter)
+			thread->interrupter = find_thread();
+		thread = thread->interrupter;
+	}
+	if (thread)
+		thread->inside = true;
+	return thread;
+}
+
+static struct thread *adopt_thread(void)
+{
+	struct thread *thread = find_thread();
+
 	if (thread) {
 		pthread_once(&exit_key_made, make_exit_key);
 		pthread_setspecific(exit_key, thread);
@@ -135,14 +152,7 @@ struct thread *thread_enter_slowly(struct caller caller)
 	if (!this_thread)
 		return adopt_thread();
 	/* A library's tail call returns to our wrapper. Anything else interrupted a call. */
-	if (!module_is_ours(caller.address)) {
-		DISCREETLY;
-
-		errno = 0;
-		recorder_give_up("the program made a call from inside another, as a signal handler "
-				 "may");
-	}
-	return NULL;
+	return module_is_ours(caller.address) ? NULL : interrupt(this_thread);
 }
 
 void thread_flush(struct thread *thread)

@@ -51,6 +51,7 @@ struct thread {
 	struct watched_range watched[MAX_WATCHED];
 
 	struct thread *next;
+	struct thread *interrupter; /* records what a signal handler calls from inside a call */
 	struct ring *mapped_ring;
 	_Atomic bool vacant;
 	unsigned char piece[LOOK_PIECE];

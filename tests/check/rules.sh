@@ -36,7 +36,7 @@ test_dropped_message() {
 
 test_dropped_datagram_and_delayed_message_are_not_lost() {
 	record 0 -- messages datagrams udp
-	replay clean --fault drop
+	replay clean --fault drop:nth=3
 	expect '.findings == [] and .payloads.unverified == 1'
 	record 0 --fault delay:call=fi_tsend,nth=2,ms=200 -- traffic stream tcp
 	check 0
@@ -98,7 +98,7 @@ test_hang_alive_and_killed() {
 	check 1
 	expect '.findings[0] | .kind == "stall" and .count == 2 and says("still runs")'
 	kill -TERM $!
-	wait $! || [ $? = 143 ]
+	wait $! && fail "it survived"
 	check 1
 	expect 'any(.findings[]; .kind == "stall" and says("killed"))'
 	dump_of --call fi_cq_sread

@@ -1,16 +1,17 @@
 # shellcheck shell=bash
 
-# Only the two small injected writes leave no evidence. In a replay they are verified too.
+# Small injected writes leave evidence only where the completion gives their place, as on sockets.
+# A replay verifies them all.
 test_reads_and_writes_on_both() {
-	for provider in 'tcp;ofi_rxm' sockets; do
-		healthy 7 2 one_sided rma "$provider"
-		expect_payloads 9 0 0
-	done
+	healthy 7 2 one_sided rma 'tcp;ofi_rxm'
+	expect_payloads 9 0 0
+	healthy 8 1 one_sided rma sockets
+	expect_payloads 9 0 0
 }
 
 test_every_mr_mode() {
-	healthy 7 2 one_sided rma_basic sockets
-	healthy 7 2 one_sided rma_scalable sockets
+	healthy 8 1 one_sided rma_basic sockets
+	healthy 8 1 one_sided rma_scalable sockets
 }
 
 test_atomics_on_both() {

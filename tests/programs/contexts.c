@@ -66,7 +66,7 @@ static bool shared(const char *provider)
 
 static bool alias(const char *provider)
 {
-	struct fid_ep *careful;
+	struct fid_ep *careful = NULL;
 
 	world_start(provider, (struct setup){0});
 	MUST(fi_ep_alias(world.main.ep, &careful, FI_TRANSMIT | FI_DELIVERY_COMPLETE));

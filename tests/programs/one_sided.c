@@ -164,7 +164,7 @@ static bool counted(const char *provider)
 	}
 	if (!world.rank)
 		MUST(fi_cntr_wait(counter, SLOTS, PATIENCE_SECONDS * 1000));
-	return !world.rank && fi_cntr_read(counter) != SLOTS;
+	return !world.rank && fi_cntr_read(counter) < SLOTS;
 }
 
 static void tell_target(const uint64_t *words, size_t size, uint64_t flags)

@@ -47,8 +47,10 @@ static struct doubted_write *doubt(struct model *model, const struct announcemen
 		doubted->came_later = NEVER;
 		doubted->raced =
 			write->contested || races_source_changed(write) ||
-			races_overwritten(seen.process, write->local, write->local + write->len,
-					  write->origin.time, NULL);
+			races_overwritten(
+				seen.process, write->local, write->local + write->len,
+				(struct spell){write->origin.time - model->uncertainty, seen.time},
+				NULL);
 		operation_hold(write)->doubted = true;
 		list_append(&model->doubted_writes, &doubted->link);
 	}

@@ -13,11 +13,19 @@
 
 enum { MAX_CLOCKS = 2048 };
 
+/* A process used an address. */
+struct sighting {
+	const struct node *node;
+	size_t process;
+	int64_t time;
+};
+
 struct survey {
 	size_t count;
 	size_t *clock_of; /* by process */
 	int64_t *fastest; /* the shortest apparent flight from each clock to each other */
 	int64_t *offsets;
+	VECTOR(struct sighting) sightings;
 };
 
 static int64_t *flight(const struct survey *survey, size_t from, size_t to)
@@ -35,6 +43,35 @@ static void note_flight(void *self, struct model *model, const struct arrival *a
 	(void)model;
 	if (!send->interchangeable)
 		*fastest = MIN(*fastest, arrival->origin.time - send->origin.time);
+}
+
+static void note_sighting(void *self, struct model *model, struct node *node)
+{
+	vector_push(&((struct survey *)self)->sightings,
+		    (struct sighting){node, model->process->index, model->now});
+}
+
+/* Where messages go one way only, the news of an address, which went the other, bounds the clocks.
+ */
+static void add_sightings(void *self, struct model *model)
+{
+	struct survey *survey = self;
+	int64_t *by_message =
+		duplicate(survey->fastest, survey->count * survey->count * sizeof(int64_t));
+
+	(void)model;
+	vector_each(sighting, &survey->sightings) {
+		const struct object *owner = sighting->node->owner;
+		int64_t *fastest =
+			owner ? flight(survey, survey->clock_of[owner->opened.process->index],
+				       survey->clock_of[sighting->process])
+			      : NULL;
+
+		if (fastest && by_message[fastest - survey->fastest] == NEVER)
+			*fastest = MIN(*fastest, sighting->time - sighting->node->owned_since);
+	}
+	vector_free(&survey->sightings);
+	free(by_message);
 }
 
 static void number_clocks(struct survey *survey, const struct tapeset *set)
@@ -105,7 +142,8 @@ static int64_t widest_interval(const struct survey *survey)
 
 static void survey_flights(struct survey *survey, const struct tapeset *set)
 {
-	static const struct observer observer = {.paired = note_flight};
+	static const struct observer observer = {
+		.paired = note_flight, .inserted = note_sighting, .finished = add_sightings};
 	struct model model;
 
 	survey->fastest = allocate(survey->count * survey->count, sizeof(int64_t));

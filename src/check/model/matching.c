@@ -220,7 +220,8 @@ static bool buffer_raced(const struct arrival *arrival)
 	uint64_t start = receive->multi ? arrival->buf : receive->lowest;
 	uint64_t end = receive->multi ? start + arrival->len : receive->highest;
 
-	return races_overwritten(receive->origin.process, start, end, receive->origin.time,
+	return races_overwritten(receive->origin.process, start, end,
+				 (struct spell){receive->origin.time, arrival->origin.time},
 				 receive) ||
 	       races_written_by_peer(receive->origin.process, start, end);
 }

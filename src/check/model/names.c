@@ -105,6 +105,8 @@ struct object *node_owner(const struct node *node, int64_t time)
 static void claim(struct model *model, struct node *node, struct object *endpoint)
 {
 	node->ambiguous |= node->owner != endpoint && object_alive(node->owner, model->now);
+	if (node->owner != endpoint)
+		node->owned_since = model->now;
 	node->owner = endpoint;
 	list_each_safe(operation, &node->early, struct operation, waiting) {
 		list_unlink(&operation->waiting);

@@ -69,6 +69,7 @@ struct mailbox {
 struct node {
 	uint64_t key;
 	struct object *owner;
+	int64_t owned_since;
 	struct node *wildcard; /* the same port on any address */
 	bool ambiguous;
 	struct list early; /* operations posted before it had an owner */
@@ -130,7 +131,7 @@ struct object {
 /* A range of local memory that an operation read or wrote. */
 struct touch {
 	uint64_t start, end, serial;
-	int64_t time;
+	struct spell during;
 	uint32_t sum;
 	bool writes;
 };

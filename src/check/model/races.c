@@ -14,9 +14,10 @@ static void touch(const struct operation *operation, int64_t time)
 {
 	struct process *process = operation->origin.process;
 
-	process->touches[process->touch_count++ % RECENT_TOUCHES] = (struct touch){
-		operation->lowest,	operation->highest,	  operation->serial, time,
-		operation->content.sum, writes_locally(operation)};
+	process->touches[process->touch_count++ % RECENT_TOUCHES] =
+		(struct touch){operation->lowest,      operation->highest,
+			       operation->serial,      {operation->origin.time, time},
+			       operation->content.sum, writes_locally(operation)};
 }
 
 void races_note_post(const struct operation *operation)
@@ -40,16 +41,18 @@ static bool overlap(uint64_t start, uint64_t end, uint64_t other_start, uint64_t
 	for (const struct touch *item = (process)->touches; \
 	     item < (process)->touches + MIN((process)->touch_count, RECENT_TOUCHES); item++)
 
-bool races_overwritten(const struct process *process, uint64_t start, uint64_t end, int64_t since,
-		       const struct operation *own)
+bool races_overwritten(const struct process *process, uint64_t start, uint64_t end,
+		       struct spell period, const struct operation *own)
 {
 	touches_each(past, process) {
-		if (past->writes && past->time >= since && (!own || past->serial != own->serial) &&
+		if (past->writes && past->during.end >= period.start &&
+		    past->during.start <= period.end && (!own || past->serial != own->serial) &&
 		    overlap(start, end, past->start, past->end))
 			return true;
 	}
 	list_each(other, &process->open, struct operation, open)
-		if (other != own && writes_locally(other) && other->endpoint->closed >= since &&
+		if (other != own && writes_locally(other) &&
+		    other->endpoint->closed >= period.start && other->origin.time <= period.end &&
 		    overlap(start, end, other->lowest, other->highest))
 			return true;
 	return false;
@@ -71,11 +74,13 @@ bool races_source_changed(const struct operation *operation)
 	/* The program posted the same memory again, with other bytes, before it had it back. */
 	touches_each(past, process) {
 		if (!past->writes && past->serial > operation->serial &&
-		    past->time <= operation->completed && past->sum != operation->content.sum &&
+		    past->during.start <= operation->completed &&
+		    past->sum != operation->content.sum &&
 		    overlap(operation->lowest, operation->highest, past->start, past->end))
 			return true;
 	}
 	return races_overwritten(process, operation->lowest, operation->highest,
-				 operation->origin.time, NULL) ||
+				 (struct spell){operation->origin.time, operation->completed},
+				 NULL) ||
 	       races_written_by_peer(process, operation->lowest, operation->highest);
 }

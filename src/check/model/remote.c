@@ -190,7 +190,7 @@ static bool written_meanwhile(const struct model *model, const struct operation 
 			return true;
 	}
 	return races_overwritten(read->origin.process, read->lowest, read->highest,
-				 read->origin.time, read);
+				 (struct spell){read->origin.time, NEVER}, read);
 }
 
 static void report_read(struct model *model, struct operation *read, struct comparison comparison)

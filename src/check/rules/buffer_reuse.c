@@ -10,7 +10,7 @@ static void on_completed(void *self, struct model *model, struct operation *oper
 	/* Benchmarks receive into the buffer that they send from, and do not mind. */
 	if (!operation || !operation->source_changed || entry->err ||
 	    races_overwritten(model->process, operation->lowest, operation->highest,
-			      operation->origin.time, NULL) ||
+			      (struct spell){operation->origin.time, NEVER}, NULL) ||
 	    races_written_by_peer(model->process, operation->lowest, operation->highest))
 		return;
 	operation->accused = true;

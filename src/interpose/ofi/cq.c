@@ -4,6 +4,7 @@
 #include "interpose/ofi/completion.h"
 #include "interpose/ofi/misbehave.h"
 #include "interpose/ofi/poll.h"
+#include "runtime/module.h"
 
 static inline ssize_t issue(struct shadow *cq, const struct reading *reading)
 {
@@ -67,8 +68,8 @@ static ssize_t wrap_read(struct fid_cq *cq, void *entries, size_t count)
 
 static ssize_t wrap_readfrom(struct fid_cq *cq, void *entries, size_t count, fi_addr_t *sources)
 {
-	/* Most providers' read comes through here, on every poll. */
-	if (this_thread && this_thread->inside)
+	/* Most providers' read comes through here by a tail call, on every poll. */
+	if (module_is_ours(CALLER.address))
 		return shadow_of(cq)->real.cq->readfrom(cq, entries, count, sources);
 	return read_now(CALLER, shadow_of(cq),
 			&(struct reading){CALL_CQ_READFROM, entries, count, sources, NULL, 0},
