@@ -203,7 +203,7 @@ bool recorder_start(struct encoder *encoder, void *room)
 
 /*
  * Libraries catch fatal signals and exit from the handler, so a killed process looks as if it had
- * left by itself. A handler shows by its signal being blocked.
+ * left by itself. Which signal it was shows only if the handler runs with it blocked.
  */
 static int signal_being_handled(void)
 {
@@ -233,12 +233,16 @@ void recorder_end(enum ending how, int status)
 		return;
 
 	struct end_record *end = record_start(&room->record, CALL_END, 0);
-	int signal = how == ENDING_EXIT && status ? signal_being_handled() : 0;
+	bool failed = how == ENDING_EXIT && status;
+	int signal = failed ? signal_being_handled() : 0;
+	bool killed =
+		signal ||
+		(failed && ((this_thread && this_thread->inside) || stack_has_signal_frame()));
 	bool drained = threads_drain(&room->encoder, room->ring, how != ENDING_NONE);
 
 	end->head.time = clock_ticks();
-	end->how = signal ? ENDING_SIGNAL : how;
-	end->status = (uint8_t)(signal ? signal : status);
+	end->how = killed ? ENDING_SIGNAL : how;
+	end->status = (uint8_t)(killed ? signal : status);
 	if (drained && append_record(&room->encoder, &end->head))
 		threads_remove_rings();
 	system_free(room, sizeof(*room));

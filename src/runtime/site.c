@@ -1,11 +1,13 @@
 #include "runtime/site.h"
 
 #include "base/map.h"
+#include "base/memory.h"
 #include "runtime/lock.h"
 #include "runtime/module.h"
 #include "runtime/system.h"
 
 #include <dlfcn.h>
+#include <signal.h>
 #include <stdlib.h>
 
 enum {
@@ -226,6 +228,22 @@ uint64_t site_of(struct thread *thread, struct caller caller)
 			: inner;
 
 	return site ? site->id : learn_site(thread, caller, inner);
+}
+
+bool stack_has_signal_frame(void)
+{
+	static const int usual[] = {SIGTERM, SIGINT, SIGSEGV, SIGABRT};
+	void *frames[MAX_FRAMES + OWN_FRAMES];
+	int count = unwind ? unwind(frames, countof(frames)) : 0;
+	struct sigaction action = {0};
+
+	/* Every handler returns to the same trampoline. */
+	for (size_t i = 0; i < countof(usual) && !action.sa_restorer; i++)
+		sigaction(usual[i], NULL, &action);
+	while (action.sa_restorer && count--)
+		if (frames[count] == (void *)action.sa_restorer)
+			return true;
+	return false;
 }
 
 void sites_forget(void)

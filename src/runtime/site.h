@@ -6,3 +6,5 @@
 /* May append records, so call it before reserving one. Zero is no site. */
 uint64_t site_of(struct thread *thread, struct caller caller);
 void sites_forget(void);
+/* Whether a signal handler is running. False when stacks are not taken. */
+bool stack_has_signal_frame(void);

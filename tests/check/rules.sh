@@ -91,6 +91,10 @@ test_unfinished_and_spare_receives_are_no_stall() {
 	done
 }
 
+all_gone() {
+	! fabtape stat tapes | grep -q running
+}
+
 test_hang_alive_and_killed() {
 	fabtape record -o tapes -- traffic deadlock tcp >said.txt &
 	await grep -q waiting said.txt
@@ -99,6 +103,7 @@ test_hang_alive_and_killed() {
 	expect '.findings[0] | .kind == "stall" and .count == 2 and says("still runs")'
 	kill -TERM $!
 	wait $! && fail "it survived"
+	await all_gone
 	check 1
 	expect 'any(.findings[]; .kind == "stall" and says("killed"))'
 	dump_of --call fi_cq_sread

@@ -162,9 +162,10 @@ static bool counted(const char *provider)
 		POST(fi_write(world.main.ep, memory[i], SLOT, NULL, world.other,
 			      target.addr + (uint64_t)i * SLOT, target.key, NULL));
 	}
-	if (!world.rank)
+	/* sockets in 1.17 can return from the wait early. */
+	while (!world.rank && fi_cntr_read(counter) < SLOTS)
 		MUST(fi_cntr_wait(counter, SLOTS, PATIENCE_SECONDS * 1000));
-	return !world.rank && fi_cntr_read(counter) < SLOTS;
+	return false;
 }
 
 static void tell_target(const uint64_t *words, size_t size, uint64_t flags)

@@ -124,6 +124,8 @@ void connections_play(struct player *player, const struct address_record *record
 	if (object->kind !=
 	    (call == CALL_LISTEN || call == CALL_REJECT ? OBJECT_PASSIVE : OBJECT_ENDPOINT))
 		return;
+	/* Connecting enables an endpoint too. */
+	objects_mark_ready(object);
 	if (call == CALL_LISTEN) {
 		worker_require(&record->head, fi_listen((struct fid_pep *)object->fid));
 		addresses_publish(object);

@@ -9,6 +9,10 @@ static void bind_endpoint(struct object *endpoint, struct object *other, uint64_
 {
 	if (other->kind == OBJECT_AV)
 		endpoint->av = other;
+	if (other->kind == OBJECT_CQ || other->kind == OBJECT_COUNTER) {
+		other->unready++;
+		vector_push(&endpoint->held_back, other);
+	}
 	for (int receives = 0; other->kind == OBJECT_CQ && receives <= 1; receives++) {
 		if (flags & (receives ? FI_RECV : FI_TRANSMIT)) {
 			endpoint->cq[receives] = other;
@@ -46,6 +50,13 @@ void objects_bind(struct player *player, const struct control_record *record)
 	/* Domains and AVs are left unbound, so that their calls are synchronous. */
 }
 
+void objects_mark_ready(struct object *endpoint)
+{
+	vector_each(queue, &endpoint->held_back)
+		(*queue)->unready--;
+	vector_free(&endpoint->held_back);
+}
+
 static void enable(struct object *object, const struct record *record)
 {
 	if (object->kind == OBJECT_REGION) {
@@ -54,6 +65,7 @@ static void enable(struct object *object, const struct record *record)
 		regions_publish(object);
 	} else if (object->kind == OBJECT_ENDPOINT) {
 		worker_require(record, fi_enable((struct fid_ep *)object->fid));
+		objects_mark_ready(object);
 		addresses_publish(object);
 	}
 }
@@ -103,6 +115,7 @@ void objects_close(struct player *player, const struct control_record *record)
 	if (object->fid)
 		fi_close(object->fid);
 	object->fid = NULL;
+	objects_mark_ready(object);
 	list_unlink(&object->link);
 }
 

@@ -12,6 +12,7 @@
 #define MOST_CATCHING_UP (5 * MILLISECOND)
 /* Whatever the pace, a pause or a spell of polling keeps up to this much of its length. */
 #define KEPT_OF_PAUSE (2 * MILLISECOND)
+#define SLOWEST_POLL (200 * MILLISECOND)
 #define RECENTLY (5 * MILLISECOND)
 #define LATENESS (500 * MICROSECOND)
 #define FIRST_PATIENCE (25 * MILLISECOND)
@@ -97,7 +98,8 @@ static void lend_a_hand(struct player *player)
 	     habit < player->former + player->former_count; habit++)
 		if (habit->queue && habit->until >= player->cell->reached - RECENTLY)
 			queues_poll(habit->queue, habit->call, habit->count);
-	if (player->upcoming)
+	if (player->upcoming && !player->upcoming->unready &&
+	    player->cell->reached - MIN(player->horizon, player->cell->reached) < SLOWEST_POLL)
 		queues_poll(player->upcoming, CALL_CQ_READ, 1);
 }
 
@@ -148,8 +150,9 @@ static void wait_until(struct player *player, int64_t time)
 	for (int64_t now = start; now < deadline || player->horizon < time; now = time_now()) {
 		struct neighbours neighbours = look_around(player, false);
 
-		player->horizon =
-			neighbours.provisional ? MIN(neighbours.horizon, time) : neighbours.horizon;
+		player->horizon = MAX(worker.plan->start - 1,
+				      neighbours.provisional ? MIN(neighbours.horizon, time)
+							     : neighbours.horizon);
 		if (now >= deadline && player->horizon >= time)
 			break;
 		practise_habits(player);
@@ -175,7 +178,7 @@ void pacing_start(struct player *player)
 {
 	player->position = worker.plan->start;
 	player->lag = time_now() - player->position;
-	player->horizon = INT64_MIN;
+	player->horizon = player->position - 1;
 	player->patience = FIRST_PATIENCE;
 }
 
@@ -318,7 +321,6 @@ void vigil_end(struct vigil *vigil)
 		player->patience = MAX(player->patience * 3 / 4, LEAST_PATIENCE);
 	if (vigil->distress == DISTRESS_RELEASED && vigil->longest == REQUIRED) {
 		worker.board.processes[worker.plan->process].let_go++;
-		player->horizon = INT64_MIN;
 	}
 	if (vigil->distress)
 		player->cell->distress = DISTRESS_NONE;

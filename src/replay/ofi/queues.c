@@ -124,7 +124,8 @@ void queues_poll_all(void)
 
 		list_each(queue, &worker.queues, struct object, link) {
 			if (!left--) {
-				poll_one(queue, CALL_CQ_READ, MAX_BATCH);
+				if (!queue->unready)
+					poll_one(queue, CALL_CQ_READ, MAX_BATCH);
 				break;
 			}
 		}

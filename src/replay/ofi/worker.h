@@ -51,6 +51,7 @@ struct object {
 	uint64_t op_flags[2];
 	uint32_t name_slot;
 	bool named;
+	VECTOR(struct object *) held_back; /* the queues that it is bound to, until it is enabled */
 
 	/* An AV. */
 	struct map addresses;
@@ -59,6 +60,8 @@ struct object {
 	/* A queue. */
 	size_t entry_size;
 	bool can_block, unreliable;
+	unsigned unready; /* endpoints that are bound to it and not enabled; polling those can crash
+			   */
 	struct ledger messages, strays, events[FI_JOIN_COMPLETE + 1], event_errors;
 	uint64_t value, errors;
 	VECTOR(struct object *) members;
@@ -170,6 +173,7 @@ void objects_bind(struct player *player, const struct control_record *record);
 void objects_control(struct player *player, const struct control_record *record);
 void objects_close(struct player *player, const struct control_record *record);
 
+void objects_mark_ready(struct object *endpoint);
 void objects_remove_files(void);
 
 /* providers.c */
