@@ -68,6 +68,15 @@ static struct ring *create_ring(uint32_t thread)
 	return ring;
 }
 
+/* Every ring starts with one, which also gives a time to a first poll that never returns. */
+static void record_pause(struct thread *thread, int64_t start)
+{
+	struct record *pause = record_start(thread->ring->records, CALL_PAUSE, start);
+
+	pause->span = clock_ticks() - start;
+	thread_commit(thread, pause);
+}
+
 static struct thread *create_thread(void)
 {
 	struct thread *thread = system_allocate(sizeof(*thread));
@@ -84,6 +93,7 @@ static struct thread *create_thread(void)
 		system_free(thread, sizeof(*thread));
 		return NULL;
 	}
+	record_pause(thread, clock_ticks());
 	thread->next_look = INT64_MAX;
 	thread->next = threads;
 	while (!atomic_compare_exchange_weak(&threads, &thread->next, thread))
@@ -170,11 +180,7 @@ void thread_flush(struct thread *thread)
 	/* In this order, no moment shows the old records under the new sequence. */
 	thread_set_used(thread, 0);
 	thread->ring->sequence++;
-
-	struct record *pause = record_start(thread->ring->records, CALL_PAUSE, start);
-
-	pause->span = clock_ticks() - start;
-	thread_commit(thread, pause);
+	record_pause(thread, start);
 }
 
 void *thread_start_record(struct thread *thread, enum call call, size_t extra)
