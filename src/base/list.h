@@ -23,18 +23,18 @@ static inline void *list_owner(const struct link *link, size_t offset)
 #define list_item(link, type, member) ((type *)list_owner(link, offsetof(type, member)))
 #define list_first(list, type, member) list_item((list)->first, type, member)
 
-#define list_each(item, list, type, member)                                                        \
-	for (type *item = list_first(list, type, member); item;                                    \
+#define list_each(item, list, type, member) \
+	for (type *item = list_first(list, type, member); item; \
 	     item = list_item(item->member.next, type, member))
 
-#define list_each_reverse(item, list, type, member)                                                \
-	for (type *item = list_item((list)->last, type, member); item;                             \
+#define list_each_reverse(item, list, type, member) \
+	for (type *item = list_item((list)->last, type, member); item; \
 	     item = list_item(item->member.previous, type, member))
 
 /* The body may unlink or free the current item. */
-#define list_each_safe(item, list, type, member)                                                   \
-	for (type *item = list_first(list, type, member), *item##_next;                            \
-	     item && (item##_next = list_item(item->member.next, type, member), true);             \
+#define list_each_safe(item, list, type, member) \
+	for (type *item = list_first(list, type, member), *item##_next; \
+	     item && (item##_next = list_item(item->member.next, type, member), true); \
 	     item = item##_next)
 
 static inline bool linked(const struct link *link)

@@ -14,7 +14,7 @@ struct map {
 	size_t count, capacity;
 };
 
-#define map_each(slot, map)                                                                        \
+#define map_each(slot, map) \
 	for (struct map_slot *slot = map_next(map, NULL); slot; slot = map_next(map, slot))
 
 void *map_get(const struct map *map, uint64_t key);

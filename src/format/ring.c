@@ -24,7 +24,8 @@ static size_t add_unfinished_poll(unsigned char *records, size_t size, uint64_t 
 {
 	uint16_t call = (uint16_t)inside;
 
-	if (call >= layout->count || (size_t)layout->calls[call].words * 8 > CHUNK_INPUT_SIZE - size)
+	if (call >= layout->count ||
+	    (size_t)layout->calls[call].words * 8 > CHUNK_INPUT_SIZE - size)
 		return 0;
 
 	const struct call_layout *row = &layout->calls[call];

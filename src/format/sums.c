@@ -5,8 +5,7 @@
 
 enum { RANGE_BLOCKS = 128 };
 
-size_t payload_slice(const struct payload *payload, size_t offset, size_t len,
-		     struct iovec *pieces)
+size_t payload_slice(const struct payload *payload, size_t offset, size_t len, struct iovec *pieces)
 {
 	size_t count = 0;
 

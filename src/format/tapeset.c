@@ -65,8 +65,8 @@ static bool search_folder(struct gathering *gathering, const char *folder, bool 
 
 		if (file_has_suffix(name, ".ring"))
 			vector_push(&gathering->rings, format("%s", path));
-		else if (for_tapes &&
-			 ((name[0] != '.' && file_has_suffix(name, ".tape")) || is_renamed_tape(path)))
+		else if (for_tapes && ((name[0] != '.' && file_has_suffix(name, ".tape")) ||
+				       is_renamed_tape(path)))
 			open_file(gathering, path);
 		free(path);
 		free(entries[i]);
@@ -171,7 +171,8 @@ static void align_clocks(struct tapeset *set)
 			continue;
 		}
 
-		uint64_t later = (*tape)->process->wall_time - set->tapes.items[0]->process->wall_time;
+		uint64_t later =
+			(*tape)->process->wall_time - set->tapes.items[0]->process->wall_time;
 
 		(*tape)->timebase.period = measure_period(set, *tape);
 		(*tape)->timebase.origin = (int64_t)MIN(later, UINT64_C(1) << 60);

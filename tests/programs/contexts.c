@@ -110,7 +110,7 @@ static bool triggered(const char *provider)
 
 	world_start(provider, (struct setup){.caps = FI_TRIGGER});
 	if (world.rank)
-		return pass(NULL, 0, world.main.ep, 0);
+		return pass(world.main.ep, world.other, world.main.ep, 0);
 
 	struct fi_msg message = {&iov, NULL, 1, world.other, &trigger, 0};
 

@@ -178,5 +178,5 @@ void objects_register(struct model *model, const struct region_record *record);
 void objects_set_key(struct model *model, const struct control_record *record);
 void objects_bind(struct model *model, const struct control_record *record);
 void objects_close(struct model *model, const struct control_record *record);
-void object_free(void *object);
+void object_free(void *value);
 struct object *region_by_key(const struct object *endpoint, uint64_t key);

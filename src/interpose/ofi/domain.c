@@ -132,15 +132,14 @@ static int open_endpoint(struct caller caller, enum call id, struct fid_domain *
 
 	call_open(&call, caller, id, shadow, info)->flags = flags;
 
-	uint64_t withheld = misbehave_withhold(call.thread && info ? info->tx_attr : NULL);
+	struct withheld withheld = misbehave_withhold(call.thread && info ? info->tx_attr : NULL);
 
 	if (id == CALL_ENDPOINT2)
 		result = real->endpoint2(domain, info, ep, flags, context);
 	else
 		result = (id == CALL_ENDPOINT ? real->endpoint : real->scalable_ep)(domain, info,
 										    ep, context);
-	if (withheld)
-		info->tx_attr->op_flags |= withheld;
+	misbehave_give_back(withheld);
 
 	struct shadow *made = call_opened(&call, result, ep, OBJECT_ENDPOINT, shadow);
 

@@ -62,12 +62,11 @@ static int wrap_tx_ctx(struct fid_ep *sep, int index, struct fi_tx_attr *attr, s
 	if (attr)
 		DESCRIBE_CONTEXT(record, attr);
 
-	uint64_t withheld = misbehave_withhold(call.thread ? attr : NULL);
+	struct withheld withheld = misbehave_withhold(call.thread ? attr : NULL);
 	int result = shadow->real.ep->tx_ctx(sep, index, attr, ep, context);
 	struct shadow *made = call_opened(&call, result, ep, OBJECT_ENDPOINT, shadow);
 
-	if (withheld)
-		attr->op_flags |= withheld;
+	misbehave_give_back(withheld);
 	if (made)
 		made->heritage.op_flags[TRANSMIT] = record->op_flags;
 	return call_end(&call, result);

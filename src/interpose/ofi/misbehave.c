@@ -67,13 +67,19 @@ uint64_t misbehave_weaken(uint64_t flags)
 							      : flags;
 }
 
-uint64_t misbehave_withhold(struct fi_tx_attr *attr)
+struct withheld misbehave_withhold(struct fi_tx_attr *attr)
 {
-	uint64_t withheld = attr ? attr->op_flags ^ misbehave_weaken(attr->op_flags) : 0;
+	uint64_t flags = attr ? attr->op_flags ^ misbehave_weaken(attr->op_flags) : 0;
 
-	if (withheld)
-		attr->op_flags &= ~withheld;
-	return withheld;
+	if (flags)
+		attr->op_flags &= ~flags;
+	return (struct withheld){attr, flags};
+}
+
+void misbehave_give_back(struct withheld withheld)
+{
+	if (withheld.flags)
+		withheld.attr->op_flags |= withheld.flags;
 }
 
 static ssize_t issue(const struct shadow *endpoint, struct post post)
@@ -207,7 +213,7 @@ static ssize_t split(struct stand_in *tail, const struct post *post, const struc
 	struct fi_rma_iov target = {post->targets->addr, offset, post->targets->key};
 	struct post head = *post;
 
-	pieces[0] = (struct iovec){post->iov->iov_base, 0};
+	pieces[0] = (struct iovec){tail->data, 0};
 	head.iov = pieces;
 	head.count = MAX(payload_slice(payload, 0, offset, pieces), 1);
 	head.targets = &target;

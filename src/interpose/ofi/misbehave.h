@@ -11,8 +11,15 @@ extern bool misbehaving;
 void misbehave_prepare(void);
 
 uint64_t misbehave_weaken(uint64_t flags);
-/* Clears the flags that the provider must not see, and returns them. */
-uint64_t misbehave_withhold(struct fi_tx_attr *attr);
+
+struct withheld {
+	struct fi_tx_attr *attr;
+	uint64_t flags;
+};
+
+/* Clears the flags that the provider must not see, for the length of one call. */
+struct withheld misbehave_withhold(struct fi_tx_attr *attr);
+void misbehave_give_back(struct withheld withheld);
 
 ssize_t misbehave_post(struct shadow *endpoint, const struct post *post);
 ssize_t misbehave_read(struct shadow *cq, struct reading reading);

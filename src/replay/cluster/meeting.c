@@ -39,6 +39,13 @@ struct lobby {
 	size_t next_seat;
 };
 
+static uint64_t number_in(const char *variable)
+{
+	const char *value = getenv(variable);
+
+	return value ? strtoull(value, NULL, 10) : 0;
+}
+
 void meeting_find_place(struct meeting *meeting)
 {
 	/* Inside a batch script, and so outside a step, Slurm sets the other counts too. */
@@ -48,10 +55,9 @@ void meeting_find_place(struct meeting *meeting)
 	uint64_t rank = launcher_rank(), size = 0;
 
 	for (size_t i = 0; i < countof(sizes) && !size; i++)
-		size = getenv(sizes[i]) ? strtoull(getenv(sizes[i]), NULL, 10) : 0;
-	if (!size && rank != RANK_UNKNOWN && (getenv("SLURM_STEP_ID") || meeting->rendezvous) &&
-	    getenv("SLURM_NTASKS"))
-		size = strtoull(getenv("SLURM_NTASKS"), NULL, 10);
+		size = number_in(sizes[i]);
+	if (!size && (getenv("SLURM_STEP_ID") || meeting->rendezvous))
+		size = number_in("SLURM_NTASKS");
 	meeting->task = rank < size && size <= MAX_TASKS ? (uint32_t)rank : 0;
 	meeting->tasks = rank < size && size <= MAX_TASKS ? (uint32_t)size : 1;
 }

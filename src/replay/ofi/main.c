@@ -94,7 +94,8 @@ static void load(const char *scratch, size_t process)
 	if (file_map(plan_path(scratch, process).text, &file) && file.size >= sizeof(struct plan))
 		worker.tape = tape_open(script_path(scratch, process).text, &error);
 	worker.plan = (const struct plan *)file.data;
-	if (!worker.tape || !board_open(&worker.board, scratch, worker.plan->board, false))
+	if (!worker.plan || !worker.tape ||
+	    !board_open(&worker.board, scratch, worker.plan->board, false))
 		die("%s", error.text);
 	worker.tape->timebase = worker.plan->timebase;
 	if (worker.plan->arena_size > MAX_ARENA)
