@@ -9,10 +9,9 @@
 #define NO_SLOT UINT32_MAX
 
 enum note_flag {
-	NOTE_FOUND = 1 << 0,	/* a peek that found its message */
+	NOTE_FOUND = 1 << 0,	/* a peek that found its message, or a fabric that has attributes */
 	NOTE_POINTS = 1 << 1,	/* a message that announces a write */
-	NOTE_ASTRAY = 1 << 2,	/* a one-sided operation that named no region of its target */
-	NOTE_STRAY = 1 << 4,	/* a completion that ended no operation */
+	NOTE_STRAY = 1 << 2,	/* a completion that ended no operation */
 	NOTE_HOPELESS = 1 << 3, /* a refusal that no accepted post followed */
 };
 
@@ -22,7 +21,7 @@ struct note {
 	uint64_t position;
 	/* On the board: the name to insert or to give, or the window to aim at or to point into. */
 	uint32_t slot;
-	uint32_t pointer_at;
+	uint32_t index; /* of a remote range among several, or of the byte where a pointer goes */
 	uint64_t
 		offset; /* in that window; for a fabric, of its attributes among the plan's bytes */
 	/* A write's label; who called an accepting endpoint; when an endpoint last had an effect.

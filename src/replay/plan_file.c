@@ -42,8 +42,10 @@ static int by_record(const void *a, const void *b)
 {
 	const struct note *first = a, *second = b;
 
-	return first->thread != second->thread ? ORDER(first->thread, second->thread)
-					       : ORDER(first->position, second->position);
+	if (first->thread != second->thread)
+		return ORDER(first->thread, second->thread);
+	return first->position != second->position ? ORDER(first->position, second->position)
+						   : ORDER(first->index, second->index);
 }
 
 static int by_time(const void *a, const void *b)

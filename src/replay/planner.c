@@ -1,6 +1,7 @@
 #include "replay/planner.h"
 
 #include "check/model/names.h"
+#include "check/model/remote.h"
 #include "check/model/written.h"
 #include "format/ofi.h"
 #include "format/pattern.h"
@@ -89,20 +90,32 @@ static uint64_t label_for(struct planner *planner, const struct operation *write
 	return label_make(FIRST_WRITE_NUMBER + number, shade + 1);
 }
 
-static void plan_one_sided(struct planner *planner, struct operation *operation)
+static void plan_target(struct planner *planner, const struct operation *operation,
+			struct target target, uint32_t index)
 {
 	struct draft_note *item = note_operation(planner, operation);
 
-	if (!operation->region) {
-		item->note.flags = NOTE_ASTRAY;
-		return;
-	}
-	if (operation->action == ACTION_WRITE && !operation->content.bytes)
-		item->note.value = operation->planned_label = label_for(planner, operation);
-	item->object = operation->region;
-	item->note.offset = operation->local;
-	layout_touch(draft_of(planner, operation->target->opened.process), operation->region,
-		     (struct range){operation->local, operation->local + operation->len});
+	item->note.index = index;
+	item->note.value = operation->planned_label;
+	item->object = remote_locate(operation->target, target, &item->note.offset);
+	if (item->object)
+		layout_touch(draft_of(planner, operation->target->opened.process), item->object,
+			     (struct range){item->note.offset, item->note.offset + target.len});
+}
+
+static void plan_one_sided(struct planner *planner, struct operation *operation,
+			   const struct post_record *record)
+{
+	struct bytes targets = record_bytes(record, record->targets);
+
+	if (operation->action == ACTION_WRITE && operation->region && !operation->scattered &&
+	    !operation->content.bytes)
+		operation->planned_label = label_for(planner, operation);
+	if (!targets.size)
+		plan_target(planner, operation,
+			    (struct target){record->addr, record->len, record->key}, 0);
+	for (uint32_t i = 0; i < targets.size / sizeof(struct target); i++)
+		plan_target(planner, operation, ((const struct target *)targets.data)[i], i);
 }
 
 static void on_posted(void *self, struct model *model, struct operation *operation)
@@ -116,7 +129,7 @@ static void on_posted(void *self, struct model *model, struct operation *operati
 		return;
 	introduce(planner, model->process, operation->target->opened.process);
 	if (operation->action != ACTION_SEND)
-		plan_one_sided(planner, operation);
+		plan_one_sided(planner, operation, as_post(model->cursor->record));
 }
 
 static void on_completed(void *self, struct model *model, struct operation *operation,
@@ -177,7 +190,7 @@ static void on_announced(void *self, struct model *model, const struct announcem
 	item->object = write->region;
 	item->note.flags = NOTE_POINTS;
 	item->note.offset = write->local;
-	item->note.pointer_at = (uint32_t)announcement->position;
+	item->note.index = (uint32_t)announcement->position;
 	expect(self, write, false,
 	       (struct expectation){.time = arrival->origin.time,
 				    .pointer_at = announcement->position});
@@ -314,7 +327,9 @@ static void resolve_endpoint(struct planner *planner, struct draft_note *item)
 	if (slot)
 		item->note.slot = owner->share.first_name + *slot;
 	if (item->call == CALL_CLOSE || item->call == CALL_SHUTDOWN)
-		item->note.value = last_effect ? (uint64_t)*last_effect : 0;
+		item->note.value = last_effect && object->opened.call != CALL_ALIAS
+					   ? (uint64_t)*last_effect
+					   : 0;
 	else if (caller)
 		item->note.value = caller_id(caller->opened.process->index, caller->id);
 }

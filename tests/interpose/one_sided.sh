@@ -14,6 +14,12 @@ test_every_mr_mode() {
 	healthy 8 1 one_sided rma_scalable sockets
 }
 
+test_several_remote_ranges() {
+	healthy 0 3 one_sided scattered sockets
+	fabtape dump replayed --json --call fi_writemsg >report.json
+	expect '.targets | length == 6'
+}
+
 test_atomics_on_both() {
 	healthy 0 0 one_sided atomics 'tcp;ofi_rxm'
 	expect '.operations == 10'

@@ -102,6 +102,28 @@ static bool rma_scalable(const char *provider)
 	return rma_with(provider, FI_MR_SCALABLE);
 }
 
+/* One write to two ranges, over a part of an earlier one, and a read across them. */
+static bool scattered(const char *provider)
+{
+	start(provider, (struct setup){.tx_flags = FI_DELIVERY_COMPLETE});
+
+	struct iovec iov = {out, SLOT};
+	struct fi_rma_iov ranges[] = {{target.addr, 1000, target.key},
+				      {target.addr + 2UL * SLOT, SLOT - 1000, target.key}};
+	struct fi_msg_rma message = {&iov, NULL, 1, world.other, ranges, 2, contexts, 0};
+
+	if (world.rank)
+		return false;
+	POST(write_in_form(0));
+	await_next();
+	fill(out, SLOT, 1);
+	POST(fi_writemsg(world.main.ep, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE));
+	await_next();
+	POST(read_in_form(0));
+	await_next();
+	return count_wrong(in, 1000, 1);
+}
+
 static bool atomics(const char *provider)
 {
 	static uint64_t one = 1, expected = 7, result;
@@ -253,6 +275,7 @@ int main(int count, char **arguments)
 	run_scenario((struct scenario[]){{"rma", rma},
 					 {"rma_basic", rma_basic},
 					 {"rma_scalable", rma_scalable},
+					 {"scattered", scattered},
 					 {"atomics", atomics},
 					 {"counted", counted},
 					 {"fenced", fenced},

@@ -11,7 +11,7 @@ enum { LIFETIME_SECONDS = 60, NAP_MICROSECONDS = 20, EXIT_SETUP = 2 };
 
 struct meeting_place {
 	atomic_int arrivals;
-	char values[MAX_RANKS][SHARED_SIZE];
+	_Alignas(uint64_t) char values[MAX_RANKS][SHARED_SIZE];
 };
 
 struct world world;

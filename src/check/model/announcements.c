@@ -46,7 +46,10 @@ static struct doubted_write *doubt(struct model *model, const struct announcemen
 		doubted->seen = seen;
 		doubted->came_later = NEVER;
 		doubted->raced =
-			write->contested || races_source_changed(write) ||
+			write->contested ||
+			(seen.process->last_scattered &&
+			 seen.process->last_scattered > write->origin.time - HORIZON) ||
+			races_source_changed(write) ||
 			races_overwritten(
 				seen.process, write->local, write->local + write->len,
 				(struct spell){write->origin.time - model->uncertainty, seen.time},
@@ -101,7 +104,7 @@ void remote_judge_look(struct model *model, struct arrival *arrival, const struc
 	struct operation *write =
 		message->action == ACTION_SEND ? write_behind(arrival, look) : message;
 
-	if (!write || !write->region || write->failed)
+	if (!write || !write->region || write->scattered || write->failed)
 		return;
 
 	uint64_t between = message->messages_before - write->messages_before;

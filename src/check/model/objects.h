@@ -156,6 +156,8 @@ struct process {
 	struct map last_contents; /* of receive buffers */
 	void *written;		  /* a tree of the ranges that peers wrote */
 	bool forgot_writes;
+	int64_t last_scattered; /* when a write to several ranges, which are not followed, came; or
+				   0 */
 };
 
 /* What a thread's next record may refer to. */

@@ -75,7 +75,7 @@ struct operation {
 	uint64_t key, local;
 	int64_t overwritten, landed;
 	enum promise promise;
-	bool announced, doubted, settled_source;
+	bool scattered, announced, doubted, settled_source;
 	/* An earlier write to its place may land later: one from elsewhere, or any. */
 	bool contested, overtakable;
 	struct operation *earlier; /* the write that this one replaces, or that a read expects */

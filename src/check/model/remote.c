@@ -14,22 +14,20 @@ enum {
 	MAX_PREDICTED = 64 * 1024 * 1024,
 };
 
-static bool locate(struct operation *operation)
+struct object *remote_locate(const struct object *endpoint, struct target target, uint64_t *local)
 {
-	struct object *object = region_by_key(operation->target, operation->key);
+	struct object *object = region_by_key(endpoint, target.key);
 
 	if (!object)
-		return false;
+		return NULL;
 
 	const struct region *region = object->region;
-	uint64_t offset =
-		operation->content.addr - (object->grant.virtual_addresses ? region->start : 0);
+	uint64_t offset = target.addr - (object->grant.virtual_addresses ? region->start : 0);
 
-	if (offset > region->len || operation->len > region->len - offset)
-		return false;
-	operation->region = object;
-	operation->local = region->start + offset;
-	return true;
+	if (offset > region->len || target.len > region->len - offset)
+		return NULL;
+	*local = region->start + offset;
+	return object;
 }
 
 static bool in_order(const struct operation *first, const struct operation *second, uint64_t order)
@@ -91,7 +89,8 @@ static void predict_read(struct model *model, struct operation *read)
 	unsigned char *bytes = allocate(read->len, 1);
 	uint32_t blocks[MAX_BLOCKS];
 
-	read->settled_source = !read->target->opened.process->forgot_writes;
+	read->settled_source = !read->target->opened.process->forgot_writes &&
+			       !read->target->opened.process->last_scattered;
 	written_each(range, read) {
 		const struct operation *write = range->write;
 		uint64_t start = MAX(range->start, read->local);
@@ -130,14 +129,19 @@ void remote_post(struct model *model, struct operation *operation)
 	operation->excuse = reads	     ? EXCUSE_UNKNOWN_CONTENT
 			    : sum_known(sum) ? EXCUSE_UNANNOUNCED
 					     : excuse_for_sum(sum);
-	if (!locate(operation) || operation->region->region->scattered)
-		return;
-	if (sum == SUM_SCATTERED) {
+	operation->region = remote_locate(
+		operation->target,
+		(struct target){operation->content.addr, operation->len, operation->key},
+		&operation->local);
+	if (sum == SUM_SCATTERED || (operation->region && operation->region->region->scattered)) {
 		operation->excuse = EXCUSE_SCATTERED;
-		operation->target->opened.process->forgot_writes |= !reads;
-	} else if (reads) {
+		operation->scattered = true;
+		if (!reads)
+			operation->target->opened.process->last_scattered =
+				operation->origin.time + 1;
+	} else if (operation->region && reads) {
 		post_read(model, operation);
-	} else {
+	} else if (operation->region) {
 		post_write(model, operation);
 	}
 }
@@ -189,7 +193,8 @@ static bool written_meanwhile(const struct model *model, const struct operation 
 					 read->origin.time))
 			return true;
 	}
-	return races_overwritten(read->origin.process, read->lowest, read->highest,
+	return read->target->opened.process->last_scattered ||
+	       races_overwritten(read->origin.process, read->lowest, read->highest,
 				 (struct spell){read->origin.time, NEVER}, read);
 }
 

@@ -3,6 +3,8 @@
 
 #include "check/model/model.h"
 
+/* The region of the endpoint that holds the range, and the address of the range there. */
+struct object *remote_locate(const struct object *endpoint, struct target target, uint64_t *local);
 void remote_post(struct model *model, struct operation *operation);
 void remote_finish(struct model *model, struct operation *operation);
 void remote_read(struct model *model, struct operation *read,

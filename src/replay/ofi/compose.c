@@ -74,17 +74,34 @@ static void add_operands(struct operation *operation, const struct post_record *
 	operation->post.atomic = &operation->atomic;
 }
 
-static void aim(struct player *player, struct operation *operation, const struct note *note,
-		uint64_t unit)
+static void aim(struct player *player, struct operation *operation,
+		const struct post_record *record, uint64_t unit)
 {
-	const struct window_cell *window =
-		note->slot == NO_SLOT ? NULL : regions_await(player, note->slot);
+	struct bytes recorded = record_bytes(record, record->targets);
+	size_t count = MAX(recorded.size / sizeof(struct target), 1);
+	const struct note *note = script_note(player);
 
-	operation->target = (struct fi_rma_iov){window ? window->remote + note->offset : 0,
-						operation->record.len / unit,
-						window ? window->key : NO_REGIONS_KEY};
-	operation->post.targets = &operation->target;
-	operation->post.target_count = 1;
+	if (count > MIN(countof(operation->targets),
+			MAX(operation->endpoint->info->tx_attr->rma_iov_limit, 1)))
+		worker_diverge("%s names %zu remote ranges, which is too many here",
+			       call_table[record->head.call].name, count);
+	/* The notes of one record stand side by side; without them its target has no tape. */
+	if (note->position != player->cursor.position || !note->thread ||
+	    count > (size_t)(player->notes_end - note))
+		worker_diverge("%s goes to a process that has no tape",
+			       call_table[record->head.call].name);
+	for (size_t i = 0; i < count; i++, note++) {
+		const struct window_cell *window =
+			note->slot == NO_SLOT ? NULL : regions_await(player, note->slot);
+		uint64_t len =
+			count > 1 ? ((const struct target *)recorded.data)[i].len : record->len;
+
+		operation->targets[i] =
+			(struct fi_rma_iov){window ? window->remote + note->offset : 0, len / unit,
+					    window ? window->key : NO_REGIONS_KEY};
+	}
+	operation->post.targets = operation->targets;
+	operation->post.target_count = count;
 }
 
 static size_t prefix_of(const struct operation *operation)
@@ -112,10 +129,10 @@ static void fill(struct player *player, struct operation *operation, const struc
 					     (unsigned)(number % PATTERN_SHADES) + 1);
 		pattern_fill(payload, len, operation->label, 0);
 	}
-	if (note->flags & NOTE_POINTS && note->pointer_at + sizeof(uint64_t) <= len) {
+	if (note->flags & NOTE_POINTS && note->index + sizeof(uint64_t) <= len) {
 		uint64_t pointer = regions_await(player, note->slot)->pointer + note->offset;
 
-		memcpy(payload + note->pointer_at, &pointer, sizeof(pointer));
+		memcpy(payload + note->index, &pointer, sizeof(pointer));
 	}
 }
 
@@ -142,9 +159,6 @@ void compose(struct player *player, struct operation *operation, const struct po
 	if (record->flags & FI_TRIGGER)
 		worker_diverge("%s cannot be replayed: triggered operations are only recorded",
 			       call_table[record->head.call].name);
-	if (record->targets)
-		worker_diverge("%s cannot be replayed: it names several remote ranges",
-			       call_table[record->head.call].name);
 	operation->record = *record;
 	operation->post = (struct post){.call = record->head.call,
 					.context = &operation->context,
@@ -161,7 +175,7 @@ void compose(struct player *player, struct operation *operation, const struct po
 	if (action == ACTION_ATOMIC)
 		add_operands(operation, record, unit);
 	if (action != ACTION_SEND && action != ACTION_RECEIVE)
-		aim(player, operation, note, unit);
+		aim(player, operation, record, unit);
 	if (action == ACTION_SEND || action == ACTION_WRITE)
 		fill(player, operation, note);
 }

@@ -251,7 +251,8 @@ void pacing_await_partners(struct player *player, int64_t time)
 		if (neighbours.movement != vigil.movement || !neighbours.stuck)
 			vigil.last_movement = now;
 		vigil.movement = neighbours.movement;
-		if (now - vigil.last_movement > 2 * REQUIRED)
+		/* A partner that stays stuck needs something that we did only later. */
+		if (now - vigil.last_movement > REQUIRED / 4)
 			break;
 		beat(player);
 		if (neighbours.late)

@@ -15,7 +15,7 @@
 
 #include <pthread.h>
 
-enum { MAX_HABITS = 32 };
+enum { MAX_HABITS = 32, MAX_PIECES = 8 };
 
 /* What the replay has seen, and how much of that the script has used up. */
 struct ledger {
@@ -84,9 +84,9 @@ struct operation {
 	struct post_record record; /* without its strings */
 	struct buffer buffer;
 	struct post post;
-	struct iovec iov[8];
-	void *desc[8];
-	struct fi_rma_iov target;
+	struct iovec iov[MAX_PIECES];
+	void *desc[MAX_PIECES];
+	struct fi_rma_iov targets[MAX_PIECES];
 	struct atomic_post atomic;
 	struct fi_ioc operands[2];
 	uint64_t label;
