@@ -32,8 +32,8 @@ enum { FRAME_MODULE_SHIFT = 48 };
 
 enum ending { ENDING_NONE, ENDING_EXIT, ENDING_EXEC, ENDING_SIGNAL };
 
-/* What a replay inspected: a received message, or the target of a write. */
-enum purpose { PURPOSE_MESSAGE, PURPOSE_ANNOUNCED, PURPOSE_AUDIT };
+/* What a replay inspected: a message, the target of a write, or what a silent read brought. */
+enum purpose { PURPOSE_MESSAGE, PURPOSE_ANNOUNCED, PURPOSE_AUDIT, PURPOSE_READ };
 
 struct record {
 	uint32_t size;

@@ -28,8 +28,8 @@ test_atomics_on_both() {
 }
 
 test_counters_and_selective_completion_on_both() {
-	healthy 0 8 one_sided counted sockets
-	expect_payloads 8 0 0
+	healthy 0 9 one_sided counted sockets
+	expect_payloads 9 0 0
 }
 
 test_fence_is_a_promise() {

@@ -165,12 +165,19 @@ static bool atomics(const char *provider)
 
 static struct fid_cntr *counter;
 
-static void count_writes(struct fid_ep *ep)
+static void count_transfers(struct fid_ep *ep)
 {
 	struct fi_cntr_attr attr = {.wait_obj = FI_WAIT_UNSPEC};
 
 	MUST(fi_cntr_open(world.domain, &attr, &counter, NULL));
-	MUST(fi_ep_bind(ep, &counter->fid, FI_WRITE));
+	MUST(fi_ep_bind(ep, &counter->fid, FI_WRITE | FI_READ));
+}
+
+/* sockets in 1.17 can return from the wait early. */
+static void await_count(uint64_t count)
+{
+	while (fi_cntr_read(counter) < count)
+		MUST(fi_cntr_wait(counter, count, PATIENCE_SECONDS * 1000));
 }
 
 /* As OpenSHMEM does: no completions, no contexts, and a counter. */
@@ -178,16 +185,18 @@ static bool counted(const char *provider)
 {
 	start(provider, (struct setup){.tx_flags = FI_DELIVERY_COMPLETE,
 				       .bind_flags = FI_SELECTIVE_COMPLETION,
-				       .prepare = count_writes});
+				       .prepare = count_transfers});
 	for (unsigned i = 0; !world.rank && i < SLOTS; i++) {
 		fill(memory[i], SLOT, i);
 		POST(fi_write(world.main.ep, memory[i], SLOT, NULL, world.other,
 			      target.addr + (uint64_t)i * SLOT, target.key, NULL));
 	}
-	/* sockets in 1.17 can return from the wait early. */
-	while (!world.rank && fi_cntr_read(counter) < SLOTS)
-		MUST(fi_cntr_wait(counter, SLOTS, PATIENCE_SECONDS * 1000));
-	return false;
+	if (world.rank)
+		return false;
+	await_count(SLOTS);
+	POST(read_in_form(0));
+	await_count(SLOTS + 1);
+	return count_wrong(in, SLOT, 0);
 }
 
 static void tell_target(const uint64_t *words, size_t size, uint64_t flags)

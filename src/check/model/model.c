@@ -164,6 +164,8 @@ static void follow(struct model *model, const struct record *record)
 	case ACTION_INSPECTION:
 		if (as_inspection(record)->purpose == PURPOSE_MESSAGE)
 			matching_inspect(model, as_inspection(record));
+		else if (as_inspection(record)->purpose == PURPOSE_READ)
+			remote_inspect_read(model, as_inspection(record));
 		else
 			remote_inspect(model, as_inspection(record));
 		break;

@@ -153,6 +153,7 @@ struct process {
 	struct operation *finished[RECENT_CONTEXTS];
 	struct touch touches[RECENT_TOUCHES];
 	uint64_t touch_count;
+	struct map silent_reads;  /* of a replay, by buffer, until it tells what they brought */
 	struct map last_contents; /* of receive buffers */
 	void *written;		  /* a tree of the ranges that peers wrote */
 	bool forgot_writes;

@@ -119,6 +119,26 @@ static void post_read(struct model *model, struct operation *read)
 	read->earlier = range ? operation_hold(range->write) : NULL;
 	if (model->of_replay && read->len <= MAX_PREDICTED && !read->content.block_count)
 		predict_read(model, read);
+	if (read->signalled)
+		return;
+	read->excuse = EXCUSE_SILENT;
+	if (model->of_replay) {
+		struct map *reads = &read->origin.process->silent_reads;
+
+		operation_release(model, map_remove(reads, read->buf));
+		map_put(reads, read->buf, operation_hold(read));
+	}
+}
+
+void remote_inspect_read(struct model *model, const struct inspection_record *inspection)
+{
+	struct operation *read = map_remove(&model->process->silent_reads, inspection->buf);
+
+	if (read && read->content.sum == inspection->found)
+		operation_judge(read, VERDICT_VERIFIED);
+	else if (read)
+		read->excuse = EXCUSE_RACE;
+	operation_release(model, read);
 }
 
 void remote_post(struct model *model, struct operation *operation)

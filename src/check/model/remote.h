@@ -10,6 +10,8 @@ void remote_finish(struct model *model, struct operation *operation);
 void remote_read(struct model *model, struct operation *read,
 		 const struct completion_record *entry);
 
+void remote_inspect_read(struct model *model, const struct inspection_record *inspection);
+
 /* What promises that the write is in place when the message arrives. */
 enum promise remote_promise(struct model *model, const struct operation *write,
 			    const struct operation *message);

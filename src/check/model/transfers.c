@@ -430,4 +430,7 @@ void transfers_release(struct model *model, struct process *process)
 		unlist(model, operation);
 	for (size_t i = 0; i < RECENT_CONTEXTS; i++)
 		operation_release(model, process->finished[i]);
+	map_each(slot, &process->silent_reads)
+		operation_release(model, slot->value);
+	map_free(&process->silent_reads, NULL);
 }

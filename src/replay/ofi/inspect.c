@@ -1,5 +1,6 @@
 /* Looks where the program would have looked, and puts what it saw on the tape. */
 #include "format/pattern.h"
+#include "format/sums.h"
 #include "replay/ofi/worker.h"
 
 #include <sys/param.h>
@@ -109,6 +110,20 @@ void inspect_message(const unsigned char *bytes, size_t len, bool knows_length, 
 	inspection.offset += skipped;
 	if (inspection.wrong && (inspection.label || knows_length))
 		report(&inspection, bytes);
+}
+
+void inspect_read(const struct operation *read)
+{
+	struct payload payload = {&(struct iovec){read->buffer.bytes, read->buffer.len}, 1, 0,
+				  read->buffer.len};
+	uint32_t blocks[MAX_BLOCKS];
+
+	if (call_table[read->post.call].action == ACTION_READ && worker.hooks)
+		worker.hooks->inspection(&(struct inspection_record){
+			.purpose = PURPOSE_READ,
+			.buf = (uintptr_t)read->buffer.bytes,
+			.len = payload.len,
+			.found = range_sum(read->targets->addr, &payload, blocks)});
 }
 
 bool audits_left(void)

@@ -183,6 +183,7 @@ static void audit_the_rest(void)
 		queues_poll_all();
 	while (audits_left())
 		audit_next();
+	posts_inspect_retired();
 }
 
 int main(int count, char **arguments)

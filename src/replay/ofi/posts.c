@@ -37,8 +37,15 @@ static void retire(struct operation *operation)
 
 		list_unlink(&oldest->retired);
 		retired_bytes -= oldest->buffer.len;
+		inspect_read(oldest);
 		destroy(oldest);
 	}
+}
+
+void posts_inspect_retired(void)
+{
+	list_each(operation, &retired, struct operation, retired)
+		inspect_read(operation);
 }
 
 static ssize_t issue(struct operation *operation)

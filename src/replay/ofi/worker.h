@@ -217,6 +217,7 @@ struct operation *posts_find(const void *context);
 void posts_complete(struct operation *operation, size_t dirty, bool gives_back);
 void posts_let_go(struct operation *operation);
 void posts_repost_released(void);
+void posts_inspect_retired(void);
 
 /* queues.c */
 void queues_poll(struct object *queue, enum call call, uint64_t count);
@@ -227,6 +228,8 @@ void queues_await(struct player *player, const struct completion_record *record)
 
 /* inspect.c */
 void inspect_message(const unsigned char *bytes, size_t len, bool knows_length, size_t prefix);
+/* For a read that gave no completion, at which the recorder would have summed it. */
+void inspect_read(const struct operation *read);
 void inspect_written(uint64_t data);
 /* The recorded time of the next audit, and the audit itself. */
 int64_t audit_due(void);
