@@ -17,5 +17,6 @@ foreach(hasher IN LISTS hashers)
   target_sources(fabtape_coding PRIVATE $<TARGET_OBJECTS:fabtape_hash_${hasher}>)
 endforeach()
 
-add_library(fabtape_format STATIC decoder.c names.c pattern.c salvage.c stream.c tape.c tapeset.c)
+add_library(fabtape_format STATIC decoder.c details.c names.c pattern.c salvage.c stream.c
+                                  tape.c tapeset.c)
 target_link_libraries(fabtape_format PUBLIC fabtape_coding fabtape_base)

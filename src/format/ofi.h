@@ -104,6 +104,12 @@ static inline uint64_t ofi_datatype_size(uint64_t datatype)
 	return datatype < sizeof(sizes) ? sizes[datatype] : 1;
 }
 
+/* Whether a good completion only gives a multi-receive buffer back, and brings no message. */
+static inline int ofi_only_releases(uint64_t flags, uint64_t len, uint64_t buf)
+{
+	return flags & OFI_MULTI_RECV && (!(flags & OFI_RECV) || (!len && !buf));
+}
+
 static inline int ofi_is_socket_format(uint64_t format)
 {
 	enum { SOCKADDR_IP = 17 }; /* from 2.0 on */

@@ -64,6 +64,8 @@ static void run_worker(const struct crew *crew, size_t process, pid_t parent)
 	/* Standard output is for the report, whatever a provider prints. */
 	dup2(STDERR_FILENO, STDOUT_FILENO);
 	unsetenv("FI_PROVIDER");
+	/* Or libinfinipath would turn a crash into an exit, and leave a file behind. */
+	setenv("IPATH_NO_BACKTRACE", "1", true);
 	apply_plan(site->scratch, process);
 	launch_set(OPTION_OUTPUT, site->output);
 	launch_set(OPTION_STACKS, "none");

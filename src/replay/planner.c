@@ -221,7 +221,7 @@ static void note_attributes(struct planner *planner, const struct model *model, 
 {
 	struct draft *draft = draft_of(planner, model->process);
 	size_t *index = map_remove(&draft->fabric_notes, fabric);
-	const struct record *info = &model->strand->info->head;
+	const struct record *info = &model->strand->details.info->head;
 
 	if (!index)
 		return;
@@ -242,7 +242,7 @@ static void on_open(struct planner *planner, struct model *model, const struct o
 		*(size_t *)map_obtain(&draft->fabric_notes, record->object, sizeof(size_t)) =
 			draft->notes.count;
 		note_here(planner, model);
-	} else if (model->strand->info) {
+	} else if (model->strand->details.info) {
 		note_attributes(planner, model, record->parent);
 	}
 	if (endpoint)

@@ -145,8 +145,10 @@ static void run_rounds(struct replay *replay, struct tapeset *set, struct orders
 			report_free(&report);
 			paths_free(&tapes, true);
 		}
-		if (verdict == REPLAY_DIVERGED)
+		if (verdict == REPLAY_DIVERGED) {
+			result->round.message = round.message;
 			break;
+		}
 	}
 	paths_free(&kept, false);
 }

@@ -73,26 +73,41 @@ void options_read(struct options *options)
 	options->owner = strtoull(option_value(OPTION_OWNER), NULL, 16);
 }
 
+/* Other tools may use the prefix too, so only a name close to one of ours is taken for a mistake.
+ */
+static bool is_near(const char *typed, size_t length, const char *name, unsigned slips)
+{
+	for (; length && *typed == *name; length--, typed++)
+		name++;
+	if (!length || !*name)
+		return length + strlen(name) <= slips;
+	return slips && (is_near(typed + 1, length - 1, name + 1, slips - 1) ||
+			 is_near(typed + 1, length - 1, name, slips - 1) ||
+			 is_near(typed, length, name + 1, slips - 1));
+}
+
 static void verify_variable(const char *variable, void (*warn)(const char *message))
 {
-	int length = (int)strcspn(variable, "=");
-	char message[256];
+	size_t length = strcspn(variable, "=");
+	char message[256] = "";
 
 	for (enum option_id option = 0; option < OPTION_COUNT; option++) {
 		const struct option_info *info = &option_table[option];
 
-		if (strncmp(variable, info->variable, (size_t)length) != 0 ||
-		    info->variable[length])
-			continue;
-		if (info->choices && option_choice(option, option_value(option)) < 0) {
-			snprintf(message, sizeof(message), "%s is not one of %s; using %s",
-				 variable, info->choices, info->fallback);
-			warn(message);
+		if (is_near(variable, length, info->variable, 0)) {
+			message[0] = '\0';
+			if (info->choices && option_choice(option, option_value(option)) < 0)
+				snprintf(message, sizeof(message), "%s is not one of %s; using %s",
+					 variable, info->choices, info->fallback);
+			break;
 		}
-		return;
+		if (is_near(variable, length, info->variable, 2))
+			snprintf(message, sizeof(message),
+				 "%.*s is not a variable of fabtape, but %s is; ignoring it",
+				 (int)length, variable, info->variable);
 	}
-	snprintf(message, sizeof(message), "%.*s is not a variable of fabtape", length, variable);
-	warn(message);
+	if (message[0])
+		warn(message);
 }
 
 void options_verify(void (*warn)(const char *message))

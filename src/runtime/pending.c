@@ -119,4 +119,5 @@ void pending_drop_owner(struct pending_table *table, uint32_t owner)
 void pending_free(struct pending_table *table)
 {
 	system_free(table->slots, table->capacity * sizeof(*table->slots));
+	*table = (struct pending_table){0};
 }

@@ -18,7 +18,10 @@ replays_clean_on_2() {
 test_two_senders_on_both() {
 	need_known_version
 	local run=(env FI_OFI_RXM_USE_RNDV_WRITE=1 provider_bugs two_senders 'tcp;ofi_rxm')
-	on_1_17 || { mended "${run[@]}" && return; }
+	if ! on_1_17; then
+		mended "${run[@]}"
+		return
+	fi
 	record 1 -- "${run[@]}"
 	check 1
 	expect '.findings[0] | .kind == "data-mismatch" and .blame == "provider" and
@@ -30,7 +33,10 @@ test_two_senders_on_both() {
 
 test_lost_send_on_both() {
 	need_known_version
-	on_1_17 || { mended provider_bugs lost_send 'udp;ofi_rxd' && return; }
+	if ! on_1_17; then
+		mended provider_bugs lost_send 'udp;ofi_rxd'
+		return
+	fi
 	record 1 -- provider_bugs lost_send 'udp;ofi_rxd'
 	check 1
 	expect 'kinds("error") == ["lost-message"] and .findings[0].count == 476'
@@ -43,7 +49,10 @@ test_lost_send_on_both() {
 
 test_empty_send_on_both() {
 	need_known_version
-	on_1_17 || { mended provider_bugs empty_send shm && return; }
+	if ! on_1_17; then
+		mended provider_bugs empty_send shm
+		return
+	fi
 	record 1 -- provider_bugs empty_send shm
 	check 1
 	expect 'kinds("error") == ["stall"] and .findings[0].blame == "provider"'

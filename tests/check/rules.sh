@@ -136,7 +136,7 @@ test_missing_or_cut_tape_explains_a_loss() {
 # One tape is made to come from another host, whose clock is off.
 test_clocks_of_two_hosts() {
 	for seconds in 40 -40; do
-		record 1 --fault late-tail:offset=8880,nth=3,count=1,ms=5000 -- doorbell safe 'tcp;ofi_rxm'
+		record 1 --fault late-tail:offset=8880,nth=3,count=1,ms=5000 -- doorbell refilled 'tcp;ofi_rxm'
 		local tapes=(tapes/*.tape)
 		shift_clock "${tapes[0]}" $seconds
 		check 1

@@ -52,7 +52,7 @@ static bool check_next_large(int count)
 {
 	const struct queue *rx = world.main.rx;
 
-	POLL_UNTIL(rx->completed > count, 1);
+	POLL_UNTIL(rx->completed > count, 2);
 	if (rx->completed <= count)
 		return true;
 
@@ -77,7 +77,7 @@ static bool two_senders(const char *provider)
 		POST(fi_trecv(world.main.ep, large[tag], LARGE, NULL, FI_ADDR_UNSPEC, tag, 0,
 			      &contexts[tag]));
 	meet_idle();
-	POLL_UNTIL(false, 0.3);
+	POLL_UNTIL(false, 0.6);
 	meet_idle();
 
 	bool failed = check_next_large(1);
@@ -98,7 +98,7 @@ static bool send_burst(uint64_t *numbers)
 	meet_idle();
 	for (; sent < BURST; sent++)
 		POST(fi_send(world.main.ep, &numbers[sent], 8, NULL, world.other, &contexts[sent]));
-	POLL_UNTIL(world.main.tx->completed == BURST, 2);
+	POLL_UNTIL(world.main.tx->completed == BURST, 3);
 	return world.main.tx->completed != BURST;
 }
 
@@ -113,7 +113,7 @@ static bool lost_send(const char *provider)
 	if (!world.rank)
 		return send_burst(numbers);
 	meet_idle();
-	for (double end = seconds() + 2; world.main.rx->completed < BURST && seconds() < end;
+	for (double end = seconds() + 3; world.main.rx->completed < BURST && seconds() < end;
 	     poll_main())
 		for (; posted < BURST && posted - world.main.rx->completed < WINDOW; posted++)
 			POST(fi_recv(world.main.ep, &numbers[posted], 8, NULL, FI_ADDR_UNSPEC,

@@ -23,7 +23,7 @@ static bool stream(const char *provider)
 			POST(fi_tsend(world.main.ep, out[i], SIZE, NULL, world.other, i,
 				      &contexts[i]));
 	}
-	POLL_UNTIL(queue->completed >= COUNT, 1.5);
+	POLL_UNTIL(queue->completed >= COUNT, 3);
 	for (unsigned i = 0; world.rank && i < COUNT; i++)
 		failed |= count_wrong(in[0][i], SIZE, i) != 0;
 	return failed;

@@ -76,7 +76,7 @@ test_task_that_dies_is_named() {
 	PMI_RANK=0 PMI_SIZE=2 timeout 100 fabtape replay tapes -o replayed --repeat 50 --json >report.json &
 	await workers_run 2
 	kill -KILL $follower
-	wait $! || [ $? = 125 ]
+	wait $! && fail "the replay ended well"
 	expect '.stopped | test("task 1 on .* died")'
 	await workers_run 0
 }

@@ -228,7 +228,10 @@ static bool buffer_raced(const struct arrival *arrival)
 
 static void doubt(struct model *model, struct arrival *arrival, struct operation *send)
 {
+	const struct mailbox *mailbox = mailbox_of(send->target);
+
 	pair(model, arrival, send);
+	arrival->unsure = mailbox->guessed || mailbox->blind || mailbox->murky;
 	arrival->raced = send->content.sum != arrival->content.sum &&
 			 (buffer_raced(arrival) || races_source_changed(send));
 	send->doubted = true;
@@ -361,7 +364,7 @@ void matching_arrive(struct model *model, struct operation *receive, struct obje
 		return;
 
 	struct arrival *arrival = start_arrival(model, queue, entry);
-	const struct strand *strand = model->strand;
+
 	uint64_t lane;
 
 	arrival->receive = operation_hold(receive);
@@ -374,8 +377,7 @@ void matching_arrive(struct model *model, struct operation *receive, struct obje
 		arrival->source = names_lookup(receive->endpoint, entry->peer, &lane);
 	arrival->content.len = entry->summed;
 	content_set(&arrival->content, entry->sum, record_bytes(entry, entry->blocks));
-	if (strand->bytes.count && strand->bytes.count == entry->summed)
-		arrival->content.bytes = duplicate(strand->bytes.items, strand->bytes.count);
+	content_keep_bytes(&arrival->content, &model->strand->details);
 	swap_last_content(model->process, arrival);
 	submit(model, arrival);
 }

@@ -9,9 +9,6 @@
 
 #include <sys/param.h>
 
-/* Payloads beyond this are judged by their sums alone. */
-enum { MAX_KEPT_BYTES = 64 * 1024 * 1024 };
-
 static void start_process(struct process *process, size_t index, struct tape *tape)
 {
 	process->index = index;
@@ -63,37 +60,6 @@ bool model_surely_before(const struct model *model, const struct process *first,
 	return earlier + model->uncertainty < later;
 }
 
-static void keep_detail(struct strand *strand, const struct record *record)
-{
-	if (record->call != CALL_PAYLOAD) {
-		free(strand->info);
-		strand->info = duplicate(record, record->size);
-		return;
-	}
-
-	struct bytes piece = record_bytes(record, as_payload(record)->bytes);
-
-	if (!as_payload(record)->offset)
-		strand->bytes.count = 0;
-	if (as_payload(record)->offset != strand->bytes.count ||
-	    strand->bytes.count > MAX_KEPT_BYTES)
-		return;
-	vector_reserve(&strand->bytes, strand->bytes.count + piece.size);
-	memcpy(strand->bytes.items + strand->bytes.count, piece.data, piece.size);
-	strand->bytes.count += piece.size;
-}
-
-static void forget_details(struct strand *strand, const struct record *record)
-{
-	enum action action = call_table[record->call].action;
-
-	if (action == ACTION_FACT || action == ACTION_PAUSE || action == ACTION_DETAIL)
-		return;
-	free(strand->info);
-	strand->info = NULL;
-	strand->bytes.count = 0;
-}
-
 static void follow_setup(struct model *model, const struct record *record, enum action action)
 {
 	switch (action) {
@@ -134,13 +100,13 @@ static void follow(struct model *model, const struct record *record)
 {
 	enum action action = call_table[record->call].action;
 
+	if (record_unfinished(record))
+		model->strand->blocked = model_origin(model, record);
 	switch (action) {
 	case ACTION_FACT:
 	case ACTION_PAUSE:
-		return;
 	case ACTION_DETAIL:
-		keep_detail(model->strand, record);
-		return;
+		break;
 	case ACTION_SEND:
 	case ACTION_RECEIVE:
 	case ACTION_WRITE:
@@ -202,8 +168,7 @@ static void let_go(struct model *model)
 {
 	for (size_t i = 0; i < model->strand_count; i++) {
 		arrival_release(model, model->strands[i].last_arrival);
-		free(model->strands[i].info);
-		vector_free(&model->strands[i].bytes);
+		details_free(&model->strands[i].details);
 	}
 	written_forget_all(model);
 	names_release(model);
@@ -231,7 +196,7 @@ void model_run(struct model *model)
 				MAX(model->process->last_seen, record->time + record->span);
 		follow(model, record);
 		NOTIFY(model, record, record);
-		forget_details(model->strand, record);
+		details_follow(&model->strand->details, record);
 		if (model->unsettled.count || model->doubted_messages.count)
 			matching_advance(model, model->now);
 		if (model->doubted_writes.count)

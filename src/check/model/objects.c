@@ -113,8 +113,8 @@ static void open_endpoint(struct model *model, struct object *object, const stru
 	endpoint->root = object;
 	endpoint->mailbox = &endpoint->own_mailbox;
 	endpoint->shares_receives = record->head.call == CALL_SRX_CONTEXT;
-	if (model->strand->info)
-		names_take_request(model, object, model->strand->info->handle);
+	if (model->strand->details.info)
+		names_take_request(model, object, model->strand->details.info->handle);
 }
 
 static void open_queue(struct model *model, struct object *object, const struct open_record *record)
@@ -136,7 +136,7 @@ void objects_open(struct model *model, const struct open_record *record)
 {
 	enum call call = record->head.call;
 	const struct object *parent = map_get(&model->process->objects, record->parent);
-	const struct info_record *info = model->strand->info;
+	const struct info_record *info = model->strand->details.info;
 	struct object *object =
 		create(model, &record->head, record->object, parent, kind_opened_by(call));
 

@@ -3,6 +3,7 @@
 
 #include "base/index.h"
 #include "check/model/attention.h"
+#include "format/details.h"
 #include "format/stream.h"
 
 #define NEVER INT64_MAX
@@ -163,8 +164,7 @@ struct process {
 
 /* What a thread's next record may refer to. */
 struct strand {
-	struct info_record *info;
-	VECTOR(unsigned char) bytes;
+	struct details details;
 	struct arrival *last_arrival;
 	struct origin blocked; /* in a call that never returned */
 	struct object *blocked_on;

@@ -10,6 +10,13 @@ void content_set(struct content *content, uint64_t sum, struct bytes blocks)
 		content->blocks = duplicate(blocks.data, content->block_count * sizeof(uint32_t));
 }
 
+void content_keep_bytes(struct content *content, const struct details *details)
+{
+	const unsigned char *bytes = details_payload(details, content->len);
+
+	content->bytes = bytes ? duplicate(bytes, content->len) : NULL;
+}
+
 struct content content_copy(const struct content *content)
 {
 	struct content copy = {.addr = content->addr, .len = content->len};

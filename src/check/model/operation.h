@@ -101,7 +101,7 @@ struct arrival {
 	struct object *completions;
 	struct node *source;
 	uint64_t buf, len, tag, data;
-	bool knows_length, knows_tag, knows_data, consumed_only, raced, settled;
+	bool knows_length, knows_tag, knows_data, consumed_only, raced, unsure, settled;
 	struct content content, before;
 	struct look looks[MAX_LOOKS];
 	unsigned look_count;
@@ -110,6 +110,7 @@ struct arrival {
 };
 
 void content_set(struct content *content, uint64_t sum, struct bytes blocks);
+void content_keep_bytes(struct content *content, const struct details *details);
 struct content content_copy(const struct content *content);
 void content_free(struct content *content);
 enum excuse excuse_for_sum(uint64_t sum);

@@ -52,7 +52,7 @@ void queues_poll(struct model *model, const struct poll_record *record)
 	if (!queue)
 		return;
 	if (record_unfinished(head)) {
-		model->strand->blocked = model_origin(model, head);
+
 		model->strand->blocked_on = map_get(&model->process->objects, record->object);
 		return;
 	}

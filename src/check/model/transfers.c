@@ -86,8 +86,7 @@ static void read_buffers(struct operation *operation, const struct post_record *
 		record->len - (message ? MIN(record->len, operation->endpoint->grant.prefix) : 0);
 	content_set(&operation->content, record->targets ? SUM_SCATTERED : record->sum,
 		    record_bytes(record, record->blocks));
-	if (strand->bytes.count && strand->bytes.count == operation->content.len)
-		operation->content.bytes = duplicate(strand->bytes.items, strand->bytes.count);
+	content_keep_bytes(&operation->content, &strand->details);
 }
 
 static struct operation *create(struct model *model, struct object *endpoint,
@@ -367,8 +366,7 @@ static struct operation *find_completed(const struct process *process, const str
 
 bool entry_only_releases(const struct completion_record *entry)
 {
-	return entry->flags & OFI_MULTI_RECV && !entry->err &&
-	       (!(entry->flags & OFI_RECV) || (!entry->len && !entry->buf));
+	return !entry->err && ofi_only_releases(entry->flags, entry->len, entry->buf);
 }
 
 static bool ends(const struct operation *operation, const struct completion_record *entry)

@@ -1,7 +1,6 @@
 #include "check/model/verdicts.h"
 
 #include "check/model/blocks.h"
-#include "check/model/matching.h"
 #include "check/model/names.h"
 
 #include <sys/param.h>
@@ -103,11 +102,17 @@ static void report_mismatch(struct model *model, struct arrival *arrival,
 /* The message may be another's: from a process without a tape, or one that we paired wrongly. */
 static bool pair_is_certain(const struct model *model, const struct arrival *arrival)
 {
-	const struct mailbox *mailbox = mailbox_of(arrival->receive->endpoint);
+	const struct operation *send = arrival->send;
+	bool knows_sender =
+		arrival->source && arrival->source->owner == send->endpoint->endpoint->root;
 
+	if (arrival->unsure || send->uncertain)
+		return false;
+	if (knows_sender || send->endpoint->grant.connected)
+		return arrival->origin.time + model->uncertainty <
+		       MIN(send->origin.process->whole_until, arrival->origin.process->whole_until);
 	return arrival->origin.time + model->uncertainty < model->whole_until &&
-	       !mailbox->guessed && !mailbox->blind && !mailbox->murky &&
-	       !arrival->send->uncertain && names_all_known(arrival->send->target);
+	       names_all_known(send->target);
 }
 
 void verdict_on_doubt(struct model *model, struct arrival *arrival)

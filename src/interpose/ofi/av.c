@@ -13,35 +13,33 @@ struct insertion {
 static struct address_record *begin(struct call_in_progress *call, struct caller caller,
 				    enum call id, const struct shadow *av, uint64_t flags)
 {
-	struct address_record *record = call_begin(call, caller, id, NULL);
+	struct address_record *record = call_address(call, caller, id, av);
 
-	record->object = av->id;
 	record->peer = PEER_ANY;
-	record->addr_format = av->heritage.addr_format;
 	record->flags = flags;
-	call_publish(call);
 	return record;
 }
 
-/* Takes the published record back, so that one can stand for each address. */
-static struct address_record retract(struct call_in_progress *call)
+/* The call's own record takes the first address, and a copy of the one before each of the rest. */
+static void record_address(struct call_in_progress *call, size_t index, fi_addr_t peer,
+			   struct bytes name)
 {
-	struct address_record first = *(struct address_record *)call->record;
+	struct address_record *record = (struct address_record *)call->record;
 
-	thread_set_used(call->thread, call->thread->used - first.head.size);
-	return first;
-}
+	if (index) {
+		struct address_record previous = *record;
 
-static void record_address(struct thread *thread, const struct address_record *first, size_t index,
-			   fi_addr_t peer, struct bytes name)
-{
-	struct address_record *record = thread_reserve(thread, sizeof(*record) + NAME_MAX_SIZE);
-
-	*record = *first;
+		record = thread_reserve(call->thread, previous.head.size);
+		*record = previous;
+		record->head.time = clock_ticks();
+		record->name = 0;
+		call->record = &record->head;
+	}
 	record->index = index;
 	record->peer = peer;
-	record->name = record_attach(&record->head, name.data, name.size);
-	thread_commit(thread, &record->head);
+	address_set_name(record, name.data, name.size);
+	if (index)
+		call_publish(call);
 }
 
 static size_t look_up(const struct shadow *av, fi_addr_t peer, unsigned char *name)
@@ -62,8 +60,6 @@ static int end_insertion(struct call_in_progress *call, int result, struct inser
 
 	call_returned(call, result);
 	if (call->thread && insertion.count && (result > 0 || asynchronous)) {
-		struct address_record first = retract(call);
-
 		for (size_t i = 0; i < insertion.count; i++) {
 			uint64_t index = av->next_index++;
 			fi_addr_t peer = insertion.peers ? insertion.peers[i] : index;
@@ -75,7 +71,7 @@ static int end_insertion(struct call_in_progress *call, int result, struct inser
 				insertion.names += name.size;
 			else
 				name = (struct bytes){found, look_up(av, peer, found)};
-			record_address(call->thread, &first, i, peer, name);
+			record_address(call, i, peer, name);
 		}
 	}
 	call_leave(call);
@@ -128,12 +124,8 @@ static int wrap_remove(struct fid_av *av, fi_addr_t *peers, size_t count, uint64
 
 	int result = (int)call_returned(&call, shadow->real.av->remove(av, peers, count, flags));
 
-	if (call.thread && !result && count && peers) {
-		struct address_record first = retract(&call);
-
-		for (size_t i = 0; i < count; i++)
-			record_address(call.thread, &first, i, peers[i], (struct bytes){0});
-	}
+	for (size_t i = 0; call.thread && !result && peers && i < count; i++)
+		record_address(&call, i, peers[i], (struct bytes){0});
 	call_leave(&call);
 	return result;
 }
@@ -148,12 +140,8 @@ static int wrap_lookup(struct fid_av *av, fi_addr_t peer, void *name, size_t *si
 
 	int result = (int)call_returned(&call, shadow->real.av->lookup(av, peer, name, size));
 
-	if (call.thread && !result && size) {
-		struct address_record first = retract(&call);
-
-		record_address(call.thread, &first, 0, peer,
-			       (struct bytes){name, MIN(*size, room)});
-	}
+	if (call.thread && !result && size)
+		record_address(&call, 0, peer, (struct bytes){name, MIN(*size, room)});
 	call_leave(&call);
 	return result;
 }

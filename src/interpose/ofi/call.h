@@ -35,6 +35,11 @@ struct open_record *call_open(struct call_in_progress *call, struct caller calle
 struct shadow *call_opened(struct call_in_progress *call, int result, void *made,
 			   enum object_kind kind, const struct shadow *parent);
 
+/* Begins and publishes a call that has an address, or gets one. */
+struct address_record *call_address(struct call_in_progress *call, struct caller caller,
+				    enum call id, const struct shadow *object);
+void address_set_name(struct address_record *record, const void *name, size_t size);
+
 void record_info(struct thread *thread, enum call id, const struct fi_info *info);
 /* Asks the provider for an endpoint's address, and its peer's, and records them. */
 void record_names(struct thread *thread, struct shadow *endpoint, bool with_peer);

@@ -40,31 +40,11 @@ void record_names(struct thread *thread, struct shadow *endpoint, bool with_peer
 		record_name(thread, CALL_PEER, endpoint, name, size);
 }
 
-static struct address_record *begin(struct call_in_progress *call, struct caller caller,
-				    enum call id, const struct shadow *endpoint, const void *name,
-				    size_t size)
-{
-	struct address_record *record = call_begin(call, caller, id, NULL);
-
-	record->object = endpoint->id;
-	record->addr_format = endpoint->heritage.addr_format;
-	record->name = record_attach(&record->head, name, MIN(size, NAME_MAX_SIZE));
-	call_publish(call);
-	return record;
-}
-
-/* The name is known only now, and the record is the last in its ring, so it can still grow. */
 static int end_with_name(struct call_in_progress *call, int result, const void *name, size_t room,
 			 const size_t *size)
 {
-	struct address_record *record = (struct address_record *)call->record;
-
-	if (call->thread && !result && size && *size <= MIN(room, NAME_MAX_SIZE)) {
-		uint32_t start = call->thread->used - record->head.size;
-
-		record->name = record_attach(&record->head, name, *size);
-		thread_set_used(call->thread, start + record->head.size);
-	}
+	if (!result && size && *size <= room)
+		address_set_name((struct address_record *)call->record, name, *size);
 	return call_end(call, result);
 }
 
@@ -72,7 +52,7 @@ static int wrap_setname(fid_t fid, void *name, size_t size)
 {
 	struct call_in_progress call;
 
-	begin(&call, CALLER, CALL_SETNAME, shadow_of(fid), name, size);
+	address_set_name(call_address(&call, CALLER, CALL_SETNAME, shadow_of(fid)), name, size);
 	return call_end(&call, shadow_of(fid)->real.cm->setname(fid, name, size));
 }
 
@@ -82,7 +62,7 @@ static int wrap_getname(fid_t fid, void *name, size_t *size)
 	size_t room = size ? *size : 0;
 	struct call_in_progress call;
 
-	begin(&call, CALLER, CALL_GETNAME, shadow, NULL, 0);
+	call_address(&call, CALLER, CALL_GETNAME, shadow);
 
 	int result = shadow->real.cm->getname(fid, name, size);
 
@@ -96,7 +76,7 @@ static int wrap_getpeer(struct fid_ep *ep, void *name, size_t *size)
 	size_t room = size ? *size : 0;
 	struct call_in_progress call;
 
-	begin(&call, CALLER, CALL_GETPEER, shadow_of(ep), NULL, 0);
+	call_address(&call, CALLER, CALL_GETPEER, shadow_of(ep));
 	return end_with_name(&call, shadow_of(ep)->real.cm->getpeer(ep, name, size), name, room,
 			     size);
 }
@@ -105,9 +85,10 @@ static int wrap_connect(struct fid_ep *ep, const void *name, const void *param, 
 {
 	struct shadow *shadow = shadow_of(ep);
 	struct call_in_progress call;
+	struct address_record *record = call_address(&call, CALLER, CALL_CONNECT, shadow);
 
-	begin(&call, CALLER, CALL_CONNECT, shadow, name, name_size(shadow, name))->paramlen =
-		paramlen;
+	address_set_name(record, name, name_size(shadow, name));
+	record->paramlen = paramlen;
 
 	int result = shadow->real.cm->connect(ep, name, param, paramlen);
 
@@ -120,7 +101,7 @@ static int wrap_listen(struct fid_pep *pep)
 	struct shadow *shadow = shadow_of(pep);
 	struct call_in_progress call;
 
-	begin(&call, CALLER, CALL_LISTEN, shadow, NULL, 0);
+	call_address(&call, CALLER, CALL_LISTEN, shadow);
 
 	int result = (int)call_returned(&call, shadow->real.cm->listen(pep));
 
@@ -135,7 +116,7 @@ static int wrap_accept(struct fid_ep *ep, const void *param, size_t paramlen)
 	struct shadow *shadow = shadow_of(ep);
 	struct call_in_progress call;
 
-	begin(&call, CALLER, CALL_ACCEPT, shadow, NULL, 0)->paramlen = paramlen;
+	call_address(&call, CALLER, CALL_ACCEPT, shadow)->paramlen = paramlen;
 
 	int result = (int)call_returned(&call, shadow->real.cm->accept(ep, param, paramlen));
 
@@ -149,7 +130,7 @@ static int wrap_accept(struct fid_ep *ep, const void *param, size_t paramlen)
 static int wrap_reject(struct fid_pep *pep, fid_t handle, const void *param, size_t paramlen)
 {
 	struct call_in_progress call;
-	struct address_record *record = begin(&call, CALLER, CALL_REJECT, shadow_of(pep), NULL, 0);
+	struct address_record *record = call_address(&call, CALLER, CALL_REJECT, shadow_of(pep));
 
 	record->handle = (uintptr_t)handle;
 	record->paramlen = paramlen;
@@ -160,7 +141,7 @@ static int wrap_shutdown(struct fid_ep *ep, uint64_t flags)
 {
 	struct call_in_progress call;
 
-	begin(&call, CALLER, CALL_SHUTDOWN, shadow_of(ep), NULL, 0)->flags = flags;
+	call_address(&call, CALLER, CALL_SHUTDOWN, shadow_of(ep))->flags = flags;
 	return call_end(&call, shadow_of(ep)->real.cm->shutdown(ep, flags));
 }
 

@@ -29,7 +29,7 @@ _Static_assert(offsetof(struct fid_ep, collective) - offsetof(struct fid, ops) =
 	       "the tables of an endpoint stand side by side");
 
 static _Atomic uint32_t last_id;
-static struct list endpoints;
+static struct list endpoints, closed;
 static struct lock endpoints_lock;
 
 static size_t table_count(enum object_kind kind)
@@ -159,5 +159,12 @@ void shadow_destroy(struct shadow *shadow)
 	DISCREETLY;
 
 	pending_free(&shadow->pending);
-	free(shadow);
+	if (shadow->kind != OBJECT_CQ && shadow->kind != OBJECT_DOMAIN) {
+		free(shadow);
+		return;
+	}
+	/* Some providers let these close before the endpoints that still point to them. */
+	lock_take(&endpoints_lock);
+	list_append(&closed, &shadow->link);
+	lock_release(&endpoints_lock);
 }

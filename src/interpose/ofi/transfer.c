@@ -209,15 +209,18 @@ static struct post_record *start_record(struct thread *thread, const struct tran
 	return record;
 }
 
-/* The record is the last in its ring, so it can grow even after it was published. */
-static void add_sum(struct post_record *record, const struct transfer *transfer)
+static uint64_t reserve_blocks(struct post_record *record, const struct transfer *transfer)
 {
-	size_t size =
-		payload_block_count(&transfer->payload, transfer->placement) * sizeof(uint32_t);
-	uint32_t *blocks = (uint32_t *)((char *)record + record->head.size);
+	size_t count = payload_block_count(&transfer->payload, transfer->placement);
 
-	record->sum = payload_sum(&transfer->payload, transfer->placement, blocks);
-	record->blocks = record_extend(&record->head, size);
+	return record_extend(&record->head, count * sizeof(uint32_t));
+}
+
+static void add_sum(struct post_record *record, const struct transfer *transfer, uint64_t blocks)
+{
+	record->sum =
+		payload_sum(&transfer->payload, transfer->placement, record_space(record, blocks));
+	record->blocks = blocks;
 }
 
 static bool sums_late(const struct transfer *transfer)
@@ -244,10 +247,10 @@ static ssize_t record_transfer(struct thread *thread, const struct transfer *tra
 		payload_record_bytes(thread, &transfer->payload);
 
 	struct post_record *record = start_record(thread, transfer, site);
-	uint32_t start = thread->used;
+	uint64_t blocks = summed ? reserve_blocks(record, transfer) : 0;
 
 	if (summed && !late)
-		add_sum(record, transfer);
+		add_sum(record, transfer, blocks);
 	thread_publish(thread, &record->head);
 
 	ssize_t result = __builtin_expect(misbehaving, false)
@@ -260,10 +263,8 @@ static ssize_t record_transfer(struct thread *thread, const struct transfer *tra
 			       fold_key(post->call, record->object, result), post->peer);
 		return result;
 	}
-	if (late && !result) {
-		add_sum(record, transfer);
-		thread_set_used(thread, start + record->head.size);
-	}
+	if (late && !result)
+		add_sum(record, transfer, blocks);
 	thread->fold_count = 0;
 	look_again_if_due(thread, record->head.time);
 	return result;

@@ -117,10 +117,11 @@ static void fill(struct player *player, struct operation *operation, const struc
 {
 	unsigned char *payload = operation->buffer.bytes + prefix_of(operation);
 	size_t len = operation->record.len - prefix_of(operation);
+	const unsigned char *recorded = details_payload(&player->details, len);
 	uint64_t number = ++worker.messages_sent;
 
-	if (player->bytes.count && player->bytes.count == len) {
-		memcpy(payload, player->bytes.items, len);
+	if (recorded) {
+		memcpy(payload, recorded, len);
 	} else {
 		operation->label =
 			note->value

@@ -72,8 +72,9 @@ static void open_fabric(struct player *player, const struct open_record *record)
 
 static struct fi_info *info_for(const struct player *player, const struct object *parent)
 {
-	return player->info ? providers_match(player->info, parent->info->fabric_attr->prov_name)
-			    : (struct fi_info *)parent->info;
+	return player->details.info
+		       ? providers_match(player->details.info, parent->info->fabric_attr->prov_name)
+		       : (struct fi_info *)parent->info;
 }
 
 static void open_domain(struct player *player, const struct open_record *record)
@@ -111,7 +112,8 @@ static void open_endpoint(struct player *player, const struct open_record *recor
 	const struct note *note = script_note(player);
 	struct fid_ep *ep = NULL;
 
-	if (player->info && player->info->handle && info->ep_attr->type == FI_EP_MSG) {
+	if (player->details.info && player->details.info->handle &&
+	    info->ep_attr->type == FI_EP_MSG) {
 		struct fi_info *request = connections_take_request(player, note->value);
 
 		if (request) {

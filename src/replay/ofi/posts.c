@@ -4,7 +4,7 @@
 
 /* Nothing says when a silent operation is over, so its buffer is kept for this long. */
 #define MAX_RETIRED_BYTES (UINT64_C(1) << 30)
-enum { MAX_RETIRED = 65536 };
+enum { MAX_RETIRED = 65536, MAX_BURIED = 1024 };
 
 static struct map in_flight;	  /* by our context, which a provider can get wrong */
 static struct index by_context;	  /* by the recorded one, for fi_cancel */
@@ -19,13 +19,25 @@ static bool receives(const struct operation *operation)
 	return call_table[operation->post.call].action == ACTION_RECEIVE;
 }
 
+/* If its context were used again at once, a duplicate completion would end the wrong operation. */
+static void bury(struct operation *operation)
+{
+	static struct operation *graves[MAX_BURIED];
+	static size_t next;
+
+	free(graves[next]);
+	graves[next] = operation;
+	next = (next + 1) % MAX_BURIED;
+}
+
 static void destroy(struct operation *operation)
 {
 	map_remove(&in_flight, (uintptr_t)operation->post.context);
 	index_remove(&by_context, &operation->by_context);
 	buffer_give_back(&operation->buffer, SIZE_MAX);
-	free(operation->lender);
-	free(operation);
+	if (operation->lender)
+		bury(operation->lender);
+	bury(operation);
 }
 
 static void retire(struct operation *operation)
@@ -225,7 +237,7 @@ void posts_play(struct player *player, const struct post_record *record)
 	operation->posting = false;
 	if (injected || (operation->done && !operation->awaited && !operation->multi))
 		destroy(operation);
-	else if (!signalled && !receives(operation) && !operation->done)
+	else if (!signalled && !operation->multi && !operation->done)
 		retire(operation);
 }
 

@@ -10,11 +10,6 @@ static bool has_flags(const struct object *cq)
 	return cq->entry_size > sizeof(struct fi_cq_entry);
 }
 
-static bool only_releases(uint64_t flags, uint64_t len, bool has_buffer)
-{
-	return flags & FI_MULTI_RECV && (!(flags & FI_RECV) || (!len && !has_buffer));
-}
-
 static void take_message(struct object *cq, struct operation *operation,
 			 const struct fi_cq_tagged_entry *entry)
 {
@@ -35,7 +30,8 @@ static void take_entry(struct object *cq, const struct fi_cq_tagged_entry *entry
 	bool remote = entry->flags & FI_REMOTE_WRITE;
 	bool incoming = operation && call_table[operation->post.call].action == ACTION_RECEIVE &&
 			!(operation->post.flags & FI_PEEK);
-	bool message = incoming && !only_releases(entry->flags, entry->len, entry->buf);
+	bool message =
+		incoming && !ofi_only_releases(entry->flags, entry->len, (uintptr_t)entry->buf);
 
 	if (remote && !error)
 		inspect_written(entry->data);
@@ -217,7 +213,7 @@ void queues_await(struct player *player, const struct completion_record *record)
 		      !(record->flags & (FI_RECV | FI_REMOTE_WRITE)));
 
 	if (cq->kind != OBJECT_CQ ||
-	    (only_releases(record->flags, record->len, record->buf) && !record->err))
+	    (ofi_only_releases(record->flags, record->len, record->buf) && !record->err))
 		return;
 
 	struct operation *operation = posts_take_awaited(cq, record->context, record->flags);

@@ -3,8 +3,6 @@
 
 #include <sys/param.h>
 
-enum { MAX_KEPT_BYTES = 64 * 1024 * 1024 };
-
 const struct note *script_note(struct player *player)
 {
 	static const struct note blank = {.slot = NO_SLOT};
@@ -23,26 +21,6 @@ void script_mark(uint64_t site, uint64_t label)
 {
 	if (worker.hooks)
 		worker.hooks->label(site, label);
-}
-
-static void keep_detail(struct player *player, const struct record *record)
-{
-	if (record->call != CALL_PAYLOAD) {
-		free(player->info);
-		player->info = duplicate(record, record->size);
-		return;
-	}
-
-	struct bytes piece = record_bytes(record, as_payload(record)->bytes);
-
-	if (!as_payload(record)->offset)
-		player->bytes.count = 0;
-	if (as_payload(record)->offset != player->bytes.count ||
-	    player->bytes.count > MAX_KEPT_BYTES)
-		return;
-	vector_reserve(&player->bytes, player->bytes.count + piece.size);
-	memcpy(player->bytes.items + player->bytes.count, piece.data, piece.size);
-	player->bytes.count += piece.size;
 }
 
 static void change_counter(struct player *player, const struct control_record *record)
@@ -138,6 +116,7 @@ static bool is_step(enum action action)
 {
 	switch (action) {
 	case ACTION_FACT:
+	case ACTION_DETAIL:
 	case ACTION_PAUSE:
 	case ACTION_GETINFO:
 	case ACTION_KEY:
@@ -170,29 +149,31 @@ static int64_t end_of_habits(const struct player *player)
 	return end;
 }
 
+static void take_step(struct player *player, const struct record *record)
+{
+	enum action action = call_table[record->call].action;
+	bool reads_queue =
+		action == ACTION_POLL || action == ACTION_COMPLETION || action == ACTION_EVENT;
+
+	/* The rest of a long hang would show nothing new. */
+	if (!is_step(action) ||
+	    (record->time > worker.plan->cutoff && record->result == -FI_EAGAIN))
+		return;
+	/* The object is the first field of all three shapes. */
+	player->upcoming = reads_queue ? map_get(&worker.objects, as_poll(record)->object) : NULL;
+	go_to(player, record->time);
+	addresses_catch_up();
+	script_mark(record->site, 0);
+	play(player, record);
+}
+
 void script_play(struct player *player)
 {
 	for (const struct record *record; (record = cursor_next(&player->cursor));) {
-		enum action action = call_table[record->call].action;
-
-		if (action == ACTION_DETAIL) {
-			keep_detail(player, record);
-		} else if (is_step(action)) {
-			/* The rest of a long hang would show nothing new. */
-			if (record->time > worker.plan->cutoff && record->result == -FI_EAGAIN)
-				continue;
-			player->upcoming =
-				action == ACTION_POLL || action == ACTION_COMPLETION ||
-						action == ACTION_EVENT
-					? map_get(&worker.objects, as_poll(record)->object)
-					: NULL;
-			go_to(player, record->time);
-			addresses_catch_up();
-			script_mark(record->site, 0);
-			play(player, record);
-			player->bytes.count = 0;
-		}
+		take_step(player, record);
+		details_follow(&player->details, record);
 	}
+	player->upcoming = NULL;
 	go_to(player, end_of_habits(player));
 	/* Its memory goes on being written, and audited, after its last call. */
 	while (player->audits && audit_due() != INT64_MAX)

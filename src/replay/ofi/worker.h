@@ -10,6 +10,7 @@
 #include "api/ofi/post.h"
 #include "base/index.h"
 #include "base/time.h"
+#include "format/details.h"
 #include "format/stream.h"
 #include "replay/board.h"
 
@@ -111,8 +112,7 @@ struct player {
 	struct cursor cursor;
 	struct thread_cell *cell;
 	const struct note *note, *notes_end;
-	struct info_record *info;
-	VECTOR(unsigned char) bytes;
+	struct details details;
 	struct habit habits[MAX_HABITS];
 	unsigned habit_count;
 	/* The habits that ended last, and the queue that the next step reads. */
