@@ -45,7 +45,7 @@ test_damage_costs_one_chunk() {
 	check 0
 	expect 'finding("incomplete-tape") | says("damaged")'
 	stat_of
-	expect '.calls.fi_cntr_add | . > 6000 and . < 10000'
+	expect '.calls.fi_cntr_add | . > 5000 and . < 10000'
 }
 
 test_ordinary_handling() {

@@ -69,7 +69,7 @@ test_trouble_is_told_once_and_does_no_harm() {
 	[ "$(grep -c 'goes on unrecorded' error.txt)" = 1 ] || fail "$(cat error.txt)"
 
 	mkdir small
-	mount -t tmpfs -o size=268k tmpfs small
+	mount -t tmpfs -o size=264k tmpfs small
 	expect_status 0 fabtape record -o small -- endings closes_everything sockets 2>error.txt
 	report_of 0 fabtape check small
 	umount small
