@@ -3,6 +3,7 @@
 #include "format/names.h"
 #include "replay/ofi/pacing.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -109,6 +110,20 @@ static void load(const char *scratch, size_t process)
 			       phrase_size(worker.plan->arena_size).text);
 }
 
+static bool is_crowded(void)
+{
+	const struct share *shares = plan_array(worker.plan, shares, struct share);
+	size_t threads = 0;
+	cpu_set_t cpus;
+
+	/* One thread of each tape stands for the records that belong to none. */
+	for (size_t i = 0; i < worker.board.shape.processes; i++)
+		if (!worker.board.is_remote[i])
+			threads += shares[i + 1].first_thread - shares[i].first_thread - 1;
+	return worker.threaded || sched_getaffinity(0, sizeof(cpus), &cpus) ||
+	       threads > (size_t)CPU_COUNT(&cpus);
+}
+
 static void meet(enum stage stage)
 {
 	own_cell()->stage = stage;
@@ -198,6 +213,7 @@ int main(int count, char **arguments)
 
 	struct player *players = cast_players();
 
+	worker.crowded = is_crowded();
 	meet(STAGE_READY);
 	play_all(players);
 	while (time_now() < worker.blocked_until && !worker.surprised)

@@ -1,6 +1,5 @@
 #include "replay/ofi/pacing.h"
 
-#include <sched.h>
 #include <sys/param.h>
 
 /* Steps closer than this have no clear order. News from another machine takes longer to come. */
@@ -17,7 +16,7 @@
 #define LATENESS (500 * MICROSECOND)
 #define FIRST_PATIENCE (25 * MILLISECOND)
 #define LEAST_PATIENCE (200 * MICROSECOND)
-#define SPINNING (300 * MICROSECOND)
+#define SPINNING (100 * MICROSECOND)
 #define SHORT_NAP (30 * MICROSECOND)
 #define LONG_NAP (500 * MICROSECOND)
 
@@ -74,10 +73,9 @@ static void nap(int64_t duration)
 {
 	worker_obey_halt();
 	pthread_mutex_unlock(&worker.lock);
-	if (duration > 0)
-		time_sleep(duration);
-	else
-		sched_yield();
+	/* Never sched_yield: beside a busy process, that costs a whole time slice. */
+	if (duration > 0 || worker.crowded)
+		time_sleep(MAX(duration, SHORT_NAP));
 	pthread_mutex_lock(&worker.lock);
 }
 

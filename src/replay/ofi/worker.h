@@ -135,6 +135,7 @@ struct worker {
 	const struct hooks *hooks;
 	pthread_mutex_t lock;
 	bool threaded, concurrent;
+	bool crowded; /* there are more threads to replay than CPUs to spin on */
 	_Atomic unsigned in_provider;
 
 	struct map objects;
