@@ -1,4 +1,5 @@
 #include "base/message.h"
+#include "base/time.h"
 #include "cli/commands.h"
 #include "format/salvage.h"
 #include "runtime/launch.h"
@@ -11,6 +12,8 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define WITNESS_INTERVAL (200 * MILLISECOND)
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
@@ -76,11 +79,16 @@ static void run_program(char **command, const sigset_t *mask, pid_t parent)
 /* What the terminal sends, it sends to the program as well. */
 static int wait_and_forward(pid_t child, const sigset_t *signals)
 {
+	struct witness witness = {.folder = option_value(OPTION_OUTPUT), .pid = child};
 	int status;
 
 	while (waitpid(child, &status, WNOHANG) != child) {
 		siginfo_t info;
-		int signal = sigwaitinfo(signals, &info);
+
+		witness_attest(&witness);
+
+		int signal = sigtimedwait(signals, &info,
+					  &(struct timespec){.tv_nsec = WITNESS_INTERVAL});
 
 		if (signal > 0 && signal != SIGCHLD && info.si_code != SI_KERNEL &&
 		    info.si_pid != child)

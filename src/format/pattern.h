@@ -10,7 +10,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { PATTERN_GROUP = 16, PATTERN_SHADES = 15 };
+enum {
+	PATTERN_GROUP = 16,
+	PATTERN_SHADES = 15,
+	/* Payloads this short may be too damaged to name themselves, so a replay records their
+	   bytes. */
+	PATTERN_SHORT = 128,
+};
 
 static inline uint64_t label_make(uint64_t number, unsigned shade)
 {

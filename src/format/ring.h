@@ -21,7 +21,9 @@ struct ring {
 	_Atomic uint64_t inside;
 
 	_Atomic uint64_t abandoned; /* the recorder stopped, and the program went on */
-	uint64_t reserved[2];
+	_Atomic int64_t
+		witnessed; /* when `fabtape record` last saw the process, on CLOCK_MONOTONIC */
+	uint64_t reserved;
 	unsigned char records[CHUNK_INPUT_SIZE - sizeof(struct poll_record)];
 };
 

@@ -4,7 +4,10 @@
 #include "format/tape.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -143,4 +146,36 @@ size_t salvage_folder(const char *folder, uint64_t owner, const struct obituary 
 	if (salvage.entry_count >= 0)
 		free(salvage.entries);
 	return owned;
+}
+
+static struct ring *map_first_ring(const struct witness *witness)
+{
+	struct utsname system;
+	struct stat status;
+	void *ring = MAP_FAILED;
+
+	uname(&system);
+
+	char *path = format("%s/%s-%d.1.ring", witness->folder, system.nodename, witness->pid);
+	int file = open(path, O_RDWR | O_CLOEXEC);
+
+	if (file >= 0 && !fstat(file, &status) && status.st_size == sizeof(struct ring))
+		ring = mmap(NULL, offsetof(struct ring, records), PROT_READ | PROT_WRITE,
+			    MAP_SHARED, file, 0);
+	if (file >= 0)
+		close(file);
+	free(path);
+	return ring == MAP_FAILED ? NULL : ring;
+}
+
+void witness_attest(struct witness *witness)
+{
+	enum { EAGER_CALLS = 100 };
+
+	/* A script never gets a ring, and many ranks may share the file server that we ask. */
+	if (!witness->ring && (witness->calls < EAGER_CALLS || witness->calls % EAGER_CALLS == 0))
+		witness->ring = map_first_ring(witness);
+	witness->calls++;
+	if (witness->ring)
+		witness->ring->witnessed = time_now();
 }

@@ -3,6 +3,19 @@
 
 #include "format/record.h"
 
+/*
+ * A blocked process leaves no sign of how long it has waited, and a batch system kills its parent
+ * too. So the parent keeps noting in the first ring that the process lives.
+ */
+struct witness {
+	const char *folder;
+	int pid;
+	unsigned calls;
+	struct ring *ring;
+};
+
+void witness_attest(struct witness *witness);
+
 /* A process that the caller waited for, and how it ended. */
 struct obituary {
 	uint64_t pid;

@@ -264,6 +264,7 @@ static void take_ring(struct tape *tape, const struct ring *ring, bool running)
 		free(copy);
 	if (ring->abandoned && !tape->trouble)
 		tape->trouble = format("it could not write to the tape");
+	tape->witnessed = MAX(tape->witnessed, ring->witnessed);
 	tape->has_rings = true;
 	tape->running |= running;
 	/* A chunk that was being appended is still in its ring. */
@@ -400,4 +401,13 @@ int64_t tape_time(const struct tape *tape, int64_t ticks)
 	return tape->timebase.origin +
 	       tape_duration(tape,
 			     (int64_t)((uint64_t)ticks - (uint64_t)tape->timebase.first_tick));
+}
+
+int64_t tape_last_witnessed(const struct tape *tape)
+{
+	uint64_t later = (uint64_t)tape->witnessed - (uint64_t)tape->last_sample.nanoseconds;
+
+	return tape->witnessed && (double)later < LONGEST_TIME
+		       ? tape_time(tape, tape->last_sample.ticks) + (int64_t)later
+		       : INT64_MIN;
 }

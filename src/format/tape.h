@@ -53,6 +53,7 @@ struct tape {
 	enum ending ending;
 	int status;
 	int64_t end_tick;
+	int64_t witnessed; /* in nanoseconds, as in a sample; or zero */
 	bool has_rings, running;
 
 	uint64_t damaged_chunks, unknown_calls;
@@ -76,5 +77,7 @@ const char *tape_setting(const struct tape *tape, const char *name);
 /* Writes the intact chunks, those from rings too, as one file. */
 bool tape_save(const struct tape *tape, const char *path);
 
+/* The last time at which its process is known to have lived, apart from its records. */
+int64_t tape_last_witnessed(const struct tape *tape);
 int64_t tape_time(const struct tape *tape, int64_t ticks);
 int64_t tape_duration(const struct tape *tape, int64_t ticks);

@@ -1,6 +1,7 @@
 #include "runtime/options.h"
 
 #include "base/memory.h"
+#include "format/pattern.h"
 #include "format/record.h"
 
 #include <ctype.h>
@@ -68,6 +69,10 @@ void options_read(struct options *options)
 {
 	read_output(options->output, sizeof(options->output));
 	options->payload = (enum payload_mode)chosen(OPTION_PAYLOAD);
+	if (options->payload == PAYLOAD_FULL)
+		options->kept_bytes = SIZE_MAX;
+	else
+		options->kept_bytes = *option_value(OPTION_REPLAYS) ? PATTERN_SHORT : 0;
 	options->stacks = (enum stack_mode)chosen(OPTION_STACKS);
 	options->recheck = chosen(OPTION_RECHECK);
 	options->owner = strtoull(option_value(OPTION_OWNER), NULL, 16);
@@ -158,6 +163,9 @@ void options_default_folder(char *name, size_t size)
 
 	if (launcher_job(job, sizeof(job)))
 		snprintf(name, size, "fabtape-%s", job);
+	else if (getenv("PMI_FD")) /* MPICH's launcher names no job, but is the parent of a node's
+				      ranks */
+		snprintf(name, size, "fabtape-%d", getppid());
 	else
 		snprintf(name, size, "fabtape-%ld-%d", (long)time(NULL), getpid());
 }

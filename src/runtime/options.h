@@ -33,6 +33,7 @@ extern const struct option_info option_table[OPTION_COUNT];
 struct options {
 	char output[PATH_MAX];
 	enum payload_mode payload;
+	size_t kept_bytes; /* payloads up to this size go on the tape whole */
 	enum stack_mode stacks;
 	bool recheck;
 	uint64_t owner;

@@ -111,6 +111,22 @@ test_hang_alive_and_killed() {
 	replay reproduced
 }
 
+test_hang_that_is_killed_with_its_recorder() {
+	fabtape record -o tapes -- traffic deadlock tcp >said.txt &
+	await grep -q waiting said.txt
+	sleep 2
+	kill -KILL $!
+	await all_gone
+	check 1
+	expect '.findings[0] | .kind == "stall" and says("was killed")'
+}
+
+test_replay_places_a_byte_in_a_short_message() {
+	record 0 -- traffic stream tcp
+	replay different --fault corrupt:size=8,offset=5
+	expect '.findings[0] | .offset == 5 and .nature == "corrupt"'
+}
+
 test_recheck_blames_the_application() {
 	record 0 --recheck -- traffic changed_source tcp
 	check 1

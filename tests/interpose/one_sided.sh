@@ -56,6 +56,24 @@ test_triggered_operation_is_recorded_and_not_replayed() {
 	expect '.stopped | test("triggered")'
 }
 
+test_deferred_work_is_recorded_and_not_replayed() {
+	record 0 -- contexts deferred sockets
+	check 0
+	expect '.findings == []'
+	replay diverged
+	expect '.stopped | test("fi_queue_work cannot be replayed")'
+}
+
+test_collectives_are_recorded_and_not_replayed() {
+	record 0 -- contexts collectives 'tcp;ofi_rxm'
+	check 0
+	expect '.findings == []'
+	dump_of --process 0 --call fi_barrier --call fi_allreduce --call 'fi_t*'
+	expect 'map(.call) == ["fi_barrier", "fi_allreduce"] and .[1].op == "FI_SUM"'
+	replay diverged
+	expect '.stopped | test("collectives")'
+}
+
 # Each slot of the installed headers has a wrapper, or is marked PASSED_THROUGH.
 test_every_slot_is_classified() {
 	local headers count=0

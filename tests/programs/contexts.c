@@ -122,6 +122,73 @@ static bool triggered(const char *provider)
 	return false;
 }
 
+/* The source is sent when the counter says so, by the domain itself. */
+static bool deferred(const char *provider)
+{
+	struct fi_cntr_attr attr = {0};
+	struct iovec iov = {buffers[0], SIZE};
+	struct fi_op_msg send = {.msg = {&iov, NULL, 1}, .flags = FI_COMPLETION};
+	struct fi_deferred_work work = {.threshold = 1, .op_type = FI_OP_SEND, .op.msg = &send};
+
+	world_start(provider, (struct setup){.caps = FI_TRIGGER});
+	if (world.rank)
+		return pass(world.main.ep, world.other, world.main.ep, 0);
+	fill(buffers[0], SIZE, 0);
+	send.ep = world.main.ep;
+	send.msg.addr = world.other;
+	send.msg.context = &work.context;
+	MUST(fi_cntr_open(world.domain, &attr, &work.triggering_cntr, NULL));
+	MUST(fi_cntr_open(world.domain, &attr, &work.completion_cntr, NULL));
+	MUST(fi_control(&world.domain->fid, FI_QUEUE_WORK, &work));
+	MUST(fi_cntr_add(work.triggering_cntr, 1));
+	/* The work must outlive the transfer. */
+	world_end(false);
+}
+
+static struct fid_eq *events;
+
+static void bind_events(struct fid_ep *ep)
+{
+	struct fi_eq_attr attr = {.size = 16};
+
+	MUST(fi_eq_open(world.fabric, &attr, &events, NULL));
+	MUST(fi_ep_bind(ep, &events->fid, 0));
+}
+
+static fi_addr_t join_everybody(void)
+{
+	struct fi_av_set_attr everybody = {.count = 2, .start_addr = 0, .end_addr = 1, .stride = 1};
+	struct fi_eq_entry event;
+	struct fid_av_set *set;
+	struct fid_mc *group;
+	fi_addr_t address;
+	uint32_t type;
+
+	MUST(fi_av_set(world.av, &everybody, &set, NULL));
+	MUST(fi_av_set_addr(set, &address));
+	MUST(fi_join_collective(world.main.ep, address, set, 0, &group, NULL));
+	POLL_UNTIL(fi_eq_read(events, &type, &event, sizeof(event), 0) > 0, PATIENCE_SECONDS);
+	return fi_mc_addr(group);
+}
+
+static bool collectives(const char *provider)
+{
+	static uint64_t own = 21, sum;
+
+	world_start(provider, (struct setup){.caps = FI_COLLECTIVE | FI_TAGGED,
+					     .prepare = bind_events,
+					     .knows_itself = true});
+
+	fi_addr_t group = join_everybody();
+
+	POST(fi_barrier(world.main.ep, group, &contexts[0]));
+	POLL_UNTIL(world.main.tx->completed + world.main.rx->completed == 1, PATIENCE_SECONDS);
+	POST(fi_allreduce(world.main.ep, &own, 1, NULL, &sum, NULL, group, FI_UINT64, FI_SUM, 0,
+			  &contexts[1]));
+	POLL_UNTIL(world.main.tx->completed + world.main.rx->completed == 2, PATIENCE_SECONDS);
+	return sum != 2 * own;
+}
+
 int main(int count, char **arguments)
 {
 	run_scenario((struct scenario[]){{"scalable", scalable},
@@ -129,6 +196,8 @@ int main(int count, char **arguments)
 					 {"alias", alias},
 					 {"sets", sets},
 					 {"triggered", triggered},
+					 {"deferred", deferred},
+					 {"collectives", collectives},
 					 {0}},
 		     count, arguments);
 }

@@ -121,7 +121,7 @@ void lane_connect(struct lane *lane, struct fid *named)
 	MUST(fi_getname(named, name, &size));
 	share(name, sizeof(name), 0);
 	for (int rank = 0; rank < world.ranks; rank++)
-		if (rank != world.rank)
+		if (rank != world.rank || world.setup.knows_itself)
 			MUST(fi_av_insert(world.av, place->values[rank], 1, &lane->peers[rank], 0,
 					  NULL) -
 			     1);

@@ -40,7 +40,7 @@ struct setup {
 	size_t contexts;
 	/* Runs before the first endpoint is enabled. */
 	void (*prepare)(struct fid_ep *ep);
-	bool no_endpoint;
+	bool no_endpoint, knows_itself;
 };
 
 struct window {

@@ -149,7 +149,8 @@ static void find_ends(struct model *model)
 	int64_t latest = model->now;
 
 	for (size_t i = 0; i < model_size(model); i++)
-		latest = MAX(latest, model->processes[i].last_seen);
+		latest = MAX(latest, MAX(model->processes[i].last_seen,
+					 tape_last_witnessed(model->processes[i].tape)));
 	for (size_t i = 0; i < model_size(model); i++) {
 		struct process *process = &model->processes[i];
 		const struct process_record *start = process->tape->process;

@@ -93,6 +93,7 @@ static void report_mismatch(struct model *model, struct arrival *arrival,
 	if (arrival->inspection.len)
 		mismatch_refine(model, &mismatch, &arrival->inspection);
 	if (mismatch.nature == NATURE_UNKNOWN && mismatch.wrong && mismatch.wrong <= FEW_BYTES &&
+	    mismatch.wrong * 2 <= send->content.len &&
 	    mismatch.offset + mismatch.wrong < send->content.len)
 		mismatch.nature = NATURE_CORRUPT;
 	operation_judge(send, VERDICT_MISMATCHED);

@@ -40,4 +40,25 @@ static void on_finished(void *self, struct model *model)
 	}
 }
 
-const struct observer incomplete_tape_rule = {.finished = on_finished};
+static void on_record(void *self, struct model *model, const struct record *record)
+{
+	struct inquiry *inquiry = self;
+
+	if (record->call != CALL_OPEN_OPS || record->result)
+		return;
+
+	struct bytes name = record_bytes(record, as_control(record)->name);
+	struct origin origin = model_origin(model, record);
+	struct finding *finding = report_add(inquiry->report, FINDING_INCOMPLETE_TAPE,
+					     hash_bytes(name.data, name.size), SEVERITY_NOTE,
+					     BLAME_UNKNOWN, model->now);
+
+	if (!finding)
+		return;
+	finding->summary = phrase("calls to the provider's extension '%.*s' are not recorded",
+				  (int)name.size, (const char *)name.data);
+	finding_add(finding, "%s", say_event(inquiry, &origin, call_table[record->call].name).text);
+	finding->advice = phrase("If it carries traffic, that is missing here and in a replay.");
+}
+
+const struct observer incomplete_tape_rule = {.record = on_record, .finished = on_finished};

@@ -175,8 +175,8 @@ void record_completions(struct thread *thread, enum call call, struct shadow *cq
 		struct delivery delivery;
 
 		find_delivery(cq, &entry, &delivery);
-		if (recorder.options.payload == PAYLOAD_FULL && delivery.excuse == SUM_FIRST &&
-		    !is_source(&delivery))
+		if (delivery.excuse == SUM_FIRST &&
+		    delivery.payload.len <= recorder.options.kept_bytes && !is_source(&delivery))
 			payload_record_bytes(thread, &delivery.payload);
 
 		struct completion_record *record = start_record(thread, call, cq, &entry);

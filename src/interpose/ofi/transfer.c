@@ -243,7 +243,7 @@ static ssize_t record_transfer(struct thread *thread, const struct transfer *tra
 	bool summed = transfer->excuse == SUM_FIRST, late = summed && sums_late(transfer);
 	uint32_t mark = thread->used;
 
-	if (summed && recorder.options.payload == PAYLOAD_FULL)
+	if (summed && transfer->payload.len <= recorder.options.kept_bytes)
 		payload_record_bytes(thread, &transfer->payload);
 
 	struct post_record *record = start_record(thread, transfer, site);

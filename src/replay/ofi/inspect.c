@@ -98,7 +98,7 @@ void inspect_message(const unsigned char *bytes, size_t len, bool knows_length, 
 
 	if (expected)
 		inspect_write(expected, PURPOSE_ANNOUNCED);
-	if (worker.plan->keeps_bytes || len < PATTERN_GROUP + skipped)
+	if (worker.plan->keeps_bytes || len <= PATTERN_SHORT)
 		return;
 	inspection.label = label_of(bytes, len);
 	inspection.len = len =
@@ -108,7 +108,7 @@ void inspect_message(const unsigned char *bytes, size_t len, bool knows_length, 
 	inspection.wrong = pattern_compare(bytes + skipped, len - skipped, inspection.label,
 					   skipped, &inspection.offset);
 	inspection.offset += skipped;
-	if (inspection.wrong && (inspection.label || knows_length))
+	if (inspection.wrong && (inspection.label || !bytes[0]))
 		report(&inspection, bytes);
 }
 
