@@ -67,6 +67,7 @@ enum trait {
 #define OPENS_QUEUE (OPENS | O_(flags) | O_(wait) | O_(wait_set))
 #define OPENS_CONTEXT (OPENS | O_(size) | O_(caps) | O_(op_flags) | O_(order))
 #define OPENS_FABRIC (O_(object) | O_(provider) | O_(version) | O_(library))
+#define BINDS (C_(object) | C_(other) | C_(flags))
 #define NAMES (A_(object) | A_(name) | A_(addr_format))
 #define INSERTS (NAMES | A_(peer) | A_(flags) | A_(index))
 #define POSTS (P_(object) | P_(buf) | P_(len) | P_(peer) | P_(flags))
@@ -196,8 +197,14 @@ X(MR_REG, fi_mr_reg, REGISTER, region, USE_ALL, 0) \
 X(MR_REGV, fi_mr_regv, REGISTER, region, USE_ALL, 0) \
 X(MR_REGATTR, fi_mr_regattr, REGISTER, region, USE_ALL, 0) \
 X(KEY, key, KEY, control, C_(object) | C_(key), NOT_A_CALL) \
-X(BIND, fi_bind, BIND, control, C_(object) | C_(other) | C_(flags), 0) \
+X(EP_BIND, fi_ep_bind, BIND, control, BINDS, 0) \
+X(PEP_BIND, fi_pep_bind, BIND, control, BINDS, 0) \
+X(SCALABLE_EP_BIND, fi_scalable_ep_bind, BIND, control, BINDS, 0) \
+X(DOMAIN_BIND, fi_domain_bind, BIND, control, BINDS, 0) \
+X(AV_BIND, fi_av_bind, BIND, control, BINDS, 0) \
+X(MR_BIND, fi_mr_bind, BIND, control, BINDS, 0) \
 X(ENABLE, fi_enable, CONTROL, control, C_(object), 0) \
+X(MR_ENABLE, fi_mr_enable, CONTROL, control, C_(object), 0) \
 X(CONTROL, fi_control, CONTROL, control, C_(object) | C_(command) | C_(flags) | C_(value), 0) \
 X(QUEUE_WORK, fi_queue_work, CONTROL, control, C_(object) | C_(other) | C_(value) | C_(context), \
   OPAQUE_) \

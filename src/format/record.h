@@ -132,6 +132,12 @@ static inline bool record_unfinished(const struct record *record)
 	return record->result == RESULT_UNFINISHED;
 }
 
+/* Providers give the `err` of an entry with either sign. */
+static inline int record_error(uint64_t err)
+{
+	return (int16_t)err < 0 ? -(int16_t)err : (int16_t)err;
+}
+
 /* Room for any record. */
 union record_buffer {
 	struct record head;

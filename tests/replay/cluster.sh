@@ -65,6 +65,18 @@ test_task_without_the_token_does_not_join() {
 	expect '.verdict == "diverged" and (.stopped | test("task 1 did not join"))'
 }
 
+test_slurm_step_and_batch_script() {
+	record 0 -- traffic stream tcp
+	export SLURM_JOB_ID=7 SLURM_JOB_NODELIST=node SLURM_NTASKS=2
+	SLURM_PROCID=0 replay clean
+	export SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2
+	SLURM_PROCID=1 timeout 100 fabtape replay tapes &
+	SLURM_PROCID=0 report_of 0 fabtape replay tapes
+	wait $!
+	expect '.verdict == "clean" and .output == "fabtape-7.0-replay"'
+	compgen -G 'fabtape-7.0-replay/task1-*.tape' >/dev/null || fail "task 1 took no share"
+}
+
 workers_run() {
 	[ "$(pgrep -cf 'fabtape-replay-of[i]')" = "$1" ]
 }

@@ -344,7 +344,7 @@ static void swap_last_content(struct process *process, struct arrival *arrival)
 static bool takes_a_message(const struct operation *receive, const struct completion_record *entry)
 {
 	struct mailbox *mailbox = mailbox_of(receive->endpoint);
-	int64_t error = llabs((int64_t)entry->err);
+	int error = record_error(entry->err);
 
 	if (error == OFI_ETRUNC || error == EMSGSIZE)
 		return true;

@@ -281,7 +281,7 @@ static bool fits_entry(const struct operation *operation, const struct queue *qu
 {
 	if (operation->endpoint->closed != NEVER)
 		return false;
-	if (entry->err == ECANCELED)
+	if (record_error(entry->err) == ECANCELED)
 		return operation->cancelled;
 	if (operation->action != ACTION_RECEIVE)
 		return !(entry->flags & (OFI_RMA | OFI_ATOMIC)) ==
@@ -371,7 +371,8 @@ bool entry_only_releases(const struct completion_record *entry)
 
 static bool ends(const struct operation *operation, const struct completion_record *entry)
 {
-	return !operation->multi || entry->flags & OFI_MULTI_RECV || entry->err == ECANCELED;
+	return !operation->multi || entry->flags & OFI_MULTI_RECV ||
+	       record_error(entry->err) == ECANCELED;
 }
 
 void transfers_complete(struct model *model, const struct completion_record *record)

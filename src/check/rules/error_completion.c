@@ -54,7 +54,7 @@ static void on_completed(void *self, struct model *model, struct operation *oper
 			 const struct completion_record *entry)
 {
 	struct inquiry *inquiry = self;
-	int64_t error = abs((int16_t)entry->err);
+	int64_t error = record_error(entry->err);
 
 	if (!error || (error == ENOMSG && (!operation || operation->peeks)))
 		return;
@@ -87,7 +87,7 @@ static void on_record(void *self, struct model *model, const struct record *reco
 	if (record->call != CALL_EQ_ERROR)
 		return;
 
-	int64_t error = abs((int16_t)as_event(record)->err);
+	int64_t error = record_error(as_event(record)->err);
 	const struct object *about = map_get(&model->process->objects, as_event(record)->other);
 	struct finding *finding = add(inquiry, model, CALL_EQ_ERROR, error, false);
 

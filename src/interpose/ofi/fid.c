@@ -62,11 +62,28 @@ static void note_binding(struct shadow *shadow, struct shadow *other, uint64_t f
 	shadow_patch(other);
 }
 
+/* One slot serves them all. */
+static enum call bind_call(const struct shadow *shadow)
+{
+	switch (shadow->kind) {
+	case OBJECT_PASSIVE:
+		return CALL_PEP_BIND;
+	case OBJECT_DOMAIN:
+		return CALL_DOMAIN_BIND;
+	case OBJECT_AV:
+		return CALL_AV_BIND;
+	case OBJECT_REGION:
+		return CALL_MR_BIND;
+	default:
+		return shadow->fid->fclass == FI_CLASS_SEP ? CALL_SCALABLE_EP_BIND : CALL_EP_BIND;
+	}
+}
+
 static int wrap_bind(struct fid *fid, struct fid *bound, uint64_t flags)
 {
 	struct shadow *shadow = shadow_of(fid), *other = shadow_find(bound);
 	struct call_in_progress call;
-	struct control_record *record = call_control(&call, CALLER, CALL_BIND, shadow, 0);
+	struct control_record *record = call_control(&call, CALLER, bind_call(shadow), shadow, 0);
 
 	record->other = other ? other->id : 0;
 	record->flags = flags;
@@ -92,7 +109,8 @@ static int enable(struct caller caller, struct shadow *shadow, void *argument)
 {
 	struct call_in_progress call;
 
-	call_control(&call, caller, CALL_ENABLE, shadow, 0);
+	call_control(&call, caller, shadow->kind == OBJECT_REGION ? CALL_MR_ENABLE : CALL_ENABLE,
+		     shadow, 0);
 
 	int result = shadow->real.fid->control(shadow->fid, FI_ENABLE, argument);
 

@@ -48,7 +48,7 @@ static uint64_t number_in(const char *variable)
 
 void meeting_find_place(struct meeting *meeting)
 {
-	/* Inside a batch script, and so outside a step, Slurm sets the other counts too. */
+
 	static const char *const sizes[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
 					    "MV2_COMM_WORLD_SIZE", "FLUX_JOB_SIZE",
 					    "SLURM_STEP_NUM_TASKS"};
@@ -56,7 +56,8 @@ void meeting_find_place(struct meeting *meeting)
 
 	for (size_t i = 0; i < countof(sizes) && !size; i++)
 		size = number_in(sizes[i]);
-	if (!size && (getenv("SLURM_STEP_ID") || meeting->rendezvous))
+	/* A batch script has a rank and this count too, but is alone. */
+	if (!size && (getenv("SLURM_STEP_ID") || !getenv("SLURM_JOB_NODELIST")))
 		size = number_in("SLURM_NTASKS");
 	meeting->task = rank < size && size <= MAX_TASKS ? (uint32_t)rank : 0;
 	meeting->tasks = rank < size && size <= MAX_TASKS ? (uint32_t)size : 1;

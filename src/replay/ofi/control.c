@@ -77,7 +77,7 @@ void objects_control(struct player *player, const struct control_record *record)
 	uint64_t flags = record->flags;
 	size_t size = record->value;
 
-	if (record->head.call == CALL_ENABLE) {
+	if (record->head.call == CALL_ENABLE || record->head.call == CALL_MR_ENABLE) {
 		enable(object, &record->head);
 	} else if (record->head.call == CALL_POLL_DEL) {
 		const struct object *member = map_get(&worker.objects, record->other);
