@@ -1,7 +1,9 @@
 #include "cli/output.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 /* Further findings get their first line only, so that the likeliest cause stays on the screen. */
@@ -12,20 +14,43 @@ static const char *colour(const char *code)
 	return isatty(STDOUT_FILENO) && !getenv("NO_COLOR") ? code : "";
 }
 
+/* Breaks at spaces to fit a terminal. In a file or a pipe, a line stays whole for grep. */
+static void print_wrapped(int column, const char *text)
+{
+	struct winsize terminal = {0};
+	int width = ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) || !terminal.ws_col
+			    ? INT_MAX
+			    : terminal.ws_col;
+
+	for (const char *word = text; *word;) {
+		int length = (int)strcspn(word, " ");
+
+		if (word > text && column + 1 + length >= width)
+			column = printf("\n    ") - 1;
+		else if (word > text)
+			column += printf(" ");
+		column += printf("%.*s", length, word);
+		word += length + (word[length] == ' ');
+	}
+	putchar('\n');
+}
+
 static void print_finding(const struct finding *finding, bool in_full)
 {
 	static const char *const colours[] = {"\033[1;31m", "\033[1;33m", "\033[1m"};
+	struct phrase title = phrase("%s: %s", severity_name(finding->severity),
+				     finding_kind_name(finding->kind));
 
-	printf("%s%s: %s%s", colour(colours[finding->severity]), severity_name(finding->severity),
-	       finding_kind_name(finding->kind), colour("\033[0m"));
 	if (finding->count > 1)
-		printf(" (%" PRIu64 " times)", finding->count);
-	printf(": %s\n", finding->summary.text);
+		phrase_add(&title, " (%" PRIu64 " times)", finding->count);
+	printf("%s%s%s: ", colour(colours[finding->severity]), title.text, colour("\033[0m"));
+	print_wrapped((int)(strlen(title.text) + strlen(": ")), finding->summary.text);
 	if (!in_full)
 		return;
 	vector_each(line, &finding->evidence)
-		printf("  - %s\n", *line);
-	printf("  Blame: %s. %s\n\n", blame_name(finding->blame), finding->advice.text);
+		print_wrapped(printf("  - "), *line);
+	print_wrapped(printf("  Blame: %s. ", blame_name(finding->blame)), finding->advice.text);
+	putchar('\n');
 }
 
 static void print_tally(const struct report *report)

@@ -8,7 +8,8 @@ test_early_doorbell_on_both() {
 	expect 'finding("ordering-hazard") | .count == 6 and .severity == "warning"'
 	expect ".payloads.mismatched <= $(wc -l <said.txt) + 1"
 	if on_1_17; then
-		expect 'finding("data-mismatch") | .nature == "stale" and .blame == "application"'
+		expect 'finding("data-mismatch") | .nature == "stale" and .blame == "application" and
+			says("in its place stand (zeros|the bytes of)")'
 		replay reproduced --repeat 3
 	fi
 	replay reproduced --finding ordering-hazard

@@ -17,7 +17,7 @@ struct doubted_write {
 	struct link link;
 	struct announcement announcement;
 	struct origin seen;
-
+	struct operation *earlier; /* held here, because a write forgets what it replaced */
 	struct comparison comparison;
 	struct inspection_record inspection;
 	int64_t came_later;
@@ -44,6 +44,7 @@ static struct doubted_write *doubt(struct model *model, const struct announcemen
 		doubted->announcement = *announcement;
 		doubted->announcement.arrival = NULL;
 		doubted->seen = seen;
+		doubted->earlier = operation_hold(write->earlier);
 		doubted->came_later = NEVER;
 		doubted->raced =
 			write->contested ||
@@ -225,17 +226,17 @@ static bool is_convincing(const struct model *model, const struct doubted_write 
 static void conclude(struct model *model, const struct doubted_write *doubted)
 {
 	struct operation *write = doubted->announcement.write;
-	struct mismatch mismatch = {.operation = write,
-				    .arrival = doubted->announcement.arrival,
-				    .seen = doubted->seen,
-				    .promise = doubted->announcement.promise,
-				    .nature = nature_of(doubted),
-				    .offset = doubted->comparison.first_bad,
-				    .block_end = doubted->comparison.first_bad_end,
-				    .stands_there =
-					    doubted->comparison.as_earlier ? write->earlier : NULL,
-				    .zeros = doubted->comparison.zeros,
-				    .came_later = doubted->came_later};
+	struct mismatch mismatch = {
+		.operation = write,
+		.arrival = doubted->announcement.arrival,
+		.seen = doubted->seen,
+		.promise = doubted->announcement.promise,
+		.nature = nature_of(doubted),
+		.offset = doubted->comparison.first_bad,
+		.block_end = doubted->comparison.first_bad_end,
+		.stands_there = doubted->comparison.as_earlier ? doubted->earlier : NULL,
+		.zeros = doubted->comparison.zeros,
+		.came_later = doubted->came_later};
 
 	if (doubted->raced || write->failed ||
 	    (write->overwritten != NEVER &&
@@ -262,6 +263,7 @@ void remote_advance(struct model *model, int64_t now)
 		doubted->announcement.write->doubted = false;
 		arrival_release(model, doubted->announcement.arrival);
 		operation_release(model, doubted->announcement.write);
+		operation_release(model, doubted->earlier);
 		free(doubted);
 	}
 }
