@@ -19,7 +19,8 @@ enum outcome {
 /* In every cell, the word that vouches for the others comes last. */
 struct process_cell {
 	_Alignas(64) struct phrase message;
-	_Atomic uint64_t let_go; /* how often the recorded order had to be given up */
+	_Atomic uint64_t let_go;    /* how often the recorded order had to be given up */
+	_Atomic uint64_t surprised; /* it got something that the program never did */
 	_Atomic uint64_t published;
 	_Atomic uint64_t outcome;
 	_Atomic uint64_t stage;

@@ -65,7 +65,7 @@ struct plan {
 	int64_t start, waits_matter_from, cutoff, end;
 	uint64_t needed_caps, arena_size;
 	uint32_t error_completions;
-	bool failed, hung, keeps_bytes;
+	bool failed, hung, keeps_bytes, needs_contexts, has_unknown_calls;
 
 	struct section shares; /* one more than there are processes */
 	struct section partners, notes, windows, announcements, audits;

@@ -247,6 +247,9 @@ static void on_open(struct planner *planner, struct model *model, const struct o
 	}
 	if (endpoint)
 		note_here(planner, model)->object = endpoint;
+	draft->plan.needs_contexts |= record->head.call == CALL_SCALABLE_EP ||
+				      record->head.call == CALL_STX_CONTEXT ||
+				      record->head.call == CALL_SRX_CONTEXT;
 }
 
 static void on_record(void *self, struct model *model, const struct record *record)
@@ -388,6 +391,7 @@ static void finish_plan(struct planner *planner, const struct model *model, size
 	plan->cutoff = planner->last_progress + LONGEST_FINAL_WAIT;
 	plan->end = MIN(process->end, plan->cutoff);
 	plan->failed = process->failed;
+	plan->has_unknown_calls = process->tape->unknown_calls;
 	plan->hung = process->killed && plan->waits_matter_from != NEVER;
 }
 

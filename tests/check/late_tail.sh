@@ -22,6 +22,14 @@ test_safe_doorbell_on_both() {
 		.blame == "provider" and says("FI_DELIVERY_COMPLETE and its completion had been read")'
 }
 
+test_tape_moves_to_other_providers() {
+	record 0 -- doorbell safe sockets
+	for provider in shm tcp; do
+		replay clean --provider $provider
+		expect_payloads 13 0 0
+	done
+}
+
 test_late_tail_is_found_from_the_evidence() {
 	record 1 --fault late-tail:offset=8880,ms=500 -- doorbell safe 'tcp;ofi_rxm'
 	check 1

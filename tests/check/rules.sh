@@ -34,6 +34,16 @@ test_dropped_message() {
 	replay clean
 }
 
+# The answer is on no tape, and its absence must not make a sound provider look guilty.
+test_hang_behind_a_lost_message() {
+	record 137 --fault drop -- traffic question_and_answer tcp
+	await all_gone
+	check 1
+	expect '.findings[0].kind == "lost-message"'
+	replay reproduced --fault drop
+	replay clean
+}
+
 test_dropped_datagram_and_delayed_message_are_not_lost() {
 	record 0 -- messages datagrams udp
 	replay clean --fault drop:nth=3

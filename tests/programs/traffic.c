@@ -1,6 +1,8 @@
 /* Plain traffic for faults to act on, and programs that wait, rightly or in vain. */
 #include "world.h"
 
+#include <signal.h>
+
 enum { COUNT = 20, SIZE = 6000 };
 
 static unsigned char out[COUNT][SIZE], in[MAX_RANKS][COUNT][SIZE];
@@ -114,6 +116,22 @@ static bool deadlock(const char *provider)
 	return fi_cq_sread(world.main.rx->cq, world.main.rx->log, 1, NULL, -1) != 1;
 }
 
+/* If the question is lost, both ranks wait until they are killed. */
+static bool question_and_answer(const char *provider)
+{
+	world_start(provider, (struct setup){0});
+	POST(fi_recv(world.main.ep, in, SIZE, NULL, FI_ADDR_UNSPEC, contexts));
+	meet_idle();
+	if (!world.rank)
+		POST(fi_inject(world.main.ep, out, 8, world.other));
+	POLL_UNTIL(world.main.rx->completed, 2);
+	if (!world.main.rx->completed)
+		raise(SIGKILL);
+	if (world.rank)
+		POST(fi_inject(world.main.ep, out, 8, world.other));
+	return false;
+}
+
 static bool changed_source(const char *provider)
 {
 	world_start(provider, (struct setup){0});
@@ -138,6 +156,7 @@ int main(int count, char **arguments)
 					 {"truncation_survived", truncation_survived},
 					 {"truncation_fatal", truncation_fatal},
 					 {"deadlock", deadlock},
+					 {"question_and_answer", question_and_answer},
 					 {"changed_source", changed_source},
 					 {0}},
 		     count, arguments);

@@ -99,6 +99,8 @@ static void load(const char *scratch, size_t process)
 	    !board_open(&worker.board, scratch, worker.plan->board, false))
 		die("%s", error.text);
 	worker.tape->timebase = worker.plan->timebase;
+	if (worker.plan->has_unknown_calls)
+		worker_diverge("its tape holds calls that this version of fabtape does not know");
 	if (worker.plan->arena_size > MAX_ARENA)
 		worker_diverge("peers touch %s of its memory; a replay allows %s",
 			       phrase_size(worker.plan->arena_size).text,
@@ -201,6 +203,15 @@ static void audit_the_rest(void)
 	posts_inspect_retired();
 }
 
+/* Then the program would have gone on, and what its other processes wait for would have come. */
+static bool anybody_surprised(void)
+{
+	for (size_t i = 0; i < worker.board.shape.processes; i++)
+		if (worker.board.processes[i].surprised)
+			return true;
+	return false;
+}
+
 int main(int count, char **arguments)
 {
 	if (count != 3)
@@ -218,8 +229,10 @@ int main(int count, char **arguments)
 	play_all(players);
 	while (time_now() < worker.blocked_until && !worker.surprised)
 		pacing_idle(MILLISECOND);
+	own_cell()->surprised =
+		worker.surprised || queues_hold_surprises() || posts_hold_surprises();
 	meet(STAGE_FINISHED);
 	audit_the_rest();
-	leave(worker.plan->hung && !worker.surprised && !queues_hold_surprises(),
+	leave(worker.plan->hung && !anybody_surprised(),
 	      worker.plan->failed || worker.error_completions > worker.plan->error_completions);
 }

@@ -303,3 +303,12 @@ void posts_repost_released(void)
 		}
 	}
 }
+
+bool posts_hold_surprises(void)
+{
+	map_each(slot, &unawaited.buckets)
+		list_each(operation, index_find(&unawaited, slot->key), struct operation, unawaited)
+			if (operation->done)
+				return true;
+	return false;
+}

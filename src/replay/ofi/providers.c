@@ -42,7 +42,7 @@ static void ask_for_less(struct fi_info *hints, const struct info_record *record
 	hints->caps = recorded->caps & (demand == DEMAND_BEHAVIOUR ? KEPT_CAPS : used);
 	hints->ep_attr->type = (enum fi_ep_type)recorded->ep_type;
 	hints->domain_attr->mr_mode = USUAL_MR_MODES | (int)(recorded->mr_mode & FI_MR_ENDPOINT);
-	if (recorded->tx_ctx_cnt > 1 || recorded->rx_ctx_cnt > 1) {
+	if (worker.plan->needs_contexts) {
 		hints->ep_attr->tx_ctx_cnt = recorded->tx_ctx_cnt;
 		hints->ep_attr->rx_ctx_cnt = recorded->rx_ctx_cnt;
 	}

@@ -219,6 +219,8 @@ void posts_complete(struct operation *operation, size_t dirty, bool gives_back);
 void posts_let_go(struct operation *operation);
 void posts_repost_released(void);
 void posts_inspect_retired(void);
+/* Whether a transmit has completed that never did in the recording. */
+bool posts_hold_surprises(void);
 
 /* queues.c */
 void queues_poll(struct object *queue, enum call call, uint64_t count);
