@@ -90,6 +90,15 @@ static uint64_t label_for(struct planner *planner, const struct operation *write
 	return label_make(FIRST_WRITE_NUMBER + number, shade + 1);
 }
 
+static void aim(struct planner *planner, struct draft_note *item, const struct object *endpoint,
+		struct target target)
+{
+	item->object = remote_locate(endpoint, target, &item->note.offset);
+	if (item->object)
+		layout_touch(draft_of(planner, endpoint->opened.process), item->object,
+			     (struct range){item->note.offset, item->note.offset + target.len});
+}
+
 static void plan_target(struct planner *planner, const struct operation *operation,
 			struct target target, uint32_t index)
 {
@@ -97,10 +106,7 @@ static void plan_target(struct planner *planner, const struct operation *operati
 
 	item->note.index = index;
 	item->note.value = operation->planned_label;
-	item->object = remote_locate(operation->target, target, &item->note.offset);
-	if (item->object)
-		layout_touch(draft_of(planner, operation->target->opened.process), item->object,
-			     (struct range){item->note.offset, item->note.offset + target.len});
+	aim(planner, item, operation->target, target);
 }
 
 static void plan_one_sided(struct planner *planner, struct operation *operation,
@@ -299,20 +305,32 @@ static void find_owners(struct planner *planner, struct draft *draft, const stru
 	}
 }
 
+static void note_refusal(struct planner *planner, const struct object *endpoint,
+			 const struct refusal *refusal)
+{
+	struct draft_note *item = add_note(draft_of(planner, endpoint->opened.process),
+					   refusal->thread, refusal->position, refusal->first.call);
+	enum action action = call_table[refusal->first.call].action;
+	const struct object *target = endpoint->endpoint->root->endpoint->peer;
+	uint64_t lane;
+
+	item->note.flags = NOTE_HOPELESS;
+	if (!target)
+		target = node_owner(names_lookup(endpoint, refusal->peer, &lane),
+				    refusal->first.time);
+	if (target && action != ACTION_SEND && action != ACTION_RECEIVE)
+		aim(planner, item, target, refusal->target);
+}
+
 static void note_hopeless(struct planner *planner, const struct process *process)
 {
 	map_each(slot, &process->objects) {
 		const struct object *object = slot->value;
 
 		for (enum side side = SIDE_TRANSMIT;
-		     object->kind == KIND_ENDPOINT && side <= SIDE_RECEIVE; side++) {
-			const struct refusal *refusal = &object->endpoint->refusal[side];
-
-			if (refusal->count)
-				add_note(draft_of(planner, process), refusal->thread,
-					 refusal->position, refusal->first.call)
-					->note.flags = NOTE_HOPELESS;
-		}
+		     object->kind == KIND_ENDPOINT && side <= SIDE_RECEIVE; side++)
+			if (object->endpoint->refusal[side].count)
+				note_refusal(planner, object, &object->endpoint->refusal[side]);
 	}
 }
 

@@ -85,6 +85,15 @@ test_wrong_key() {
 	replay reproduced
 }
 
+test_post_that_is_refused_for_ever() {
+	record 1 -- one_sided refused 'tcp;ofi_rxm'
+	check 1
+	expect 'kinds("error") == ["stall"] and (.findings[0] | says("to accept fi_write"))'
+	replay reproduced
+	replay clean --provider sockets
+	expect '.operations == 1'
+}
+
 test_near_miss() {
 	record 1 -- traffic wrong_tag tcp
 	check 1

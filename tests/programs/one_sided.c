@@ -268,6 +268,18 @@ static bool wild_pointers(const char *provider)
 	return world.rank && count_wrong(pages, SLOT, 0);
 }
 
+/* The target stops polling before a connection exists, so the write is refused for ever. */
+static bool refused(const char *provider)
+{
+	ssize_t result = 0;
+
+	start(provider, (struct setup){0});
+	if (!world.rank)
+		POLL_UNTIL((result = write_in_form(0)) != -FI_EAGAIN, 1.5);
+	meet_idle();
+	return result;
+}
+
 static bool wrong_key(const char *provider)
 {
 	start(provider, (struct setup){.tx_flags = FI_DELIVERY_COMPLETE});
@@ -290,6 +302,7 @@ int main(int count, char **arguments)
 					 {"fenced", fenced},
 					 {"consumed", consumed},
 					 {"wild_pointers", wild_pointers},
+					 {"refused", refused},
 					 {"wrong_key", wrong_key},
 					 {0}},
 		     count, arguments);

@@ -82,7 +82,8 @@ struct refusal {
 	uint64_t count;
 	struct origin first;
 	uint32_t thread;
-	uint64_t position;
+	uint64_t position, peer;
+	struct target target; /* of a one-sided operation */
 	int64_t last;
 };
 

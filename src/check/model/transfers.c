@@ -229,8 +229,9 @@ static void await_message(struct operation *receive)
 }
 
 static void note_refusal(struct model *model, struct endpoint *endpoint,
-			 const struct record *record)
+			 const struct post_record *post)
 {
+	const struct record *record = &post->head;
 	struct refusal *refusal = &endpoint->refusal[side_of(call_table[record->call].action)];
 
 	if (record->result != -EAGAIN) {
@@ -240,7 +241,9 @@ static void note_refusal(struct model *model, struct endpoint *endpoint,
 	if (!refusal->count)
 		*refusal = (struct refusal){.first = model_origin(model, record),
 					    .thread = model->cursor->thread->id,
-					    .position = model->cursor->position};
+					    .position = model->cursor->position,
+					    .peer = post->peer,
+					    .target = {post->addr, post->len, post->key}};
 	refusal->count += record->repeats + 1;
 	refusal->last = record->time + record->span;
 }
@@ -260,7 +263,7 @@ void transfers_post(struct model *model, const struct post_record *record)
 		return;
 	}
 	if (!record_unfinished(&record->head))
-		note_refusal(model, endpoint->endpoint, &record->head);
+		note_refusal(model, endpoint->endpoint, record);
 	if (record->head.result && !record_unfinished(&record->head))
 		return;
 

@@ -10,7 +10,7 @@ static struct map in_flight;	  /* by our context, which a provider can get wrong
 static struct index by_context;	  /* by the recorded one, for fi_cancel */
 static struct index unawaited;	  /* by queue and recorded context */
 static struct map claims;	  /* peeks that hold a message, by recorded context */
-static struct map multi_receives; /* by endpoint and recorded buffer */
+static struct map multi_receives; /* their endpoints, by recorded context */
 static struct list retired, released;
 static uint64_t retired_bytes;
 
@@ -93,19 +93,23 @@ bool posts_try(struct operation *operation)
 	return accepted;
 }
 
+/* A program that is refused must poll, so this is never more than it would have done. */
+static ssize_t issue_or_poll(struct operation *operation)
+{
+	struct object *cq = operation->endpoint->cq[receives(operation)];
+	ssize_t result = issue(operation);
+
+	if (result == -FI_EAGAIN && cq)
+		queues_poll(cq, CALL_CQ_READ, 1);
+	return result;
+}
+
 static void post_until_accepted(struct player *player, struct operation *operation,
 				const struct record *record)
 {
-	struct object *cq = operation->endpoint->cq[receives(operation)];
 	ssize_t result = -FI_EAGAIN;
 
-	/* A program that is refused must poll, so that much is never more than it would have done.
-	 */
-	if (!AWAIT(player, REQUIRED,
-		   (result = issue(operation)) == -FI_EAGAIN && cq
-			   ? queues_poll(cq, CALL_CQ_READ, 1)
-			   : (void)0,
-		   result != -FI_EAGAIN))
+	if (!AWAIT(player, REQUIRED, result = issue_or_poll(operation), result != -FI_EAGAIN))
 		worker_stop(OUTCOME_GAVE_UP,
 			    phrase("%s was never accepted", call_table[record->call].name));
 	worker_require(record, result);
@@ -138,6 +142,17 @@ static void expect_by_name(struct operation *operation)
 		  &operation->unawaited);
 }
 
+static void peek_on(struct operation *operation, struct object *cq)
+{
+	if (!operation->done) {
+		queues_poll(cq, CALL_CQ_READ, 1);
+		return;
+	}
+	operation->done = false;
+	if (issue(operation))
+		operation->done = true;
+}
+
 /* A peek must find a message if the program's did, and must not take one if it did not. */
 static void peek(struct player *player, struct operation *operation,
 		 const struct post_record *record)
@@ -151,10 +166,7 @@ static void peek(struct player *player, struct operation *operation,
 	post_until_accepted(player, operation, &record->head);
 	if (!found || !cq)
 		return;
-	if (!AWAIT(player, REQUIRED,
-		   operation->done ? (operation->done = issue(operation) != 0, (void)0)
-				   : queues_poll(cq, CALL_CQ_READ, 1),
-		   operation->done && !operation->failed))
+	if (!AWAIT(player, REQUIRED, peek_on(operation, cq), operation->done && !operation->failed))
 		worker_stop(OUTCOME_GAVE_UP, phrase("a peek never found its message"));
 	if ((record->flags & (FI_CLAIM | FI_DISCARD)) == FI_CLAIM) {
 		operation->lends_context = true;
@@ -191,18 +203,28 @@ static void play_refusal(struct player *player, struct object *endpoint,
 					       (int64_t)(record->head.repeats % INT32_MAX + 1)});
 }
 
-/* A buffer that the program posted again is ours to post again, when this provider releases it. */
-static bool is_posted_already(const struct object *endpoint, const struct post_record *record)
+/*
+ * Multi-receive buffers are ours to post again, when this provider releases them. So a recorded
+ * post counts only if it gave the program more of them than it had had before.
+ */
+static bool is_posted_already(struct object *endpoint, const struct post_record *record)
 {
-	uint64_t key = hash_pair((uintptr_t)endpoint, record->buf);
-
 	if (!(record->flags & FI_MULTI_RECV) ||
 	    call_table[record->head.call].action != ACTION_RECEIVE)
 		return false;
-	if (map_get(&multi_receives, key))
+	map_put(&multi_receives, record->context, endpoint);
+	if (++endpoint->program_buffers <= endpoint->own_buffers)
 		return true;
-	map_put(&multi_receives, key, &multi_receives);
+	endpoint->own_buffers++;
 	return false;
+}
+
+void posts_note_release(uint64_t context)
+{
+	struct object *endpoint = map_get(&multi_receives, context);
+
+	if (endpoint && endpoint->program_buffers)
+		endpoint->program_buffers--;
 }
 
 void posts_play(struct player *player, const struct post_record *record)
@@ -250,6 +272,8 @@ void posts_cancel(struct player *player, const struct control_record *record)
 		if (!operation->done && !operation->cancelled &&
 		    endpoint->kind == OBJECT_ENDPOINT) {
 			operation->cancelled = true;
+			endpoint->own_buffers -= operation->multi;
+			endpoint->program_buffers -= operation->multi && endpoint->program_buffers;
 			fi_cancel(endpoint->fid, operation->post.context);
 			return;
 		}

@@ -212,6 +212,8 @@ void queues_await(struct player *player, const struct completion_record *record)
 		     (record->flags & (FI_SEND | FI_WRITE | FI_READ) &&
 		      !(record->flags & (FI_RECV | FI_REMOTE_WRITE)));
 
+	if (record->flags & FI_MULTI_RECV && record_error(record->err) != FI_ECANCELED)
+		posts_note_release(record->context);
 	if (cq->kind != OBJECT_CQ ||
 	    (ofi_only_releases(record->flags, record->len, record->buf) && !record->err))
 		return;

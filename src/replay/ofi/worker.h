@@ -50,6 +50,7 @@ struct object {
 	struct object *av, *cq[2];
 	bool selective[2], shared_receives;
 	uint64_t op_flags[2];
+	unsigned program_buffers, own_buffers; /* multi-receives that are posted */
 	uint32_t name_slot;
 	bool named;
 	VECTOR(struct object *) held_back; /* the queues that it is bound to, until it is enabled */
@@ -217,6 +218,8 @@ struct operation *posts_take_awaited(const struct object *cq, uint64_t context, 
 struct operation *posts_find(const void *context);
 void posts_complete(struct operation *operation, size_t dirty, bool gives_back);
 void posts_let_go(struct operation *operation);
+/* The program got a multi-receive buffer back. */
+void posts_note_release(uint64_t context);
 void posts_repost_released(void);
 void posts_inspect_retired(void);
 /* Whether a transmit has completed that never did in the recording. */
