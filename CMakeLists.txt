@@ -14,7 +14,9 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions(_GNU_SOURCE FABTAPE_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-format-truncation)
+add_compile_options(-Wall -Wextra -Wshadow -Wmissing-prototypes)
+# Sentences are cut to fit on purpose, and programs still make the calls that libfabric 2 deprecates.
+add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-format-truncation> -Wno-deprecated-declarations)
 if(FABTAPE_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -94,12 +94,12 @@ static bool rma(const char *provider)
 
 static bool rma_basic(const char *provider)
 {
-	return rma_with(provider, FI_MR_BASIC);
+	return rma_with(provider, (int)OFI_MR_BASIC);
 }
 
 static bool rma_scalable(const char *provider)
 {
-	return rma_with(provider, FI_MR_SCALABLE);
+	return rma_with(provider, (int)OFI_MR_SCALABLE);
 }
 
 /* One write to two ranges, over a part of an earlier one, and a read across them. */
@@ -250,7 +250,7 @@ static bool wild_pointers(const char *provider)
 
 	world_start(provider, (struct setup){.caps = FI_RMA,
 					     .tx_flags = FI_DELIVERY_COMPLETE,
-					     .mr_mode = FI_MR_SCALABLE});
+					     .mr_mode = (int)OFI_MR_SCALABLE});
 	MUST(mprotect(pages + PAGE, PAGE, PROT_NONE));
 	target = expose(NULL, SIZE_MAX);
 	target.addr = *(const uintptr_t *)share(&own, sizeof(own), !world.rank);

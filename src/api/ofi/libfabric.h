@@ -20,7 +20,6 @@
 OFI_COMMON_FLAGS(X)
 OFI_OPERATION_FLAGS(X)
 OFI_BINDING_FLAGS(X)
-OFI_ORDERS(X)
 #undef X
 
 #define X(name, value) _Static_assert(FI_##name == (value), #name);
