@@ -127,7 +127,7 @@ static bool deferred(const char *provider)
 {
 	struct fi_cntr_attr attr = {0};
 	struct iovec iov = {buffers[0], SIZE};
-	struct fi_op_msg send = {.msg = {&iov, NULL, 1}, .flags = FI_COMPLETION};
+	struct fi_op_msg send = {.msg = {.msg_iov = &iov, .iov_count = 1}, .flags = FI_COMPLETION};
 	struct fi_deferred_work work = {.threshold = 1, .op_type = FI_OP_SEND, .op.msg = &send};
 
 	world_start(provider, (struct setup){.caps = FI_TRIGGER});

@@ -91,14 +91,18 @@ static void load(const char *scratch, size_t process)
 {
 	struct phrase error = phrase("no plan in %s; fabtape replay starts this program", scratch);
 	struct mapping file = {0};
+	struct tape *tape = NULL;
 
 	if (file_map(plan_path(scratch, process).text, &file) && file.size >= sizeof(struct plan))
-		worker.tape = tape_open(script_path(scratch, process).text, &error);
-	worker.plan = (const struct plan *)file.data;
-	if (!worker.plan || !worker.tape ||
-	    !board_open(&worker.board, scratch, worker.plan->board, false))
+		tape = tape_open(script_path(scratch, process).text, &error);
+
+	const struct plan *plan = (const struct plan *)file.data;
+
+	if (!plan || !tape || !board_open(&worker.board, scratch, plan->board, false))
 		die("%s", error.text);
-	worker.tape->timebase = worker.plan->timebase;
+	worker.plan = plan;
+	worker.tape = tape;
+	tape->timebase = plan->timebase;
 	if (worker.plan->has_unknown_calls)
 		worker_diverge("its tape holds calls that this version of fabtape does not know");
 	if (worker.plan->arena_size > MAX_ARENA)
