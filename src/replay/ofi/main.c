@@ -14,7 +14,7 @@
 #define MAX_ARENA (UINT64_C(16) << 30)
 #define LAST_WRITES_LAND (5 * MILLISECOND)
 
-struct worker worker = {.lock = PTHREAD_MUTEX_INITIALIZER, .concurrent = true};
+struct worker worker;
 
 static _Thread_local bool unlocked;
 
@@ -155,8 +155,8 @@ static struct player *cast_players(void)
 	const struct share *share =
 		plan_array(worker.plan, shares, struct share) + worker.plan->process;
 	const struct note *notes = plan_array(worker.plan, notes, struct note);
-	struct player *players = allocate(worker.tape->threads.count, sizeof(*players)),
-		      *first = NULL;
+	struct player *players = allocate(worker.tape->threads.count, sizeof(*players));
+	size_t cast = 0;
 
 	for (size_t i = 0; i < worker.tape->threads.count; i++) {
 		const struct tape_thread *thread = &worker.tape->threads.items[i];
@@ -170,11 +170,10 @@ static struct player *cast_players(void)
 			player->note++;
 		if (thread->id == THREAD_NONE)
 			player->cell->reached = INT64_MAX;
-		else if (first)
-			worker.threaded = true;
 		else
-			(first = player)->audits = true;
+			player->audits = !cast++;
 	}
+	worker.threaded = cast > 1;
 	return players;
 }
 
@@ -222,6 +221,8 @@ int main(int count, char **arguments)
 		die("fabtape replay starts this program; it is not for use by hand");
 	/* Naps are short, and the default slack would double them. */
 	prctl(PR_SET_TIMERSLACK, 1000UL);
+	worker.concurrent = true;
+	pthread_mutex_init(&worker.lock, NULL);
 	pthread_mutex_lock(&worker.lock);
 	load(arguments[1], strtoul(arguments[2], NULL, 10));
 	providers_load();
