@@ -58,16 +58,19 @@ struct phrase phrase_count(uint64_t count, const char *singular, const char *plu
 	return phrase("%" PRIu64 " %s", count, count == 1 ? singular : plural);
 }
 
-static locale_t utf8;
-
-static void __attribute__((constructor)) load_utf8(void)
+/* On first use, because the shim links this file and must load nothing into the program. */
+static locale_t utf8(void)
 {
-	utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+	static locale_t locale;
+
+	if (!locale)
+		locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+	return locale;
 }
 
 void text_sanitize(char *text, size_t size)
 {
-	locale_t previous = uselocale(utf8);
+	locale_t previous = uselocale(utf8());
 
 	for (size_t at = 0; at < size;) {
 		mbstate_t state = {0};
