@@ -1,4 +1,7 @@
-/* What a replay's worker may put on its own tape. It gets these from fi_open_ops on a fabric. */
+/*
+ * What a replay's worker may put on its own tape. It gets these from fi_open_ops on a fabric, or
+ * from a slot of a verbs context.
+ */
 #pragma once
 
 #include "format/record.h"
@@ -6,7 +9,8 @@
 #define HOOKS_NAME "fabtape"
 
 struct hooks {
-	/* Until further notice, this thread's calls have this site and its payloads this label. */
-	void (*label)(uint64_t site, uint64_t label);
+	/* Until further notice, this thread's calls have this site, and its next payloads these
+	 * labels. */
+	void (*label)(uint64_t site, const uint64_t *labels, size_t count);
 	void (*inspection)(const struct inspection_record *inspection);
 };

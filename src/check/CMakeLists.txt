@@ -12,6 +12,7 @@ add_library(
   model/names.c
   model/objects.c
   model/operation.c
+  model/pairs.c
   model/queues.c
   model/races.c
   model/remote.c
@@ -26,6 +27,9 @@ add_library(
   rules/incomplete_tape.c
   rules/lost_message.c
   rules/ordering_hazard.c
+  rules/qp_mismatch.c
+  rules/receiver_not_ready.c
+  rules/rma_range.c
   rules/stall.c
   rules/wording.c)
 target_link_libraries(fabtape_check PUBLIC fabtape_format PkgConfig::DW)

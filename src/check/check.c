@@ -6,6 +6,9 @@
 #include <sys/param.h>
 
 static const struct observer *const rules[] = {
+	&rma_range_rule,
+	&qp_mismatch_rule,
+	&receiver_not_ready_rule,
 	&buffer_reuse_rule,
 	&data_mismatch_rule,
 	&completion_mismatch_rule,
@@ -57,4 +60,5 @@ void check_run(const struct check_request *request, struct report *report)
 	report_sort(report);
 	model_free(&model);
 	symbols_free(&inquiry.symbols);
+	map_free(&inquiry.memory, NULL);
 }

@@ -6,7 +6,8 @@
 /* clang-format off */
 /* In the order of a report: a cause comes before its consequences. */
 #define FINDING_KINDS(X) \
-	X(BUFFER_REUSE, "buffer-reuse") X(DATA_MISMATCH, "data-mismatch") \
+	X(QP_MISMATCH, "qp-mismatch") X(RMA_RANGE, "rma-range") \
+	X(RECEIVER_NOT_READY, "receiver-not-ready") X(BUFFER_REUSE, "buffer-reuse") X(DATA_MISMATCH, "data-mismatch") \
 	X(COMPLETION_MISMATCH, "completion-mismatch") X(DUPLICATE_COMPLETION, "duplicate-completion") \
 	X(ERROR_COMPLETION, "error-completion") X(LOST_MESSAGE, "lost-message") X(STALL, "stall") \
 	X(ORDERING_HAZARD, "ordering-hazard") X(INCOMPLETE_TAPE, "incomplete-tape")
@@ -28,6 +29,7 @@ struct finding {
 	enum blame blame;
 	uint64_t count;
 	int64_t time;
+	bool waited; /* it shows only if a replay keeps the length of the waits that follow */
 	struct phrase summary, advice;
 	VECTOR(char *) evidence;
 	/* A --fault that would imitate it, or empty. */

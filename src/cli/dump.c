@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "format/names.h"
+#include "format/verbs.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -40,8 +41,19 @@ static json_t *numbers_to_json(struct bytes bytes, size_t width)
 	return array;
 }
 
+static json_t *gids_to_json(struct bytes bytes)
+{
+	struct phrase text = {{0}};
+
+	for (size_t at = 0; at + GID_SIZE <= bytes.size; at += GID_SIZE)
+		phrase_add(&text, "%s%s", at ? "," : "", name_gid(bytes.data + at).text);
+	return json_string(text.text);
+}
+
 static json_t *bytes_to_json(enum role role, struct bytes bytes)
 {
+	if (role == ROLE_GIDS)
+		return gids_to_json(bytes);
 	if (role == ROLE_WORDS || role == ROLE_SUMS)
 		return numbers_to_json(bytes,
 				       role == ROLE_WORDS ? sizeof(uint64_t) : sizeof(uint32_t));
@@ -65,12 +77,25 @@ static json_t *field_to_json(struct dump *dump, const struct cursor *cursor, enu
 
 		return *site ? json_string(site) : NULL;
 	}
+	if (role == ROLE_RESULT && (int64_t)word < 0)
+		return json_string(name_result(cursor->record).text);
 	if (role == ROLE_SPAN)
 		return word ? json_real((double)word / SECOND) : NULL;
 	if (role_is_decimal(role) ||
 	    ((role == ROLE_RESULT || role == ROLE_PEER) && (int64_t)word >= 0))
 		return json_integer((json_int_t)word);
 	return json_string(name_value(role, word).text);
+}
+
+static bool zero_says_something(const struct record *record, const struct field_info *field)
+{
+	if (field->role == ROLE_WC_OPCODE)
+		return !as_wc(record)->status;
+	if (field->role == ROLE_QP_STATE)
+		return as_path(record)->mask & VERBS_QP_STATE;
+	return field->role == ROLE_PEER || field->role == ROLE_WR_OPCODE ||
+	       field->role == ROLE_ASYNC_EVENT || !strcmp(field->name, "len") ||
+	       !strcmp(field->name, "value");
 }
 
 /* All that the call uses, by name. */
@@ -86,9 +111,7 @@ static json_t *fields_to_json(struct dump *dump, const struct cursor *cursor)
 		uint64_t word = record_words(record)[place];
 		json_t *value = field_to_json(dump, cursor, field->role, word);
 
-		/* Text leaves out what is zero, unless zero says something. */
-		if (value && (dump->json || word || field->role == ROLE_PEER ||
-			      !strcmp(field->name, "len") || !strcmp(field->name, "value")))
+		if (value && (dump->json || word || zero_says_something(record, field)))
 			json_object_set(object, field->name, value);
 		json_decref(value);
 	}
@@ -125,7 +148,7 @@ static void print_text(const struct cursor *cursor, json_t *fields)
 		print_value(value);
 	}
 	if (!call_has(record->call, TRAIT_NOT_A_CALL))
-		printf(" -> %s", name_value(ROLE_RESULT, (uint64_t)record->result).text);
+		printf(" -> %s", name_result(record).text);
 	if (record->repeats)
 		printf(", %" PRIu64 " times", record->repeats + 1);
 	if (record->repeats || record->span >= MILLISECOND || record->call == CALL_PAUSE)

@@ -42,6 +42,17 @@ static void take_option(struct replay_request *request, int option)
 	case 'P':
 		snprintf(request->orders.provider, sizeof(request->orders.provider), "%s", optarg);
 		break;
+	case 'd':
+		snprintf(request->orders.device.name, sizeof(request->orders.device.name), "%s",
+			 optarg);
+		break;
+	case 'i':
+		request->orders.device.port = (int)number_option("--port", optarg, 1, UINT8_MAX);
+		break;
+	case 'g':
+		request->orders.device.gid_index =
+			(int)number_option("--gid-index", optarg, 0, UINT8_MAX);
+		break;
 	case 'p':
 		request->orders.fast = !strcmp(optarg, "fast");
 		if (!request->orders.fast && strcmp(optarg, "recorded") != 0)
@@ -70,6 +81,9 @@ static bool read_options(struct replay_request *request, int count, char **argum
 {
 	static const struct option options[] = {{"output", required_argument, NULL, 'o'},
 						{"provider", required_argument, NULL, 'P'},
+						{"device", required_argument, NULL, 'd'},
+						{"port", required_argument, NULL, 'i'},
+						{"gid-index", required_argument, NULL, 'g'},
 						{"pace", required_argument, NULL, 'p'},
 						{"repeat", required_argument, NULL, 'n'},
 						{"fault", required_argument, NULL, 'f'},
@@ -101,14 +115,6 @@ static char *default_output(const struct meeting *meeting)
 	return format("%s-replay", name);
 }
 
-static struct phrase say_platform(const struct platform *platform)
-{
-	if (!platform->library)
-		return phrase("no provider");
-	return phrase("%s with libfabric %s", platform->provider.text,
-		      name_value(ROLE_VERSION, platform->library).text);
-}
-
 static struct phrase say_caveat(const struct replay_result *result)
 {
 	struct phrase text = {{0}};
@@ -118,10 +124,10 @@ static struct phrase say_caveat(const struct replay_result *result)
 
 	const struct finding *first = result->recorded.findings.items[0];
 
-	if (strcmp(say_platform(&result->recorded_on).text,
-		   say_platform(&result->replayed_on).text) != 0)
+	if (strcmp(platform_name(&result->recorded_on).text,
+		   platform_name(&result->replayed_on).text) != 0)
 		text = phrase("This does not clear %s, where the %s was recorded.",
-			      say_platform(&result->recorded_on).text,
+			      platform_name(&result->recorded_on).text,
 			      finding_kind_name(first->kind));
 	else
 		text = phrase("The recorded %s did not come back; --repeat gives it more chances.",
@@ -133,12 +139,16 @@ static struct phrase say_caveat(const struct replay_result *result)
 
 static void print_text(const struct replay_request *request, const struct replay_result *result)
 {
-	printf("Recorded on %s, in %s.\n", say_platform(&result->recorded_on).text,
+	struct phrase adapted = platform_adaptations(&result->recorded_on, &result->replayed_on);
+
+	printf("Recorded on %s, in %s.\n", platform_name(&result->recorded_on).text,
 	       phrase_duration(result->recorded.duration).text);
-	if (result->replayed_on.library)
+	if (result->replayed_on.provider.text[0])
 		printf("Replayed on %s, in %s; the tapes are in %s.\n",
-		       say_platform(&result->replayed_on).text,
+		       platform_name(&result->replayed_on).text,
 		       phrase_duration(result->replayed.duration).text, request->output);
+	if (adapted.text[0])
+		printf("Adapted to this device: %s\n", adapted.text);
 	if (result->settings.text[0])
 		printf("Set as in the recording: %s\n", result->settings.text);
 	if (result->round.let_go)
@@ -157,8 +167,12 @@ static void print_text(const struct replay_request *request, const struct replay
 
 static json_t *platform_to_json(const struct platform *platform)
 {
-	if (!platform->library)
+	if (!platform->provider.text[0])
 		return json_null();
+	if (platform->is_verbs)
+		return json_pack("{ss so ss}", "provider", "verbs", "device",
+				 json_text(platform->provider.text), "link",
+				 platform_link(platform));
 	return json_pack("{so ss}", "provider", json_text(platform->provider.text), "libfabric",
 			 name_value(ROLE_VERSION, platform->library).text);
 }
@@ -187,6 +201,10 @@ static json_t *result_to_json(const struct replay_request *request,
 				  text_or_null(result->round.message.text), "caveat",
 				  text_or_null(say_caveat(result).text), "output",
 				  json_text(request->output)));
+	json_object_set_new(
+		object, "adapted",
+		text_or_null(
+			platform_adaptations(&result->recorded_on, &result->replayed_on).text));
 	return object;
 }
 
@@ -231,6 +249,7 @@ static int follow(const struct replay_request *request)
 static int run(int count, char **arguments)
 {
 	struct replay_request request = {.meeting.patience = DEFAULT_JOIN_SECONDS * SECOND,
+					 .orders.device.gid_index = -1,
 					 .rounds = 1,
 					 .finding = FINDING_KIND_COUNT};
 	bool json = read_options(&request, count, arguments);
@@ -244,9 +263,8 @@ static int run(int count, char **arguments)
 		tapeset_open(&set, arguments + optind, (size_t)(count - optind), &ignored);
 
 	char *fresh = default_output(&request.meeting);
-	char *worker = find_part("fabtape-replay-ofi"), *shim = find_part("libfabtape.so");
+	char *shim = find_part("libfabtape.so");
 
-	request.worker = worker;
 	request.shim = shim;
 	request.meeting.folder = request.output = request.output ? request.output : fresh;
 	request.meeting.set = set.tapes.count ? &set : NULL;
@@ -254,7 +272,7 @@ static int run(int count, char **arguments)
 	int status = request.meeting.task ? follow(&request) : lead(&request, &set, json);
 
 	free(shim);
-	free(worker);
+
 	free(fresh);
 	tapeset_close(&set);
 	return status;
@@ -268,6 +286,9 @@ const struct command replay_command = {
 	"process on this machine. Under mpirun, mpiexec or srun, each task takes its share.\n\n"
 	"  -o, --output DIR        where the new tapes go; a fresh folder by default\n"
 	"  --provider NAME         instead of the recorded one\n"
+	"  --device NAME           for verbs; the recorded one if it is here, else any that is "
+	"active\n"
+	"  --port N, --gid-index N on that device\n"
 	"  --pace recorded|fast    keep the program's timing (the default), or only its order\n"
 	"  --repeat N              replay N times, for a failure that shows only on some runs\n"
 	"  --fault SPEC            misbehave on purpose, as for fabtape record\n"

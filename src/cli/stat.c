@@ -32,7 +32,7 @@ static void count_record(struct figures *figures, struct process_figures *proces
 {
 	struct call_figures *row = figures->row_of[record->call];
 	uint64_t calls = record_calls(record);
-	bool fruitless = record->result == -EAGAIN || record->result == -ETIMEDOUT;
+	bool fruitless = record_in_vain(record);
 
 	if (!process->records++)
 		process->start = record->time;
@@ -40,7 +40,7 @@ static void count_record(struct figures *figures, struct process_figures *proces
 	row->calls += calls;
 	row->fruitless += fruitless ? calls : 0;
 	row->failed += record->result < 0 && !fruitless && !record_unfinished(record) ? calls : 0;
-	if (call_table[record->call].shape == SHAPE_post && !record->result) {
+	if (call_posts(record->call) && !record->result) {
 		row->bytes += as_post(record)->len;
 		process->operations++;
 		figures->operations++;

@@ -30,12 +30,26 @@ const struct shape_info shape_table[SHAPE_COUNT] = {
 
 const struct call_info call_table[CALL_COUNT] = {
 #define X(id, name, action, shape, fields, traits) \
-	{#name, ACTION_##action, SHAPE_##shape, USED(shape, fields), traits},
+	{#name, #name, ACTION_##action, SHAPE_##shape, USED(shape, fields), traits},
 	CALLS(X)
+#define VERB(id, name, action, shape, fields, traits) \
+	X(id, name, action, shape, fields, (traits) | TRAIT_VERBS)
+#define VARIANT(id, name, variant, action, shape, fields, traits) \
+	{#name, #name "/" #variant, ACTION_##action, SHAPE_##shape, USED(shape, fields), \
+	 (traits) | TRAIT_VERBS},
+	VERBS_CALLS(VERB, VARIANT)
 #undef X
 };
 
 /* clang-format on */
+
+bool record_in_vain(const struct record *record)
+{
+	return record_refused(record) || record->result == -EAGAIN ||
+	       record->result == -ETIMEDOUT ||
+	       (record->call == CALL_IBV_POLL_CQ && !record->result) ||
+	       (record->call == CALL_IBV_START_POLL && record->result == -ENOENT);
+}
 
 uint64_t record_calls(const struct record *record)
 {
@@ -43,8 +57,11 @@ uint64_t record_calls(const struct record *record)
 
 	if (call_has(record->call, TRAIT_NOT_A_CALL))
 		return 0;
-	/* A call that yields several entries or addresses leaves a record for each. */
-	if (shape == SHAPE_completion && as_completion(record)->index)
+	/* A call with several entries, requests or addresses leaves a record for each. */
+	if (call_table[record->call].action == ACTION_COMPLETION && as_completion(record)->index)
+		return 0;
+	if (shape == SHAPE_request && as_request(record)->index &&
+	    !call_has(record->call, TRAIT_BUILT))
 		return 0;
 	if (shape == SHAPE_address && as_address(record)->index)
 		return 0;

@@ -1,10 +1,14 @@
 /*
  * The table of calls. A row gives a call's identifier, its name in the API, what it does, its
- * shape, and the fields of that shape that it uses. A name and a shape identify a row on tape.
+ * shape, and the fields of that shape that it uses. A name, a variant and a shape identify a row on
+ * tape.
  */
 #pragma once
 
 #include "format/record.h"
+#include "format/verbs_calls.h"
+
+#include <errno.h>
 
 /* What a record means, whatever the API. The checker and the replayer dispatch on this. */
 enum action {
@@ -20,6 +24,8 @@ enum action {
 	ACTION_BIND,
 	ACTION_CLOSE,
 	ACTION_CONTROL,
+	ACTION_PORT,
+	ACTION_MODIFY,
 	ACTION_OWN_NAME,
 	ACTION_PEER_NAME,
 	ACTION_INSERT,
@@ -31,7 +37,11 @@ enum action {
 	ACTION_READ,
 	ACTION_ATOMIC,
 	ACTION_COLLECTIVE,
+	ACTION_OTHER_WORK,
+	/* Traffic may pass by the recorder from here on. */
+	ACTION_BYPASS,
 	ACTION_CANCEL,
+	ACTION_ARM,
 	ACTION_POLL,
 	ACTION_COMPLETION,
 	ACTION_EVENT,
@@ -50,6 +60,8 @@ enum trait {
 	TRAIT_BLOCKS = 1 << 4,
 	TRAIT_UNREPLAYABLE = 1 << 5,
 	TRAIT_OWN_FLAGS = 1 << 6, /* takes flags, and ignores those of its endpoint */
+	TRAIT_VERBS = 1 << 7,
+	TRAIT_BUILT = 1 << 8, /* is posted by ibv_wr_complete */
 };
 
 /* clang-format off */
@@ -89,6 +101,7 @@ enum trait {
 #define FETCHES_ TRAIT_FETCHES
 #define BLOCKS_ TRAIT_BLOCKS
 #define OPAQUE_ TRAIT_UNREPLAYABLE
+#define BUILT_ TRAIT_BUILT
 
 #define CALLS(X) \
 X(SEND, fi_send, SEND, post, SENDS, 0) \
@@ -243,8 +256,8 @@ X(GATHER, fi_gather, COLLECTIVE, post, RECEIVES | P_(datatype), OPAQUE_ | MSG_) 
 X(COLLECTIVE_MSG, fi_collective_msg, COLLECTIVE, post, COMBINES, OPAQUE_ | MSG_)
 
 enum call {
-#define X(id, name, action, shape, fields, traits) CALL_##id,
-	CALLS(X)
+#define X(id, ...) CALL_##id,
+	CALLS(X) VERBS_CALLS(X, X)
 #undef X
 	CALL_COUNT
 };
@@ -284,6 +297,7 @@ struct shape_info {
 
 struct call_info {
 	const char *name;
+	const char *row; /* its name on tape: with the variant, if it has one */
 	enum action action;
 	enum shape shape;
 	uint64_t used; /* a bit for each word */
@@ -308,6 +322,21 @@ static inline const struct field_info *shape_field(const struct shape_info *shap
 {
 	return &shape->fields[word - WORD_result];
 }
+
+static inline bool call_posts(enum call call)
+{
+	return call_table[call].action >= ACTION_SEND && call_table[call].action <= ACTION_ATOMIC;
+}
+
+/* A post that found its queue full. */
+static inline bool record_refused(const struct record *record)
+{
+	return call_posts(record->call) &&
+	       record->result == (call_has(record->call, TRAIT_VERBS) ? -ENOMEM : -EAGAIN);
+}
+
+/* A poll that found nothing, or a refused post. */
+bool record_in_vain(const struct record *record);
 
 /* How many calls of the program a record stands for. */
 uint64_t record_calls(const struct record *record);

@@ -67,7 +67,7 @@ size_t layout_describe(char *text)
 		*end++ = '\n';
 	}
 	for (unsigned call = 0; call < CALL_COUNT; call++)
-		end += sprintf(end, "call %s %s %" PRIx64 "\n", call_table[call].name,
+		end += sprintf(end, "call %s %s %" PRIx64 "\n", call_table[call].row,
 			       call_shape(call)->name, call_table[call].used >> WORD_result);
 	return (size_t)(end - text);
 }
@@ -96,7 +96,7 @@ static unsigned own_place(const char *shape_name, const char *name, char coding)
 static unsigned own_call(const char *name, const char *shape)
 {
 	for (unsigned call = 0; call < CALL_COUNT; call++)
-		if (!strcmp(call_table[call].name, name) && !strcmp(call_shape(call)->name, shape))
+		if (!strcmp(call_table[call].row, name) && !strcmp(call_shape(call)->name, shape))
 			return call;
 	return CALL_UNKNOWN;
 }

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "format/ofi.h"
 #include "format/sums.h"
+#include "format/verbs.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
@@ -16,6 +17,8 @@ struct named {
 /* clang-format off */
 #define BIT(name, bit) {UINT64_C(1) << (bit), "FI_" #name},
 #define VALUE(name, value) {value, "FI_" #name},
+#define IBV_BIT(name, bit) {UINT64_C(1) << (bit), "IBV_" #name},
+#define IBV_VALUE(name, value) {value, "IBV_" #name},
 #define NAMED(...) (const struct named[]){__VA_ARGS__ {0, NULL}}
 
 static const struct named *const bit_names[ROLE_COUNT] = {
@@ -25,6 +28,11 @@ static const struct named *const bit_names[ROLE_COUNT] = {
 	[ROLE_MODE] = NAMED(OFI_MODES(BIT)),
 	[ROLE_ORDER] = NAMED(OFI_ORDERS(BIT)),
 	[ROLE_MR_MODE] = NAMED(OFI_MR_MODES(BIT)),
+	[ROLE_SEND_FLAGS] = NAMED(VERBS_SEND_FLAGS(IBV_BIT)),
+	[ROLE_WC_FLAGS] = NAMED(VERBS_WC_FLAGS(IBV_BIT)),
+	[ROLE_CQ_FIELDS] = NAMED(VERBS_CQ_FIELDS(IBV_BIT)),
+	[ROLE_RIGHTS] = NAMED(VERBS_RIGHTS(IBV_BIT)),
+	[ROLE_QP_MASK] = NAMED(VERBS_QP_MASK(IBV_BIT)),
 };
 
 static const struct named *const value_names[ROLE_COUNT] = {
@@ -47,6 +55,15 @@ static const struct named *const value_names[ROLE_COUNT] = {
 			   {SUM_AMBIGUOUS, "ambiguous"}, {SUM_DEFERRED, "deferred"},
 			   {SUM_SCATTERED, "scattered"},),
 	[ROLE_PEER] = NAMED({PEER_ANY, "FI_ADDR_UNSPEC"},),
+	[ROLE_WR_OPCODE] = NAMED(VERBS_WR_OPCODES(IBV_VALUE)),
+	[ROLE_WC_OPCODE] = NAMED(VERBS_WC_OPCODES(IBV_VALUE)),
+	[ROLE_WC_STATUS] = NAMED(VERBS_STATUSES(IBV_VALUE)),
+	[ROLE_QP_TYPE] = NAMED(VERBS_QP_TYPES(IBV_VALUE)),
+	[ROLE_QP_STATE] = NAMED(VERBS_QP_STATES(IBV_VALUE)),
+	[ROLE_MTU] = NAMED(VERBS_MTUS(IBV_VALUE)),
+	[ROLE_PORT_STATE] = NAMED(VERBS_PORT_STATES(IBV_VALUE)),
+	[ROLE_LINK_LAYER] = NAMED(VERBS_LINK_LAYERS(IBV_VALUE)),
+	[ROLE_ASYNC_EVENT] = NAMED(VERBS_EVENTS(IBV_VALUE)),
 };
 /* clang-format on */
 
@@ -83,6 +100,22 @@ struct phrase name_error(int64_t error)
 	if (own)
 		return phrase("%s", own);
 	return system ? phrase("FI_%s", system) : phrase("%" PRId64, error);
+}
+
+struct phrase name_result(const struct record *record)
+{
+	struct phrase name = name_value(ROLE_RESULT, (uint64_t)record->result);
+	bool plain =
+		call_has(record->call, TRAIT_VERBS) && !strncmp(name.text, "FI_", strlen("FI_"));
+
+	return plain ? phrase("%s", name.text + strlen("FI_")) : name;
+}
+
+struct phrase name_gid(const unsigned char *gid)
+{
+	char text[INET6_ADDRSTRLEN];
+
+	return phrase("%s", inet_ntop(AF_INET6, gid, text, sizeof(text)));
 }
 
 int error_named(const char *name)

@@ -9,6 +9,8 @@ bool role_is_decimal(enum role role);
 /* For any role whose coding is not a string of bytes. */
 struct phrase name_value(enum role role, uint64_t value);
 struct phrase name_error(int64_t error);
+struct phrase name_result(const struct record *record);
 struct phrase name_address(struct bytes name);
+struct phrase name_gid(const unsigned char *gid);
 /* The number of FI_ETRUNC, ETRUNC and the like, or zero. */
 int error_named(const char *name);

@@ -20,12 +20,17 @@
 	X(ADDR_FORMAT, addr_format, 'n') X(EVENT, event, 'n') X(COMMAND, command, 'n') \
 	X(OPTION, option, 'n') X(DATATYPE, datatype, 'n') X(ATOMIC_OP, atomic_op, 'n') \
 	X(ENDING, ending, 'n') X(SUM, sum, 's') X(TEXT, text, 'b') X(NAME, name, 'b') \
-	X(WORDS, words, 'b') X(SUMS, sums, 'b') X(BYTES, bytes, 'b')
+	X(WORDS, words, 'b') X(SUMS, sums, 'b') X(BYTES, bytes, 'b') X(GIDS, gids, 'b') \
+	X(WR_OPCODE, wr_opcode, 'n') X(SEND_FLAGS, send_flags, 'n') X(WC_OPCODE, wc_opcode, 'n') \
+	X(WC_STATUS, wc_status, 'n') X(WC_FLAGS, wc_flags, 'n') X(CQ_FIELDS, cq_fields, 'n') \
+	X(QP_TYPE, qp_type, 'n') X(QP_STATE, qp_state, 'n') X(QP_MASK, qp_mask, 'n') \
+	X(RIGHTS, rights, 'n') X(MTU, mtu, 'n') X(PORT_STATE, port_state, 'n') \
+	X(LINK_LAYER, link_layer, 'n') X(ASYNC_EVENT, async_event, 'n')
 
 #define SHAPES(X) \
 	X(process) X(setting) X(module) X(stack) X(end) X(notice) X(payload) X(info) X(getinfo) \
 	X(open) X(region) X(control) X(address) X(post) X(poll) X(completion) X(event) X(look) \
-	X(inspection)
+	X(inspection) X(device) X(port) X(memory) X(pair) X(path) X(request) X(wc) X(async)
 
 /* Every record starts with these, after its time. */
 #define FIELDS_head(F, s) \
@@ -74,7 +79,8 @@
 	F(s, object, OBJECT) F(s, parent, OBJECT) F(s, provider, TEXT) F(s, version, VERSION) \
 	F(s, library, VERSION) F(s, flags, FLAGS) F(s, size, NUMBER) F(s, format, CQ_FORMAT) \
 	F(s, av_type, AV_TYPE) F(s, rx_ctx_bits, NUMBER) F(s, wait, WAIT) F(s, wait_set, OBJECT) \
-	F(s, index, NUMBER) F(s, caps, CAPS) F(s, op_flags, FLAGS) F(s, order, ORDER)
+	F(s, index, NUMBER) F(s, caps, CAPS) F(s, op_flags, FLAGS) F(s, order, ORDER) \
+	F(s, fields, CQ_FIELDS)
 
 #define FIELDS_region(F, s) \
 	F(s, object, OBJECT) F(s, parent, OBJECT) F(s, buf, BUFFER) F(s, len, LENGTH) \
@@ -84,7 +90,7 @@
 #define FIELDS_control(F, s) \
 	F(s, object, OBJECT) F(s, other, OBJECT) F(s, flags, BINDING) F(s, command, COMMAND) \
 	F(s, option, OPTION) F(s, value, NUMBER) F(s, context, CONTEXT) F(s, key, KEY) \
-	F(s, name, TEXT)
+	F(s, name, TEXT) F(s, limit, NUMBER)
 
 #define FIELDS_address(F, s) \
 	F(s, object, OBJECT) F(s, peer, PEER) F(s, name, NAME) F(s, addr_format, ADDR_FORMAT) \
@@ -118,4 +124,44 @@
 	F(s, label, HEX) F(s, len, LENGTH) F(s, wrong, NUMBER) F(s, offset, NUMBER) \
 	F(s, found, HEX) F(s, purpose, NUMBER) F(s, buf, BUFFER)
 
+/* The shapes of verbs. One that starts with another's fields can be read as that one. */
+#define FIELDS_device(F, s) \
+	F(s, object, OBJECT) F(s, parent, OBJECT) F(s, name, TEXT) F(s, firmware, TEXT) \
+	F(s, vendor, HEX) F(s, part, NUMBER) F(s, ports, NUMBER) F(s, max_qp, NUMBER) \
+	F(s, max_qp_wr, NUMBER) F(s, max_sge, NUMBER) F(s, max_cqe, NUMBER) F(s, max_srq_wr, NUMBER) \
+	F(s, max_mr_size, HEX) F(s, max_qp_rd_atom, NUMBER) F(s, max_qp_init_rd_atom, NUMBER)
+
+#define FIELDS_port(F, s) \
+	F(s, object, OBJECT) F(s, port, NUMBER) F(s, state, PORT_STATE) \
+	F(s, link_layer, LINK_LAYER) F(s, lid, NUMBER) F(s, lmc, NUMBER) F(s, active_mtu, MTU) \
+	F(s, active_width, NUMBER) F(s, active_speed, NUMBER) F(s, gids, GIDS)
+
+#define FIELDS_memory(F, s) \
+	FIELDS_region(F, s) F(s, iova, BUFFER) F(s, lkey, KEY) F(s, rights, RIGHTS) \
+	F(s, replaces, OBJECT)
+
+#define FIELDS_pair(F, s) \
+	F(s, object, OBJECT) F(s, parent, OBJECT) F(s, type, QP_TYPE) F(s, qpn, HEX) \
+	F(s, send_cq, OBJECT) F(s, recv_cq, OBJECT) F(s, srq, OBJECT) F(s, sq_sig_all, NUMBER) \
+	F(s, max_send_wr, NUMBER) F(s, max_recv_wr, NUMBER) F(s, max_send_sge, NUMBER) \
+	F(s, max_recv_sge, NUMBER) F(s, max_inline_data, LENGTH) F(s, send_ops, HEX)
+
+#define FIELDS_path(F, s) \
+	F(s, object, OBJECT) F(s, parent, OBJECT) F(s, port, NUMBER) F(s, dlid, NUMBER) \
+	F(s, sl, NUMBER) F(s, is_global, NUMBER) F(s, dgid, GIDS) F(s, sgid_index, NUMBER) \
+	F(s, sgid, GIDS) F(s, hop_limit, NUMBER) F(s, traffic_class, NUMBER) F(s, mask, QP_MASK) \
+	F(s, state, QP_STATE) F(s, rights, RIGHTS) F(s, pkey_index, NUMBER) F(s, qkey, HEX) \
+	F(s, path_mtu, MTU) F(s, dest_qp, HEX) F(s, rq_psn, HEX) F(s, sq_psn, HEX) \
+	F(s, max_rd_atomic, NUMBER) F(s, max_dest_rd_atomic, NUMBER) F(s, min_rnr_timer, NUMBER) \
+	F(s, timeout, NUMBER) F(s, retry_cnt, NUMBER) F(s, rnr_retry, NUMBER)
+
+#define FIELDS_request(F, s) \
+	FIELDS_post(F, s) F(s, opcode, WR_OPCODE) F(s, send_flags, SEND_FLAGS) F(s, lkey, KEY) \
+	F(s, index, NUMBER) F(s, count, NUMBER) F(s, ah, OBJECT) F(s, qpn, HEX) F(s, qkey, HEX)
+
+#define FIELDS_wc(F, s) \
+	FIELDS_completion(F, s) F(s, qp, OBJECT) F(s, opcode, WC_OPCODE) F(s, status, WC_STATUS) \
+	F(s, wc_flags, WC_FLAGS) F(s, src_qp, HEX)
+
+#define FIELDS_async(F, s) FIELDS_event(F, s) F(s, type, ASYNC_EVENT) F(s, port, NUMBER)
 /* clang-format on */

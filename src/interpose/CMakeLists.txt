@@ -4,6 +4,9 @@ target_link_libraries(fabtape_fault PUBLIC fabtape_format)
 add_library(
   fabtape_shim MODULE
   exits.c
+  faults.c
+  hooks.c
+  next.c
   ofi/atomics.c
   ofi/av.c
   ofi/call.c
@@ -24,8 +27,21 @@ add_library(
   ofi/poll.c
   ofi/rma.c
   ofi/shadow.c
-  ofi/transfer.c)
+  ofi/transfer.c
+  verbs/builders.c
+  verbs/completions.c
+  verbs/devices.c
+  verbs/direct.c
+  verbs/dossier.c
+  verbs/memory.c
+  verbs/misbehave.c
+  verbs/pairs.c
+  verbs/posts.c
+  verbs/queues.c
+  verbs/requests.c
+  verbs/setup.c)
 target_link_libraries(fabtape_shim PRIVATE fabtape_runtime fabtape_api_ofi fabtape_fault)
+target_include_directories(fabtape_shim SYSTEM PRIVATE ${VERBS_INCLUDE_DIRS})
 target_link_options(
   fabtape_shim PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LINKER:--exclude-libs,ALL LINKER:-Bsymbolic-functions LINKER:-z,now LINKER:-z,nodelete)

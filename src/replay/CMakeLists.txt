@@ -5,6 +5,7 @@ add_library(
   layout.c
   plan_file.c
   planner.c
+  platform.c
   replay.c
   cluster/follower.c
   cluster/leader.c
@@ -13,26 +14,23 @@ add_library(
   cluster/mirror.c)
 target_link_libraries(fabtape_replay PUBLIC fabtape_check fabtape_options)
 
-# The only part of fabtape that loads libfabric.
-add_executable(
-  fabtape-replay-ofi
-  board.c
-  ofi/addresses.c
-  ofi/buffers.c
-  ofi/compose.c
-  ofi/connections.c
-  ofi/control.c
-  ofi/inspect.c
-  ofi/main.c
-  ofi/objects.c
-  ofi/pacing.c
-  ofi/posts.c
-  ofi/providers.c
-  ofi/queues.c
-  ofi/regions.c
-  ofi/script.c)
-target_link_libraries(fabtape-replay-ofi PRIVATE fabtape_format fabtape_api_ofi PkgConfig::FABRIC
-                                                 Threads::Threads)
-set_target_properties(fabtape-replay-ofi PROPERTIES RUNTIME_OUTPUT_DIRECTORY
-                                                    ${PROJECT_BINARY_DIR}/${FABTAPE_PRIVATE_DIR})
-install(TARGETS fabtape-replay-ofi RUNTIME DESTINATION ${FABTAPE_PRIVATE_DIR})
+add_library(fabtape_worker OBJECT board.c worker/inspect.c worker/main.c worker/pacing.c
+                                  worker/payloads.c worker/peers.c worker/script.c)
+target_link_libraries(fabtape_worker PUBLIC fabtape_format Threads::Threads)
+
+# The workers are the only parts of fabtape that load libfabric or libibverbs.
+function(add_worker api)
+  list(TRANSFORM ARGN PREPEND ${api}/)
+  add_executable(fabtape-replay-${api} ${ARGN})
+  target_link_libraries(fabtape-replay-${api} PRIVATE fabtape_worker)
+  set_target_properties(fabtape-replay-${api} PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                                         ${PROJECT_BINARY_DIR}/${FABTAPE_PRIVATE_DIR})
+  install(TARGETS fabtape-replay-${api} RUNTIME DESTINATION ${FABTAPE_PRIVATE_DIR})
+endfunction()
+
+add_worker(ofi addresses.c buffers.c compose.c connections.c control.c objects.c play.c posts.c
+           providers.c queues.c regions.c)
+target_link_libraries(fabtape-replay-ofi PRIVATE fabtape_api_ofi PkgConfig::FABRIC)
+
+add_worker(verbs buffers.c devices.c objects.c pairs.c posts.c queues.c)
+target_link_libraries(fabtape-replay-verbs PRIVATE PkgConfig::VERBS)

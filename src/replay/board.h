@@ -55,11 +55,18 @@ struct window_cell {
 	_Atomic uint64_t ready;
 };
 
+/* Empty, zero and negative leave the choice to the worker. */
+struct device_choice {
+	char name[64];
+	int port, gid_index;
+};
+
 struct board_head {
 	_Alignas(64) _Atomic bool halted;
 	/* What the workers on this machine are told. */
 	bool fast;
 	char provider[128], address[64];
+	struct device_choice device;
 };
 
 struct board {

@@ -35,12 +35,13 @@ int crew_caught_signal(void)
 	return caught_signal;
 }
 
-static void apply_plan(const char *scratch, size_t process)
+/* Returns the API of its worker. */
+static const char *apply_plan(const char *scratch, size_t process)
 {
 	struct mapping file;
 
 	if (!file_map(plan_path(scratch, process).text, &file))
-		return;
+		_exit(EXIT_FAILURE);
 
 	const struct plan *plan = (const struct plan *)file.data;
 	const char *setting = plan_array(plan, settings, char);
@@ -51,9 +52,10 @@ static void apply_plan(const char *scratch, size_t process)
 		setenv(phrase("%.*s", (int)length, setting).text, setting + length + 1, false);
 	}
 	launch_set(OPTION_PAYLOAD, plan->keeps_bytes ? "full" : "sum");
+	return plan->uses_verbs ? "verbs" : "ofi";
 }
 
-static void run_worker(const struct crew *crew, size_t process, pid_t parent)
+static void run_worker(struct crew *crew, size_t process, pid_t parent)
 {
 	const struct site *site = crew->site;
 	struct phrase number = phrase("%zu", process);
@@ -66,7 +68,10 @@ static void run_worker(const struct crew *crew, size_t process, pid_t parent)
 	unsetenv("FI_PROVIDER");
 	/* Or libinfinipath would turn a crash into an exit, and leave a file behind. */
 	setenv("IPATH_NO_BACKTRACE", "1", true);
-	apply_plan(site->scratch, process);
+	char *worker =
+		format("%.*s/fabtape-replay-%s", (int)(strrchr(site->shim, '/') - site->shim),
+		       site->shim, apply_plan(site->scratch, process));
+
 	launch_set(OPTION_OUTPUT, site->output);
 	launch_set(OPTION_STACKS, "none");
 	launch_set(OPTION_RECHECK, "");
@@ -74,7 +79,9 @@ static void run_worker(const struct crew *crew, size_t process, pid_t parent)
 	launch_set(OPTION_OWNER, phrase("%" PRIx64, crew->orders->owner).text);
 	launch_set(OPTION_REPLAYS, number.text);
 	launch_preload(site->shim);
-	execl(site->worker, site->worker, site->scratch, number.text, (char *)NULL);
+	execl(worker, worker, site->scratch, number.text, (char *)NULL);
+	board_halt(&crew->board, process, OUTCOME_DIVERGED,
+		   phrase("cannot run %s: %s", worker, strerror(errno)));
 	_exit(EXIT_FAILURE);
 }
 
@@ -89,6 +96,8 @@ void crew_start(struct crew *crew, const struct site *site, const struct orders 
 	struct board_head *head = crew->board.head;
 
 	head->fast = orders->fast;
+	head->device = orders->device;
+	head->device.name[sizeof(head->device.name) - 1] = '\0';
 	memcpy(head->provider, orders->provider, sizeof(head->provider) - 1);
 	memcpy(head->address, site->address.text, sizeof(head->address) - 1);
 	for (size_t process = 0; process < orders->shape.processes; process++)

@@ -10,11 +10,12 @@ struct orders {
 	uint64_t owner;
 	bool fast;
 	char provider[128];
+	struct device_choice device;
 	struct phrase faults;
 };
 
 struct site {
-	const char *worker, *shim; /* the programs */
+	const char *shim; /* the workers stand beside it */
 	const char *scratch, *output;
 	struct phrase address; /* on which its endpoints listen */
 	uint32_t task;

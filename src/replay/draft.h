@@ -28,8 +28,12 @@ struct draft_expectation {
 	bool audit;
 };
 
+/* How far a process went with an API. */
+enum use { USE_NOTHING, USE_SOMETHING, USE_ENDPOINTS, USE_RECEIVES, USE_TRANSMITS };
+
 struct draft {
 	struct plan plan;
+	enum use uses[2]; /* libfabric, verbs */
 	VECTOR(struct draft_note) notes;
 	VECTOR(struct draft_window) windows;
 	VECTOR(struct draft_expectation) expectations; /* at recorded addresses, until laid out */

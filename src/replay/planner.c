@@ -1,6 +1,7 @@
 #include "replay/planner.h"
 
 #include "check/model/names.h"
+#include "check/model/pairs.h"
 #include "check/model/remote.h"
 #include "check/model/written.h"
 #include "format/ofi.h"
@@ -93,6 +94,12 @@ static uint64_t label_for(struct planner *planner, const struct operation *write
 static void aim(struct planner *planner, struct draft_note *item, const struct object *endpoint,
 		struct target target)
 {
+	const struct object *named = region_by_key(endpoint, target.key);
+
+	/* What ran past the end of its region is to do so again. */
+	if (named && region_holds(named->region, target.addr, 0))
+		target.len = MIN(target.len,
+				 named->region->len - (target.addr - named->region->remote_start));
 	item->object = remote_locate(endpoint, target, &item->note.offset);
 	if (item->object)
 		layout_touch(draft_of(planner, endpoint->opened.process), item->object,
@@ -124,6 +131,34 @@ static void plan_one_sided(struct planner *planner, struct operation *operation,
 		plan_target(planner, operation, ((const struct target *)targets.data)[i], i);
 }
 
+static struct draft_note *note_last(struct planner *planner, const struct operation *operation,
+				    enum note_flag flag)
+{
+	struct draft_note *item = note_operation(planner, operation);
+
+	item->note.flags = flag;
+	item->note.index = UINT32_MAX;
+	return item;
+}
+
+static void plan_request(struct planner *planner, const struct operation *operation)
+{
+	const struct process *process = operation->origin.process;
+
+	if (operation->node && !operation->endpoint->grant.connected)
+		note_last(planner, operation, NOTE_ADDRESSEE)->node = operation->node;
+	if (process->failed && process->whole_until == NEVER && !process->opaque &&
+	    !remote_source_is_registered(operation))
+		note_last(planner, operation, NOTE_UNREGISTERED);
+}
+
+static void note_use(struct draft *draft, enum call call, enum use use)
+{
+	enum use *most = &draft->uses[call_has(call, TRAIT_VERBS)];
+
+	*most = MAX(*most, use);
+}
+
 static void on_posted(void *self, struct model *model, struct operation *operation)
 {
 	struct planner *planner = self;
@@ -131,6 +166,10 @@ static void on_posted(void *self, struct model *model, struct operation *operati
 	planner->last_progress = model->now;
 	planner->drafts[planner->count].plan.needed_caps |= caps_needed_by(operation);
 	planner->drafts[planner->count].plan.keeps_bytes |= operation->content.bytes != NULL;
+	note_use(draft_of(planner, model->process), operation->origin.call,
+		 operation->action == ACTION_RECEIVE ? USE_RECEIVES : USE_TRANSMITS);
+	if (operation->endpoint->grant.device)
+		plan_request(planner, operation);
 	if (!operation->target)
 		return;
 	introduce(planner, model->process, operation->target->opened.process);
@@ -144,7 +183,9 @@ static void on_completed(void *self, struct model *model, struct operation *oper
 	struct planner *planner = self;
 
 	planner->last_progress = model->now;
-	draft_of(planner, model->process)->plan.error_completions += entry->err != 0;
+	draft_of(planner, model->process)->plan.error_completions +=
+		entry->err &&
+		!(call_has(entry->head.call, TRAIT_VERBS) && record_error(entry->err) == ECANCELED);
 	if (!operation && !(entry->flags & OFI_REMOTE_WRITE))
 		note_here(planner, model)->note.flags = NOTE_STRAY;
 	if (operation && operation->peeks && !entry->err)
@@ -251,11 +292,17 @@ static void on_open(struct planner *planner, struct model *model, const struct o
 	} else if (model->strand->details.info) {
 		note_attributes(planner, model, record->parent);
 	}
+	note_use(draft, record->head.call, endpoint ? USE_ENDPOINTS : USE_SOMETHING);
 	if (endpoint)
 		note_here(planner, model)->object = endpoint;
 	draft->plan.needs_contexts |= record->head.call == CALL_SCALABLE_EP ||
 				      record->head.call == CALL_STX_CONTEXT ||
 				      record->head.call == CALL_SRX_CONTEXT;
+}
+
+static bool ends_an_endpoint(enum call call)
+{
+	return call_table[call].action == ACTION_CLOSE || call == CALL_SHUTDOWN;
 }
 
 static void on_record(void *self, struct model *model, const struct record *record)
@@ -264,7 +311,7 @@ static void on_record(void *self, struct model *model, const struct record *reco
 
 	if (action == ACTION_OPEN && !record->result)
 		on_open(self, model, as_open(record));
-	if (record->call == CALL_CLOSE || record->call == CALL_SHUTDOWN) {
+	if (ends_an_endpoint(record->call)) {
 		const struct object *endpoint =
 			object_find(model->process, as_control(record)->object, KIND_ENDPOINT);
 
@@ -300,7 +347,8 @@ static void find_owners(struct planner *planner, struct draft *draft, const stru
 								      : node->wildcard->owner;
 		if (node && item->object)
 			name_slot(planner, item->object);
-		if (item->object && item->call == CALL_CONNECT)
+		if (item->object &&
+		    (item->call == CALL_CONNECT || item->call == CALL_IBV_MODIFY_QP))
 			introduce(planner, process, item->object->opened.process);
 	}
 }
@@ -347,11 +395,13 @@ static void resolve_endpoint(struct planner *planner, struct draft_note *item)
 
 	if (slot)
 		item->note.slot = owner->share.first_name + *slot;
-	if (item->call == CALL_CLOSE || item->call == CALL_SHUTDOWN)
+	if (ends_an_endpoint(item->call))
 		item->note.value = last_effect && object->opened.call != CALL_ALIAS
 					   ? (uint64_t)*last_effect
 					   : 0;
-	else if (caller)
+	else if (item->call == CALL_IBV_MODIFY_QP && pair_of(object))
+		item->note.value = pair_of(object)->settings.path_mtu;
+	else if (caller && !pair_of(object))
 		item->note.value = caller_id(caller->opened.process->index, caller->id);
 }
 
@@ -387,7 +437,7 @@ static int64_t first_wait(const struct report *report)
 	int64_t first = NEVER;
 
 	vector_each(finding, &report->findings)
-		if ((*finding)->kind == FINDING_STALL || (*finding)->kind == FINDING_LOST_MESSAGE)
+		if ((*finding)->waited)
 			first = MIN(first, (*finding)->time);
 	return first;
 }
@@ -397,6 +447,7 @@ static void finish_plan(struct planner *planner, const struct model *model, size
 	const struct plan *common = &planner->drafts[planner->count].plan;
 	const struct process *process = &model->processes[index];
 	struct plan *plan = &planner->drafts[index].plan;
+	const enum use *uses = planner->drafts[index].uses;
 
 	plan->process = (uint32_t)index;
 	plan->board = common->board;
@@ -408,6 +459,8 @@ static void finish_plan(struct planner *planner, const struct model *model, size
 	plan->waits_matter_from = first_wait(planner->report);
 	plan->cutoff = planner->last_progress + LONGEST_FINAL_WAIT;
 	plan->end = MIN(process->end, plan->cutoff);
+	plan->uses_verbs = uses[true] > uses[false];
+	plan->uses_both = uses[true] == USE_TRANSMITS && uses[false] == USE_TRANSMITS;
 	plan->failed = process->failed;
 	plan->has_unknown_calls = process->tape->unknown_calls;
 	plan->hung = process->killed && plan->waits_matter_from != NEVER;

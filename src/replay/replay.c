@@ -21,42 +21,6 @@ static void make_scratch(char *path, size_t size)
 		die("cannot make %s: %s", path, strerror(errno));
 }
 
-static bool find_platform(struct tape *tape, struct platform *platform)
-{
-	vector_each(thread, &tape->threads) {
-		struct cursor cursor;
-		const struct record *record;
-
-		cursor_start(&cursor, tape, thread);
-		while ((record = cursor_next(&cursor)) &&
-		       ((record->call != CALL_FABRIC && record->call != CALL_FABRIC2) ||
-			record->result))
-			;
-		if (record) {
-			struct bytes name = record_bytes(record, as_open(record)->provider);
-
-			*platform = (struct platform){
-				phrase("%.*s", (int)name.size, (const char *)name.data),
-				as_open(record)->library};
-			text_sanitize(platform->provider.text, strlen(platform->provider.text));
-		}
-		cursor_free(&cursor);
-		if (record)
-			return true;
-	}
-	return false;
-}
-
-static struct platform platform_of(const struct tapeset *set)
-{
-	struct platform platform = {0};
-
-	vector_each(tape, &set->tapes)
-		if (find_platform(*tape, &platform))
-			break;
-	return platform;
-}
-
 static struct phrase settings_applied(const char *scratch)
 {
 	struct phrase text = {{0}};
@@ -164,10 +128,10 @@ void replay_lead(struct replay *replay, const struct replay_request *request, st
 	*replay = (struct replay){.request = request};
 	crew_catch_signals();
 	make_scratch(replay->scratch, sizeof(replay->scratch));
-	*leader = (struct leader){{request->worker, request->shim, replay->scratch, request->output,
-				   .address = phrase("127.0.0.1")},
-				  allocate(request->meeting.tasks, sizeof(struct peer_link)),
-				  request->meeting.tasks};
+	*leader = (struct leader){
+		{request->shim, replay->scratch, request->output, .address = phrase("127.0.0.1")},
+		allocate(request->meeting.tasks, sizeof(struct peer_link)),
+		request->meeting.tasks};
 	for (uint32_t task = 0; task < leader->tasks; task++)
 		leader->links[task].socket = -1;
 	if (leader->tasks > 1 && !meeting_host(&request->meeting, leader->links,
@@ -196,7 +160,7 @@ void replay_end(struct replay *replay, struct replay_result *result)
 
 bool replay_follow(const struct replay_request *request, struct phrase *error)
 {
-	struct site site = {request->worker, request->shim, .task = request->meeting.task};
+	struct site site = {request->shim, .task = request->meeting.task};
 	struct peer_link link = {.socket = -1};
 	char scratch[256];
 

@@ -3,22 +3,17 @@
 
 #include "check/report.h"
 #include "replay/cluster/tasks.h"
+#include "replay/platform.h"
 
 /* In order of weight: of several rounds, the weightiest is reported. */
 enum replay_verdict { REPLAY_CLEAN, REPLAY_DIVERGED, REPLAY_DIFFERENT, REPLAY_REPRODUCED };
 
 struct replay_request {
-	const char *worker, *shim, *output;
+	const char *shim, *output;
 	struct meeting meeting;
 	struct orders orders;
 	uint64_t rounds;
 	enum finding_kind finding; /* FINDING_KIND_COUNT: any error of the recording */
-};
-
-/* What a set of tapes ran on. */
-struct platform {
-	struct phrase provider;
-	uint64_t library;
 };
 
 struct replay_result {

@@ -62,6 +62,17 @@ bool module_containing(uintptr_t address, struct module *module)
 	return dl_iterate_phdr(find_module, &(struct search){.address = address, .module = module});
 }
 
+static int find_by_name(struct dl_phdr_info *info, size_t size, void *part_of_name)
+{
+	(void)size;
+	return strstr(info->dlpi_name, part_of_name) != NULL;
+}
+
+bool module_is_loaded(const char *part_of_name)
+{
+	return dl_iterate_phdr(find_by_name, (void *)part_of_name);
+}
+
 static int find_library(struct dl_phdr_info *info, size_t size, void *argument)
 {
 	struct search *search = argument;

@@ -10,6 +10,7 @@ struct module {
 };
 
 bool module_containing(uintptr_t address, struct module *module);
+bool module_is_loaded(const char *part_of_name);
 /* The linker defines these around our own code. */
 /* NOLINTNEXTLINE(bugprone-reserved-identifier) */
 extern const char __ehdr_start[], __etext[];

@@ -3,6 +3,7 @@
 #include "runtime/recorder.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
@@ -31,6 +32,16 @@ static size_t read_own_memory(struct iovec to, const struct iovec *from, size_t 
 size_t memory_copy_safely(void *to, uintptr_t from, size_t size)
 {
 	return read_own_memory((struct iovec){to, size}, &(struct iovec){(void *)from, size}, 1);
+}
+
+void memory_forget(uintptr_t start, size_t size)
+{
+	size_t pages = MIN((size >> PAGE_SHIFT_4K) + 2, READABLE_SLOTS);
+
+	for (uintptr_t page = start >> PAGE_SHIFT_4K; pages--; page++)
+		if (readable_pages[page % READABLE_SLOTS])
+			atomic_store_explicit(&readable_pages[page % READABLE_SLOTS], 0,
+					      memory_order_relaxed);
 }
 
 static bool run_probe(struct probe *probe)

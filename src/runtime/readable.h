@@ -31,5 +31,8 @@ static inline bool payload_readable(const struct payload *payload, bool may_be_d
 	return payload_readable_slowly(payload, may_be_device);
 }
 
+/* For memory that the program may be about to unmap. */
+void memory_forget(uintptr_t start, size_t size);
+
 /* Copies through the kernel, up to the first page that cannot be read. Returns how much. */
 size_t memory_copy_safely(void *to, uintptr_t from, size_t size);

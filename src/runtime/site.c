@@ -230,6 +230,21 @@ uint64_t site_of(struct thread *thread, struct caller caller)
 	return site ? site->id : learn_site(thread, caller, inner);
 }
 
+bool stack_passes_through(struct caller caller, const char *library)
+{
+	DISCREETLY;
+	struct module module;
+	struct stack stack;
+
+	take_stack(caller, &stack);
+	for (int i = 0; i < stack.count; i++)
+		if (is_library_code((uintptr_t)stack.frames[i]) ||
+		    (module_containing((uintptr_t)stack.frames[i], &module) &&
+		     strstr(module.name, library)))
+			return true;
+	return false;
+}
+
 bool stack_has_signal_frame(void)
 {
 	static const int usual[] = {SIGTERM, SIGINT, SIGSEGV, SIGABRT};

@@ -38,7 +38,10 @@ struct thread {
 	struct ring *ring;
 	uint32_t used;
 	bool inside;
-	uint64_t site, label; /* as a replay gives them */
+	/* As a replay gives them. */
+	uint64_t site;
+	const uint64_t *labels;
+	size_t label_count;
 
 	/* Trailing records of the ring that still count repeats; see fold.h. */
 	unsigned fold_count, next_fold, untimed_left, stride;
@@ -99,6 +102,14 @@ static inline struct thread *thread_enter(struct caller caller)
 static inline void thread_leave(struct thread *thread)
 {
 	thread->inside = false;
+}
+
+static inline uint64_t thread_next_label(struct thread *thread)
+{
+	if (__builtin_expect(!thread->label_count, true))
+		return 0;
+	thread->label_count--;
+	return *thread->labels++;
 }
 
 void thread_flush(struct thread *thread);

@@ -67,9 +67,9 @@ static struct doubted_write *doubt(struct model *model, const struct announcemen
 
 static uint64_t local_address(const struct look *look)
 {
-	const struct object *region = look->region;
+	const struct region *region = look->region->region;
 
-	return look->content.addr + (region->grant.virtual_addresses ? 0 : region->region->start);
+	return look->content.addr - region->remote_start + region->start;
 }
 
 /* The latest write that starts there, by the same sender, before the message. */
@@ -242,7 +242,8 @@ static void conclude(struct model *model, const struct doubted_write *doubted)
 	    (write->overwritten != NEVER &&
 	     write->overwritten <= doubted->seen.time + model->uncertainty)) {
 		write->excuse = EXCUSE_RACE;
-	} else if (doubted->seen.time >= model->whole_until || !is_convincing(model, doubted)) {
+	} else if (doubted->seen.time >= model->whole_until || !write->endpoint->grant.reliable ||
+		   !is_convincing(model, doubted)) {
 		write->excuse = EXCUSE_UNSURE;
 	} else {
 		if (doubted->inspection.len)

@@ -2,6 +2,7 @@
 
 #include "check/model/blocks.h"
 #include "check/model/names.h"
+#include "check/model/pairs.h"
 #include "check/model/races.h"
 #include "check/model/remote.h"
 #include "check/model/verdicts.h"
@@ -83,10 +84,19 @@ void matching_expect(struct model *model, struct operation *send)
 	}
 }
 
+static bool came_that_way(const struct arrival *arrival, const struct operation *send)
+{
+	const struct pair *sender = pair_of(send->endpoint);
+
+	return !arrival->taker ||
+	       (arrival->taker == send->target &&
+		(!arrival->source_qpn || (sender && sender->made.qpn == arrival->source_qpn)));
+}
+
 static bool could_be(const struct model *model, const struct arrival *arrival,
 		     const struct operation *send)
 {
-	return receive_accepts(arrival->receive, send) &&
+	return receive_accepts(arrival->receive, send) && came_that_way(arrival, send) &&
 	       !model_surely_before(model, arrival->origin.process, arrival->origin.time,
 				    send->origin.process, send->origin.time);
 }
@@ -280,7 +290,9 @@ static void settle_write(struct model *model, struct arrival *arrival)
 		const struct operation *next =
 			list_item(write->by_sum.next, struct operation, by_sum);
 
-		if (next && next->endpoint != write->endpoint)
+		if (!came_that_way(arrival, write))
+			continue;
+		if (next && next->endpoint != write->endpoint && !arrival->taker)
 			write->interchangeable = true;
 		accept(model, arrival, write);
 		return;
@@ -314,6 +326,9 @@ static struct arrival *start_arrival(struct model *model, struct object *queue,
 	arrival->len = entry->len;
 	arrival->tag = entry->tag;
 	arrival->data = entry->data;
+	arrival->taker = pair_of_entry(model->process, entry);
+	if (arrival->taker)
+		arrival->source_qpn = as_wc(&entry->head)->src_qp;
 	return arrival;
 }
 
@@ -375,6 +390,11 @@ void matching_arrive(struct model *model, struct operation *receive, struct obje
 	arrival->knows_tag = queue->queue->gives_tag && !arrival->consumed_only;
 	if (!receive->endpoint->grant.connected)
 		arrival->source = names_lookup(receive->endpoint, entry->peer, &lane);
+	/* The length of a datagram counts the header in front of it. */
+	if (queue->grant.device && arrival->len == entry->summed + GRH_SIZE)
+		arrival->len = entry->summed;
+	else if (arrival->taker && !arrival->taker->grant.connected)
+		arrival->len -= MIN(arrival->len, GRH_SIZE);
 	arrival->content.len = entry->summed;
 	content_set(&arrival->content, entry->sum, record_bytes(entry, entry->blocks));
 	content_keep_bytes(&arrival->content, &model->strand->details);

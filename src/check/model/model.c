@@ -2,6 +2,7 @@
 
 #include "check/model/matching.h"
 #include "check/model/names.h"
+#include "check/model/pairs.h"
 #include "check/model/queues.h"
 #include "check/model/remote.h"
 #include "check/model/transfers.h"
@@ -16,6 +17,7 @@ static void start_process(struct process *process, size_t index, struct tape *ta
 	process->scope =
 		hash_pair(hash_bytes(tape->boot, strlen(tape->boot)), tape->process->network);
 	process->whole_until = tape_whole_until(tape);
+	process->bypassed = NEVER;
 	process->end = tape->ending == ENDING_NONE ? NEVER : tape_time(tape, tape->end_tick);
 	process->killed =
 		tape->ending == ENDING_SIGNAL || (tape->ending == ENDING_NONE && tape->has_rings);
@@ -64,7 +66,22 @@ static void follow_setup(struct model *model, const struct record *record, enum 
 {
 	switch (action) {
 	case ACTION_OPEN:
-		objects_open(model, as_open(record));
+		if (call_table[record->call].shape == SHAPE_open)
+			objects_open(model, as_open(record));
+		else
+			pairs_open(model, record);
+		break;
+	case ACTION_PORT:
+		pairs_note_port(model, as_port(record));
+		break;
+	case ACTION_MODIFY:
+		pairs_modify(model, as_path(record));
+		break;
+	case ACTION_BYPASS:
+		model->process->opaque = true;
+		model->process->bypassed = MIN(model->process->bypassed, model->now);
+		model->process->whole_until = MIN(model->process->whole_until, model->now);
+		model->whole_until = MIN(model->whole_until, model->now);
 		break;
 	case ACTION_REGISTER:
 		objects_register(model, as_region(record));
@@ -100,7 +117,8 @@ static void follow(struct model *model, const struct record *record)
 {
 	enum action action = call_table[record->call].action;
 
-	if (record_unfinished(record))
+	/* A thread that waits for asynchronous events does so all its life. */
+	if (record_unfinished(record) && record->call != CALL_IBV_GET_ASYNC_EVENT)
 		model->strand->blocked = model_origin(model, record);
 	switch (action) {
 	case ACTION_FACT:
@@ -121,6 +139,10 @@ static void follow(struct model *model, const struct record *record)
 		queues_poll(model, as_poll(record));
 		break;
 	case ACTION_EVENT:
+		if (record->call == CALL_IBV_ASYNC_EVENT) {
+			pairs_event(model, as_async(record));
+			break;
+		}
 		queues_progress(model, queue_find(model->process, as_event(record)->object));
 		names_event(model, as_event(record));
 		break;
@@ -156,7 +178,7 @@ static void find_ends(struct model *model)
 		const struct process_record *start = process->tape->process;
 		uint64_t age = (uint64_t)time_on(CLOCK_REALTIME) - start->wall_time;
 
-		process->whole_until = tape_whole_until(process->tape);
+		process->whole_until = MIN(tape_whole_until(process->tape), process->bypassed);
 		if (process->tape->running && age < UINT64_C(1) << 60)
 			process->end = tape_time(process->tape, start->head.time) + (int64_t)age;
 		else if (process->end == NEVER)

@@ -75,7 +75,7 @@ static struct name parse_name(const struct object *object, const struct address_
 	return name;
 }
 
-static struct node *node_for(struct model *model, uint64_t key)
+struct node *names_node(struct model *model, uint64_t key)
 {
 	struct node *node = map_obtain(&model->nodes, key, sizeof(*node));
 
@@ -85,10 +85,10 @@ static struct node *node_for(struct model *model, uint64_t key)
 
 static struct node *node_named(struct model *model, struct name name)
 {
-	struct node *node = node_for(model, name.key);
+	struct node *node = names_node(model, name.key);
 
 	if (name.port_key && name.reach == REACH_ANYWHERE)
-		node->wildcard = node_for(model, name.port_key);
+		node->wildcard = names_node(model, name.port_key);
 	return node;
 }
 
@@ -102,7 +102,7 @@ struct object *node_owner(const struct node *node, int64_t time)
 	return node && !node->ambiguous && object_alive(node->owner, time) ? node->owner : NULL;
 }
 
-static void claim(struct model *model, struct node *node, struct object *endpoint)
+void names_claim(struct model *model, struct node *node, struct object *endpoint)
 {
 	node->ambiguous |= node->owner != endpoint && object_alive(node->owner, model->now);
 	if (node->owner != endpoint)
@@ -123,8 +123,9 @@ static void join_by_names(struct model *model, struct object *object)
 
 	if (!endpoint->name_key || !endpoint->peer_key)
 		return;
-	endpoint->peer_node = node_for(model, hash_pair(endpoint->peer_key, endpoint->name_key));
-	claim(model, node_for(model, hash_pair(endpoint->name_key, endpoint->peer_key)), object);
+	endpoint->peer_node = names_node(model, hash_pair(endpoint->peer_key, endpoint->name_key));
+	names_claim(model, names_node(model, hash_pair(endpoint->name_key, endpoint->peer_key)),
+		    object);
 }
 
 static void take_name(struct model *model, struct object *object, struct name name)
@@ -134,9 +135,9 @@ static void take_name(struct model *model, struct object *object, struct name na
 		join_by_names(model, object);
 		return;
 	}
-	claim(model, node_for(model, name.key), object->endpoint->root);
+	names_claim(model, names_node(model, name.key), object->endpoint->root);
 	if (name.reach == REACH_WILDCARD)
-		claim(model, node_for(model, name.port_key), object->endpoint->root);
+		names_claim(model, names_node(model, name.port_key), object->endpoint->root);
 }
 
 static void dial(struct model *model, struct object *object, struct name name)

@@ -3,6 +3,8 @@
 
 #include "check/model/model.h"
 
+struct node *names_node(struct model *model, uint64_t key);
+void names_claim(struct model *model, struct node *node, struct object *endpoint);
 void names_follow(struct model *model, const struct address_record *record);
 void names_event(struct model *model, const struct event_record *record);
 /* For an endpoint that was opened to answer a connection request. */

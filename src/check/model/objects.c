@@ -1,5 +1,6 @@
 #include "check/model/model.h"
 #include "check/model/names.h"
+#include "check/model/pairs.h"
 #include "format/ofi.h"
 
 #include <sys/param.h>
@@ -40,10 +41,14 @@ static enum object_kind kind_opened_by(enum call call)
 	case CALL_RX_CONTEXT:
 	case CALL_SRX_CONTEXT:
 	case CALL_ALIAS:
+	case CALL_IBV_CREATE_SRQ:
+	case CALL_IBV_CREATE_SRQ_EX:
 		return KIND_ENDPOINT;
 	case CALL_AV_OPEN:
 		return KIND_ADDRESSES;
 	case CALL_CQ_OPEN:
+	case CALL_IBV_CREATE_CQ:
+	case CALL_IBV_CREATE_CQ_EX:
 		return KIND_COMPLETIONS;
 	case CALL_CNTR_OPEN:
 		return KIND_COUNTER;
@@ -51,13 +56,14 @@ static enum object_kind kind_opened_by(enum call call)
 		return KIND_EVENTS;
 	case CALL_WAIT_OPEN:
 	case CALL_POLL_OPEN:
+	case CALL_IBV_CREATE_CHANNEL:
 		return KIND_SET;
 	default:
 		return KIND_OTHER;
 	}
 }
 
-static const char *provider_named(struct model *model, struct bytes name)
+const char *provider_named(struct model *model, struct bytes name)
 {
 	char *text = text_copy(name.data, name.size);
 
@@ -74,6 +80,7 @@ static const char *provider_named(struct model *model, struct bytes name)
 static void grant_from_info(struct grant *grant, const struct info_record *info)
 {
 	grant->order = info->tx_msg_order;
+	grant->transmit_depth = info->tx_size;
 	grant->data_mask = info->cq_data_size >= sizeof(uint64_t)
 				   ? UINT64_MAX
 				   : (UINT64_C(1) << 8 * info->cq_data_size) - 1;
@@ -83,7 +90,7 @@ static void grant_from_info(struct grant *grant, const struct info_record *info)
 	grant->directed = info->caps & OFI_DIRECTED_RECV;
 }
 
-static struct object *create(struct model *model, const struct record *record, uint64_t id,
+struct object *object_create(struct model *model, const struct record *record, uint64_t id,
 			     const struct object *parent, enum object_kind kind)
 {
 	if (!id || map_get(&model->process->objects, id))
@@ -98,21 +105,30 @@ static struct object *create(struct model *model, const struct record *record, u
 	return object;
 }
 
+void endpoint_start(struct object *object)
+{
+	object->endpoint = NEW(struct endpoint);
+	object->endpoint->root = object;
+	object->endpoint->mailbox = &object->endpoint->own_mailbox;
+}
+
 static void open_endpoint(struct model *model, struct object *object, const struct object *parent,
 			  const struct open_record *record)
 {
-	struct endpoint *endpoint = object->endpoint = NEW(struct endpoint);
+	endpoint_start(object);
+
+	struct endpoint *endpoint = object->endpoint;
 
 	if (parent && parent->kind == KIND_ENDPOINT) {
 		*endpoint = *parent->endpoint;
 		endpoint->own_mailbox = (struct mailbox){0};
+		endpoint->pair = NULL;
 		endpoint->lane =
 			record->head.call == CALL_RX_CONTEXT ? record->index : endpoint->lane;
 		return;
 	}
-	endpoint->root = object;
-	endpoint->mailbox = &endpoint->own_mailbox;
-	endpoint->shares_receives = record->head.call == CALL_SRX_CONTEXT;
+	endpoint->shares_receives =
+		record->head.call == CALL_SRX_CONTEXT || call_has(record->head.call, TRAIT_VERBS);
 	if (model->strand->details.info)
 		names_take_request(model, object, model->strand->details.info->handle);
 }
@@ -124,8 +140,12 @@ static void open_queue(struct model *model, struct object *object, const struct 
 
 	queue->last_progress = record->head.time;
 	queue->error_waits_since = NEVER;
-	queue->gives_length = record->format >= OFI_CQ_FORMAT_MSG;
-	queue->gives_data = record->format >= OFI_CQ_FORMAT_DATA;
+	uint64_t fields =
+		record->head.call == CALL_IBV_CREATE_CQ ? VERBS_STANDARD_FIELDS : record->fields;
+
+	queue->gives_length =
+		record->format >= OFI_CQ_FORMAT_MSG || fields & VERBS_WC_EX_WITH_BYTE_LEN;
+	queue->gives_data = record->format >= OFI_CQ_FORMAT_DATA || fields & VERBS_WC_EX_WITH_IMM;
 	queue->gives_tag = record->format >= OFI_CQ_FORMAT_TAGGED;
 	queue->counts_others = object->kind == KIND_COUNTER && record->index;
 	if (set && object->kind != KIND_SET)
@@ -138,7 +158,7 @@ void objects_open(struct model *model, const struct open_record *record)
 	const struct object *parent = map_get(&model->process->objects, record->parent);
 	const struct info_record *info = model->strand->details.info;
 	struct object *object =
-		create(model, &record->head, record->object, parent, kind_opened_by(call));
+		object_create(model, &record->head, record->object, parent, kind_opened_by(call));
 
 	if (!object)
 		return;
@@ -152,6 +172,8 @@ void objects_open(struct model *model, const struct open_record *record)
 		object->grant.manual_progress = info->data_progress != OFI_PROGRESS_AUTO;
 		object->grant.virtual_addresses = ofi_virtual_addresses(info->mr_mode);
 	}
+	if (call == CALL_IBV_ALLOC_PD || call == CALL_IBV_PD)
+		object->grant.domain = object;
 	if (object->kind == KIND_ENDPOINT)
 		open_endpoint(model, object, parent, record);
 	if (is_queue(object->kind))
@@ -178,18 +200,46 @@ struct object *region_by_key(const struct object *endpoint, uint64_t key)
 	return map_get(&endpoint->opened.process->regions, key_in_domain(endpoint, key));
 }
 
+static uint64_t lkey_in_domain(const struct object *object, uint64_t lkey)
+{
+	return hash_pair((uintptr_t)object->grant.domain + 1, lkey);
+}
+
+struct object *region_by_lkey(const struct object *endpoint, uint64_t lkey)
+{
+	return map_get(&endpoint->opened.process->regions, lkey_in_domain(endpoint, lkey));
+}
+
+static void register_with_verbs(struct model *model, struct object *object,
+				const struct memory_record *record)
+{
+	struct object *replaced = object_find(model->process, record->replaces, KIND_REGION);
+
+	object->region->remote_start = record->iova;
+	/* Memory of a device has no address in the process. */
+	object->region->start = record->buf ? record->buf : record->iova;
+	map_put(&model->process->regions, lkey_in_domain(object, record->lkey), object);
+	if (replaced)
+		replaced->closed = model->now;
+}
+
 void objects_register(struct model *model, const struct region_record *record)
 {
 	const struct object *parent = map_get(&model->process->objects, record->parent);
-	struct object *object = create(model, &record->head, record->object, parent, KIND_REGION);
+	struct object *object =
+		object_create(model, &record->head, record->object, parent, KIND_REGION);
 
 	if (!object)
 		return;
 	object->region = NEW(struct region);
-	*object->region = (struct region){.start = record->buf,
-					  .len = record->len,
-					  .access = record->access,
-					  .scattered = record->segments != 0};
+	*object->region =
+		(struct region){.start = record->buf,
+				.len = record->len,
+				.access = record->access,
+				.remote_start = object->grant.virtual_addresses ? record->buf : 0,
+				.scattered = record->segments != 0};
+	if (call_table[record->head.call].shape == SHAPE_memory)
+		register_with_verbs(model, object, as_memory(&record->head));
 	set_key(object, record->key);
 }
 
@@ -235,7 +285,7 @@ static void bind_counter(struct endpoint *endpoint, struct object *counter, uint
 	add_watcher(endpoint, counter);
 }
 
-static void bind_to_endpoint(struct endpoint *endpoint, struct object *other, uint64_t flags)
+void endpoint_bind(struct endpoint *endpoint, struct object *other, uint64_t flags)
 {
 	if (other->kind == KIND_COMPLETIONS)
 		bind_completions(endpoint, other, flags);
@@ -255,7 +305,7 @@ void objects_bind(struct model *model, const struct control_record *record)
 	if (!object || !other)
 		return;
 	if (object->kind == KIND_ENDPOINT)
-		bind_to_endpoint(object->endpoint, other, record->flags);
+		endpoint_bind(object->endpoint, other, record->flags);
 	else if (object->kind == KIND_SET && is_queue(other->kind) && other->kind != KIND_SET)
 		vector_push(&object->queue->members, other);
 	else if (other->kind == KIND_COUNTER)
@@ -278,6 +328,9 @@ void object_free(void *value)
 		vector_free(&object->queue->members);
 	if (object->kind == KIND_ADDRESSES)
 		map_free(&object->addresses->nodes, NULL);
+	for (size_t i = 0; object->kind == KIND_DEVICE && i < MAX_PORTS; i++)
+		free(object->device->ports[i]);
+	free(pair_of(object));
 	free(object->endpoint);
 	free(object);
 }

@@ -29,13 +29,16 @@ enum object_kind {
 	KIND_EVENTS,
 	KIND_SET,
 	KIND_REGION,
+	KIND_DEVICE,
+	KIND_ROUTE,
 };
 
 /* What the provider granted. Objects inherit it from the one that opened them. */
 struct grant {
 	const char *provider;
 	struct object *domain;
-	uint64_t order, data_mask, prefix;
+	struct object *device; /* under verbs, and only there */
+	uint64_t order, data_mask, prefix, transmit_depth;
 	bool reliable, connected, directed, manual_progress, virtual_addresses;
 };
 
@@ -64,6 +67,7 @@ struct mailbox {
 	bool guessed;	  /* some pair rests on order alone */
 	bool murky;	  /* some message may have gone without our knowing which */
 	bool lost_some;
+	int64_t emptied; /* when a receive last ended */
 };
 
 /* A name on the fabric. Whoever took it last owns it. */
@@ -104,6 +108,7 @@ struct endpoint {
 	struct object *peer;
 
 	struct refusal refusal[2];
+	struct pair *pair;
 };
 
 struct addresses {
@@ -113,6 +118,7 @@ struct addresses {
 
 struct region {
 	uint64_t start, len, key, access;
+	uint64_t remote_start; /* what a peer calls the first byte */
 	bool scattered;
 };
 
@@ -127,6 +133,8 @@ struct object {
 		struct queue *queue;
 		struct addresses *addresses;
 		struct region *region;
+		struct device *device;
+		struct route *route;
 	};
 };
 
@@ -142,7 +150,7 @@ struct process {
 	size_t index;
 	struct tape *tape;
 	uint64_t scope; /* equal where loopback is the same */
-	int64_t whole_until, last_seen, end;
+	int64_t whole_until, bypassed, last_seen, end;
 	bool killed, failed;
 	bool opaque; /* it has traffic that the model does not follow */
 	int64_t last_progress;
@@ -177,6 +185,13 @@ struct object *object_find(const struct process *process, uint64_t id, enum obje
 struct queue *queue_find(const struct process *process, uint64_t id);
 bool object_alive(const struct object *object, int64_t time);
 
+/* NULL if the number is taken. */
+struct object *object_create(struct model *model, const struct record *record, uint64_t id,
+			     const struct object *parent, enum object_kind kind);
+const char *provider_named(struct model *model, struct bytes name);
+void endpoint_start(struct object *object);
+void endpoint_bind(struct endpoint *endpoint, struct object *other, uint64_t flags);
+
 void objects_open(struct model *model, const struct open_record *record);
 void objects_register(struct model *model, const struct region_record *record);
 void objects_set_key(struct model *model, const struct control_record *record);
@@ -184,3 +199,12 @@ void objects_bind(struct model *model, const struct control_record *record);
 void objects_close(struct model *model, const struct control_record *record);
 void object_free(void *value);
 struct object *region_by_key(const struct object *endpoint, uint64_t key);
+struct object *region_by_lkey(const struct object *endpoint, uint64_t lkey);
+
+/* For an address as a peer gives it. */
+static inline bool region_holds(const struct region *region, uint64_t addr, uint64_t len)
+{
+	uint64_t offset = addr - region->remote_start;
+
+	return offset <= region->len && len <= region->len - offset;
+}

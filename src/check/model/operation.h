@@ -60,6 +60,11 @@ struct operation {
 	bool tagged, has_data, signalled, multi, peeks, claims, discards;
 	bool injects, fenced, delivery_complete;
 	bool uncertain; /* the call never returned */
+	bool in_pieces;
+	uint64_t lkey;
+	/* A receive that was posted to an empty queue, and since when that was so. */
+	bool after_none;
+	int64_t none_since;
 
 	struct node *node;	  /* the peer, as the program named it */
 	struct object *target;	  /* the endpoint that has that name */
@@ -100,6 +105,10 @@ struct arrival {
 	struct operation *receive, *send; /* for a write with data: no receive, and the write */
 	struct object *completions;
 	struct node *source;
+	/* Where the completion says so: the QP that took it, and the number of a datagram's sender.
+	 */
+	const struct object *taker;
+	uint64_t source_qpn;
 	uint64_t buf, len, tag, data;
 	bool knows_length, knows_tag, knows_data, consumed_only, raced, unsure, settled;
 	struct content content, before;

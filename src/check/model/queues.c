@@ -59,6 +59,8 @@ void queues_poll(struct model *model, const struct poll_record *record)
 	attend(queue, model_origin(model, head), head->time + head->span);
 	if (head->result == -OFI_EAVAIL && head->call != CALL_CNTR_WAIT)
 		queue->error_waits_since = MIN(queue->error_waits_since, head->time);
+	if (head->call == CALL_IBV_GET_CQ_EVENT && !head->result)
+		queue->last_progress = head->time + head->span;
 	if (head->call == CALL_CNTR_READ)
 		count_up(model, queue, &queue->value, record->value);
 	if (head->call == CALL_CNTR_READERR)

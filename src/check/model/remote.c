@@ -21,13 +21,26 @@ struct object *remote_locate(const struct object *endpoint, struct target target
 	if (!object)
 		return NULL;
 
-	const struct region *region = object->region;
-	uint64_t offset = target.addr - (object->grant.virtual_addresses ? region->start : 0);
-
-	if (offset > region->len || target.len > region->len - offset)
+	if (!region_holds(object->region, target.addr, target.len))
 		return NULL;
-	*local = region->start + offset;
+	*local = object->region->start + (target.addr - object->region->remote_start);
 	return object;
+}
+
+bool remote_source_is_registered(const struct operation *operation)
+{
+	const struct object *object = region_by_lkey(operation->endpoint, operation->lkey);
+	bool is_written = operation->action != ACTION_SEND && operation->action != ACTION_WRITE;
+	/* Only the first element's key is on the tape. */
+	uint64_t len = operation->in_pieces ? 1 : operation->len;
+
+	if (!operation->len || operation->injects || !operation->buf)
+		return true;
+	return object && object->closed >= operation->origin.time &&
+	       (!is_written || object->region->access & OFI_RECV) &&
+	       region_holds(object->region,
+			    operation->buf - object->region->start + object->region->remote_start,
+			    len);
 }
 
 static bool in_order(const struct operation *first, const struct operation *second, uint64_t order)
@@ -192,6 +205,8 @@ enum promise remote_promise(struct model *model, const struct operation *write,
 
 	if (write == message)
 		return PROMISE_COMPLETION;
+	if (write->endpoint->grant.device && in_order(write, message, OFI_ORDER_SAW))
+		return PROMISE_ORDER;
 	if (write->delivery_complete && write->completed <= message->origin.time)
 		return PROMISE_DELIVERY;
 	if (in_order(write, message, OFI_ORDER_SAW))

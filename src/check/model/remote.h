@@ -5,6 +5,8 @@
 
 /* The region of the endpoint that holds the range, and the address of the range there. */
 struct object *remote_locate(const struct object *endpoint, struct target target, uint64_t *local);
+/* Under verbs: whether the local buffer is in the region of its lkey. */
+bool remote_source_is_registered(const struct operation *operation);
 void remote_post(struct model *model, struct operation *operation);
 void remote_finish(struct model *model, struct operation *operation);
 void remote_read(struct model *model, struct operation *read,

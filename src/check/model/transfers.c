@@ -2,6 +2,7 @@
 
 #include "check/model/matching.h"
 #include "check/model/names.h"
+#include "check/model/pairs.h"
 #include "check/model/queues.h"
 #include "check/model/races.h"
 #include "check/model/remote.h"
@@ -74,6 +75,7 @@ static void read_buffers(struct operation *operation, const struct post_record *
 
 	operation->buf = operation->lowest = record->buf;
 	operation->len = record->len;
+	operation->in_pieces = segments.size;
 	operation->highest = segments.size ? 0 : record->buf + record->len;
 	for (size_t i = 0; i < segments.size / sizeof(struct segment); i++) {
 		const struct segment *segment = (const struct segment *)segments.data + i;
@@ -114,13 +116,17 @@ static struct operation *create(struct model *model, struct object *endpoint,
 	read_flags(operation, record);
 	read_buffers(operation, record, model->strand);
 	operation->node = names_lookup(endpoint, record->peer, &operation->lane);
+	if (call_table[record->head.call].shape == SHAPE_request)
+		pairs_describe(model, operation, as_request(&record->head));
 	return operation;
 }
 
 static void unlist(struct model *model, struct operation *operation)
 {
-	if (operation->action == ACTION_RECEIVE)
+	if (operation->action == ACTION_RECEIVE) {
 		list_unlink(&operation->waiting);
+		mailbox_of(operation->endpoint)->emptied = model->now;
+	}
 	list_unlink(&operation->open);
 	list_unlink(&operation->counted);
 	index_remove(&operation->origin.process->by_context, &operation->by_context);
@@ -158,16 +164,19 @@ static void keep_open(struct model *model, struct operation *operation)
 {
 	struct process *process = model->process;
 	struct queue *counter = operation->counter ? operation->counter->queue : NULL;
+	struct pair *pair =
+		operation->action == ACTION_RECEIVE ? NULL : pair_of(operation->endpoint);
 
 	if (counter) {
 		counter->expected++;
 		counter->counts_others |= operation->multi || operation->peeks;
 	}
-	if (!operation->signalled && operation->completions) {
+	/* Verbs never completes what was not signalled, so a stray entry there has no excuse. */
+	if (!operation->signalled && operation->completions && !pair) {
 		operation->completions->queue->has_silent = true;
 		remember(model, operation);
 	}
-	if (!operation->signalled && !counter && operation->action != ACTION_RECEIVE &&
+	if (!operation->signalled && !counter && !pair && operation->action != ACTION_RECEIVE &&
 	    operation->action != ACTION_READ)
 		return;
 	list_append(&process->open, &operation_hold(operation)->open);
@@ -176,10 +185,14 @@ static void keep_open(struct model *model, struct operation *operation)
 			  context_key(operation->completions, side_of(operation->action),
 				      operation->context),
 			  &operation->by_context);
-	else
+	if (pair)
+		list_append(&pair->transmits, &operation->counted);
+	else if (!operation->signalled)
 		list_append(counter ? &counter->uncounted : &process->unending,
 			    &operation->counted);
-	if (linked(&operation->counted) && operation->counted.list->count > MAX_UNENDING)
+	if (linked(&operation->counted) &&
+	    operation->counted.list->count >
+		    MAX_UNENDING + operation->endpoint->grant.transmit_depth)
 		unlist(model, list_first(operation->counted.list, struct operation, counted));
 }
 
@@ -223,6 +236,8 @@ static void await_message(struct operation *receive)
 		receive->ignore = UINT64_MAX;
 		receive->node = NULL;
 	}
+	receive->after_none = !mailbox->receives.count;
+	receive->none_since = mailbox->emptied;
 	mailbox->blind |= !receive->signalled;
 	if (receive->signalled && !receive->peeks)
 		list_append(&mailbox->receives, &receive->waiting);
@@ -234,7 +249,9 @@ static void note_refusal(struct model *model, struct endpoint *endpoint,
 	const struct record *record = &post->head;
 	struct refusal *refusal = &endpoint->refusal[side_of(call_table[record->call].action)];
 
-	if (record->result != -EAGAIN) {
+	if (record->result == -ECANCELED)
+		return;
+	if (!record_refused(record)) {
 		refusal->count = 0;
 		return;
 	}
@@ -347,7 +364,7 @@ static struct operation *find_completed(const struct process *process, const str
 {
 	bool remote = entry->flags & (OFI_REMOTE_WRITE | OFI_REMOTE_READ);
 
-	if (remote && !entry->context)
+	if (remote && !entry->context && !queue->grant.device)
 		return NULL;
 	if (remote || entry->flags & (OFI_RECV | OFI_MULTI_RECV))
 		return find_on_side(process, queue, SIDE_RECEIVE, entry);
@@ -387,11 +404,16 @@ void transfers_complete(struct model *model, const struct completion_record *rec
 	if (!queue)
 		return;
 
-	struct operation *operation = find_completed(model->process, queue, record);
+	struct object *qp = pair_of_entry(model->process, record);
+	struct operation *operation = qp ? pairs_complete(model, qp, queue, record)
+					 : find_completed(model->process, queue, record);
 
-	if (!operation)
+	if (!operation && !queue->grant.device)
 		operation = find_orphaned(model->process, queue, record);
 	queues_progress(model, queue->queue);
+	/* Its CQ does not name the QP, and the operation does. */
+	if (operation && !qp && pair_of(operation->endpoint) && operation->action != ACTION_RECEIVE)
+		pairs_complete(model, operation->endpoint, queue, record);
 	if (operation && record->err) {
 		operation->failed = true;
 		operation->excuse = EXCUSE_FAILED;

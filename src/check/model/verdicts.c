@@ -109,6 +109,9 @@ static bool pair_is_certain(const struct model *model, const struct arrival *arr
 
 	if (arrival->unsure || send->uncertain)
 		return false;
+	if (send->endpoint->grant.device && !arrival->source_qpn &&
+	    !send->endpoint->grant.connected)
+		return false;
 	if (knows_sender || send->endpoint->grant.connected)
 		return arrival->origin.time + model->uncertainty <
 		       MIN(send->origin.process->whole_until, arrival->origin.process->whole_until);

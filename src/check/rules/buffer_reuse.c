@@ -30,7 +30,8 @@ static void on_completed(void *self, struct model *model, struct operation *oper
 		    " held other bytes",
 		    say_moment(model->now).text, operation->buf);
 	finding->advice =
-		phrase("Keep the buffer as it is until the completion, or use FI_INJECT.");
+		phrase("Keep the buffer as it is until the completion, or use %s.",
+		       operation->endpoint->grant.device ? "IBV_SEND_INLINE" : "FI_INJECT");
 }
 
 const struct observer buffer_reuse_rule = {.completed = on_completed};

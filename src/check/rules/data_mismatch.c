@@ -14,6 +14,20 @@ static const char *const promises[] = {
 	[PROMISE_COMPLETION] = "a completion at the destination promises that the data is in place",
 };
 
+static const char *const promises_of_verbs[countof(promises)] = {
+	[PROMISE_ORDER] = "both went through one QP, so the message may not overtake the write",
+	[PROMISE_DELIVERY] = "the write had been acknowledged, and its completion read",
+};
+
+static const char *say_promise(const struct mismatch *mismatch)
+{
+	const char *own = mismatch->operation->endpoint->grant.device
+				  ? promises_of_verbs[mismatch->promise]
+				  : NULL;
+
+	return own ? own : promises[mismatch->promise];
+}
+
 static const char *noun_of(const struct operation *operation)
 {
 	if (operation->action == ACTION_SEND)
@@ -75,14 +89,17 @@ static void tell_bytes(struct inquiry *inquiry, struct finding *finding,
 		finding_add(finding, "the right bytes were not seen there later");
 	if (mismatch->nature == NATURE_UNKNOWN)
 		finding_add(finding, "the evidence cannot tell stale data from corrupt data");
-	finding_add(finding, "%s", promises[mismatch->promise]);
+	finding_add(finding, "%s", say_promise(mismatch));
 }
 
 static void advise(struct finding *finding, const struct mismatch *mismatch)
 {
 	const struct operation *operation = mismatch->operation;
 
-	if (mismatch->promise == PROMISE_NONE)
+	if (mismatch->promise == PROMISE_NONE && operation->endpoint->grant.device)
+		finding->advice = phrase(
+			"Send on the QP of the write, or read the write's completion first.");
+	else if (mismatch->promise == PROMISE_NONE)
 		finding->advice =
 			phrase("Post the write with FI_DELIVERY_COMPLETE and read its completion "
 			       "before sending, or ask for FI_ORDER_SAW on one endpoint.");
@@ -94,7 +111,7 @@ static void advise(struct finding *finding, const struct mismatch *mismatch)
 		finding->imitation = phrase("late-tail:offset=%" PRIu64, mismatch->offset);
 	else if (operation->action != ACTION_READ)
 		finding->imitation = phrase("corrupt:call=%s,size=%" PRIu64 ",offset=%" PRIu64,
-					    call_table[operation->origin.call].name, operation->len,
+					    call_table[operation->origin.call].row, operation->len,
 					    mismatch->offset);
 }
 

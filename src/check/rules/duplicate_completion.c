@@ -8,6 +8,11 @@ static bool has_other_explanation(const struct model *model, const struct comple
 {
 	const struct process *process = model->process;
 
+	/* A QP that is gone may have left completions behind. */
+	if (call_table[entry->head.call].shape == SHAPE_wc && !as_wc(&entry->head)->qp && !last)
+		return true;
+	if (last && last->cancelled && last->endpoint->grant.device)
+		return true;
 	if (entry->err || entry->flags & (OFI_REMOTE_WRITE | OFI_REMOTE_READ) ||
 	    entry_only_releases(entry) || process->opaque || model->now >= process->whole_until)
 		return true;

@@ -40,9 +40,23 @@ static void on_finished(void *self, struct model *model)
 	}
 }
 
+static void on_bypass(struct inquiry *inquiry, const struct model *model,
+		      const struct notice_record *record)
+{
+	struct bytes how = record_bytes(record, record->text);
+
+	add(inquiry, "traffic may have gone past the recorder",
+	    phrase("%s at %s: %.*s", say_process(inquiry, model->process).text,
+		   say_moment(model->now).text, (int)how.size, (const char *)how.data)
+		    .text);
+}
+
 static void on_record(void *self, struct model *model, const struct record *record)
 {
 	struct inquiry *inquiry = self;
+
+	if (record->call == CALL_BYPASS)
+		on_bypass(inquiry, model, as_notice(record));
 
 	if (record->call != CALL_OPEN_OPS || record->result)
 		return;

@@ -1,5 +1,6 @@
 /* An accepted send never arrived, although a receive waited for it and both sides polled. */
 #include "check/model/matching.h"
+#include "check/model/pairs.h"
 #include "check/model/queues.h"
 #include "check/rules/rules.h"
 
@@ -62,6 +63,7 @@ static void report(struct inquiry *inquiry, const struct operation *send,
 
 	if (!finding)
 		return;
+	finding->waited = true;
 	finding->summary = phrase("%s accepted a message from %s that never reached %s",
 				  send->endpoint->grant.provider,
 				  say_process(inquiry, send->origin.process).text,
@@ -75,16 +77,22 @@ static void report(struct inquiry *inquiry, const struct operation *send,
 	finding_add(finding, "the endpoint is reliable, and both sides polled as needed for %s",
 		    phrase_duration(waited).text);
 	finding->advice =
-		phrase("A provider must deliver what it accepts, or answer FI_EAGAIN or an "
+		phrase("A provider must deliver what it accepts, or else refuse it or report an "
 		       "error. Replay on another provider or version to compare.");
 	finding->imitation =
-		phrase("drop:call=%s,size=%" PRIu64, call_table[send->origin.call].name, send->len);
+		phrase("drop:call=%s,size=%" PRIu64, call_table[send->origin.call].row, send->len);
 }
 
 static void examine(struct inquiry *inquiry, struct model *model, struct operation *send)
 {
 	if (!send->endpoint->grant.reliable || send->failed || send->cancelled || send->uncertain ||
 	    send->interchangeable || !is_whole(send->origin.process))
+		return;
+
+	/* On a QP, a send that has not completed may still be retried, or stand behind an error. */
+	if (pair_of(send->endpoint) &&
+	    (send->completed == NEVER || send->guessed || pair_of(send->endpoint)->accused ||
+	     pair_is_down(send->target)))
 		return;
 
 	const struct operation *receive = receive_for(send);

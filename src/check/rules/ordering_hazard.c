@@ -17,7 +17,8 @@ static void on_announced(void *self, struct model *model, const struct announcem
 
 	/* With shared contexts, we cannot tell when the program knew the write to be done. */
 	if (announcement->promise ||
-	    (write->delivery_complete && (write->guessed || !write->signalled)) ||
+	    (write->delivery_complete &&
+	     (write->guessed || (!write->signalled && !write->endpoint->grant.device))) ||
 	    model->now >= write->origin.process->whole_until)
 		return;
 
@@ -38,9 +39,12 @@ static void on_announced(void *self, struct model *model, const struct announcem
 		    write->endpoint == message->endpoint
 			    ? "the endpoint was not granted FI_ORDER_SAW"
 			    : "no order holds between two endpoints");
-	finding->advice =
-		phrase("Post the write with FI_DELIVERY_COMPLETE and read its completion before "
-		       "sending. To see what a slow write does, replay with --fault late-tail.");
+	finding->advice = phrase(
+		"%s To see what a slow write does, replay with --fault late-tail.",
+		write->endpoint->grant.device
+			? "Send on the QP of the write, or read the write's completion first."
+			: "Post the write with FI_DELIVERY_COMPLETE and read its completion before "
+			  "sending.");
 	finding->imitation = phrase("late-tail");
 }
 

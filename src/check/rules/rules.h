@@ -10,11 +10,12 @@ struct inquiry {
 	struct report *report;
 	const struct tapeset *set, *recording;
 	struct symbols symbols;
+	struct map memory; /* what a rule wants to find again, by the address of an object */
 };
 
 extern const struct observer buffer_reuse_rule, completion_mismatch_rule, data_mismatch_rule,
 	duplicate_completion_rule, error_completion_rule, incomplete_tape_rule, lost_message_rule,
-	ordering_hazard_rule, stall_rule;
+	ordering_hazard_rule, qp_mismatch_rule, receiver_not_ready_rule, rma_range_rule, stall_rule;
 
 /* The wording that the rules share. */
 struct phrase say_process(const struct inquiry *inquiry, const struct process *process);
@@ -24,6 +25,7 @@ struct phrase say_event(struct inquiry *inquiry, const struct origin *origin, co
 /* "fi_tsend of 64 B with tag 0x1 to rank 1" */
 struct phrase say_operation(const struct inquiry *inquiry, const struct operation *operation);
 struct phrase say_post(struct inquiry *inquiry, const struct operation *operation);
+struct phrase say_error(const struct completion_record *entry);
 struct phrase say_ending(const struct process *process);
 
 /* Equal for the same call from the same line, in whichever process. */

@@ -29,6 +29,7 @@ static void report(struct inquiry *inquiry, const struct stall *stall)
 
 	if (!finding)
 		return;
+	finding->waited = true;
 	finding->summary =
 		phrase("%s waited %s in vain for %s%s", say_process(inquiry, process).text,
 		       phrase_duration(stall->waited).text, stall->awaited, stall->what.text);

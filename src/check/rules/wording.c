@@ -1,5 +1,6 @@
 #include "check/rules/rules.h"
 #include "format/hash.h"
+#include "format/names.h"
 
 /* The tapes of a replay have the index of their recording as their rank. */
 static const struct tapeset *naming_set(const struct inquiry *inquiry,
@@ -41,10 +42,19 @@ struct phrase say_event(struct inquiry *inquiry, const struct origin *origin, co
 		      say_moment(origin->time).text, what, *site ? ", in " : "", site);
 }
 
+static struct phrase say_call(enum call call)
+{
+	const char *variant = strchr(call_table[call].row, '/');
+
+	return variant ? phrase("%s (%s)", call_table[call].name, variant + 1)
+		       : phrase("%s", call_table[call].name);
+}
+
 struct phrase say_operation(const struct inquiry *inquiry, const struct operation *operation)
 {
-	struct phrase text = phrase("%s of %" PRIu64 " B", call_table[operation->origin.call].name,
-				    operation->len);
+	struct phrase text = say_call(operation->origin.call);
+
+	phrase_add(&text, " of %" PRIu64 " B", operation->len);
 
 	if (operation->tagged)
 		phrase_add(&text, " with tag 0x%" PRIx64, operation->tag);
@@ -57,7 +67,9 @@ struct phrase say_operation(const struct inquiry *inquiry, const struct operatio
 			   say_process(inquiry, operation->target->opened.process).text);
 	if (operation->region)
 		phrase_add(&text, " at 0x%" PRIx64, operation->local);
-	if (operation->delivery_complete)
+	if (operation->endpoint->grant.device && !operation->signalled)
+		phrase_add(&text, ", unsignalled");
+	if (operation->delivery_complete && !operation->endpoint->grant.device)
 		phrase_add(&text, ", FI_DELIVERY_COMPLETE");
 	return text;
 }
@@ -65,6 +77,13 @@ struct phrase say_operation(const struct inquiry *inquiry, const struct operatio
 struct phrase say_post(struct inquiry *inquiry, const struct operation *operation)
 {
 	return say_event(inquiry, &operation->origin, say_operation(inquiry, operation).text);
+}
+
+struct phrase say_error(const struct completion_record *entry)
+{
+	return call_table[entry->head.call].shape == SHAPE_wc
+		       ? name_value(ROLE_WC_STATUS, as_wc(&entry->head)->status)
+		       : name_error(record_error(entry->err));
 }
 
 struct phrase say_ending(const struct process *process)

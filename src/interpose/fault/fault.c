@@ -27,7 +27,8 @@ static bool can_hit(enum fault_kind kind, enum call call)
 	enum action action = call_table[call].action;
 
 	if (kind == FAULT_FAIL)
-		return action >= ACTION_SEND && action <= ACTION_ATOMIC;
+		return call_posts(call) &&
+		       !(action == ACTION_RECEIVE && call_has(call, TRAIT_VERBS));
 	return action == ACTION_WRITE || (action == ACTION_SEND && kind != FAULT_LATE_TAIL);
 }
 
@@ -51,9 +52,11 @@ static bool parse_number(const char *text, uint64_t *number)
 
 static bool parse_call(const char *name, struct fault *fault)
 {
+	fault->any_variant = !strchr(name, '/');
 	for (fault->call = 0; fault->call < CALL_COUNT; fault->call++)
 		if (can_hit(fault->kind, (enum call)fault->call) &&
-		    !strcmp(name, call_table[fault->call].name))
+		    (!strcmp(name, call_table[fault->call].name) ||
+		     !strcmp(name, call_table[fault->call].row)))
 			return true;
 	return false;
 }
@@ -148,6 +151,18 @@ bool faults_include(const struct faults *faults, enum fault_kind kind)
 	return false;
 }
 
+static bool is_chosen(const struct fault *fault, enum call call)
+{
+	if (fault->call == FAULT_ANY || fault->call == call)
+		return true;
+	if (!call_has(call, TRAIT_VERBS) || !call_has((enum call)fault->call, TRAIT_VERBS))
+		return false;
+	/* Under faults, what was built is posted as a chain. */
+	if (call_has((enum call)fault->call, TRAIT_BUILT))
+		return call_table[fault->call].action == call_table[call].action;
+	return fault->any_variant && !strcmp(call_table[fault->call].name, call_table[call].name);
+}
+
 static bool applies(const struct fault *fault, enum call call, uint64_t size)
 {
 	if (fault->kind == FAULT_WEAK_COMPLETION || !can_hit(fault->kind, call))
@@ -155,8 +170,7 @@ static bool applies(const struct fault *fault, enum call call, uint64_t size)
 	if ((fault->kind == FAULT_LATE_TAIL || fault->kind == FAULT_CORRUPT) &&
 	    size <= fault->offset)
 		return false;
-	return (fault->call == FAULT_ANY || fault->call == call) &&
-	       (fault->size == FAULT_ANY || fault->size == size);
+	return is_chosen(fault, call) && (fault->size == FAULT_ANY || fault->size == size);
 }
 
 const struct fault *faults_choose(const struct faults *faults, enum call call, uint64_t size)

@@ -24,6 +24,7 @@ enum fault_kind {
 struct fault {
 	enum fault_kind kind;
 	uint64_t call, size; /* or FAULT_ANY */
+	bool any_variant;
 	uint64_t nth, count, offset, milliseconds, error;
 	_Atomic uint64_t seen;
 };

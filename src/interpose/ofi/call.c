@@ -14,44 +14,12 @@ void record_info(struct thread *thread, enum call id, const struct fi_info *info
 void *call_begin(struct call_in_progress *call, struct caller caller, enum call id,
 		 const struct fi_info *info)
 {
-	call->thread = thread_enter(caller);
-	if (!call->thread)
-		return call->record = record_start(call->throwaway, id, 0);
+	struct thread *thread = thread_enter(caller);
+	uint64_t site = thread ? site_of(thread, caller) : 0;
 
-	uint64_t site = site_of(call->thread, caller);
-
-	if (info)
-		record_info(call->thread, id == CALL_GETINFO ? CALL_HINTS : CALL_INFO, info);
-	call->record = thread_start_record(call->thread, id, CALL_ROOM);
-	call->record->site = site;
-	call->record->result = RESULT_UNFINISHED;
-	return call->record;
-}
-
-void call_publish(struct call_in_progress *call)
-{
-	if (call->thread)
-		thread_commit(call->thread, call->record);
-}
-
-int64_t call_returned(struct call_in_progress *call, int64_t result)
-{
-	if (call->thread)
-		call->record->span = clock_ticks() - call->record->time;
-	return call->record->result = result;
-}
-
-void call_leave(struct call_in_progress *call)
-{
-	if (call->thread)
-		thread_leave(call->thread);
-}
-
-int call_end(struct call_in_progress *call, int64_t result)
-{
-	call_returned(call, result);
-	call_leave(call);
-	return (int)result;
+	if (thread && info)
+		record_info(thread, id == CALL_GETINFO ? CALL_HINTS : CALL_INFO, info);
+	return call_start(call, thread, id, site);
 }
 
 struct control_record *call_control(struct call_in_progress *call, struct caller caller,

@@ -1,30 +1,12 @@
-/*
- * Recording a call off the data path. Its record is on the tape before the provider runs, and gets
- * its result afterwards. For a call that is not the program's, the record is a throwaway, so a
- * wrapper reads the same either way.
- */
+/* Recording libfabric's calls off the data path. */
 #pragma once
 
 #include "interpose/ofi/shadow.h"
-#include "runtime/thread.h"
+#include "runtime/call.h"
 
-enum { CALL_ROOM = 2 * TEXT_MAX + 64 };
-
-struct call_in_progress {
-	struct thread *thread; /* NULL if the call is not recorded */
-	struct record *record;
-	uint64_t throwaway[(sizeof(struct region_record) + CALL_ROOM) / 8];
-};
-
-/* Returns the record to fill, which has CALL_ROOM bytes to spare. The info goes before it. */
+/* As call_start. The info goes on the tape before the record. */
 void *call_begin(struct call_in_progress *call, struct caller caller, enum call id,
 		 const struct fi_info *info);
-void call_publish(struct call_in_progress *call);
-/* Sets the result; further records may follow until the call ends. */
-int64_t call_returned(struct call_in_progress *call, int64_t result);
-void call_leave(struct call_in_progress *call);
-/* Both of the above. */
-int call_end(struct call_in_progress *call, int64_t result);
 
 /* Begins and publishes a call on one object, with a value. */
 struct control_record *call_control(struct call_in_progress *call, struct caller caller,

@@ -36,7 +36,7 @@ static int wrap_wait(struct fid_cntr *counter, uint64_t threshold, int timeout)
 {
 	struct shadow *shadow = shadow_of(counter);
 	struct blocking_call call =
-		blocking_begin(CALLER, CALL_CNTR_WAIT, shadow, 0, timeout, threshold);
+		blocking_begin(CALLER, CALL_CNTR_WAIT, shadow->id, 0, timeout, threshold);
 
 	return (int)blocking_end(&call, shadow->real.cntr->wait(counter, threshold, timeout));
 }

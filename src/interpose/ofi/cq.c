@@ -45,7 +45,7 @@ static inline __attribute__((always_inline)) ssize_t read_now(struct caller call
 static ssize_t read_blocking(struct caller caller, struct shadow *cq, const struct reading *reading)
 {
 	struct blocking_call call =
-		blocking_begin(caller, reading->call, cq, reading->count, reading->timeout, 0);
+		blocking_begin(caller, reading->call, cq->id, reading->count, reading->timeout, 0);
 
 	if (!call.thread)
 		return reading_issue(cq, reading);

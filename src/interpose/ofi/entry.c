@@ -1,10 +1,9 @@
 /* The functions that libfabric exports and that lead to all its objects. */
+#include "interpose/next.h"
 #include "interpose/ofi/call.h"
 #include "interpose/ofi/misbehave.h"
 #include "runtime/module.h"
 #include "runtime/system.h"
-
-#include <dlfcn.h>
 
 enum { MAX_OFFERS = 24 };
 
@@ -14,29 +13,10 @@ typedef int fabric_function(struct fi_fabric_attr *attr, struct fid_fabric **fab
 typedef int fabric2_function(struct fi_info *info, struct fid_fabric **fabric, uint64_t flags,
 			     void *context);
 
-static void *symbol_from(const char *library, const char *name, const char *version)
-{
-	void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
-	void *symbol = handle ? dlvsym(handle, name, version) : NULL;
-
-	if (handle)
-		dlclose(handle);
-	return module_is_ours((uintptr_t)symbol) ? NULL : symbol;
-}
-
 /* Looked up every time, because programs unload libfabric and load it again elsewhere. */
 static void *real_symbol(struct caller caller, const char *name, const char *version)
 {
-	DISCREETLY;
-	void *symbol = dlvsym(RTLD_NEXT, name, version);
-	Dl_info module;
-
-	/* RTLD_NEXT does not see a libfabric that came in under RTLD_LOCAL. */
-	if (!symbol && dladdr((void *)caller.address, &module))
-		symbol = symbol_from(module.dli_fname, name, version);
-	if (!symbol)
-		symbol = symbol_from("libfabric.so.1", name, version);
-	return symbol;
+	return next_symbol(caller, "libfabric.so.1", name, version);
 }
 
 static uint32_t library_version(struct caller caller)
@@ -100,7 +80,7 @@ static struct open_record *begin_fabric(struct call_in_progress *call, struct ca
 					enum call id, const struct fi_fabric_attr *attr, void *real)
 {
 	note_library(real);
-	misbehave_prepare();
+	faults_prepare();
 
 	struct open_record *record = call_begin(call, caller, id, NULL);
 

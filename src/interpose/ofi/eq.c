@@ -74,7 +74,8 @@ static ssize_t wrap_sread(struct fid_eq *eq, uint32_t *event, void *buf, size_t 
 			  uint64_t flags)
 {
 	struct shadow *shadow = shadow_of(eq);
-	struct blocking_call call = blocking_begin(CALLER, CALL_EQ_SREAD, shadow, 0, timeout, 0);
+	struct blocking_call call =
+		blocking_begin(CALLER, CALL_EQ_SREAD, shadow->id, 0, timeout, 0);
 	ssize_t result = shadow->real.eq->sread(eq, event, buf, len, timeout, flags);
 
 	if (!call.thread)

@@ -1,5 +1,5 @@
 /* What every object can do: close, bind and control. */
-#include "api/hooks.h"
+#include "interpose/hooks.h"
 #include "interpose/ofi/call.h"
 #include "interpose/ofi/misbehave.h"
 #include "runtime/regions.h"
@@ -198,33 +198,6 @@ static int wrap_control(struct fid *fid, int command, void *argument)
 	return control(CALLER, shadow, command, argument);
 }
 
-static void hook_label(uint64_t site, uint64_t label)
-{
-	struct thread *thread = thread_enter(CALLER);
-
-	if (thread) {
-		thread->site = site;
-		thread->label = label;
-		thread_leave(thread);
-	}
-}
-
-static void hook_inspection(const struct inspection_record *inspection)
-{
-	struct thread *thread = thread_enter(CALLER);
-
-	if (!thread)
-		return;
-
-	struct inspection_record *record = thread_start_record(thread, CALL_INSPECTION, 0);
-	struct record head = record->head;
-
-	*record = *inspection;
-	record->head = head;
-	thread_commit(thread, &record->head);
-	thread_leave(thread);
-}
-
 static void begin_extension(struct call_in_progress *call, struct caller caller, enum call id,
 			    const struct fid *fid, const char *name)
 {
@@ -238,11 +211,10 @@ static void begin_extension(struct call_in_progress *call, struct caller caller,
 static int wrap_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops,
 			 void *context)
 {
-	static struct hooks hooks = {hook_label, hook_inspection};
 	struct call_in_progress call;
 
 	if (name && !strcmp(name, HOOKS_NAME)) {
-		*ops = &hooks;
+		*ops = &recorder_hooks;
 		return 0;
 	}
 	begin_extension(&call, CALLER, CALL_OPEN_OPS, fid, name);

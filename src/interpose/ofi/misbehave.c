@@ -1,6 +1,5 @@
 #include "interpose/ofi/misbehave.h"
 
-#include "interpose/fault/fault.h"
 #include "interpose/ofi/transfer.h"
 #include "runtime/payload.h"
 #include "runtime/system.h"
@@ -35,36 +34,13 @@ struct forged_entry {
 	struct fi_cq_tagged_entry entry;
 };
 
-bool misbehaving;
-
-static struct faults faults;
 static struct list stand_ins, forged_entries;
 static struct lock lock;
 
-static void read_faults(void)
-{
-	struct phrase error;
-
-	if (faults_parse(option_value(OPTION_FAULT), &faults, &error)) {
-		misbehaving = faults.count;
-		return;
-	}
-	faults.count = 0;
-	system_say(error.text);
-}
-
-void misbehave_prepare(void)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	DISCREETLY;
-
-	pthread_once(&once, read_faults);
-}
-
 uint64_t misbehave_weaken(uint64_t flags)
 {
-	return faults_include(&faults, FAULT_WEAK_COMPLETION) ? flags & ~FI_DELIVERY_COMPLETE
-							      : flags;
+	return faults_include(&active_faults, FAULT_WEAK_COMPLETION) ? flags & ~FI_DELIVERY_COMPLETE
+								     : flags;
 }
 
 struct withheld misbehave_withhold(struct fi_tx_attr *attr)
@@ -269,11 +245,11 @@ ssize_t misbehave_post(struct shadow *endpoint, const struct post *post)
 	lock_take(&lock);
 	release_due(endpoint);
 
-	const struct fault *fault = faults_choose(&faults, post->call, payload.len);
+	const struct fault *fault = faults_choose(&active_faults, post->call, payload.len);
 	ssize_t result = fault ? act(fault, endpoint, post, &payload) : issue(endpoint, *post);
 
 	if (!result || (fault && fault->kind == FAULT_FAIL))
-		faults_count(&faults, post->call, payload.len);
+		faults_count(&active_faults, post->call, payload.len);
 	if (!result && (call_table[post->call].action == ACTION_SEND ||
 			transfer_flags(endpoint, post) & FI_REMOTE_CQ_DATA))
 		start_tails(endpoint, post->peer);

@@ -4,11 +4,8 @@
  */
 #pragma once
 
+#include "interpose/faults.h"
 #include "interpose/ofi/cq.h"
-
-extern bool misbehaving;
-
-void misbehave_prepare(void);
 
 uint64_t misbehave_weaken(uint64_t flags);
 

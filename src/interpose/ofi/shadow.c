@@ -1,6 +1,6 @@
 #include "interpose/ofi/shadow.h"
 
-#include "runtime/recorder.h"
+#include "runtime/call.h"
 #include "runtime/system.h"
 
 #include <stdlib.h>
@@ -28,7 +28,6 @@ _Static_assert(offsetof(struct fid_ep, collective) - offsetof(struct fid, ops) =
 		       (MAX_TABLES - 1) * sizeof(void *),
 	       "the tables of an endpoint stand side by side");
 
-static _Atomic uint32_t last_id;
 static struct list endpoints, closed;
 static struct lock endpoints_lock;
 
@@ -140,7 +139,7 @@ struct shadow *shadow_create(void *object, enum object_kind kind, const struct s
 		return NULL;
 	}
 	shadow->fid = fid;
-	shadow->id = ++last_id;
+	shadow->id = call_new_object();
 	shadow->kind = kind;
 	shadow->opens = 1;
 	if (parent)

@@ -203,7 +203,7 @@ static struct post_record *start_record(struct thread *thread, const struct tran
 		.key = post->targets && post->target_count ? post->targets->key : 0,
 		.datatype = post->atomic ? post->atomic->datatype : 0,
 		.op = post->atomic ? post->atomic->op : 0,
-		.label = thread->label};
+		.label = thread_next_label(thread)};
 	if (post->count > 1 || post->target_count > 1)
 		attach_vectors(record, transfer);
 	return record;

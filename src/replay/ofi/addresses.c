@@ -1,5 +1,5 @@
 /* New addresses for the recorded ones. */
-#include "replay/ofi/pacing.h"
+#include "replay/ofi/backend.h"
 
 struct address {
 	struct object *av;
@@ -23,15 +23,6 @@ void addresses_publish(struct object *endpoint)
 	cell->size = size;
 	endpoint->named = true;
 	worker_published();
-}
-
-const struct name_cell *addresses_await(struct player *player, uint32_t slot)
-{
-	const struct name_cell *cell = &worker.board.names[slot];
-
-	if (!AWAIT(player, REQUIRED, (void)0, cell->size))
-		worker_diverge("a peer never got the endpoint that it had in the recording");
-	return cell;
 }
 
 static void insert_if_named(struct address *address)
@@ -101,7 +92,7 @@ bool addresses_translate(struct player *player, const struct object *endpoint, u
 	if (!known)
 		return false;
 	if (linked(&known->waiting)) {
-		addresses_await(player, known->slot);
+		peers_await_name(player, known->slot);
 		addresses_catch_up();
 	}
 	*address = bits ? fi_rx_addr(known->value, (int)(peer >> (64 - bits)), (int)bits)

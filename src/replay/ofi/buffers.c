@@ -1,6 +1,6 @@
 /* Each operation in flight has a buffer of its own. */
 #include "format/names.h"
-#include "replay/ofi/worker.h"
+#include "replay/ofi/backend.h"
 
 #include <sys/param.h>
 

@@ -1,13 +1,9 @@
 #include "replay/ofi/compose.h"
 
-#include "format/pattern.h"
-
 #include <sys/param.h>
 
 /* For an operation whose key or range was wrong in the recording, and is to be wrong again. */
 #define NO_REGIONS_KEY UINT64_C(0x7ffffff1)
-/* The numbers of one process's messages. */
-#define MESSAGES_PER_PROCESS (UINT64_C(1) << 36)
 
 static bool receives(const struct operation *operation)
 {
@@ -92,7 +88,7 @@ static void aim(struct player *player, struct operation *operation,
 			       call_table[record->head.call].name);
 	for (size_t i = 0; i < count; i++, note++) {
 		const struct window_cell *window =
-			note->slot == NO_SLOT ? NULL : regions_await(player, note->slot);
+			note->slot == NO_SLOT ? NULL : peers_await_window(player, note->slot);
 		uint64_t len =
 			count > 1 ? ((const struct target *)recorded.data)[i].len : record->len;
 
@@ -113,30 +109,6 @@ static size_t prefix_of(const struct operation *operation)
 	return applies ? MIN(info->ep_attr->msg_prefix_size, operation->record.len) : 0;
 }
 
-static void fill(struct player *player, struct operation *operation, const struct note *note)
-{
-	unsigned char *payload = operation->buffer.bytes + prefix_of(operation);
-	size_t len = operation->record.len - prefix_of(operation);
-	const unsigned char *recorded = details_payload(&player->details, len);
-	uint64_t number = ++worker.messages_sent;
-
-	if (recorded) {
-		memcpy(payload, recorded, len);
-	} else {
-		operation->label =
-			note->value
-				? note->value
-				: label_make(worker.plan->process * MESSAGES_PER_PROCESS + number,
-					     (unsigned)(number % PATTERN_SHADES) + 1);
-		pattern_fill(payload, len, operation->label, 0);
-	}
-	if (note->flags & NOTE_POINTS && note->index + sizeof(uint64_t) <= len) {
-		uint64_t pointer = regions_await(player, note->slot)->pointer + note->offset;
-
-		memcpy(payload + note->index, &pointer, sizeof(pointer));
-	}
-}
-
 static void address(struct player *player, struct operation *operation)
 {
 	bool directed = operation->endpoint->info->caps & FI_DIRECTED_RECV;
@@ -155,7 +127,6 @@ void compose(struct player *player, struct operation *operation, const struct po
 {
 	enum action action = call_table[record->head.call].action;
 	uint64_t unit = action == ACTION_ATOMIC ? ofi_datatype_size(record->datatype) : 1;
-	const struct note *note = script_note(player);
 
 	if (record->flags & FI_TRIGGER)
 		worker_diverge("%s cannot be replayed: triggered operations are only recorded",
@@ -178,5 +149,7 @@ void compose(struct player *player, struct operation *operation, const struct po
 	if (action != ACTION_SEND && action != ACTION_RECEIVE)
 		aim(player, operation, record, unit);
 	if (action == ACTION_SEND || action == ACTION_WRITE)
-		fill(player, operation, note);
+		operation->label =
+			payload_fill(player, operation->buffer.bytes + prefix_of(operation),
+				     record->len - prefix_of(operation));
 }

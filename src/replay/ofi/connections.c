@@ -1,6 +1,6 @@
 /* Connections, and the events that tell of them. */
 #include "format/names.h"
-#include "replay/ofi/pacing.h"
+#include "replay/ofi/backend.h"
 
 #include <sys/param.h>
 
@@ -98,7 +98,7 @@ static int dial(struct player *player, const struct object *endpoint, size_t siz
 
 	if (slot == NO_SLOT)
 		worker_diverge("fi_connect goes to a process that has no tape");
-	return fi_connect((struct fid_ep *)endpoint->fid, addresses_await(player, slot)->name,
+	return fi_connect((struct fid_ep *)endpoint->fid, peers_await_name(player, slot)->name,
 			  parameter, MAX(size, sizeof(*parameter)));
 }
 

@@ -1,5 +1,5 @@
 /* Binding, enabling and closing. */
-#include "replay/ofi/pacing.h"
+#include "replay/ofi/backend.h"
 
 #include <sched.h>
 #include <sys/mman.h>
@@ -126,7 +126,7 @@ static bool leaves_a_file(const struct object *object)
 }
 
 /* shm keeps a file for each endpoint until it is closed, which a program may never have done. */
-void objects_remove_files(void)
+void backend_leave(void)
 {
 	map_each(slot, &worker.objects) {
 		const struct object *object = slot->value;

@@ -1,5 +1,5 @@
 /* Opens the objects of a tape anew. */
-#include "replay/ofi/pacing.h"
+#include "replay/ofi/backend.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

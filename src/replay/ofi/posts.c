@@ -1,6 +1,6 @@
 /* The life of the replay's own operations. */
+#include "replay/ofi/backend.h"
 #include "replay/ofi/compose.h"
-#include "replay/ofi/pacing.h"
 
 /* Nothing says when a silent operation is over, so its buffer is kept for this long. */
 #define MAX_RETIRED_BYTES (UINT64_C(1) << 30)
@@ -40,6 +40,13 @@ static void destroy(struct operation *operation)
 	bury(operation);
 }
 
+static void inspect_if_read(const struct operation *operation)
+{
+	if (call_table[operation->post.call].action == ACTION_READ)
+		inspect_read(operation->buffer.bytes, operation->buffer.len,
+			     operation->targets->addr);
+}
+
 static void retire(struct operation *operation)
 {
 	list_append(&retired, &operation->retired);
@@ -49,15 +56,15 @@ static void retire(struct operation *operation)
 
 		list_unlink(&oldest->retired);
 		retired_bytes -= oldest->buffer.len;
-		inspect_read(oldest);
+		inspect_if_read(oldest);
 		destroy(oldest);
 	}
 }
 
-void posts_inspect_retired(void)
+void backend_finish(void)
 {
 	list_each(operation, &retired, struct operation, retired)
-		inspect_read(operation);
+		inspect_if_read(operation);
 }
 
 static ssize_t issue(struct operation *operation)

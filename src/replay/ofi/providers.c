@@ -1,6 +1,6 @@
 /* Finds attributes on this machine for those that were granted in the recording. */
 #include "api/ofi/info.h"
-#include "replay/ofi/worker.h"
+#include "replay/ofi/backend.h"
 
 #include "format/hash.h"
 
@@ -138,7 +138,7 @@ struct fi_info *providers_match(const struct info_record *recorded, const char *
 }
 
 /* The first fi_getinfo loads every provider, which must not count against the recorded pace. */
-void providers_load(void)
+void backend_load(void)
 {
 	struct fi_info *all = NULL;
 

@@ -1,5 +1,5 @@
 /* Polls queues, and waits for what the program was seen to get from them. */
-#include "replay/ofi/pacing.h"
+#include "replay/ofi/backend.h"
 
 #include <sys/param.h>
 
@@ -110,6 +110,12 @@ void queues_poll(struct object *queue, enum call call, uint64_t count)
 			poll_one(*member, CALL_CQ_READ, 0);
 	else
 		poll_one(queue, call, count);
+}
+
+void queues_nudge(struct object *queue)
+{
+	if (!queue->unready)
+		queues_poll(queue, CALL_CQ_READ, 1);
 }
 
 void queues_poll_all(void)

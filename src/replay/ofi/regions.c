@@ -1,5 +1,5 @@
 /* Registers the windows of a region, and tells the peers their keys. */
-#include "replay/ofi/pacing.h"
+#include "replay/ofi/backend.h"
 
 #include <sys/param.h>
 
@@ -12,32 +12,12 @@ uint64_t regions_fresh_key(void)
 	return ++last;
 }
 
-static const struct window *windows(void)
-{
-	return plan_array(worker.plan, windows, struct window);
-}
-
-static size_t first_window_of(uint64_t region)
-{
-	size_t low = 0, high = worker.plan->windows.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (windows()[middle].region < region)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 void regions_publish(const struct object *region)
 {
 	bool by_pointer = ofi_virtual_addresses((uint64_t)region->info->domain_attr->mr_mode);
 
 	for (size_t i = 0; i < region->parts.count; i++) {
-		const struct window *window = &windows()[region->first_window + i];
+		const struct window *window = &region->windows[i];
 		struct window_cell *cell = &worker.board.windows[window->slot];
 
 		/* Some regions get their key only when they are enabled. */
@@ -60,9 +40,10 @@ void regions_register(struct player *player, const struct region_record *record)
 
 	struct object *region = object_add(record->object, OBJECT_REGION, NULL, domain);
 
-	region->first_window = first_window_of(record->object);
-	for (const struct window *window = windows() + region->first_window;
-	     window < windows() + worker.plan->windows.count && window->region == record->object;
+	size_t count;
+
+	region->windows = windows_of(record->object, &count);
+	for (const struct window *window = region->windows; window < region->windows + count;
 	     window++) {
 		struct fid_mr *part = NULL;
 
@@ -74,13 +55,4 @@ void regions_register(struct player *player, const struct region_record *record)
 		vector_push(&region->parts, part);
 	}
 	regions_publish(region);
-}
-
-const struct window_cell *regions_await(struct player *player, uint32_t slot)
-{
-	const struct window_cell *cell = &worker.board.windows[slot];
-
-	if (!AWAIT(player, REQUIRED, (void)0, cell->ready))
-		worker_diverge("a peer never registered the memory that it had in the recording");
-	return cell;
 }

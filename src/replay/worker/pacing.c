@@ -1,4 +1,4 @@
-#include "replay/ofi/pacing.h"
+#include "replay/worker/pacing.h"
 
 #include <sys/param.h>
 
@@ -96,9 +96,9 @@ static void lend_a_hand(struct player *player)
 	     habit < player->former + player->former_count; habit++)
 		if (habit->queue && habit->until >= player->cell->reached - RECENTLY)
 			queues_poll(habit->queue, habit->call, habit->count);
-	if (player->upcoming && !player->upcoming->unready &&
+	if (player->upcoming &&
 	    player->cell->reached - MIN(player->horizon, player->cell->reached) < SLOWEST_POLL)
-		queues_poll(player->upcoming, CALL_CQ_READ, 1);
+		queues_nudge(player->upcoming);
 }
 
 static void practise_habits(struct player *player)

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "replay/ofi/worker.h"
+#include "replay/worker/worker.h"
 
 void pacing_start(struct player *player);
 void pacing_take_turn(struct player *player, int64_t time);

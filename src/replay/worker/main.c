@@ -1,7 +1,7 @@
-/* fabtape-replay-ofi SCRATCH PROCESS, as `fabtape replay` starts it. */
+/* fabtape-replay-API SCRATCH PROCESS, as `fabtape replay` starts it. */
 #include "base/message.h"
 #include "format/names.h"
-#include "replay/ofi/pacing.h"
+#include "replay/worker/pacing.h"
 
 #include <sched.h>
 #include <signal.h>
@@ -27,7 +27,7 @@ static struct process_cell *own_cell(void)
 static _Noreturn void leave(bool hung, int status)
 {
 	own_cell()->stage = STAGE_DONE;
-	objects_remove_files();
+	backend_leave();
 	if (hung)
 		raise(SIGKILL);
 	_exit(status);
@@ -53,9 +53,11 @@ void worker_diverge(const char *pattern, ...)
 void worker_require(const struct record *record, int64_t result)
 {
 	if (result < 0 && record->result >= 0)
-		worker_diverge("%s failed with %s; it had succeeded at %.6f s of the recording",
-			       call_table[record->call].name, name_error(result).text,
-			       (double)record->time / SECOND);
+		worker_diverge(
+			"%s failed with %s; it had succeeded at %.6f s of the recording",
+			call_table[record->call].name,
+			name_result(&(struct record){.call = record->call, .result = result}).text,
+			(double)record->time / SECOND);
 }
 
 void worker_obey_halt(void)
@@ -105,6 +107,8 @@ static void load(const char *scratch, size_t process)
 	tape->timebase = plan->timebase;
 	if (worker.plan->has_unknown_calls)
 		worker_diverge("its tape holds calls that this version of fabtape does not know");
+	if (worker.plan->uses_both)
+		worker_diverge("it sends through both libfabric and verbs, and a replay takes one");
 	if (worker.plan->arena_size > MAX_ARENA)
 		worker_diverge("peers touch %s of its memory; a replay allows %s",
 			       phrase_size(worker.plan->arena_size).text,
@@ -203,7 +207,7 @@ static void audit_the_rest(void)
 		queues_poll_all();
 	while (audits_left())
 		audit_next();
-	posts_inspect_retired();
+	backend_finish();
 }
 
 /* Then the program would have gone on, and what its other processes wait for would have come. */
@@ -225,7 +229,7 @@ int main(int count, char **arguments)
 	pthread_mutex_init(&worker.lock, NULL);
 	pthread_mutex_lock(&worker.lock);
 	load(arguments[1], strtoul(arguments[2], NULL, 10));
-	providers_load();
+	backend_load();
 
 	struct player *players = cast_players();
 
@@ -234,8 +238,7 @@ int main(int count, char **arguments)
 	play_all(players);
 	while (time_now() < worker.blocked_until && !worker.surprised)
 		pacing_idle(MILLISECOND);
-	own_cell()->surprised =
-		worker.surprised || queues_hold_surprises() || posts_hold_surprises();
+	own_cell()->surprised = worker.surprised || backend_holds_surprises();
 	meet(STAGE_FINISHED);
 	audit_the_rest();
 	leave(worker.plan->hung && !anybody_surprised(),

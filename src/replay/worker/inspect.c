@@ -1,7 +1,7 @@
 /* Looks where the program would have looked, and puts what it saw on the tape. */
 #include "format/pattern.h"
 #include "format/sums.h"
-#include "replay/ofi/worker.h"
+#include "replay/worker/worker.h"
 
 #include <sys/param.h>
 
@@ -112,18 +112,17 @@ void inspect_message(const unsigned char *bytes, size_t len, bool knows_length, 
 		report(&inspection, bytes);
 }
 
-void inspect_read(const struct operation *read)
+void inspect_read(const unsigned char *bytes, size_t len, uint64_t remote_addr)
 {
-	struct payload payload = {&(struct iovec){read->buffer.bytes, read->buffer.len}, 1, 0,
-				  read->buffer.len};
+	struct payload payload = {&(struct iovec){(void *)bytes, len}, 1, 0, len};
 	uint32_t blocks[MAX_BLOCKS];
 
-	if (call_table[read->post.call].action == ACTION_READ && worker.hooks)
+	if (worker.hooks)
 		worker.hooks->inspection(&(struct inspection_record){
 			.purpose = PURPOSE_READ,
-			.buf = (uintptr_t)read->buffer.bytes,
-			.len = payload.len,
-			.found = range_sum(read->targets->addr, &payload, blocks)});
+			.buf = (uintptr_t)bytes,
+			.len = len,
+			.found = range_sum(remote_addr, &payload, blocks)});
 }
 
 bool audits_left(void)

@@ -1,0 +1,101 @@
+/* A send on a reliable QP had to wait, or failed, because no receive was posted for it. */
+#include "check/model/matching.h"
+#include "check/model/pairs.h"
+#include "check/rules/rules.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+/* Shorter waits are the ordinary race between a receiver that reposts and its sender. */
+#define NOTICEABLE (10 * MILLISECOND)
+
+enum { RETRY_FOR_EVER = 7, TIMER_CODES = 32 };
+
+/* The codes double every two steps from 10 us, and zero is the longest. */
+static int64_t timer_of(uint64_t code)
+{
+	code = code % TIMER_CODES ? code % TIMER_CODES : TIMER_CODES;
+	return code == 1 ? 10 * MICROSECOND : (code % 2 ? 15 : 10) * MICROSECOND << code / 2;
+}
+
+static void tell(struct inquiry *inquiry, struct finding *finding, const struct operation *send)
+{
+	const struct pair *receiver = pair_of(send->target);
+	uint64_t retries = pair_of(send->endpoint)->settings.rnr_retry;
+
+	finding_add(finding, "%s", say_post(inquiry, send).text);
+	if (receiver)
+		finding_add(finding,
+			    "the receiver's min_rnr_timer is %" PRIu64
+			    ", so each try costs %s; the sender's rnr_retry is %" PRIu64 "%s",
+			    receiver->settings.min_rnr_timer,
+			    phrase_duration(timer_of(receiver->settings.min_rnr_timer)).text,
+			    retries, retries == RETRY_FOR_EVER ? ", which means for ever" : "");
+	finding->waited = true;
+	finding->advice = phrase(
+		"Post receives before the peer may send, or let the sender wait for credits.");
+}
+
+static void on_completed(void *self, struct model *model, struct operation *send,
+			 const struct completion_record *entry)
+{
+	struct inquiry *inquiry = self;
+
+	if (!send || !pair_of(send->endpoint) || call_table[entry->head.call].shape != SHAPE_wc ||
+	    as_wc(&entry->head)->status != VERBS_WC_RNR_RETRY_EXC_ERR)
+		return;
+
+	struct finding *finding = report_add(
+		inquiry->report, FINDING_RECEIVER_NOT_READY, key_of_origin(inquiry, &send->origin),
+		model->process->failed ? SEVERITY_ERROR : SEVERITY_WARNING, BLAME_APPLICATION,
+		send->origin.time);
+
+	send->accused = pair_of(send->endpoint)->accused = true;
+	if (!finding)
+		return;
+	finding->summary =
+		phrase("a send of %s failed because %s had no receive posted",
+		       say_process(inquiry, model->process).text,
+		       send->target ? say_process(inquiry, send->target->opened.process).text
+				    : "its peer");
+	tell(inquiry, finding, send);
+	finding_add(finding, "at %s it completed with %s", say_moment(model->now).text,
+		    say_error(entry).text);
+}
+
+static void on_paired(void *self, struct model *model, const struct arrival *arrival)
+{
+	struct inquiry *inquiry = self;
+	const struct operation *send = arrival->send, *receive = arrival->receive;
+
+	if (!receive || !receive->after_none || !pair_of(send->endpoint) ||
+	    !send->endpoint->grant.reliable)
+		return;
+
+	int64_t since = MAX(send->origin.time + model->uncertainty, receive->none_since);
+	/* The sender may have given up trying for a whole period of the timer. */
+	int64_t timer =
+		pair_of(send->target) ? timer_of(pair_of(send->target)->settings.min_rnr_timer) : 0;
+	int64_t starved = receive->origin.time - since;
+	int64_t delay = MAX(starved, MIN(timer, arrival->origin.time - since));
+
+	if (starved <= 0 || delay < NOTICEABLE ||
+	    arrival->origin.time >= receive->origin.process->whole_until)
+		return;
+
+	struct finding *finding = report_add(
+		inquiry->report, FINDING_RECEIVER_NOT_READY, key_of_origin(inquiry, &send->origin),
+		SEVERITY_WARNING, BLAME_APPLICATION, send->origin.time);
+
+	if (!finding)
+		return;
+	finding->summary =
+		phrase("a send of %s was held up for %s because %s had no receive posted",
+		       say_process(inquiry, send->origin.process).text, phrase_duration(delay).text,
+		       say_process(inquiry, receive->origin.process).text);
+	tell(inquiry, finding, send);
+	finding_add(finding, "%s; the queue had been empty since %s",
+		    say_post(inquiry, receive).text, say_moment(receive->none_since).text);
+}
+
+const struct observer receiver_not_ready_rule = {.completed = on_completed, .paired = on_paired};

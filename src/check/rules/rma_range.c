@@ -1,0 +1,215 @@
+/* An operation names a key, an address or a length that the registered memory does not have. */
+#include "check/model/pairs.h"
+#include "check/model/queues.h"
+#include "check/model/remote.h"
+#include "check/rules/rules.h"
+#include "format/ofi.h"
+
+#include <inttypes.h>
+
+struct transgression {
+	struct phrase what;
+	const struct object *region;
+	const char *advice;
+	/* It is wrong whatever came of it. An unknown key may be one that we did not see made. */
+	bool certain;
+};
+
+static const struct object *region_anywhere(const struct process *process,
+					    const struct operation *operation, bool by_key)
+{
+	map_each(slot, &process->objects) {
+		const struct object *object = slot->value;
+
+		if (object->kind == KIND_REGION && object_alive(object, operation->origin.time) &&
+		    (by_key ? object->region->key == operation->key
+			    : region_holds(object->region, operation->content.addr,
+					   operation->len)))
+			return object;
+	}
+	return NULL;
+}
+
+static struct transgression with_unknown_key(const struct operation *operation)
+{
+	const struct process *target = operation->target->opened.process;
+	const struct object *elsewhere = region_anywhere(target, operation, true);
+
+	if (elsewhere)
+		return (struct transgression){
+			phrase("its key 0x%" PRIx64 " belongs to another domain", operation->key),
+			elsewhere,
+			"Register the memory in the domain of the endpoint that is addressed.",
+			false};
+	return (struct transgression){
+		phrase("no region there has its key 0x%" PRIx64, operation->key),
+		region_anywhere(target, operation, false),
+		"Check the key that the two sides exchange, and its byte order.", false};
+}
+
+static struct transgression outside(const struct operation *operation, const struct object *object)
+{
+	const struct region *region = object->region;
+	uint64_t addr = operation->content.addr, offset = addr - region->remote_start;
+	struct transgression found = {.region = object,
+				      .advice =
+					      "Keep the address and the length inside the region.",
+				      .certain = true};
+
+	if (offset <= region->len) {
+		found.what = phrase("it ends %" PRIu64 " B past its region",
+				    operation->len - (region->len - offset));
+	} else if (region->remote_start != region->start && addr - region->start <= region->len) {
+		found.what = phrase("it gives the virtual address 0x%" PRIx64
+				    ", and the region is addressed by offset",
+				    addr);
+		found.advice = "Without FI_MR_VIRT_ADDR in the granted mr_mode, a region starts at "
+			       "address 0.";
+	} else if (region->remote_start && addr <= region->len) {
+		found.what = phrase("it gives the offset %" PRIu64
+				    ", and the region is addressed by virtual address",
+				    addr);
+		found.advice = "Add the address of the target's buffer to the offset.";
+	} else {
+		found.what = phrase("its address 0x%" PRIx64 " is outside its region", addr);
+	}
+	return found;
+}
+
+static uint64_t access_needed(const struct operation *operation)
+{
+	if (operation->action == ACTION_ATOMIC)
+		return operation->endpoint->grant.device ? OFI_ATOMIC : 0;
+	return operation->action == ACTION_READ ? OFI_REMOTE_READ : OFI_REMOTE_WRITE;
+}
+
+static struct transgression remote_fault(const struct model *model,
+					 const struct operation *operation)
+{
+	const struct process *target = operation->target->opened.process;
+	const struct object *object = operation->region
+					      ? operation->region
+					      : region_by_key(operation->target, operation->key);
+
+	if (!is_whole(target) || target->opaque || !operation->len || operation->scattered)
+		return (struct transgression){0};
+	if (!object)
+		return with_unknown_key(operation);
+	if (!model_surely_before(model, target, object->opened.time, operation->origin.process,
+				 operation->origin.time))
+		return (struct transgression){0};
+	if (model_surely_before(model, target, object->closed, operation->origin.process,
+				operation->origin.time))
+		return (struct transgression){
+			phrase("its region had been closed at %s", say_moment(object->closed).text),
+			object, "Keep a region registered until its peers are done with it.",
+			false};
+	if (!region_holds(object->region, operation->content.addr, operation->len))
+		return outside(operation, object);
+	if (access_needed(operation) & ~object->region->access)
+		return (struct transgression){
+			phrase("its region does not allow remote %s",
+			       operation->action == ACTION_READ	   ? "reads"
+			       : operation->action == ACTION_WRITE ? "writes"
+								   : "atomics"),
+			object, "Register the region with that right.", false};
+	return (struct transgression){0};
+}
+
+static struct transgression local_fault(const struct operation *operation)
+{
+	if (!is_whole(operation->origin.process) || remote_source_is_registered(operation))
+		return (struct transgression){0};
+	return (struct transgression){
+		phrase("its own buffer at 0x%" PRIx64 " is in no region with lkey 0x%" PRIx64
+		       " and the needed rights",
+		       operation->buf, operation->lkey),
+		region_by_lkey(operation->endpoint, operation->lkey),
+		"Give each element the lkey of a region that holds all of it.", false};
+}
+
+static void report(struct inquiry *inquiry, struct operation *operation,
+		   const struct transgression *found, enum severity severity, const char *outcome)
+{
+	struct finding *finding = report_add(
+		inquiry->report, FINDING_RMA_RANGE,
+		hash_pair(key_of_origin(inquiry, &operation->origin), (uintptr_t)found->advice),
+		severity, BLAME_APPLICATION, operation->origin.time);
+
+	operation->accused = true;
+	if (operation->failed && pair_of(operation->endpoint))
+		pair_of(operation->endpoint)->accused = true;
+	if (!finding)
+		return;
+	finding->waited = severity == SEVERITY_ERROR;
+	finding->summary =
+		phrase("%s posted %s, and %s", say_process(inquiry, operation->origin.process).text,
+		       say_operation(inquiry, operation).text, found->what.text);
+	finding_add(finding, "%s", say_post(inquiry, operation).text);
+	if (found->region) {
+		const struct region *region = found->region->region;
+
+		finding_add(
+			finding, "%s",
+			say_event(inquiry, &found->region->opened,
+				  phrase("%s of %" PRIu64 " B at 0x%" PRIx64 " with key 0x%" PRIx64,
+					 call_table[found->region->opened.call].name, region->len,
+					 region->start, region->key)
+					  .text)
+				.text);
+	}
+	finding_add(finding, "%s", outcome);
+	finding->advice = phrase("%s", found->advice);
+}
+
+static bool is_one_sided(const struct operation *operation)
+{
+	return operation->target && operation->action != ACTION_SEND;
+}
+
+static void on_completed(void *self, struct model *model, struct operation *operation,
+			 const struct completion_record *entry)
+{
+	if (!operation || operation->accused ||
+	    (!entry->err && (operation->region || !is_one_sided(operation))) ||
+	    (record_error(entry->err) == ECANCELED && operation->endpoint->grant.device))
+		return;
+
+	bool local = call_table[entry->head.call].shape == SHAPE_wc &&
+		     as_wc(&entry->head)->status == VERBS_WC_LOC_PROT_ERR;
+	struct transgression found = local		       ? local_fault(operation)
+				     : is_one_sided(operation) ? remote_fault(model, operation)
+							       : (struct transgression){0};
+
+	if (found.advice && entry->err)
+		report(self, operation, &found,
+		       model->process->failed ? SEVERITY_ERROR : SEVERITY_NOTE,
+		       phrase("at %s it completed with %s", say_moment(model->now).text,
+			      say_error(entry).text)
+			       .text);
+	else if (found.certain)
+		report(self, operation, &found, SEVERITY_WARNING,
+		       "it completed without an error all the same");
+}
+
+static void on_finished(void *self, struct model *model)
+{
+	for (size_t i = 0; i < model_size(model); i++) {
+		list_each(operation, &model->processes[i].open, struct operation, open) {
+			if (!is_one_sided(operation) || operation->accused || operation->cancelled)
+				continue;
+
+			struct transgression found = remote_fault(model, operation);
+			bool waited = operation->signalled && operation->completions &&
+				      queue_waited(operation->completions->queue,
+						   operation->origin.time) >= WAITING;
+
+			if (found.advice &&
+			    (waited || (found.certain && model->processes[i].failed)))
+				report(self, operation, &found, SEVERITY_ERROR,
+				       "it was not seen to complete");
+		}
+	}
+}
+
+const struct observer rma_range_rule = {.completed = on_completed, .finished = on_finished};

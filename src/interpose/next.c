@@ -1,0 +1,35 @@
+#include "interpose/next.h"
+
+#include "runtime/module.h"
+#include "runtime/system.h"
+
+#include <dlfcn.h>
+
+static void *symbol_from(const char *library, const char *name, const char *version)
+{
+	void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+	void *symbol = handle ? dlvsym(handle, name, version) : NULL;
+
+	if (handle)
+		dlclose(handle);
+	return module_is_ours((uintptr_t)symbol) ? NULL : symbol;
+}
+
+void *next_symbol(struct caller caller, const char *library, const char *name, const char *version)
+{
+	DISCREETLY;
+	void *symbol = dlvsym(RTLD_NEXT, name, version), *plain = dlsym(RTLD_NEXT, name);
+	Dl_info module, other;
+
+	/* dlvsym skips a later preload that has no versions, which the program would have reached.
+	 */
+	if (symbol && plain && dladdr(symbol, &module) && dladdr(plain, &other) &&
+	    module.dli_fbase != other.dli_fbase)
+		return plain;
+	/* RTLD_NEXT does not see a library that came in under RTLD_LOCAL. */
+	if (!symbol && dladdr((void *)caller.address, &module))
+		symbol = symbol_from(module.dli_fname, name, version);
+	if (!symbol)
+		symbol = symbol_from(library, name, version);
+	return symbol;
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "runtime/thread.h"
+
+/* What the caller would have reached without us, or NULL. The library is given by its soname. */
+void *next_symbol(struct caller caller, const char *library, const char *name, const char *version);

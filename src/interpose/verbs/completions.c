@@ -1,0 +1,287 @@
+/* Polls, in both styles, and the checksums of the data that completions bring. */
+#include "interpose/verbs/misbehave.h"
+#include "interpose/verbs/requests.h"
+#include "interpose/verbs/slots.h"
+#include "runtime/look.h"
+#include "runtime/payload.h"
+#include "runtime/poll.h"
+#include "runtime/readable.h"
+#include "runtime/regions.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* How much of a receive is summed when its completion gives no length. */
+enum { UNKNOWN_LENGTH_CAP = 256 * 1024 };
+
+struct entry {
+	struct dossier *cq, *qp;
+	const struct ibv_wc *wc;
+	uint64_t fields;
+	struct pending operation;
+	struct payload payload;
+	struct placement placement;
+	uint32_t excuse; /* why the payload cannot be read, or SUM_FIRST */
+};
+
+static struct dossier *qp_of(const struct entry *entry)
+{
+	const struct ibv_cq *cq = entry->cq->object;
+
+	if (!(entry->fields & IBV_WC_EX_WITH_QP_NUM))
+		return entry->cq->cq.sole_qp;
+
+	const struct dossier *by_number = dossier_by_key(key_of_qp(cq->context, entry->wc->qp_num));
+
+	return by_number ? by_number->object : NULL;
+}
+
+static bool take(struct thread *thread, struct entry *entry, enum side side)
+{
+	return request_take(thread, entry->cq, entry->qp, side, entry->wc->wr_id,
+			    &entry->operation);
+}
+
+static bool is_source(const struct entry *entry)
+{
+	return !(entry->wc->opcode & IBV_WC_RECV) && entry->wc->opcode != IBV_WC_RDMA_READ;
+}
+
+static uint32_t locate(struct entry *entry)
+{
+	const struct pending *operation = &entry->operation;
+	const struct ibv_qp *qp = entry->qp ? entry->qp->object : NULL;
+	uint64_t len = operation->len, skip = 0;
+
+	if (operation->kind == PENDING_NOTHING || entry->wc->opcode == IBV_WC_RECV_RDMA_WITH_IMM)
+		return SUM_OFF;
+	if (operation->kind == PENDING_SCATTERED || operation->kind == PENDING_AMBIGUOUS)
+		return operation->kind == PENDING_SCATTERED ? SUM_SCATTERED : SUM_AMBIGUOUS;
+	if (operation->kind == PENDING_RECEIVE) {
+		len = MIN(len, entry->fields & IBV_WC_EX_WITH_BYTE_LEN ? entry->wc->byte_len
+								       : UNKNOWN_LENGTH_CAP);
+		if (qp ? qp->qp_type == IBV_QPT_UD : entry->cq->cq.has_datagrams)
+			skip = MIN(len, GRH_SIZE);
+		if (!qp && entry->cq->cq.has_datagrams && entry->cq->cq.has_connections)
+			return SUM_AMBIGUOUS;
+	}
+	entry->payload =
+		(struct payload){operation->segments, operation->segment_count, skip, len - skip};
+	entry->placement = (struct placement){operation->kind == PENDING_READ ||
+						      operation->kind == PENDING_WRITE,
+					      operation->addr};
+	return payload_readable(&entry->payload, false) ? SUM_FIRST : SUM_UNREADABLE;
+}
+
+static void find_delivery(struct thread *thread, struct entry *entry)
+{
+	const struct ibv_wc *wc = entry->wc;
+
+	entry->excuse = SUM_OFF;
+	if (recorder.options.payload == PAYLOAD_NONE)
+		return;
+	if (wc->status) {
+		/* Its side is not known, and all that follows it on the QP is flushed. */
+		if (!take(thread, entry, SIDE_TRANSMIT))
+			take(thread, entry, SIDE_RECEIVE);
+	} else if (!is_source(entry) ||
+		   (recorder.options.recheck && wc->opcode <= IBV_WC_RDMA_WRITE)) {
+		entry->excuse =
+			take(thread, entry, wc->opcode & IBV_WC_RECV ? SIDE_RECEIVE : SIDE_TRANSMIT)
+				? locate(entry)
+				: SUM_AMBIGUOUS;
+	}
+}
+
+static void add_sums(struct wc_record *record, const struct entry *entry)
+{
+	uint32_t blocks[MAX_BLOCKS];
+
+	if (entry->excuse != SUM_FIRST) {
+		record->sum = is_source(entry) ? SUM_OFF : entry->excuse;
+	} else if (is_source(entry)) {
+		record->source_sum = payload_sum(&entry->payload, entry->placement, blocks);
+	} else {
+		record->summed = entry->payload.len;
+		record->blocks = record_extend(
+			&record->head,
+			payload_block_count(&entry->payload, entry->placement) * sizeof(uint32_t));
+		record->sum = payload_sum(&entry->payload, entry->placement,
+					  record_space(record, record->blocks));
+	}
+}
+
+/* Providers leave the fields that do not apply as they were. */
+static void describe(struct wc_record *record, const struct entry *entry)
+{
+	const struct ibv_wc *wc = entry->wc;
+
+	record->status = wc->status;
+	record->prov_errno = wc->status ? wc->vendor_err : 0;
+	record->opcode = wc->status ? 0 : wc->opcode;
+	if (!(record->opcode & IBV_WC_RECV))
+		return;
+	record->len = wc->byte_len;
+	record->wc_flags = wc->wc_flags;
+	record->data = wc->wc_flags & IBV_WC_WITH_IMM ? ntohl(wc->imm_data) : 0;
+	if (entry->qp && ((struct ibv_qp *)entry->qp->object)->qp_type == IBV_QPT_UD)
+		record->src_qp = wc->src_qp;
+}
+
+static void look_behind(struct thread *thread, const struct entry *entry, uint64_t data)
+{
+	const struct ibv_wc *wc = entry->wc;
+
+	if (wc->opcode == IBV_WC_RECV_RDMA_WITH_IMM && entry->qp)
+		look_behind_write(thread, entry->qp->qp.pd, 0, wc->byte_len, 0);
+	else if (wc->opcode == IBV_WC_RECV && entry->excuse == SUM_FIRST)
+		look_behind_message(thread, &entry->payload, data);
+}
+
+static void record_entry(struct thread *thread, struct entry *entry, struct record head, int index,
+			 int asked)
+{
+	entry->qp = qp_of(entry);
+	find_delivery(thread, entry);
+	if (entry->excuse == SUM_FIRST && entry->payload.len <= recorder.options.kept_bytes &&
+	    !is_source(entry))
+		payload_record_bytes(thread, &entry->payload);
+
+	struct wc_record *record = thread_reserve(thread, sizeof(*record) + BLOCKS_ROOM);
+
+	head.size = sizeof(*record);
+	head.time = clock_ticks();
+	*record = (struct wc_record){head,
+				     .object = entry->cq->id,
+				     .context = entry->wc->wr_id,
+				     .index = (uint64_t)index,
+				     .count = (uint64_t)asked,
+				     .qp = entry->qp ? entry->qp->id : 0};
+	describe(record, entry);
+	add_sums(record, entry);
+	thread_commit(thread, &record->head);
+	if (atomic_load_explicit(&exposure_count, memory_order_relaxed) && !record->status &&
+	    recorder.options.payload != PAYLOAD_NONE)
+		look_behind(thread, entry, record->data);
+	look_again_if_due(thread, head.time);
+}
+
+int slot_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *entries)
+{
+	struct dossier *dossier = dossier_of(cq);
+	struct thread *thread = dossier ? thread_enter(CALLER) : NULL;
+
+	if (!thread)
+		return device_of(cq->context)->ops.poll_cq(cq, count, entries);
+	poll_enter(thread, CALL_IBV_POLL_CQ, dossier->id);
+
+	int result = __builtin_expect(misbehaving, false) ? misbehave_poll(dossier, count, entries)
+							  : dossier->cq.poll(cq, count, entries);
+
+	if (result <= 0)
+		poll_fruitless(thread, CALLER, CALL_IBV_POLL_CQ, dossier->id, result ? -EIO : 0,
+			       (uint64_t)count, 0);
+	for (int i = 0; i < result; i++) {
+		struct entry entry;
+
+		entry.cq = dossier;
+		entry.wc = &entries[i];
+		entry.fields = VERBS_STANDARD_FIELDS;
+		record_entry(thread, &entry,
+			     (struct record){.call = CALL_IBV_ENTRY, .result = result}, i, count);
+	}
+	poll_leave(thread);
+	return result;
+}
+
+/* While faults are on, an extended CQ is polled in the old way, and these give its current entry.
+ */
+#define CURRENT(name, type, member) \
+	static type current_##name(struct ibv_cq_ex *cq) \
+	{ \
+		return dossier_of(cq)->cq.current.member; \
+	}
+/* clang-format off */
+#define READERS(X) \
+	X(opcode, enum ibv_wc_opcode, opcode) X(vendor_err, uint32_t, vendor_err) \
+	X(byte_len, uint32_t, byte_len) X(imm_data, __be32, imm_data) X(qp_num, uint32_t, qp_num) \
+	X(src_qp, uint32_t, src_qp) X(wc_flags, unsigned, wc_flags) X(slid, uint32_t, slid) \
+	X(sl, uint8_t, sl) X(dlid_path_bits, uint8_t, dlid_path_bits)
+READERS(CURRENT)
+/* clang-format on */
+
+static int advance(struct dossier *dossier, struct ibv_poll_cq_attr *attr, bool first)
+{
+	struct ibv_cq_ex *cq = dossier->object;
+
+	if (__builtin_expect(!dossier->cq.imitated, true))
+		return first ? dossier->cq.start_poll(cq, attr) : dossier->cq.next_poll(cq);
+
+	int count = misbehave_poll(dossier, 1, &dossier->cq.current);
+
+	cq->wr_id = dossier->cq.current.wr_id;
+	cq->status = dossier->cq.current.status;
+	return count > 0 ? 0 : count ? EIO : ENOENT;
+}
+
+static inline int poll_extended(struct caller caller, struct ibv_cq_ex *cq,
+				struct ibv_poll_cq_attr *attr, bool first)
+{
+	struct dossier *dossier = dossier_of(cq);
+	struct thread *thread = thread_enter(caller);
+
+	if (!thread)
+		return advance(dossier, attr, first);
+	poll_enter(thread, CALL_IBV_START_POLL, dossier->id);
+
+	int result = advance(dossier, attr, first);
+
+	if (!result) {
+		struct ibv_wc wc = wc_read(cq, dossier->cq.fields);
+
+		record_entry(
+			thread,
+			&(struct entry){.cq = dossier, .wc = &wc, .fields = dossier->cq.fields},
+			(struct record){.call = first ? CALL_IBV_FIRST_ENTRY : CALL_IBV_NEXT_ENTRY},
+			0, 1);
+	} else if (first) {
+		poll_fruitless(thread, caller, CALL_IBV_START_POLL, dossier->id, -abs(result), 0,
+			       0);
+	}
+	poll_leave(thread);
+	return result;
+}
+
+static int wrap_start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
+{
+	return poll_extended(CALLER, cq, attr, true);
+}
+
+static int wrap_next_poll(struct ibv_cq_ex *cq)
+{
+	return poll_extended(CALLER, cq, NULL, false);
+}
+
+static void end_nothing(struct ibv_cq_ex *cq)
+{
+	(void)cq;
+}
+
+void completions_patch(struct dossier *cq)
+{
+	struct ibv_cq_ex *extended = cq->object;
+
+	cq->cq.start_poll = extended->start_poll;
+	cq->cq.next_poll = extended->next_poll;
+	extended->start_poll = wrap_start_poll;
+	extended->next_poll = wrap_next_poll;
+	/* Timestamps and the like exist only in the provider's own entry. */
+	cq->cq.imitated = misbehaving && !(cq->cq.fields & ~(uint64_t)VERBS_STANDARD_FIELDS);
+	if (!cq->cq.imitated)
+		return;
+	extended->end_poll = end_nothing;
+#define X(name, type, member) extended->read_##name = current_##name;
+	READERS(X)
+#undef X
+}

@@ -1,0 +1,355 @@
+/* Devices, their ports, protection domains and asynchronous events. */
+#include "base/text.h"
+#include "interpose/hooks.h"
+#include "interpose/verbs/misbehave.h"
+#include "interpose/verbs/slots.h"
+#include "runtime/poll.h"
+#include "runtime/system.h"
+
+#include <stdlib.h>
+
+/* A QP's own GID is recorded wherever it stands; a receiver of datagrams is known by these. */
+enum { RECORDED_GIDS = 32 };
+
+WRAP("1.1", struct ibv_device **, ibv_get_device_list, int *count)
+{
+	struct call_in_progress call;
+	struct control_record *record =
+		call_on_device(&call, CALLER, CALL_IBV_GET_DEVICE_LIST, NULL);
+	uint64_t names = record_extend(&record->head, sizeof(struct phrase));
+	struct phrase text = {{0}};
+
+	call_publish(&call);
+	imports_forget();
+
+	struct ibv_device **devices = REAL(ibv_get_device_list)(count);
+
+	for (; devices && devices[record->value]; record->value++)
+		phrase_add(&text, "%s%s", record->value ? " " : "", devices[record->value]->name);
+	memcpy(record_space(record, names), text.text, sizeof(text.text));
+	record->name = text.text[0] ? names - sizeof(text) + strlen(text.text) : 0;
+	call_end_with(&call, devices ? 0 : -1);
+	return devices;
+}
+
+WRAP("1.1", int, ibv_fork_init, void)
+{
+	struct call_in_progress call;
+
+	call_on_device(&call, CALLER, CALL_IBV_FORK_INIT, NULL);
+	call_publish(&call);
+	imports_forget();
+	return call_end_with(&call, REAL(ibv_fork_init)());
+}
+
+static void begin_query(struct call_in_progress *call, struct caller caller, enum call id,
+			struct ibv_context *context)
+{
+	struct control_record *record = call_on_device(call, caller, id, context);
+
+	record->object = dossier_id(context);
+	call_publish(call);
+}
+
+WRAP("1.1", int, ibv_query_device, struct ibv_context *context, struct ibv_device_attr *attr)
+{
+	struct call_in_progress call;
+
+	begin_query(&call, CALLER, CALL_IBV_QUERY_DEVICE, context);
+	return call_end_with(&call, REAL(ibv_query_device)(context, attr));
+}
+
+int slot_query_device_ex(struct ibv_context *context, const struct ibv_query_device_ex_input *input,
+			 struct ibv_device_attr_ex *attr, size_t size)
+{
+	struct call_in_progress call;
+
+	begin_query(&call, CALLER, CALL_IBV_QUERY_DEVICE_EX, context);
+	return call_end_with(
+		&call, device_of(context)->extended.query_device_ex(context, input, attr, size));
+}
+
+static void describe_port(struct port_record *record, const struct ibv_port_attr *attr)
+{
+	record->state = attr->state;
+	record->link_layer = attr->link_layer;
+	record->lid = attr->lid;
+	record->lmc = attr->lmc;
+	record->active_mtu = attr->active_mtu;
+	record->active_width = attr->active_width;
+	record->active_speed = attr->active_speed;
+}
+
+int slot_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr,
+		    size_t size)
+{
+	struct call_in_progress call;
+	struct port_record *record = call_on_device(&call, CALLER, CALL_IBV_QUERY_PORT, context);
+
+	record->object = dossier_id(context);
+	record->port = port;
+	call_publish(&call);
+
+	int result = device_of(context)->extended.query_port(context, port, attr, size);
+
+	if (!result)
+		describe_port(record, attr);
+	return call_end_with(&call, result);
+}
+
+WRAP("1.1", int, ibv_query_gid, struct ibv_context *context, uint8_t port, int index,
+     union ibv_gid *gid)
+{
+	struct call_in_progress call;
+	struct path_record *record = call_on_device(&call, CALLER, CALL_IBV_QUERY_GID, context);
+	uint64_t room = record_extend(&record->head, sizeof(*gid));
+
+	record->parent = dossier_id(context);
+	record->port = port;
+	record->sgid_index = (uint64_t)index;
+	call_publish(&call);
+
+	int result = REAL(ibv_query_gid)(context, port, index, gid);
+
+	if (!result) {
+		memcpy(record_space(record, room), gid, sizeof(*gid));
+		record->sgid = room;
+	}
+	return call_end_with(&call, result);
+}
+
+bool device_read_gid(struct ibv_context *context, uint8_t port, int index, union ibv_gid *gid)
+{
+	DISCREETLY;
+
+	return !REAL(ibv_query_gid)(context, port, index, gid) &&
+	       (gid->global.subnet_prefix || gid->global.interface_id);
+}
+
+/* The library's function, because the context's slot came only with version 25. */
+static int read_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr)
+{
+	static struct import import;
+	int (*query)(struct ibv_context *, uint8_t, struct ibv_port_attr *) =
+		import_resolve(&import, CALLER, "libibverbs.so.1", "ibv_query_port", "IBVERBS_1.1");
+
+	return query(context, port, attr);
+}
+
+void device_record_port(struct thread *thread, struct ibv_context *context, uint8_t port)
+{
+	DISCREETLY;
+	const struct dossier *device = dossier_of(context);
+	union ibv_gid gids[RECORDED_GIDS] = {0};
+	struct ibv_port_attr attr = {0};
+	uint64_t bit = UINT64_C(1) << port % 64;
+	int count = 0;
+
+	if (!device || atomic_fetch_or(&device->device->recorded_ports, bit) & bit ||
+	    read_port(context, port, &attr))
+		return;
+	for (int i = 0; i < RECORDED_GIDS && i < attr.gid_tbl_len; i++)
+		if (device_read_gid(context, port, i, &gids[i]))
+			count = i + 1;
+
+	struct port_record *record = thread_start_record(thread, CALL_IBV_PORT, sizeof(gids));
+
+	record->object = device->id;
+	record->port = port;
+	describe_port(record, &attr);
+	record->gids = record_attach(&record->head, gids, (size_t)count * sizeof(*gids));
+	thread_commit(thread, &record->head);
+}
+
+static void *give_hooks(void)
+{
+	return &recorder_hooks;
+}
+
+static void patch(struct ibv_context *context, struct device_dossier *saved)
+{
+	struct verbs_context *extended = verbs_get_ctx(context);
+
+	saved->ops = context->ops;
+#define X(slot) context->ops.slot = context->ops.slot ? slot_##slot : NULL;
+	CONTEXT_SLOTS(X)
+#undef X
+#define X(slot) \
+	if (verbs_get_ctx_op(context, slot)) { \
+		saved->extended.slot = extended->slot; \
+		extended->slot = slot_##slot; \
+	}
+	EXTENDED_SLOTS(X)
+#undef X
+	if (*option_value(OPTION_REPLAYS))
+		context->ops.HOOKS_SLOT = give_hooks;
+}
+
+static void take_over(struct dossier *dossier, struct device_record *record, uint64_t firmware)
+{
+	DISCREETLY;
+	struct ibv_device_attr attr = {0};
+
+	dossier->device = calloc(1, sizeof(*dossier->device));
+	if (!dossier->device) {
+		dossier_destroy(dossier);
+		recorder_give_up("cannot follow a new device");
+		return;
+	}
+	faults_prepare();
+	REAL(ibv_query_device)(dossier->object, &attr);
+	memcpy(record_space(record, firmware), attr.fw_ver, sizeof(attr.fw_ver));
+	record->firmware =
+		firmware - sizeof(attr.fw_ver) + strnlen(attr.fw_ver, sizeof(attr.fw_ver));
+	record->vendor = attr.vendor_id;
+	record->part = attr.vendor_part_id;
+	record->ports = attr.phys_port_cnt;
+	record->max_qp = (uint64_t)attr.max_qp;
+	record->max_qp_wr = (uint64_t)attr.max_qp_wr;
+	record->max_sge = (uint64_t)attr.max_sge;
+	record->max_cqe = (uint64_t)attr.max_cqe;
+	record->max_srq_wr = (uint64_t)attr.max_srq_wr;
+	record->max_mr_size = attr.max_mr_size;
+	record->max_qp_rd_atom = (uint64_t)attr.max_qp_rd_atom;
+	record->max_qp_init_rd_atom = (uint64_t)attr.max_qp_init_rd_atom;
+	patch(dossier->object, dossier->device);
+}
+
+/* Returns the room for the firmware's version. */
+static uint64_t name_device(struct device_record *record, const struct ibv_device *device)
+{
+	record->name = record_attach_text(&record->head, device ? device->name : NULL);
+	return record_extend(&record->head, sizeof((struct ibv_device_attr){0}.fw_ver));
+}
+
+WRAP("1.1", struct ibv_context *, ibv_open_device, struct ibv_device *device)
+{
+	struct call_in_progress call;
+	struct device_record *record = call_on_device(&call, CALLER, CALL_IBV_OPEN_DEVICE, NULL);
+	uint64_t firmware = name_device(record, device);
+
+	call_publish(&call);
+
+	struct ibv_context *context = REAL(ibv_open_device)(device);
+	struct dossier *dossier = call_created(&call, context);
+
+	if (dossier)
+		take_over(dossier, record, firmware);
+	call_leave(&call);
+	return context;
+}
+
+uint32_t device_adopt(struct thread *thread, struct ibv_context *context)
+{
+	static struct lock lock;
+	struct call_in_progress call;
+
+	lock_take(&lock);
+	if (!dossier_of(context)) {
+		struct device_record *record = call_start(&call, thread, CALL_IBV_DEVICE, 0);
+		uint64_t firmware = name_device(record, context->device);
+		struct dossier *dossier = call_created(&call, context);
+
+		if (dossier)
+			take_over(dossier, record, firmware);
+		call_publish(&call);
+	}
+	lock_release(&lock);
+	return dossier_id(context);
+}
+
+WRAP("1.1", int, ibv_close_device, struct ibv_context *context)
+{
+	struct dossier *dossier = dossier_of(context);
+	struct call_in_progress call;
+
+	call_on_object(&call, CALLER, CALL_IBV_CLOSE_DEVICE, context);
+	call_publish(&call);
+
+	int result = REAL(ibv_close_device)(context);
+
+	if (dossier && !result) {
+		free(dossier->device);
+		dossier_destroy(dossier);
+	}
+	return call_end_with(&call, result);
+}
+
+static struct ibv_pd *end_pd(struct call_in_progress *call, struct ibv_pd *pd)
+{
+	call_created(call, pd);
+	call_leave(call);
+	return pd;
+}
+
+WRAP("1.1", struct ibv_pd *, ibv_alloc_pd, struct ibv_context *context)
+{
+	struct call_in_progress call;
+
+	call_creating(&call, CALLER, CALL_IBV_ALLOC_PD, context);
+	return end_pd(&call, REAL(ibv_alloc_pd)(context));
+}
+
+struct ibv_pd *slot_alloc_parent_domain(struct ibv_context *context,
+					struct ibv_parent_domain_init_attr *attr)
+{
+	struct call_in_progress call;
+	struct open_record *record = call_on_pd(&call, CALLER, CALL_IBV_PARENT_DOMAIN, attr->pd);
+
+	record->parent = dossier_id(attr->pd);
+	call_publish(&call);
+	return end_pd(&call, device_of(context)->extended.alloc_parent_domain(context, attr));
+}
+
+uint32_t pd_adopt(struct thread *thread, struct ibv_pd *pd)
+{
+	struct call_in_progress call;
+
+	if (!dossier_of(pd)) {
+		uint32_t device = device_adopt(thread, pd->context);
+		struct open_record *record = call_start(&call, thread, CALL_IBV_PD, 0);
+
+		record->parent = device;
+		call_created(&call, pd);
+		call_publish(&call);
+	}
+	return dossier_id(pd);
+}
+
+WRAP_DESTROY("1.1", ibv_dealloc_pd, IBV_DEALLOC_PD, struct ibv_pd)
+
+static void record_event(struct thread *thread, uint32_t device,
+			 const struct ibv_async_event *event)
+{
+	struct async_record *record = thread_start_record(thread, CALL_IBV_ASYNC_EVENT, 0);
+	enum ibv_event_type type = event->event_type;
+
+	record->object = device;
+	record->type = type;
+	if ((type >= IBV_EVENT_PORT_ACTIVE && type <= IBV_EVENT_SM_CHANGE) ||
+	    type == IBV_EVENT_CLIENT_REREGISTER || type == IBV_EVENT_GID_CHANGE)
+		record->port = (uint64_t)event->element.port_num;
+	else if (type != IBV_EVENT_DEVICE_FATAL)
+		record->other = dossier_id(event->element.qp);
+	thread_commit(thread, &record->head);
+}
+
+WRAP("1.1", int, ibv_get_async_event, struct ibv_context *context, struct ibv_async_event *event)
+{
+	uint32_t device = this_thread && this_thread->inside ? 0 : dossier_id(context);
+
+	if (!device)
+		return REAL(ibv_get_async_event)(context, event);
+
+	struct blocking_call call =
+		blocking_begin(CALLER, CALL_IBV_GET_ASYNC_EVENT, device, 0, 0, 0);
+	int result = REAL(ibv_get_async_event)(context, event);
+
+	if (call.thread) {
+		blocking_returned(&call, result ? -errno : 0);
+		if (!result)
+			record_event(call.thread, device, event);
+		thread_leave(call.thread);
+	}
+	return result;
+}

@@ -1,0 +1,242 @@
+/* Queue pairs and address handles. */
+#include "interpose/verbs/misbehave.h"
+#include "interpose/verbs/slots.h"
+
+/* The builders up to IBV_QP_EX_WITH_TSO, and the atomic write. */
+#define KNOWN_SEND_OPS (2 * IBV_QP_EX_WITH_TSO - 1 + IBV_QP_EX_WITH_ATOMIC_WRITE)
+
+/* Both structures start alike, as libibverbs itself assumes. */
+static void describe(struct pair_record *record, const struct ibv_qp_init_attr *attr)
+{
+	record->type = attr->qp_type;
+	record->send_cq = dossier_id(attr->send_cq);
+	record->recv_cq = dossier_id(attr->recv_cq);
+	record->srq = dossier_id(attr->srq);
+	record->sq_sig_all = attr->sq_sig_all != 0;
+	record->max_send_wr = attr->cap.max_send_wr;
+	record->max_recv_wr = attr->cap.max_recv_wr;
+	record->max_send_sge = attr->cap.max_send_sge;
+	record->max_recv_sge = attr->cap.max_recv_sge;
+	record->max_inline_data = attr->cap.max_inline_data;
+}
+
+static struct pair_record *begin(struct call_in_progress *call, struct caller caller, enum call id,
+				 struct ibv_pd *pd, const struct ibv_qp_init_attr *attr)
+{
+	struct pair_record *record = call_on_pd(call, caller, id, pd);
+
+	record->parent = dossier_id(pd);
+	describe(record, attr);
+	call_publish(call);
+	return record;
+}
+
+static void attach(struct dossier *cq, struct dossier *qp)
+{
+	bool datagrams = ((struct ibv_qp *)qp->object)->qp_type == IBV_QPT_UD;
+
+	if (!cq || cq->cq.sole_qp == qp)
+		return;
+	cq->cq.sole_qp = cq->cq.qp_count++ ? NULL : qp;
+	cq->cq.has_datagrams |= datagrams;
+	cq->cq.has_connections |= !datagrams;
+}
+
+static struct ibv_qp *end(struct call_in_progress *call, struct ibv_qp *qp,
+			  const struct ibv_qp_init_attr *granted)
+{
+	struct pair_record *record = (struct pair_record *)call->record;
+	struct dossier *dossier = call_created(call, qp);
+
+	if (dossier) {
+		uint64_t send_ops = record->send_ops;
+
+		describe(record, granted);
+		record->qpn = qp->qp_num;
+		dossier->qp = (struct qp_dossier){dossier_of(granted->send_cq),
+						  dossier_of(granted->recv_cq),
+						  dossier_of(granted->srq),
+						  (uint32_t)record->parent,
+						  send_ops,
+						  .signals_all = granted->sq_sig_all};
+		attach(dossier->qp.send_cq, dossier);
+		attach(dossier->qp.recv_cq, dossier);
+		dossier_create(key_of_qp(qp->context, qp->qp_num), dossier, dossier->id);
+		if (send_ops)
+			builders_patch(dossier, (struct ibv_qp_ex *)qp);
+		if (send_ops & ~(uint64_t)KNOWN_SEND_OPS)
+			record_bypass(call->thread,
+				      "a QP with builders that fabtape does not know");
+		if (qp->qp_type > IBV_QPT_UD)
+			record_bypass(call->thread, "a QP that is not RC, UC or UD");
+	}
+	call_leave(call);
+	return qp;
+}
+
+WRAP("1.1", struct ibv_qp *, ibv_create_qp, struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
+{
+	struct call_in_progress call;
+
+	begin(&call, CALLER, CALL_IBV_CREATE_QP, pd, attr);
+	return end(&call, REAL(ibv_create_qp)(pd, attr), attr);
+}
+
+struct ibv_qp *slot_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
+{
+	struct call_in_progress call;
+	struct pair_record *record = begin(&call, CALLER, CALL_IBV_CREATE_QP_EX,
+					   attr->comp_mask & IBV_QP_INIT_ATTR_PD ? attr->pd : NULL,
+					   (struct ibv_qp_init_attr *)attr);
+
+	if (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+		record->send_ops = attr->send_ops_flags;
+	return end(&call, device_of(context)->extended.create_qp_ex(context, attr),
+		   (struct ibv_qp_init_attr *)attr);
+}
+
+static void describe_route(struct path_record *record, struct ibv_context *context,
+			   const struct ibv_ah_attr *route)
+{
+	union ibv_gid own;
+
+	record->port = route->port_num;
+	record->dlid = route->dlid;
+	record->sl = route->sl;
+	record->is_global = route->is_global;
+	if (!route->is_global)
+		return;
+	record->dgid = record_attach(&record->head, &route->grh.dgid, sizeof(own));
+	record->sgid_index = route->grh.sgid_index;
+	record->hop_limit = route->grh.hop_limit;
+	record->traffic_class = route->grh.traffic_class;
+	if (device_read_gid(context, route->port_num, route->grh.sgid_index, &own))
+		record->sgid = record_attach(&record->head, &own, sizeof(own));
+}
+
+static void forget_operations(struct dossier *qp)
+{
+	misbehave_forget_qp(qp);
+	lineup_clear(&qp->qp.transmits);
+	lineup_clear(&qp->qp.receives);
+	if (qp->qp.send_cq)
+		pending_drop_owner(&qp->qp.send_cq->pending, qp->id);
+	if (qp->qp.recv_cq)
+		pending_drop_owner(&qp->qp.recv_cq->pending, qp->id);
+}
+
+/* Whoever made it did not go through libibverbs' own calls. */
+static void note_stranger(struct caller caller, const struct ibv_qp *qp)
+{
+	struct thread *thread = dossier_of(qp->pd) ? verbs_enter(caller, qp->pd) : NULL;
+
+	if (thread) {
+		record_bypass(thread, "a QP that was made by a driver's own call");
+		thread_leave(thread);
+	}
+}
+
+static void record_port(struct caller caller, struct ibv_qp *qp, uint8_t port)
+{
+	struct thread *thread = verbs_enter(caller, qp);
+
+	if (thread) {
+		device_record_port(thread, qp->context, port);
+		thread_leave(thread);
+	}
+}
+
+WRAP("1.1", int, ibv_modify_qp, struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
+{
+	struct dossier *dossier = dossier_of(qp);
+	struct call_in_progress call;
+
+	if (!dossier)
+		note_stranger(CALLER, qp);
+	else if (mask & IBV_QP_PORT)
+		record_port(CALLER, qp, attr->port_num);
+
+	struct path_record *record = call_on_object(&call, CALLER, CALL_IBV_MODIFY_QP, qp);
+
+	record->mask = (unsigned)mask;
+	if (call.thread && mask & IBV_QP_AV)
+		describe_route(record, qp->context, &attr->ah_attr);
+#define X(field, member, bit) record->field = mask & IBV_QP_##bit ? attr->member : record->field;
+	QP_SETTINGS(X)
+#undef X
+	call_publish(&call);
+
+	int result = REAL(ibv_modify_qp)(qp, attr, mask);
+
+	if (dossier && !result && mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET)
+		forget_operations(dossier);
+	if (dossier && dossier->qp.builder)
+		builders_patch(dossier, (struct ibv_qp_ex *)qp);
+	return call_end_with(&call, result);
+}
+
+static void detach(struct dossier *cq, const struct dossier *qp)
+{
+	if (cq && cq->cq.sole_qp == qp)
+		cq->cq.sole_qp = NULL;
+}
+
+WRAP("1.1", int, ibv_destroy_qp, struct ibv_qp *qp)
+{
+	struct dossier *dossier = dossier_of(qp);
+	struct dossier *by_number =
+		dossier ? dossier_by_key(key_of_qp(qp->context, qp->qp_num)) : NULL;
+	struct call_in_progress call;
+
+	call_on_object(&call, CALLER, CALL_IBV_DESTROY_QP, qp);
+	call_publish(&call);
+
+	int result = REAL(ibv_destroy_qp)(qp);
+
+	if (dossier && !result) {
+		dossier_destroy(by_number);
+		detach(dossier->qp.send_cq, dossier);
+		detach(dossier->qp.recv_cq, dossier);
+		forget_operations(dossier);
+		builders_free(dossier);
+		dossier_destroy(dossier);
+	}
+	return call_end_with(&call, result);
+}
+
+WRAP("1.1", struct ibv_ah *, ibv_create_ah, struct ibv_pd *pd, struct ibv_ah_attr *attr)
+{
+	struct call_in_progress call;
+	struct path_record *record = call_on_pd(&call, CALLER, CALL_IBV_CREATE_AH, pd);
+
+	record->parent = dossier_id(pd);
+	if (call.thread)
+		describe_route(record, pd->context, attr);
+	call_publish(&call);
+
+	struct ibv_ah *ah = REAL(ibv_create_ah)(pd, attr);
+
+	call_created(&call, ah);
+	call_leave(&call);
+	return ah;
+}
+
+WRAP_DESTROY("1.1", ibv_destroy_ah, IBV_DESTROY_AH, struct ibv_ah)
+
+WRAP("1.1", int, ibv_attach_mcast, struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	struct call_in_progress call;
+
+	call_on_object(&call, CALLER, CALL_IBV_ATTACH_MCAST, qp);
+	call_publish(&call);
+	return call_end_with(&call, REAL(ibv_attach_mcast)(qp, gid, lid));
+}
+
+WRAP("1.1", int, ibv_detach_mcast, struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	struct call_in_progress call;
+
+	call_on_object(&call, CALLER, CALL_IBV_DETACH_MCAST, qp);
+	call_publish(&call);
+	return call_end_with(&call, REAL(ibv_detach_mcast)(qp, gid, lid));
+}

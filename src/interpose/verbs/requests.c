@@ -1,0 +1,317 @@
+#include "interpose/verbs/requests.h"
+
+#include "interpose/verbs/slots.h"
+#include "runtime/fold.h"
+#include "runtime/look.h"
+#include "runtime/payload.h"
+#include "runtime/readable.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+	REQUEST_ROOM =
+		sizeof(struct request_record) + MAX_SEGMENTS * sizeof(struct segment) + BLOCKS_ROOM,
+	/* Chains of up to a hundred requests or so never need a second batch. */
+	BATCH_ROOM = 32 * 1024,
+};
+
+struct buffers {
+	struct iovec pieces[MAX_SEGMENTS];
+	struct payload payload;
+	uint32_t excuse; /* why they cannot be read, or SUM_FIRST */
+};
+
+enum call call_of_opcode(enum ibv_wr_opcode opcode)
+{
+	switch (opcode) {
+	case IBV_WR_SEND:
+	case IBV_WR_SEND_WITH_IMM:
+	case IBV_WR_SEND_WITH_INV:
+		return CALL_IBV_SEND;
+	case IBV_WR_RDMA_WRITE:
+	case IBV_WR_RDMA_WRITE_WITH_IMM:
+		return CALL_IBV_WRITE;
+	case IBV_WR_RDMA_READ:
+		return CALL_IBV_READ;
+	case IBV_WR_ATOMIC_CMP_AND_SWP:
+	case IBV_WR_ATOMIC_FETCH_AND_ADD:
+		return CALL_IBV_ATOMIC;
+	default:
+		return CALL_IBV_OTHER;
+	}
+}
+
+static void gather(struct buffers *buffers, const struct batch *batch,
+		   const struct ibv_sge *elements, int count, bool inlined)
+{
+	struct payload *payload = &buffers->payload;
+
+	*payload = (struct payload){buffers->pieces,
+				    elements ? (size_t)MIN(MAX(count, 0), MAX_SEGMENTS) : 0, 0, 0};
+	buffers->excuse = count > MAX_SEGMENTS ? SUM_SCATTERED : SUM_FIRST;
+	for (size_t i = 0; i < payload->count; i++) {
+		void *start = inlined ? (void *)elements[i].addr
+				      : memory_locate(batch->context, &elements[i]);
+
+		if (!start && elements[i].length)
+			buffers->excuse = SUM_UNREADABLE;
+		buffers->pieces[i] = (struct iovec){start, elements[i].length};
+		payload->len += elements[i].length;
+	}
+	if (recorder.options.payload == PAYLOAD_NONE)
+		buffers->excuse = SUM_OFF;
+}
+
+/* An SRQ, or a CQ that does not name its QPs, keeps no order that we could use. */
+static struct pending_table *table_for(struct dossier *qp, enum side side)
+{
+	struct dossier *cq = side == SIDE_RECEIVE ? qp->qp.recv_cq : qp->qp.send_cq;
+
+	if (side == SIDE_RECEIVE && qp->qp.srq)
+		return &qp->qp.srq->pending;
+	return cq && !(cq->cq.fields & IBV_WC_EX_WITH_QP_NUM) ? &cq->pending : NULL;
+}
+
+static struct lineup *lineup_for(struct dossier *qp, enum side side)
+{
+	return side == SIDE_RECEIVE ? &qp->qp.receives : &qp->qp.transmits;
+}
+
+static struct pending_table *table_of(const struct batch *batch,
+				      const struct request_record *record, enum side side)
+{
+	return record->head.call == CALL_IBV_SRQ_RECV ? &batch->owner->pending
+						      : table_for(batch->owner, side);
+}
+
+/* What must be known of the request when it completes. */
+static enum pending_kind pending_kind_of(const struct batch *batch,
+					 const struct request_record *record)
+{
+	enum action action = call_table[record->head.call].action;
+
+	if (recorder.options.payload == PAYLOAD_NONE)
+		return PENDING_NOTHING;
+	if (action == ACTION_RECEIVE)
+		return PENDING_RECEIVE;
+	if (!is_signalled(batch->owner, (unsigned)record->send_flags))
+		return PENDING_NOTHING;
+	if (action == ACTION_READ)
+		return PENDING_READ;
+	if (!recorder.options.recheck || (action != ACTION_SEND && action != ACTION_WRITE))
+		return PENDING_NOTHING;
+	return action == ACTION_SEND ? PENDING_SEND : PENDING_WRITE;
+}
+
+static void expect_completion(const struct batch *batch, const struct request_record *record,
+			      const struct buffers *buffers)
+{
+	enum pending_kind kind = pending_kind_of(batch, record);
+	enum side side = kind == PENDING_RECEIVE ? SIDE_RECEIVE : SIDE_TRANSMIT;
+
+	if (kind == PENDING_NOTHING)
+		return;
+
+	struct pending operation = {.context = record->context,
+				    .owner = batch->owner->id,
+				    .side = (uint8_t)side,
+				    .kind = (uint8_t)kind,
+				    .len = record->len,
+				    .addr = record->addr};
+	struct pending_table *table = table_of(batch, record, side);
+
+	if (record->send_flags & IBV_SEND_INLINE && kind != PENDING_READ) {
+		operation.kind = PENDING_NOTHING;
+	} else if (buffers->payload.count > PENDING_SEGMENTS) {
+		operation.kind = PENDING_SCATTERED;
+	} else {
+		operation.segment_count = (uint8_t)buffers->payload.count;
+		memcpy(operation.segments, buffers->pieces,
+		       operation.segment_count * sizeof(struct iovec));
+	}
+	if (table)
+		pending_add(table, &operation);
+	else
+		lineup_add(lineup_for(batch->owner, side), &operation, batch->thread);
+}
+
+static void retract(const struct batch *batch, const struct request_record *record)
+{
+	enum pending_kind kind = pending_kind_of(batch, record);
+	enum side side = kind == PENDING_RECEIVE ? SIDE_RECEIVE : SIDE_TRANSMIT;
+
+	if (kind == PENDING_NOTHING)
+		return;
+
+	struct pending_table *table = table_of(batch, record, side);
+
+	if (table)
+		pending_take(table, record->context, side, true, &(struct pending){0});
+	else
+		lineup_retract(lineup_for(batch->owner, side), record->context);
+}
+
+bool request_take(struct thread *thread, struct dossier *cq, struct dossier *qp, enum side side,
+		  uint64_t context, struct pending *operation)
+{
+	struct pending_table *table = qp ? table_for(qp, side) : &cq->pending;
+
+	return table ? pending_take(table, context, side, true, operation)
+		     : lineup_take(lineup_for(qp, side), context, thread, operation);
+}
+
+struct batch batch_start(struct thread *thread, struct dossier *owner,
+			 const struct ibv_context *context, uint64_t site)
+{
+	thread_reserve(thread, BATCH_ROOM);
+	return (struct batch){thread, owner, context, site, thread->used, 0};
+}
+
+static bool has_room(const struct batch *batch, size_t kept_bytes)
+{
+	size_t details =
+		kept_bytes + (kept_bytes / PAYLOAD_PIECE + 1) * (sizeof(struct payload_record) + 8);
+
+	return !batch->count ||
+	       batch->thread->used + REQUEST_ROOM + details <= sizeof(batch->thread->ring->records);
+}
+
+static struct request_record *start_record(struct batch *batch, enum call call,
+					   const struct buffers *buffers)
+{
+	const struct payload *payload = &buffers->payload;
+	struct request_record *record = thread_reserve(batch->thread, REQUEST_ROOM);
+
+	*record = (struct request_record){
+		{.size = sizeof(*record),
+		 .call = call,
+		 .time = clock_ticks(),
+		 .result = RESULT_UNFINISHED,
+		 .site = batch->site},
+		.object = batch->owner->id,
+		.buf = payload->count ? (uintptr_t)buffers->pieces->iov_base : 0,
+		.len = payload->len,
+		.index = batch->count++};
+	if (payload->count > 1)
+		record->segments = record_attach(&record->head, buffers->pieces,
+						 payload->count * sizeof(struct segment));
+	return record;
+}
+
+static void describe_transmit(struct request_record *record, const struct ibv_qp *qp,
+			      const struct ibv_send_wr *wr)
+{
+	enum action action = call_table[record->head.call].action;
+
+	record->context = wr->wr_id;
+	record->opcode = wr->opcode;
+	record->send_flags = wr->send_flags;
+	record->data = verbs_has_immediate(wr->opcode) ? ntohl(wr->imm_data) : 0;
+	if (action == ACTION_WRITE || action == ACTION_READ || wr->opcode == IBV_WR_ATOMIC_WRITE) {
+		record->addr = wr->wr.rdma.remote_addr;
+		record->key = wr->wr.rdma.rkey;
+	} else if (action == ACTION_ATOMIC) {
+		record->addr = wr->wr.atomic.remote_addr;
+		record->key = wr->wr.atomic.rkey;
+	} else if (action == ACTION_SEND && qp->qp_type == IBV_QPT_UD) {
+		record->ah = dossier_id(wr->wr.ud.ah);
+		record->qpn = wr->wr.ud.remote_qpn;
+		record->qkey = wr->wr.ud.remote_qkey;
+	} else if (wr->opcode == IBV_WR_BIND_MW) {
+		record->addr = wr->bind_mw.bind_info.addr;
+		record->len = wr->bind_mw.bind_info.length;
+		record->key = wr->bind_mw.rkey;
+	} else if (wr->opcode == IBV_WR_LOCAL_INV) {
+		record->key = wr->invalidate_rkey;
+	}
+}
+
+/* A source is summed before its post, because the answer may overwrite it at any moment after. */
+bool batch_add_transmit(struct batch *batch, enum call call, const struct ibv_send_wr *wr)
+{
+	enum action action = call_table[call].action;
+	bool carries = action == ACTION_SEND || action == ACTION_WRITE;
+	bool inlined = carries && wr->send_flags & IBV_SEND_INLINE;
+	struct buffers buffers;
+
+	gather(&buffers, batch, wr->sg_list, action == ACTION_OTHER_WORK ? 0 : wr->num_sge,
+	       inlined);
+	if (carries && buffers.excuse == SUM_FIRST && !payload_readable(&buffers.payload, false))
+		buffers.excuse = SUM_UNREADABLE;
+
+	bool summed = carries && buffers.excuse == SUM_FIRST;
+	bool kept = summed && buffers.payload.len <= recorder.options.kept_bytes;
+
+	if (!has_room(batch, kept ? buffers.payload.len : 0))
+		return false;
+	if (kept)
+		payload_record_bytes(batch->thread, &buffers.payload);
+
+	struct request_record *record = start_record(batch, call, &buffers);
+
+	/* The bytes may have filled the ring. */
+	if (kept && !record->index && buffers.payload.len > BATCH_ROOM / 2)
+		batch->mark = batch->thread->used;
+	describe_transmit(record, batch->owner->object, wr);
+	record->lkey = buffers.payload.count && !inlined ? wr->sg_list->lkey : 0;
+	record->label = thread_next_label(batch->thread);
+	record->sum = carries ? buffers.excuse : SUM_OFF;
+	if (summed) {
+		struct placement placement = {action == ACTION_WRITE, record->addr};
+
+		record->blocks = record_extend(&record->head,
+					       payload_block_count(&buffers.payload, placement) *
+						       sizeof(uint32_t));
+		record->sum = payload_sum(&buffers.payload, placement,
+					  record_space(record, record->blocks));
+	}
+	expect_completion(batch, record, &buffers);
+	thread_publish(batch->thread, &record->head);
+	return true;
+}
+
+bool batch_add_receive(struct batch *batch, enum call call, const struct ibv_recv_wr *wr)
+{
+	struct buffers buffers;
+
+	if (!has_room(batch, 0))
+		return false;
+	gather(&buffers, batch, wr->sg_list, wr->num_sge, false);
+
+	struct request_record *record = start_record(batch, call, &buffers);
+
+	record->context = wr->wr_id;
+	record->lkey = buffers.payload.count ? wr->sg_list->lkey : 0;
+	expect_completion(batch, record, &buffers);
+	thread_publish(batch->thread, &record->head);
+	return true;
+}
+
+void batch_finish(struct batch *batch, uint32_t accepted, int error)
+{
+	struct thread *thread = batch->thread;
+	struct request_record *record = NULL;
+
+	for (uint32_t at = batch->mark; at < thread->used; at += record->head.size) {
+		record = (struct request_record *)(thread->ring->records + at);
+		if (record->head.call == CALL_PAYLOAD)
+			continue;
+		record->count = batch->count;
+		record->head.result = record->index < accepted	  ? 0
+				      : record->index == accepted ? -abs(error)
+								  : -ECANCELED;
+		if (record->head.result)
+			retract(batch, record);
+	}
+	if (!record)
+		return;
+	if (batch->count == 1 && record_refused(&record->head)) {
+		fold_published(thread, batch->mark, &record->head,
+			       fold_key(record->head.call, record->object, -ENOMEM), 0);
+		return;
+	}
+	thread->fold_count = 0;
+	look_again_if_due(thread, record->head.time);
+}

@@ -1,0 +1,39 @@
+/* Puts work requests on the tape, whichever call posts them. */
+#pragma once
+
+#include "interpose/verbs/dossier.h"
+#include "runtime/thread.h"
+
+enum side { SIDE_TRANSMIT, SIDE_RECEIVE };
+
+/*
+ * Requests are on the tape before the provider gets them, and get their results afterwards. So
+ * those of one call must stand together in the ring, and a longer chain is recorded in several
+ * batches.
+ */
+struct batch {
+	struct thread *thread;
+	struct dossier *owner; /* a QP or an SRQ */
+	const struct ibv_context *context;
+	uint64_t site;
+	uint32_t mark, count;
+};
+
+struct batch batch_start(struct thread *thread, struct dossier *owner,
+			 const struct ibv_context *context, uint64_t site);
+/* These are false if the batch is full. An empty one takes any request. */
+bool batch_add_transmit(struct batch *batch, enum call call, const struct ibv_send_wr *wr);
+bool batch_add_receive(struct batch *batch, enum call call, const struct ibv_recv_wr *wr);
+/* The first requests were accepted. The next got the error, and the rest were not tried. */
+void batch_finish(struct batch *batch, uint32_t accepted, int error);
+
+/* Takes an operation's entry from where it waits. `qp` is NULL if the completion names none. */
+bool request_take(struct thread *thread, struct dossier *cq, struct dossier *qp, enum side side,
+		  uint64_t context, struct pending *operation);
+
+static inline bool is_signalled(const struct dossier *qp, unsigned send_flags)
+{
+	return qp->qp.signals_all || send_flags & IBV_SEND_SIGNALED;
+}
+
+enum call call_of_opcode(enum ibv_wr_opcode opcode);

@@ -1,0 +1,110 @@
+#include "interpose/verbs/setup.h"
+
+#include "interpose/next.h"
+#include "runtime/module.h"
+#include "runtime/site.h"
+
+static _Atomic unsigned generation = 1;
+
+void *import_resolve(struct import *import, struct caller caller, const char *library,
+		     const char *name, const char *version)
+{
+	unsigned current = generation;
+
+	if (import->generation != current) {
+		import->function = next_symbol(caller, library, name, version);
+		import->generation = current;
+	}
+	return import->function;
+}
+
+void imports_forget(void)
+{
+	generation++;
+}
+
+struct thread *verbs_enter(struct caller caller, const void *known)
+{
+	static const char libfabric[] = "libfabric.so";
+
+	/* Its own threads, and its start-up, reach verbs outside any recorded call. */
+	if ((this_thread && this_thread->inside) ||
+	    (!dossier_of(known) && module_is_loaded(libfabric) &&
+	     stack_passes_through(caller, libfabric)))
+		return NULL;
+	return thread_enter(caller);
+}
+
+static void *start(struct call_in_progress *call, struct thread *thread, struct caller caller,
+		   enum call id)
+{
+	return call_start(call, thread, id, thread ? site_of(thread, caller) : 0);
+}
+
+void *call_on_device(struct call_in_progress *call, struct caller caller, enum call id,
+		     struct ibv_context *context)
+{
+	struct thread *thread = verbs_enter(caller, NULL);
+
+	if (thread && context)
+		device_adopt(thread, context);
+	return start(call, thread, caller, id);
+}
+
+void *call_on_pd(struct call_in_progress *call, struct caller caller, enum call id,
+		 struct ibv_pd *pd)
+{
+	struct thread *thread = verbs_enter(caller, pd);
+
+	if (thread && pd)
+		pd_adopt(thread, pd);
+	return start(call, thread, caller, id);
+}
+
+void *call_on_object(struct call_in_progress *call, struct caller caller, enum call id,
+		     const void *object)
+{
+	uint32_t known = dossier_id(object);
+	struct control_record *record =
+		start(call, known ? verbs_enter(caller, object) : NULL, caller, id);
+
+	record->object = known;
+	return record;
+}
+
+struct open_record *call_creating(struct call_in_progress *call, struct caller caller, enum call id,
+				  struct ibv_context *context)
+{
+	struct open_record *record = call_on_device(call, caller, id, context);
+
+	record->parent = dossier_id(context);
+	call_publish(call);
+	return record;
+}
+
+struct dossier *call_created(struct call_in_progress *call, void *object)
+{
+	call_returned(call, object ? 0 : errno ? -errno : -EIO);
+	if (!call->thread || !object)
+		return NULL;
+
+	/* The first field of every shape that makes an object. */
+	uint32_t id = call_new_object();
+
+	((struct open_record *)call->record)->object = id;
+	return dossier_create((uintptr_t)object, object, id);
+}
+
+int call_end_with(struct call_in_progress *call, int result)
+{
+	call_end(call, result == -1 && errno ? -errno : result > 0 ? -result : result);
+	return result;
+}
+
+void record_bypass(struct thread *thread, const char *how)
+{
+	struct notice_record *record = thread_start_record(thread, CALL_BYPASS, TEXT_MAX);
+
+	record->text = record_attach_text(&record->head, how);
+	thread_commit(thread, &record->head);
+}

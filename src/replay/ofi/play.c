@@ -1,0 +1,92 @@
+/* Hands each step to the part that takes it. */
+#include "replay/ofi/backend.h"
+
+static void change_counter(struct player *player, const struct control_record *record)
+{
+	struct object *object = object_find(player, record->object);
+	struct fid_cntr *counter = (struct fid_cntr *)object->fid;
+
+	if (object->kind != OBJECT_COUNTER)
+		return;
+	if (record->head.call == CALL_CNTR_ADD)
+		fi_cntr_add(counter, record->value);
+	else if (record->head.call == CALL_CNTR_SET)
+		fi_cntr_set(counter, record->value);
+	else if (record->head.call == CALL_CNTR_ADDERR)
+		fi_cntr_adderr(counter, record->value);
+	else
+		fi_cntr_seterr(counter, record->value);
+	queues_poll(object, CALL_CNTR_READ, 0);
+}
+
+static void play_setup(struct player *player, const struct record *record)
+{
+	switch (call_table[record->call].action) {
+	case ACTION_OPEN:
+		objects_open(player, as_open(record));
+		break;
+	case ACTION_REGISTER:
+		regions_register(player, as_region(record));
+		break;
+	case ACTION_BIND:
+		objects_bind(player, as_control(record));
+		break;
+	case ACTION_CONTROL:
+		objects_control(player, as_control(record));
+		break;
+	case ACTION_CLOSE:
+		objects_close(player, as_control(record));
+		break;
+	case ACTION_INSERT:
+		addresses_insert(player, as_address(record));
+		break;
+	case ACTION_REMOVE:
+		addresses_remove(player, as_address(record));
+		break;
+	case ACTION_CONNECTION:
+		connections_play(player, as_address(record));
+		break;
+	case ACTION_COUNTER:
+		change_counter(player, as_control(record));
+		break;
+	default:
+		break;
+	}
+}
+
+void backend_play(struct player *player, const struct record *record)
+{
+	addresses_catch_up();
+	switch (call_table[record->call].action) {
+	case ACTION_SEND:
+	case ACTION_RECEIVE:
+	case ACTION_WRITE:
+	case ACTION_READ:
+	case ACTION_ATOMIC:
+		posts_play(player, as_post(record));
+		break;
+	case ACTION_CANCEL:
+		posts_cancel(player, as_control(record));
+		break;
+	case ACTION_POLL:
+		queues_play_poll(player, as_poll(record));
+		break;
+	case ACTION_COMPLETION:
+		queues_await(player, as_completion(record));
+		break;
+	case ACTION_EVENT:
+		connections_await(player, as_event(record));
+		break;
+	default:
+		/* A set-up call that failed left nothing behind that later calls could need. */
+		if (record->result < 0)
+			break;
+		play_setup(player, record);
+		break;
+	}
+}
+
+bool backend_holds_surprises(void)
+{
+	return queues_hold_surprises() || posts_hold_surprises();
+}

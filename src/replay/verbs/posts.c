@@ -1,0 +1,339 @@
+/* The life of the replay's own work requests. */
+#include "replay/verbs/backend.h"
+
+#include <arpa/inet.h>
+#include <sys/param.h>
+
+/* For a request whose key was wrong in the recording, and is to be wrong again. */
+#define NO_REGIONS_KEY UINT32_C(0x7ffffff1)
+
+static struct map in_flight; /* by wr_id */
+
+/* The requests of the call that this thread is in. */
+static _Thread_local VECTOR(struct operation *) chain;
+
+struct operation *posts_find(uint64_t wr_id)
+{
+	return map_get(&in_flight, wr_id);
+}
+
+static void destroy(struct operation *operation, size_t dirty)
+{
+	map_remove(&in_flight, operation->serial);
+	list_unlink(&operation->link);
+	buffer_give_back(operation->owner->domain, operation->buffer, dirty);
+	free(operation);
+}
+
+static void inspect_if_read(const struct operation *operation)
+{
+	if (call_table[operation->call].action == ACTION_READ)
+		inspect_read(operation->buffer.bytes, operation->buffer.len,
+			     operation->transmit.wr.rdma.remote_addr);
+}
+
+void posts_complete(struct operation *operation, size_t dirty, bool succeeded)
+{
+	list_each_safe(earlier, &operation->owner->posted[false], struct operation, link) {
+		if (earlier == operation || is_receive(operation) || earlier->signalled)
+			break;
+		if (succeeded)
+			inspect_if_read(earlier);
+		destroy(earlier, SIZE_MAX);
+	}
+	destroy(operation, dirty);
+}
+
+void posts_forget(struct object *owner)
+{
+	for (int receives = 0; receives <= 1; receives++)
+		list_each_safe(operation, &owner->posted[receives], struct operation, link)
+			destroy(operation, SIZE_MAX);
+}
+
+void backend_finish(void)
+{
+	map_each(slot, &in_flight)
+		if (!((struct operation *)slot->value)->signalled)
+			inspect_if_read(slot->value);
+}
+
+static int cut_into_elements(struct operation *operation, const struct request_record *record,
+			     uint32_t limit, uint32_t lkey)
+{
+	struct bytes recorded = record_bytes(record, record->segments);
+	const struct segment *segments = (const struct segment *)recorded.data;
+	size_t count = MAX(MIN(recorded.size / sizeof(*segments), MIN(limit, MAX_PIECES)), 1);
+	uint64_t offset = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t len = i + 1 < count ? MIN(segments[i].len, record->len - offset)
+					     : record->len - offset;
+
+		operation->elements[i] = (struct ibv_sge){
+			(uintptr_t)operation->buffer.bytes + offset, (uint32_t)len, lkey};
+		offset += len;
+	}
+	/* To some adapters an element of no length is one of 2 GiB. */
+	return record->len ? (int)count : 0;
+}
+
+static void aim(struct player *player, struct ibv_send_wr *wr)
+{
+	const struct note *note = script_note(player);
+	const struct window_cell *window =
+		note->slot == NO_SLOT ? NULL : peers_await_window(player, note->slot);
+
+	wr->wr.rdma.remote_addr = window ? window->remote + note->offset : 0;
+	*(wr_is_atomic(wr) ? &wr->wr.atomic.rkey : &wr->wr.rdma.rkey) =
+		window ? (uint32_t)window->key : NO_REGIONS_KEY;
+}
+
+/* The row decides, whatever else a tape may say. */
+static enum ibv_wr_opcode opcode_of(const struct request_record *record)
+{
+	bool immediate = verbs_has_immediate(record->opcode);
+
+	switch (call_table[record->head.call].action) {
+	case ACTION_SEND:
+		return immediate ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND;
+	case ACTION_WRITE:
+		return immediate ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
+	case ACTION_READ:
+		return IBV_WR_RDMA_READ;
+	default:
+		return record->opcode == IBV_WR_ATOMIC_CMP_AND_SWP ? IBV_WR_ATOMIC_CMP_AND_SWP
+								   : IBV_WR_ATOMIC_FETCH_AND_ADD;
+	}
+}
+
+static void address_datagram(struct player *player, struct operation *operation,
+			     const struct request_record *record)
+{
+	uint64_t mtu = verbs_mtu_bytes(operation->owner->device->port.active_mtu);
+
+	if (record->len > mtu)
+		worker_diverge("a datagram of %s does not fit this port's MTU of %s",
+			       phrase_size(record->len).text, phrase_size(mtu).text);
+	pairs_address(player, operation->owner, &operation->transmit);
+	operation->transmit.wr.ud.remote_qkey = (uint32_t)record->qkey;
+}
+
+static void compose_transmit(struct player *player, struct operation *operation,
+			     const struct request_record *record, uint32_t lkey)
+{
+	enum action action = call_table[record->head.call].action;
+	const struct object *qp = operation->owner;
+	bool carries = action == ACTION_SEND || action == ACTION_WRITE;
+	unsigned flags =
+		record->send_flags & (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED);
+
+	if (qp->leads_nowhere && !worker.plan->failed)
+		worker_diverge("%s goes to a process that has no tape",
+			       call_table[record->head.call].name);
+	if (carries && record->len <= qp->capacity.max_inline_data)
+		flags |= record->send_flags & IBV_SEND_INLINE;
+	operation->signalled = qp->signals_all || flags & IBV_SEND_SIGNALED;
+	operation->transmit = (struct ibv_send_wr){
+		.wr_id = operation->serial,
+		.sg_list = operation->elements,
+		.num_sge = cut_into_elements(operation, record, qp->capacity.max_send_sge, lkey),
+		.opcode = opcode_of(record),
+		.send_flags = flags,
+		.imm_data = htonl((uint32_t)record->data)};
+	if (qp->qp->qp_type == IBV_QPT_UD)
+		address_datagram(player, operation, record);
+	else if (action != ACTION_SEND)
+		aim(player, &operation->transmit);
+	if (carries)
+		operation->label = payload_fill(player, operation->buffer.bytes, record->len);
+}
+
+static struct operation *compose(struct player *player, struct object *owner,
+				 const struct request_record *record)
+{
+	static uint64_t last_serial;
+	struct operation *operation = NEW(struct operation);
+
+	*operation = (struct operation){.serial = ++last_serial,
+					.site = record->head.site,
+					.call = record->head.call,
+					.owner = owner,
+					.buffer = buffer_take(owner->domain, record->len),
+					.signalled = true};
+
+	uint32_t lkey = script_note_with(player, NOTE_UNREGISTERED) ? NO_REGIONS_KEY
+								    : operation->buffer.lkey;
+
+	if (is_receive(operation))
+		operation->receive = (struct ibv_recv_wr){
+			operation->serial, NULL, operation->elements,
+			cut_into_elements(operation, record, owner->capacity.max_recv_sge, lkey)};
+	else
+		compose_transmit(player, operation, record, lkey);
+	return operation;
+}
+
+static void build(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr)
+{
+	struct ibv_data_buf pieces[MAX_PIECES];
+
+	qp->wr_id = wr->wr_id;
+	qp->wr_flags = wr->send_flags & ~(unsigned)IBV_SEND_INLINE;
+	if (wr->opcode == IBV_WR_SEND)
+		ibv_wr_send(qp);
+	else if (wr->opcode == IBV_WR_SEND_WITH_IMM)
+		ibv_wr_send_imm(qp, wr->imm_data);
+	else if (wr->opcode == IBV_WR_RDMA_WRITE)
+		ibv_wr_rdma_write(qp, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr);
+	else if (wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM)
+		ibv_wr_rdma_write_imm(qp, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr, wr->imm_data);
+	else if (wr->opcode == IBV_WR_RDMA_READ)
+		ibv_wr_rdma_read(qp, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr);
+	else if (wr->opcode == IBV_WR_ATOMIC_CMP_AND_SWP)
+		ibv_wr_atomic_cmp_swp(qp, wr->wr.atomic.rkey, wr->wr.atomic.remote_addr, 0, 0);
+	else
+		ibv_wr_atomic_fetch_add(qp, wr->wr.atomic.rkey, wr->wr.atomic.remote_addr, 0);
+	if (qp->qp_base.qp_type == IBV_QPT_UD)
+		ibv_wr_set_ud_addr(qp, wr->wr.ud.ah, wr->wr.ud.remote_qpn, wr->wr.ud.remote_qkey);
+	for (int i = 0; i < wr->num_sge; i++)
+		pieces[i] =
+			(struct ibv_data_buf){(void *)wr->sg_list[i].addr, wr->sg_list[i].length};
+	if (wr->send_flags & IBV_SEND_INLINE)
+		ibv_wr_set_inline_data_list(qp, (size_t)wr->num_sge, pieces);
+	else
+		ibv_wr_set_sge_list(qp, (size_t)wr->num_sge, wr->sg_list);
+}
+
+/* Returns the error, and sets the wr_id of the first request that was not accepted. */
+static int post(struct operation *first, bool built, uint64_t *failed)
+{
+	const struct object *owner = first->owner;
+	struct ibv_send_wr *transmit = &first->transmit;
+	struct ibv_recv_wr *receive = &first->receive;
+	bool receives = is_receive(first);
+	int error;
+
+	if (receives) {
+		error = owner->kind == OBJECT_SRQ ? ibv_post_srq_recv(owner->srq, receive, &receive)
+						  : ibv_post_recv(owner->qp, receive, &receive);
+	} else if (built) {
+		struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(owner->qp);
+
+		ibv_wr_start(qp);
+		for (const struct ibv_send_wr *wr = transmit; wr; wr = wr->next)
+			build(qp, wr);
+		error = ibv_wr_complete(qp);
+	} else {
+		error = ibv_post_send(owner->qp, transmit, &transmit);
+	}
+	if (error)
+		*failed = receives ? receive->wr_id : transmit->wr_id;
+	return abs(error);
+}
+
+/* Returns how many were accepted. */
+static size_t issue(struct operation **operations, size_t count, int *error)
+{
+	static _Thread_local VECTOR(uint64_t) labels;
+	struct object *owner = operations[0]->owner;
+	bool receives = is_receive(operations[0]), built = owner->extended;
+	uint64_t failed = 0;
+	size_t accepted = count;
+
+	labels.count = 0;
+	for (size_t i = 0; i < count; i++) {
+		struct operation *operation = operations[i],
+				 *next = i + 1 < count ? operations[i + 1] : NULL;
+
+		if (receives)
+			operation->receive.next = next ? &next->receive : NULL;
+		else
+			operation->transmit.next = next ? &next->transmit : NULL;
+		built &= !receives && call_has(operation->call, TRAIT_BUILT) &&
+			 owner->send_ops >> operation->transmit.opcode & 1;
+		vector_push(&labels, operation->label);
+	}
+	if (worker.hooks)
+		worker.hooks->label(operations[0]->site, labels.items, receives ? 0 : count);
+	/* Under the lock, so that the list has the order of the queue. A post takes no time. */
+	*error = owner->real ? post(operations[0], built, &failed) : EINVAL;
+	for (size_t i = 0; i < accepted; i++) {
+		if (*error && (operations[i]->serial == failed || !failed)) {
+			accepted = i;
+			break;
+		}
+		map_put(&in_flight, operations[i]->serial, operations[i]);
+		list_append(&owner->posted[receives], &operations[i]->link);
+	}
+	return accepted;
+}
+
+bool posts_try(struct operation *operation)
+{
+	int error;
+
+	issue(&operation, 1, &error);
+	worker.surprised |= error != ENOMEM;
+	return error != ENOMEM;
+}
+
+/* A program that is refused must poll, so this is never more than it would have done. */
+static void issue_or_poll(size_t *done, int *error)
+{
+	struct object *owner = chain.items[*done]->owner;
+	struct object *cq = is_receive(chain.items[*done]) ? owner->recv_cq : owner->send_cq;
+
+	*done += issue(chain.items + *done, chain.count - *done, error);
+	if (*error == ENOMEM && cq)
+		queues_nudge(cq);
+}
+
+static void post_chain(struct player *player, const struct record *record)
+{
+	size_t done = 0;
+	int error = ENOMEM;
+
+	if (!AWAIT(player, REQUIRED, issue_or_poll(&done, &error), error != ENOMEM))
+		worker_stop(OUTCOME_GAVE_UP,
+			    phrase("%s was never accepted", call_table[record->call].name));
+	worker_require(&(struct record){.call = record->call, .time = record->time}, -error);
+	chain.count = 0;
+}
+
+static void play_refusal(struct player *player, struct object *owner,
+			 const struct request_record *record)
+{
+	const struct record *head = &record->head;
+
+	if (script_note_with(player, NOTE_HOPELESS) && !player->hopeless) {
+		player->hopeless = compose(player, owner, record);
+		if (posts_try(player->hopeless))
+			player->hopeless = NULL;
+	}
+	if (player->hopeless)
+		pacing_add_habit(
+			player,
+			(struct habit){.site = head->site,
+				       .until = head->time + head->span,
+				       .interval = head->span /
+						   (int64_t)(head->repeats % INT32_MAX + 1)});
+}
+
+void posts_play(struct player *player, const struct request_record *record)
+{
+	const struct record *head = &record->head;
+	struct object *owner = object_find(
+		player, record->object, head->call == CALL_IBV_SRQ_RECV ? OBJECT_SRQ : OBJECT_QP);
+	bool receives = call_table[head->call].action == ACTION_RECEIVE;
+
+	if (chain.count &&
+	    (chain.items[0]->owner != owner || is_receive(chain.items[0]) != receives))
+		post_chain(player, head);
+	if (!head->result || record_unfinished(head))
+		vector_push(&chain, compose(player, owner, record));
+	if (chain.count && (head->result || record->index + 1 >= record->count))
+		post_chain(player, head);
+	if (record_refused(head))
+		play_refusal(player, owner, record);
+}

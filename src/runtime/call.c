@@ -1,0 +1,44 @@
+#include "runtime/call.h"
+
+void *call_start(struct call_in_progress *call, struct thread *thread, enum call id, uint64_t site)
+{
+	call->thread = thread;
+	call->record = thread ? thread_start_record(thread, id, CALL_ROOM)
+			      : record_start(call->throwaway, id, 0);
+	call->record->site = site;
+	call->record->result = RESULT_UNFINISHED;
+	return call->record;
+}
+
+void call_publish(struct call_in_progress *call)
+{
+	if (call->thread)
+		thread_commit(call->thread, call->record);
+}
+
+int64_t call_returned(struct call_in_progress *call, int64_t result)
+{
+	if (call->thread)
+		call->record->span = clock_ticks() - call->record->time;
+	return call->record->result = result;
+}
+
+void call_leave(struct call_in_progress *call)
+{
+	if (call->thread)
+		thread_leave(call->thread);
+}
+
+int call_end(struct call_in_progress *call, int64_t result)
+{
+	call_returned(call, result);
+	call_leave(call);
+	return (int)result;
+}
+
+uint32_t call_new_object(void)
+{
+	static _Atomic uint32_t last;
+
+	return ++last;
+}

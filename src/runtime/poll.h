@@ -1,0 +1,39 @@
+/* Recording calls that ask whether something has happened. */
+#pragma once
+
+#include "runtime/fold.h"
+
+/* A poll that does not block is recorded when it returns. Until then the ring names it. */
+static inline void poll_enter(struct thread *thread, enum call call, uint64_t object)
+{
+	atomic_store_explicit(&thread->ring->inside, ring_inside(call, object),
+			      memory_order_relaxed);
+}
+
+static inline void poll_leave(struct thread *thread)
+{
+	atomic_store_explicit(&thread->ring->inside, 0, memory_order_relaxed);
+	thread_leave(thread);
+}
+
+void poll_start_fold(struct thread *thread, struct caller caller, enum call call, uint64_t object,
+		     int64_t result, uint64_t count, uint64_t value);
+
+static inline void poll_fruitless(struct thread *thread, struct caller caller, enum call call,
+				  uint64_t object, int64_t result, uint64_t count, uint64_t value)
+{
+	if (!fold_repeat(thread, fold_key(call, object, result), count + value))
+		poll_start_fold(thread, caller, call, object, result, count, value);
+}
+
+/* A call that may block is recorded first. One that only timed out folds afterwards. */
+struct blocking_call {
+	struct thread *thread;
+	struct poll_record *record;
+	uint32_t mark;
+};
+
+struct blocking_call blocking_begin(struct caller caller, enum call call, uint64_t object,
+				    uint64_t count, int timeout, uint64_t value);
+void blocking_returned(struct blocking_call *call, int64_t result);
+int64_t blocking_end(struct blocking_call *call, int64_t result);
