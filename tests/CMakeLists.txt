@@ -9,6 +9,12 @@ endforeach()
 # Without optimisation the headers' inline functions are real ones, which call sites must see past.
 target_compile_options(traffic PRIVATE -O0)
 
+pkg_check_modules(MLX5 REQUIRED IMPORTED_TARGET libmlx5)
+foreach(program verbs_failing verbs_healthy)
+  add_executable(${program} programs/${program}.c programs/duet.c)
+  target_link_libraries(${program} PRIVATE PkgConfig::VERBS PkgConfig::MLX5)
+endforeach()
+
 pkg_check_modules(OPEN_MPI IMPORTED_TARGET ompi-c)
 if(OPEN_MPI_FOUND)
   add_executable(mpi_mix programs/mpi_mix.c)
@@ -21,8 +27,10 @@ foreach(unit coding sums)
   add_test(NAME format/${unit} COMMAND ${unit}_test)
 endforeach()
 
-add_executable(shift_clock format/shift_clock.c)
-target_link_libraries(shift_clock PRIVATE fabtape_format)
+foreach(tool shift_clock to_infiniband)
+  add_executable(${tool} format/${tool}.c)
+  target_link_libraries(${tool} PRIVATE fabtape_format)
+endforeach()
 
 # Each function test_NAME in a script is a test. One named test_NAME_on_both runs on each libfabric.
 function(add_script_test script name label library)
@@ -37,6 +45,13 @@ foreach(script IN LISTS scripts)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
   file(STRINGS ${script} lines REGEX "^test_[a-z0-9_]+\\(\\)")
   string(REGEX REPLACE "\\.sh$" "" group ${script})
+  # A boot is slow, so all tests of such a script share one.
+  if(group MATCHES "^verbs/")
+    add_test(NAME ${group} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run_guest.sh ${PROJECT_BINARY_DIR}
+                                   ${CMAKE_CURRENT_SOURCE_DIR}/${script})
+    set_tests_properties(${group} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 PROCESSORS 2)
+    continue()
+  endif()
   foreach(line IN LISTS lines)
     string(REGEX REPLACE "^test_([a-z0-9_]+).*" "\\1" name ${line})
     string(REGEX REPLACE "_on_both$" "" label ${group}/${name})

@@ -1,10 +1,12 @@
 #!/bin/bash
-# run_case.sh BUILD SCRIPT FUNCTION system|second [FOLDER-OF-LIBFABRIC-2]
+# run_case.sh BUILD SCRIPT FUNCTION system|second|guest [FOLDER-OF-LIBFABRIC-2]
 # Runs one test in a scratch folder, with its own loopback, processes and /dev/shm.
 set -euo pipefail
 
 if [ "$$" != 1 ]; then
-	isolate=(unshare --net --mount --pid --fork --kill-child --mount-proc)
+	isolate=(unshare --mount --pid --fork --kill-child --mount-proc)
+	# The guest is a network of its own, and its devices are on it.
+	[ "$4" = guest ] || isolate+=(--net)
 	[ "$(id -u)" = 0 ] || isolate+=(--map-root-user)
 	if ! "${isolate[@]}" true; then
 		echo "skipped: this machine does not allow namespaces"

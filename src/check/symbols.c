@@ -91,7 +91,8 @@ static void add_frame(struct chain *chain, const char *function, const char *pla
 
 static void add_source_frame(struct chain *chain, const char *function, const char *file, int line)
 {
-	if (file && !strstr(file, "rdma/fi_") && !strstr(file, "rdma/fabric.h"))
+	if (file && !strstr(file, "rdma/fi_") && !strstr(file, "rdma/fabric.h") &&
+	    !strstr(file, "infiniband/verbs.h"))
 		add_frame(chain, function ? function : "?",
 			  phrase("%s:%d", basename(file), line).text);
 }

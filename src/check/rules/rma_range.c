@@ -176,7 +176,8 @@ static void on_completed(void *self, struct model *model, struct operation *oper
 		return;
 
 	bool local = call_table[entry->head.call].shape == SHAPE_wc &&
-		     as_wc(&entry->head)->status == VERBS_WC_LOC_PROT_ERR;
+		     (as_wc(&entry->head)->status == VERBS_WC_LOC_PROT_ERR ||
+		      as_wc(&entry->head)->status == VERBS_WC_LOC_QP_OP_ERR);
 	struct transgression found = local		       ? local_fault(operation)
 				     : is_one_sided(operation) ? remote_fault(model, operation)
 							       : (struct transgression){0};

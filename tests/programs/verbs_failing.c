@@ -1,0 +1,231 @@
+/* Mistakes that programs make with verbs. No fault is injected. */
+#include "duet.h"
+
+#include <errno.h>
+
+#define LONG_ENOUGH 1.5
+
+static bool expects_silence;
+
+/* The follower stays, so that the leader's failure is not its absence. */
+static bool leader_tries(struct ibv_send_wr wr, int more)
+{
+	meet();
+	if (!duet.leads)
+		return true;
+	MUST(!post(&wr));
+	for (int i = 0; i < more; i++)
+		transmit(IBV_WR_RDMA_WRITE, 0, 8);
+
+	bool well = expects_silence ? complete_within(1, LONG_ENOUGH) : complete(1);
+
+	while (more--)
+		complete_within(1, LONG_ENOUGH);
+	return well;
+}
+
+static bool wrong_rkey(void)
+{
+	duet_start((struct score){0});
+
+	struct ibv_sge data = element(0, 4096);
+
+	duet.other.rkey += 0x100;
+
+	struct ibv_send_wr wr = request(IBV_WR_RDMA_WRITE, &data);
+
+	duet.other.rkey -= 0x100;
+	return leader_tries(wr, 3);
+}
+
+static bool past_the_region(void)
+{
+	duet_start((struct score){0});
+
+	struct ibv_sge data = element(0, 4096);
+	struct ibv_send_wr wr = request(IBV_WR_RDMA_WRITE, &data);
+
+	wr.wr.rdma.remote_addr += MEMORY_SIZE - 4000;
+	return leader_tries(wr, 0);
+}
+
+static bool one_message(struct score score, size_t len, size_t room)
+{
+	duet_start(score);
+
+	struct ibv_sge data = element(0, len);
+
+	if (room && !duet.leads)
+		post_receive(0, 0, room);
+	return leader_tries(request(IBV_WR_SEND, &data), 0);
+}
+
+static bool wrong_lkey(void)
+{
+	duet_start((struct score){0});
+
+	struct ibv_sge data = element(0, 4096);
+
+	data.lkey += 0x100;
+	return leader_tries(request(IBV_WR_RDMA_WRITE, &data), 0);
+}
+
+static void retry_little(struct ibv_qp_attr *attr)
+{
+	attr->rnr_retry = 2;
+}
+
+static bool no_receive(void)
+{
+	return one_message((struct score){.tune = retry_little}, 64, 0);
+}
+
+static bool late_receive(void)
+{
+	duet_start((struct score){0});
+	if (duet.leads)
+		transmit(IBV_WR_SEND, 0, 64);
+	meet();
+	if (!duet.leads) {
+		usleep(100000);
+		post_receive(0, 0, 64);
+	}
+	return complete(1);
+}
+
+/* While the send waits for a receive, its buffer is filled again. */
+static bool changed_in_flight(void)
+{
+	duet_start((struct score){0});
+	if (duet.leads) {
+		fill(0, 4096, 1);
+		transmit(IBV_WR_SEND, 0, 4096);
+		fill(0, 4096, 2);
+	}
+	meet();
+	if (!duet.leads)
+		post_receive(0, 0, 4096);
+	return complete(1) && (duet.leads || holds(0, 4096, 1));
+}
+
+static void start_ahead(struct ibv_qp_attr *attr)
+{
+	attr->sq_psn += duet.leads ? 100 : 0;
+	expects_silence = true;
+}
+
+static bool wrong_psn(void)
+{
+	return one_message((struct score){.tune = start_ahead}, 64, 64);
+}
+
+static void cut_smaller(struct ibv_qp_attr *attr)
+{
+	attr->path_mtu = duet.leads ? IBV_MTU_512 : IBV_MTU_1024;
+}
+
+static bool harmless_mtu(void)
+{
+	return one_message((struct score){.tune = cut_smaller}, 64, 64);
+}
+
+static void name_another(struct ibv_qp_attr *attr)
+{
+	attr->dest_qp_num += duet.leads ? 1000 : 0;
+	expects_silence = true;
+}
+
+static bool wrong_qpn(void)
+{
+	return one_message((struct score){.tune = name_another}, 64, 64);
+}
+
+static void change_qkey(struct ibv_qp_attr *attr)
+{
+	attr->qkey += !duet.leads;
+}
+
+static bool wrong_qkey(void)
+{
+	return one_message((struct score){IBV_QPT_UD, .tune = change_qkey}, 64, 128) &&
+	       (duet.leads || complete_within(1, LONG_ENOUGH));
+}
+
+static bool short_receive(void)
+{
+	return one_message((struct score){0}, 200, 100) && complete(!duet.leads);
+}
+
+/* The program is right. Soft-RoCE's library, in version 44, takes each element to be as long as the
+ * first. */
+static bool uneven_elements(void)
+{
+	duet_start((struct score){.extended = true, .cq_fields = IBV_WC_STANDARD_FLAGS});
+
+	struct ibv_sge pieces[] = {element(0, 100), element(100, 3000)};
+	struct ibv_send_wr wr = request(IBV_WR_SEND, pieces);
+
+	wr.num_sge = 2;
+	if (duet.leads)
+		fill(0, 3100, 1);
+	else
+		post_receive(0, 0, 4096);
+	return leader_tries(wr, 0) && (duet.leads || (complete(1) && holds(0, 3100, 1)));
+}
+
+static bool never_signalled(void)
+{
+	duet_start((struct score){0});
+
+	struct ibv_sge data = element(0, 4096);
+	struct ibv_send_wr wr = request(IBV_WR_RDMA_WRITE, &data);
+
+	wr.send_flags = 0;
+	return !duet.leads || (!post(&wr) && complete_within(1, LONG_ENOUGH));
+}
+
+/* More completions than the CQ holds, before anybody polls. */
+static bool small_cq(void)
+{
+	duet_start((struct score){.cq_size = 3});
+	for (int i = 0; i < 12 && duet.leads; i++)
+		transmit(IBV_WR_RDMA_WRITE, 0, 64);
+	usleep(300000);
+	return !duet.leads || complete_within(12, LONG_ENOUGH);
+}
+
+static bool asleep(void)
+{
+	struct ibv_cq *cq;
+	void *context;
+
+	duet_start((struct score){.channel = true});
+	post_receive(0, 0, 64);
+	MUST(!ibv_req_notify_cq(duet.cq, false));
+	puts("waiting");
+	fflush(stdout);
+	alarm(60);
+	return !ibv_get_cq_event(duet.cq->channel, &cq, &context);
+}
+
+int main(int count, char **arguments)
+{
+	static const struct piece pieces[] = {{"wrong_rkey", wrong_rkey},
+					      {"past_the_region", past_the_region},
+					      {"wrong_lkey", wrong_lkey},
+					      {"no_receive", no_receive},
+					      {"late_receive", late_receive},
+					      {"changed_in_flight", changed_in_flight},
+					      {"wrong_psn", wrong_psn},
+					      {"harmless_mtu", harmless_mtu},
+					      {"wrong_qpn", wrong_qpn},
+					      {"wrong_qkey", wrong_qkey},
+					      {"short_receive", short_receive},
+					      {"uneven_elements", uneven_elements},
+					      {"never_signalled", never_signalled},
+					      {"small_cq", small_cq},
+					      {"asleep", asleep},
+					      {0}};
+
+	play_piece(pieces, count, arguments);
+}

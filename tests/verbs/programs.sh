@@ -1,0 +1,145 @@
+# shellcheck shell=bash
+# Our own programs: the corners of the API, real mistakes, and faults.
+
+test_every_kind_of_request() {
+	for piece in everything built shared_receives; do
+		healthy 9 0 verbs_healthy $piece
+	done
+	record 0 --recheck --payload full -- verbs_healthy built
+	check 0
+	expect_payloads 9 0 0
+	dump_of --call 'ibv_wr_*'
+	expect 'any(.[]; .call == "ibv_wr_send_imm" and .data == "0xabc" and .send_flags == "IBV_SEND_SIGNALED" and
+		(.site | test("send_all_kinds")))'
+}
+
+test_datagrams_and_displaced_regions() {
+	healthy 3 0 verbs_healthy datagrams
+	healthy 3 0 verbs_healthy terse_completions
+	healthy 1 0 verbs_healthy displaced_region
+	healthy 0 0 verbs_healthy drained
+}
+
+test_chains() {
+	healthy 2 0 verbs_healthy half_a_chain
+	dump_of --call ibv_post_send
+	expect '[.[].result] == [0, 0, "EINVAL", "ECANCELED"]'
+	healthy 0 1500 verbs_healthy long_chain
+	expect '.payloads.verified == 1500'
+}
+
+test_what_is_only_recorded() {
+	record 0 -- verbs_healthy memory_window
+	check 0
+	replay diverged
+	expect '.stopped | test("ibv_bind_mw cannot be replayed")'
+	record 0 -- verbs_healthy direct_verbs
+	check 0
+	expect '.findings | length == 1 and (.[0] | .kind == "incomplete-tape" and .count == 1 and says("mlx5dv_qp_ex_from"))'
+}
+
+# fails PIECE KIND TEXT: it is the only error, and comes back.
+fails() {
+	echo "fails: $1"
+	record 1 -- verbs_failing "$1"
+	check 1
+	expect "kinds(\"error\") == [\"$2\"] and (.findings[0] | .count == 1 and says(\"$3\"))"
+	replay reproduced
+	expect ".findings[0] | says(\"$3\")"
+}
+
+test_wrong_keys_and_ranges() {
+	fails wrong_rkey rma-range 'no region there has its key'
+	expect 'finding("error-completion") | .count == 1 and says("flushed 3 requests")'
+	fails past_the_region rma-range 'ends 96 B past its region'
+	fails wrong_lkey rma-range 'is in no region with lkey'
+}
+
+test_receiver_not_ready() {
+	fails no_receive receiver-not-ready IBV_WC_RNR_RETRY_EXC_ERR
+	record 0 -- verbs_failing late_receive
+	check 0
+	expect 'kinds("warning") == ["receiver-not-ready"]'
+	replay reproduced --finding receiver-not-ready
+}
+
+test_qp_mismatch() {
+	fails wrong_psn qp-mismatch 'sq_psn is 0x1298, and the receiver.s rq_psn is 0x1234'
+	fails wrong_qpn qp-mismatch 'which is connected to it'
+	fails wrong_qkey qp-mismatch 'Q_Key 0x11111111, and its target has 0x11111112'
+	record 0 -- verbs_failing harmless_mtu
+	check 0
+	expect 'kinds("warning") == ["qp-mismatch"]'
+}
+
+test_first_error_of_a_short_receive() {
+	record 1 -- verbs_failing short_receive
+	check 1
+	expect 'kinds("error") == ["error-completion"]'
+	replay reproduced
+}
+
+test_real_fault_of_the_driver() {
+	if verbs_failing uneven_elements; then
+		healthy 1 0 verbs_failing uneven_elements
+	else
+		fails uneven_elements completion-mismatch 'length 3100 as 200'
+	fi
+}
+
+test_completion_that_was_never_signalled() {
+	fails never_signalled stall 'IBV_SEND_SIGNALED'
+}
+
+# faulty FAULT STATUS PIECE KIND
+faulty() {
+	echo "faulty: $1"
+	record "$2" --fault "$1" -- verbs_healthy "$3"
+	check 1
+	expect ".findings[0] | .kind == \"$4\" and .blame == \"provider\""
+	replay reproduced --fault "$1"
+}
+
+test_faults() {
+	faulty corrupt:size=3000,offset=2500 1 everything data-mismatch
+	expect '.findings[0] | .offset == 2500 and .nature == "corrupt"'
+	faulty late-tail:size=20000,offset=8880,ms=5000 1 built data-mismatch
+	expect '.findings[0] | .offset == 8880 and .nature == "stale"'
+	record 0 -- verbs_healthy everything
+	replay different --fault duplicate:size=3000
+	expect 'kinds("error") == ["duplicate-completion"]'
+	replay different --fault drop:size=1
+	expect '.findings[0].kind == "lost-message"'
+	replay diverged --fault fail:call=ibv_post_send,nth=2,error=EINVAL
+	expect '.stopped | test("ibv_post_send failed with EINVAL")'
+}
+
+test_tape_from_infiniband() {
+	record 0 -- verbs_healthy everything
+	for tape in tapes/*.tape; do
+		to_infiniband "$tape"
+	done
+	check 0
+	expect_payloads 9 0 0
+	replay clean --device rxe1 --port 1 --gid-index 1
+	expect '.recorded_on.link == "InfiniBand" and .replayed_on.device == "rxe1" and .payloads.verified == 9 and
+		.adapted == "addressing by LID to GID index 1; path MTU 4096 to 1024; read depth 200 to 128"'
+	replay diverged --device mlx5_9
+	expect '.stopped | test("no active port on mlx5_9; this machine has rxe")'
+}
+
+test_replay_on_two_nodes() {
+	record 0 -- verbs_healthy everything
+	export PMI_SIZE=2 FABTAPE_TOKEN=shared
+	PMI_RANK=1 timeout 100 fabtape replay --rendezvous 192.0.2.1:7700 --device rxe1 &
+	PMI_RANK=0 replay clean --rendezvous 192.0.2.1:7700 --device rxe0
+	wait $!
+	expect_payloads 9 0 0
+}
+
+test_replay_without_a_device() {
+	record 0 -- verbs_healthy datagrams
+	mount -t tmpfs none /dev/infiniband
+	replay diverged
+	expect '.stopped | test("no RDMA device.*rdma link add")'
+}
