@@ -31,6 +31,11 @@ report_of() {
 	shift
 	timeout 100 "$@" --json >report.json || status=$?
 	[[ $status =~ ^($wanted)$ ]] || fail "$* exited with $status, not $wanted: $(cat report.json)"
+	# On a shared machine any run can have a real hole, so only the tests of those see them.
+	if [ -z "${SEES_BANDWIDTH:-}" ] && grep -q bandwidth-anomaly report.json; then
+		jq 'del(.findings[] | select(.kind == "bandwidth-anomaly"))' report.json >quiet.json
+		mv quiet.json report.json
+	fi
 }
 
 # check STATUS
@@ -121,4 +126,19 @@ record_pingpong() {
 	await pingpong_listens
 	expect_status 0 fabtape record -o tapes -- fi_pingpong "$@" 127.0.0.1 >/dev/null
 	wait $!
+}
+
+all_gone() {
+	! fabtape stat tapes | grep -q running
+}
+
+# fits_a_screen COMMAND...: its text has at most 24 lines, and goes to ./said.txt.
+fits_a_screen() {
+	"$@" >said.txt || true
+	[ "$(wc -l <said.txt)" -le 24 ] || fail "$* said more than a screen: $(cat said.txt)"
+}
+
+# said PATTERN, in ./said.txt
+said() {
+	grep -Eq -- "$1" said.txt || fail "'$1' is not in: $(cat said.txt)"
 }

@@ -53,6 +53,13 @@ struct phrase phrase_size(uint64_t bytes)
 	return phrase("%.4g %s", value, units[unit]);
 }
 
+struct phrase phrase_rate(double bytes_per_second)
+{
+	double megabytes = bytes_per_second / 1e6;
+
+	return phrase("%.*f MB/s", megabytes >= 100 ? 0 : megabytes >= 1 ? 1 : 3, megabytes);
+}
+
 struct phrase phrase_count(uint64_t count, const char *singular, const char *plural)
 {
 	return phrase("%" PRIu64 " %s", count, count == 1 ? singular : plural);

@@ -14,6 +14,7 @@ void phrase_add(struct phrase *phrase, const char *pattern, ...)
 	__attribute__((format(printf, 2, 3)));
 struct phrase phrase_duration(int64_t nanoseconds);
 struct phrase phrase_size(uint64_t bytes);
+struct phrase phrase_rate(double bytes_per_second);
 struct phrase phrase_count(uint64_t count, const char *singular, const char *plural);
 
 /* Replaces control characters and broken UTF-8, so that foreign text stays text. */

@@ -3,6 +3,9 @@ add_library(
   check.c
   report.c
   symbols.c
+  profile.c
+  traffic.c
+  model/activity.c
   model/announcements.c
   model/attention.c
   model/blocks.c
@@ -19,17 +22,26 @@ add_library(
   model/transfers.c
   model/verdicts.c
   model/written.c
+  rules/bandwidth_anomaly.c
   rules/buffer_reuse.c
   rules/completion_mismatch.c
+  rules/context_reuse.c
   rules/data_mismatch.c
   rules/duplicate_completion.c
+  rules/early_completion.c
   rules/error_completion.c
   rules/incomplete_tape.c
   rules/lost_message.c
   rules/ordering_hazard.c
+  rules/provider_choice.c
   rules/qp_mismatch.c
+  rules/queue_overflow.c
   rules/receiver_not_ready.c
   rules/rma_range.c
+  rules/setup_failure.c
+  rules/slowness.c
   rules/stall.c
+  rules/thread_violation.c
+  rules/waits.c
   rules/wording.c)
 target_link_libraries(fabtape_check PUBLIC fabtape_format PkgConfig::DW)

@@ -5,7 +5,14 @@
 
 #include <sys/param.h>
 
+/* A rule that explains an operation comes before those that would report it otherwise. */
 static const struct observer *const rules[] = {
+	&setup_failure_rule,
+	&provider_choice_rule,
+	&context_reuse_rule,
+	&thread_violation_rule,
+	&queue_overflow_rule,
+	&early_completion_rule,
 	&rma_range_rule,
 	&qp_mismatch_rule,
 	&receiver_not_ready_rule,
@@ -17,6 +24,7 @@ static const struct observer *const rules[] = {
 	&lost_message_rule,
 	&stall_rule,
 	&ordering_hazard_rule,
+	&bandwidth_anomaly_rule,
 	&incomplete_tape_rule,
 };
 
@@ -36,6 +44,32 @@ static void note_completion(void *self, struct model *model, struct operation *o
 	((struct spell *)self)->end = model->now;
 }
 
+static int by_start(const void *a, const void *b)
+{
+	const struct process *first = *(struct process *const *)a,
+			     *second = *(struct process *const *)b;
+
+	return ORDER(first->tape->process->wall_time, second->tape->process->wall_time);
+}
+
+static void number_runs(const struct model *model, struct report *report)
+{
+	VECTOR(struct process *) order = {0};
+
+	for (size_t i = 0; i < model_size(model); i++) {
+		vector_push(&order, &model->processes[i]);
+		vector_push(&report->runs, 0);
+	}
+	vector_sort(&order, by_start);
+	vector_each(process, &order) {
+		size_t *number = &report->runs.items[(*process)->run];
+
+		*number = *number ? *number : ++report->run_count;
+		report->runs.items[(*process)->index] = *number;
+	}
+	vector_free(&order);
+}
+
 void check_run(const struct check_request *request, struct report *report)
 {
 	static const struct observer timer = {.posted = note_post, .completed = note_completion};
@@ -49,6 +83,7 @@ void check_run(const struct check_request *request, struct report *report)
 	model.uncertainty = uncertainty;
 
 	inquiry.set = request->set;
+	model_subscribe(&model, &traffic_observer, &report->traffic);
 	for (size_t i = 0; i < countof(rules); i++)
 		model_subscribe(&model, rules[i], &inquiry);
 	model_subscribe(&model, &timer, &traffic);
@@ -57,8 +92,22 @@ void check_run(const struct check_request *request, struct report *report)
 	model_run(&model);
 	report->tally = model.tally;
 	report->duration = traffic.start < traffic.end ? traffic.end - traffic.start : 0;
+	number_runs(&model, report);
 	report_sort(report);
 	model_free(&model);
 	symbols_free(&inquiry.symbols);
-	map_free(&inquiry.memory, NULL);
+	map_free(&inquiry.memory, free);
+}
+
+void check_keep_run(struct tapeset *set, const struct report *report, size_t run)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < set->tapes.count; i++) {
+		if (report->runs.items[i] == run)
+			set->tapes.items[kept++] = set->tapes.items[i];
+		else
+			tape_close(set->tapes.items[i]);
+	}
+	set->tapes.count = kept;
 }

@@ -12,3 +12,6 @@ struct check_request {
 };
 
 void check_run(const struct check_request *request, struct report *report);
+
+/* Closes the tapes of all other runs. The report is of the whole set. */
+void check_keep_run(struct tapeset *set, const struct report *report, size_t run);

@@ -81,7 +81,8 @@ struct finding *report_add(struct report *report, enum finding_kind kind, uint64
 
 	struct finding *finding = map_obtain(&report->by_key, key, sizeof(*finding));
 
-	if (finding->count++)
+	report->being_written = finding->count++ ? NULL : finding;
+	if (!report->being_written)
 		return NULL;
 	finding->kind = kind;
 	finding->severity = severity;
@@ -102,17 +103,26 @@ void finding_add(struct finding *finding, const char *pattern, ...)
 	vector_push(&finding->evidence, text_copy(line, strlen(line)));
 }
 
+static int rank_of(const struct finding *finding)
+{
+	return finding->kind == FINDING_SETUP_FAILURE ? -2
+	       : finding->leads			      ? -1
+						      : (int)finding->severity;
+}
+
 static int by_importance(const void *a, const void *b)
 {
 	const struct finding *first = *(struct finding *const *)a,
 			     *second = *(struct finding *const *)b;
 
-	if (first->severity != second->severity)
-		return ORDER(first->severity, second->severity);
+	if (rank_of(first) != rank_of(second))
+		return ORDER(rank_of(first), rank_of(second));
 	if (first->kind != second->kind)
 		return ORDER(first->kind, second->kind);
-	if (!first->blame != !second->blame)
+	if (!first->blame != !second->blame && first->kind != FINDING_BANDWIDTH_ANOMALY)
 		return first->blame ? -1 : 1;
+	if (first->weight != second->weight)
+		return ORDER(second->weight, first->weight);
 	return ORDER(first->time, second->time);
 }
 
@@ -148,7 +158,16 @@ void report_free(struct report *report)
 		vector_each(line, &(*finding)->evidence)
 			free(*line);
 		vector_free(&(*finding)->evidence);
+		vector_free(&(*finding)->mentions);
 	}
+	vector_each(standing, &report->standstill) {
+		free(standing->name);
+		free(standing->awaits);
+		free(standing->site);
+	}
+	vector_free(&report->standstill);
+	vector_free(&report->runs);
+	traffic_free(&report->traffic);
 	vector_free(&report->findings);
 	map_free(&report->by_key, free);
 }

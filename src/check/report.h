@@ -1,16 +1,20 @@
 /* What a check found. */
 #pragma once
 
-#include "check/model/model.h"
+#include "check/traffic.h"
 
 /* clang-format off */
 /* In the order of a report: a cause comes before its consequences. */
 #define FINDING_KINDS(X) \
-	X(QP_MISMATCH, "qp-mismatch") X(RMA_RANGE, "rma-range") \
-	X(RECEIVER_NOT_READY, "receiver-not-ready") X(BUFFER_REUSE, "buffer-reuse") X(DATA_MISMATCH, "data-mismatch") \
-	X(COMPLETION_MISMATCH, "completion-mismatch") X(DUPLICATE_COMPLETION, "duplicate-completion") \
-	X(ERROR_COMPLETION, "error-completion") X(LOST_MESSAGE, "lost-message") X(STALL, "stall") \
-	X(ORDERING_HAZARD, "ordering-hazard") X(INCOMPLETE_TAPE, "incomplete-tape")
+	X(SETUP_FAILURE, "setup-failure") X(QP_MISMATCH, "qp-mismatch") X(RMA_RANGE, "rma-range") \
+	X(THREAD_VIOLATION, "thread-violation") X(CONTEXT_REUSE, "context-reuse") \
+	X(QUEUE_OVERFLOW, "queue-overflow") X(RECEIVER_NOT_READY, "receiver-not-ready") \
+	X(BUFFER_REUSE, "buffer-reuse") X(DATA_MISMATCH, "data-mismatch") \
+	X(EARLY_COMPLETION, "early-completion") X(COMPLETION_MISMATCH, "completion-mismatch") \
+	X(DUPLICATE_COMPLETION, "duplicate-completion") X(ERROR_COMPLETION, "error-completion") \
+	X(LOST_MESSAGE, "lost-message") X(STALL, "stall") X(ORDERING_HAZARD, "ordering-hazard") \
+	X(BANDWIDTH_ANOMALY, "bandwidth-anomaly") X(INCOMPLETE_TAPE, "incomplete-tape") \
+	X(PROVIDER_CHOICE, "provider-choice")
 /* clang-format on */
 
 enum finding_kind {
@@ -23,20 +27,43 @@ enum finding_kind {
 enum severity { SEVERITY_ERROR, SEVERITY_WARNING, SEVERITY_NOTE };
 enum blame { BLAME_UNKNOWN, BLAME_APPLICATION, BLAME_PROVIDER, BLAME_SYSTEM };
 
+/* A call that a line of evidence tells of. */
+struct mention {
+	size_t line, process;
+	enum call call;
+	int64_t time;
+};
+
 struct finding {
 	enum finding_kind kind;
 	enum severity severity;
 	enum blame blame;
 	uint64_t count;
 	int64_t time;
-	bool waited; /* it shows only if a replay keeps the length of the waits that follow */
+	bool waited;	/* it shows only if a replay keeps the length of the waits that follow */
+	bool leads;	/* the report, unless a set-up failure does */
+	int64_t weight; /* among those of its kind */
 	struct phrase summary, advice;
 	VECTOR(char *) evidence;
+	VECTOR(struct mention) mentions;
 	/* A --fault that would imitate it, or empty. */
 	struct phrase imitation;
 	/* Of a data-mismatch. */
 	enum nature nature;
 	uint64_t offset;
+	/* Of a bandwidth-anomaly at one size. */
+	enum action action;
+	uint64_t size;
+};
+
+/* One process in a stall. */
+struct standing {
+	char *name;
+	const char *state;
+	char *awaits; /* NULL if it waits for nothing */
+	char *site;
+	int64_t since;
+	int64_t on; /* a process, or negative */
 };
 
 struct report {
@@ -45,6 +72,11 @@ struct report {
 	int64_t duration; /* from the first post to the last post or completion */
 	VECTOR(struct finding *) findings;
 	struct map by_key;
+	struct finding *being_written;
+	VECTOR(struct standing) standstill; /* by process, if there is a stall */
+	VECTOR(size_t) runs;		    /* by process, numbered from one in order of time */
+	size_t run_count;
+	struct traffic traffic;
 };
 
 const char *finding_kind_name(enum finding_kind kind);

@@ -1,4 +1,5 @@
-add_executable(fabtape arguments.c check.c dump.c main.c output.c record.c replay.c stat.c)
+add_executable(fabtape arguments.c bandwidth.c check.c diff.c dump.c main.c output.c record.c
+                       replay.c screen.c stat.c)
 target_compile_definitions(fabtape PRIVATE FABTAPE_PRIVATE_DIR="${FABTAPE_PRIVATE_DIR}")
 target_link_libraries(fabtape PRIVATE fabtape_replay fabtape_fault fabtape_options PkgConfig::JANSSON)
 set_target_properties(fabtape PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -1,4 +1,5 @@
 #include "base/message.h"
+#include "check/check.h"
 #include "cli/commands.h"
 #include "interpose/fault/fault.h"
 
@@ -9,12 +10,17 @@
 #include <stdio.h>
 #include <unistd.h>
 
+static size_t chosen_run;
+
 int next_option(const struct command *command, int count, char **arguments, const char *letters,
 		const struct option *options)
 {
 	opterr = 0;
 
-	int option = getopt_long(count, arguments, letters, options, NULL);
+	int option;
+
+	while ((option = getopt_long(count, arguments, letters, options, NULL)) == OPTION_RUN)
+		chosen_run = number_option("--run", optarg, 1, UINT32_MAX);
 	const char *last = arguments[optind - 1];
 
 	if (option == ':')
@@ -44,6 +50,17 @@ uint64_t number_option(const char *name, const char *text, uint64_t least, uint6
 	return number;
 }
 
+static void choose_run(struct tapeset *set)
+{
+	struct report report;
+
+	check_run(&(struct check_request){.set = set}, &report);
+	if (chosen_run > report.run_count)
+		die("--run: the tapes have %s", phrase_count(report.run_count, "run", "runs").text);
+	check_keep_run(set, &report, chosen_run);
+	report_free(&report);
+}
+
 void open_tapes(const struct command *command, int count, char **arguments, struct tapeset *set)
 {
 	struct phrase error;
@@ -53,6 +70,8 @@ void open_tapes(const struct command *command, int count, char **arguments, stru
 		    command->name);
 	if (!tapeset_open(set, arguments + optind, (size_t)(count - optind), &error))
 		die("%s", error.text);
+	if (chosen_run)
+		choose_run(set);
 }
 
 void warn_of_gaps(const struct tapeset *set)

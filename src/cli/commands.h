@@ -12,7 +12,14 @@ struct command {
 };
 
 extern const struct command record_command, check_command, replay_command, dump_command,
-	stat_command;
+	stat_command, diff_command;
+
+/* For every command that reads tapes. next_option takes it, and open_tapes obeys it. */
+enum { OPTION_RUN = 256 };
+#define RUN_OPTION \
+	{ \
+		"run", required_argument, NULL, OPTION_RUN \
+	}
 
 /* getopt_long, which itself handles --help and mistakes. Options end with -1. */
 int next_option(const struct command *command, int count, char **arguments, const char *letters,

@@ -212,10 +212,13 @@ static const char *call_pattern(const char *pattern)
 
 static void read_options(struct dump *dump, int count, char **arguments)
 {
-	static const struct option options[] = {
-		{"json", no_argument, NULL, 'j'},	{"process", required_argument, NULL, 'p'},
-		{"call", required_argument, NULL, 'c'}, {"from", required_argument, NULL, 'f'},
-		{"to", required_argument, NULL, 't'},	{0}};
+	static const struct option options[] = {{"json", no_argument, NULL, 'j'},
+						RUN_OPTION,
+						{"process", required_argument, NULL, 'p'},
+						{"call", required_argument, NULL, 'c'},
+						{"from", required_argument, NULL, 'f'},
+						{"to", required_argument, NULL, 't'},
+						{0}};
 
 	for (int option;
 	     (option = next_option(&dump_command, count, arguments, ":", options)) >= 0;) {
@@ -261,6 +264,7 @@ const struct command dump_command = {
 	"Prints a line for each call: seconds, process.thread, the call, its result and its "
 	"site.\n\n"
 	"  --json            print a JSON object on each line\n"
+	"  --run N           only this run, as numbered by fabtape stat\n"
 	"  --process N       only this process, as numbered by fabtape stat\n"
 	"  --call NAME       only this call; may be repeated, and may hold wildcards\n"
 	"  --from S, --to S  only these seconds of the run\n\n"

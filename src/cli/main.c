@@ -5,12 +5,13 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = {&record_command, &check_command, &replay_command,
-						 &dump_command, &stat_command};
+						 &dump_command,	  &stat_command,  &diff_command};
 
 static void print_help(FILE *out)
 {
-	fputs("fabtape records a program's libfabric calls, explains what went wrong, and replays "
-	      "it.\n\n"
+	fputs("fabtape records a program's calls to libfabric and verbs, explains what went "
+	      "wrong,\n"
+	      "and makes it happen again without the program.\n\n"
 	      "Usage: fabtape COMMAND [OPTION...]\n\n",
 	      out);
 	for (size_t i = 0; i < countof(commands); i++)

@@ -2,6 +2,8 @@
 #include "base/time.h"
 #include "cli/commands.h"
 #include "format/salvage.h"
+#include "format/witness.h"
+#include "replay/inquest.h"
 #include "runtime/launch.h"
 #include "runtime/options.h"
 
@@ -79,7 +81,7 @@ static void run_program(char **command, const sigset_t *mask, pid_t parent)
 /* What the terminal sends, it sends to the program as well. */
 static int wait_and_forward(pid_t child, const sigset_t *signals)
 {
-	struct witness witness = {.folder = option_value(OPTION_OUTPUT), .pid = child};
+	struct witness witness = {.folder = option_value(OPTION_OUTPUT), .child = child};
 	int status;
 
 	while (waitpid(child, &status, WNOHANG) != child) {
@@ -94,6 +96,7 @@ static int wait_and_forward(pid_t child, const sigset_t *signals)
 		    info.si_pid != child)
 			kill(child, signal);
 	}
+	witness_finish(&witness);
 	return status;
 }
 
@@ -145,9 +148,8 @@ static void tell_outcome(const char *folder, bool named, size_t tapes, int statu
 	    (WIFEXITED(status) && WEXITSTATUS(status) >= EXIT_CANNOT_RUN && !tapes))
 		return;
 	if (!tapes)
-		complain("no tape was written on this host: the program made no libfabric call "
-			 "that a "
-			 "preload can see, as when libfabric is linked statically");
+		complain("no tape was written on this host: the program made no call to libfabric "
+			 "or verbs that a preload can see, as when they are linked statically");
 	else if (!named)
 		complain("the tapes are in %s", folder);
 }
@@ -174,6 +176,12 @@ static int run(int count, char **arguments)
 
 	tell_outcome(options.output, named, salvage_folder(options.output, owner, &obituary, 1),
 		     status);
+	if (status) {
+		char *shim = find_part("libfabtape.so");
+
+		inquest_hold(shim, options.output, owner);
+		free(shim);
+	}
 	return pass_on(status);
 }
 

@@ -1,8 +1,10 @@
 #include "replay/replay.h"
 
 #include "base/message.h"
+#include "cli/bandwidth.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/screen.h"
 #include "format/names.h"
 #include "runtime/options.h"
 
@@ -10,7 +12,12 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-enum { EXIT_DIVERGED = 125, DEFAULT_JOIN_SECONDS = 60, MAX_ROUNDS = 1000000 };
+enum {
+	EXIT_DIVERGED = 125,
+	DEFAULT_JOIN_SECONDS = 60,
+	MAX_ROUNDS = 1000000,
+	LINES_AROUND_REPORT = 6
+};
 
 static enum finding_kind finding_option(const char *name)
 {
@@ -91,6 +98,7 @@ static bool read_options(struct replay_request *request, int count, char **argum
 						{"rendezvous", required_argument, NULL, 'r'},
 						{"join-timeout", required_argument, NULL, 't'},
 						{"json", no_argument, NULL, 'j'},
+						RUN_OPTION,
 						{0}};
 	bool json = false;
 
@@ -124,8 +132,12 @@ static struct phrase say_caveat(const struct replay_result *result)
 
 	const struct finding *first = result->recorded.findings.items[0];
 
-	if (strcmp(platform_name(&result->recorded_on).text,
-		   platform_name(&result->replayed_on).text) != 0)
+	if (first->kind == FINDING_CONTEXT_REUSE)
+		text = phrase("A replay gives each operation a context of its own, so it cannot "
+			      "show the recorded %s.",
+			      finding_kind_name(first->kind));
+	else if (strcmp(platform_name(&result->recorded_on).text,
+			platform_name(&result->replayed_on).text) != 0)
 		text = phrase("This does not clear %s, where the %s was recorded.",
 			      platform_name(&result->recorded_on).text,
 			      finding_kind_name(first->kind));
@@ -155,8 +167,10 @@ static void print_text(const struct replay_request *request, const struct replay
 		printf("The recorded order between processes had to be given up %s.\n",
 		       phrase_count(result->round.let_go, "time", "times").text);
 	if (result->verdict != REPLAY_DIVERGED) {
+		int rows = print_anomalies_side_by_side(&result->recorded, &result->replayed);
+
 		putchar('\n');
-		print_report(&result->replayed);
+		print_report(stdout, &result->replayed, rows + LINES_AROUND_REPORT);
 	}
 	printf("\nVerdict: %s", replay_verdict_name(result->verdict));
 	if (request->rounds > 1)
@@ -201,6 +215,10 @@ static json_t *result_to_json(const struct replay_request *request,
 				  text_or_null(result->round.message.text), "caveat",
 				  text_or_null(say_caveat(result).text), "output",
 				  json_text(request->output)));
+	json_object_set_new(object, "bandwidth",
+			    bandwidth_pairs_to_json(&result->recorded.traffic,
+						    &result->replayed.traffic, "recorded",
+						    "replayed"));
 	json_object_set_new(
 		object, "adapted",
 		text_or_null(
@@ -285,6 +303,7 @@ const struct command replay_command = {
 	"every\n"
 	"process on this machine. Under mpirun, mpiexec or srun, each task takes its share.\n\n"
 	"  -o, --output DIR        where the new tapes go; a fresh folder by default\n"
+	"  --run N                 only this run, as numbered by fabtape stat\n"
 	"  --provider NAME         instead of the recorded one\n"
 	"  --device NAME           for verbs; the recorded one if it is here, else any that is "
 	"active\n"

@@ -1,4 +1,6 @@
 #include "base/time.h"
+#include "check/check.h"
+#include "cli/bandwidth.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "format/names.h"
@@ -15,11 +17,12 @@ struct call_figures {
 struct process_figures {
 	uint64_t operations, records, library;
 	int64_t start, end;
-	char *provider;
+	char *provider, *device;
 };
 
 struct figures {
-	const struct tapeset *set;
+	struct tapeset *set;
+	struct report report;
 	struct process_figures *processes;
 	struct call_figures calls[CALL_COUNT];
 	/* Rows of one name, such as an empty read and a fruitful one, are counted together. */
@@ -27,9 +30,10 @@ struct figures {
 	uint64_t operations, tape_bytes;
 };
 
-static void count_record(struct figures *figures, struct process_figures *process,
-			 const struct record *record)
+static void count_record(void *self, struct model *model, const struct record *record)
 {
+	struct figures *figures = self;
+	struct process_figures *process = &figures->processes[model->process->index];
 	struct call_figures *row = figures->row_of[record->call];
 	uint64_t calls = record_calls(record);
 	bool fruitless = record_in_vain(record);
@@ -48,10 +52,12 @@ static void count_record(struct figures *figures, struct process_figures *proces
 	if (record->call == CALL_GETINFO)
 		process->library = as_getinfo(record)->library;
 	if ((record->call == CALL_FABRIC || record->call == CALL_FABRIC2) && !record->result) {
-		struct bytes name = record_bytes(record, as_open(record)->provider);
-
 		free(process->provider);
-		process->provider = text_copy(name.data, name.size);
+		process->provider = record_text(record, as_open(record)->provider);
+	}
+	if (call_table[record->call].shape == SHAPE_device && !record->result) {
+		free(process->device);
+		process->device = record_text(record, as_device(record)->name);
 	}
 }
 
@@ -65,7 +71,7 @@ static int by_calls(const void *a, const void *b)
 
 static void gather(struct figures *figures)
 {
-	struct stream stream;
+	static const struct observer counter = {.record = count_record};
 
 	for (enum call call = 0; call < CALL_COUNT; call++) {
 		enum call first = 0;
@@ -77,10 +83,8 @@ static void gather(struct figures *figures)
 	}
 	vector_each(tape, &figures->set->tapes)
 		figures->tape_bytes += (*tape)->file.size;
-	stream_start(&stream, figures->set);
-	for (const struct cursor *cursor; (cursor = stream_next(&stream));)
-		count_record(figures, &figures->processes[cursor->process], cursor->record);
-	stream_free(&stream);
+	check_run(&(struct check_request){.set = figures->set, .guest = {&counter, figures}},
+		  &figures->report);
 	qsort(figures->calls, CALL_COUNT, sizeof(*figures->calls), by_calls);
 }
 
@@ -95,24 +99,42 @@ static struct phrase ending_of(const struct tape *tape)
 	return phrase("%s %d", name_value(ROLE_ENDING, tape->ending).text, tape->status);
 }
 
-static void print_text(const struct figures *figures)
+static struct phrase platform_of_process(const struct process_figures *process)
+{
+	if (process->device && !process->provider)
+		return phrase("verbs, %s", process->device);
+	return phrase("libfabric %s, %s", name_value(ROLE_VERSION, process->library).text,
+		      process->provider ? process->provider : "no provider opened");
+}
+
+static void print_processes(const struct figures *figures, size_t run)
 {
 	for (size_t i = 0; i < figures->set->tapes.count; i++) {
 		const struct process_figures *process = &figures->processes[i];
 		const struct tape *tape = figures->set->tapes.items[i];
 
-		printf("%s: %s\n  pid %" PRIu64 " on %s, libfabric %s, %s; %s in %s; %s\n",
+		if (figures->report.runs.items[i] != run)
+			continue;
+		if (figures->report.run_count > 1)
+			printf("run %zu, ", run);
+		printf("%s: %s\n  pid %" PRIu64 " on %s, %s; %s in %s; %s\n",
 		       tapeset_label(figures->set, i).text, tape->command, tape->process->pid,
-		       tape->host, name_value(ROLE_VERSION, process->library).text,
-		       process->provider ? process->provider : "no provider opened",
+		       tape->host, platform_of_process(process).text,
 		       phrase_count(process->operations, "operation", "operations").text,
 		       phrase_duration(process->end - process->start).text, ending_of(tape).text);
 	}
+}
+
+static void print_text(const struct figures *figures)
+{
+	for (size_t run = 1; run <= figures->report.run_count; run++)
+		print_processes(figures, run);
 	printf("\n%-22s %12s %12s %8s %12s\n", "call", "count", "in vain", "failed", "posted");
 	for (const struct call_figures *row = figures->calls; row->calls; row++)
 		printf("%-22s %12" PRIu64 " %12" PRIu64 " %8" PRIu64 " %12s\n", row->name,
 		       row->calls, row->fruitless, row->failed,
 		       row->bytes ? phrase_size(row->bytes).text : "");
+	print_bandwidth(&figures->report.traffic, figures->set);
 	printf("\n%s on %s of tape\n",
 	       phrase_count(figures->operations, "operation", "operations").text,
 	       phrase_size(figures->tape_bytes).text);
@@ -125,14 +147,15 @@ static json_t *process_to_json(const struct figures *figures, size_t index)
 	uint64_t rank = tape->process->rank;
 
 	return json_pack(
-		"{sI so sI ss ss ss ss? sI sI sf ss sb}", "process", (json_int_t)index, "rank",
-		rank == RANK_UNKNOWN ? json_null() : json_integer((json_int_t)rank), "pid",
+		"{sI so sI ss ss ss ss? sI sI sf ss sb sI ss?}", "process", (json_int_t)index,
+		"rank", rank == RANK_UNKNOWN ? json_null() : json_integer((json_int_t)rank), "pid",
 		(json_int_t)tape->process->pid, "host", tape->host, "command", tape->command,
 		"libfabric", name_value(ROLE_VERSION, process->library).text, "provider",
 		process->provider, "operations", (json_int_t)process->operations, "records",
 		(json_int_t)process->records, "seconds",
 		(double)(process->end - process->start) / SECOND, "ending", ending_of(tape).text,
-		"complete", !tape_gap(tape));
+		"complete", !tape_gap(tape), "run", (json_int_t)figures->report.runs.items[index],
+		"device", process->device);
 }
 
 static json_t *figures_to_json(const struct figures *figures)
@@ -150,15 +173,16 @@ static json_t *figures_to_json(const struct figures *figures)
 		if (row->bytes)
 			json_object_set_new(bytes, row->name, json_integer((json_int_t)row->bytes));
 	}
-	return json_pack("{so sI sI so so so}", "processes", processes, "operations",
+	return json_pack("{so sI sI so so so so}", "processes", processes, "operations",
 			 (json_int_t)figures->operations, "tape_bytes",
 			 (json_int_t)figures->tape_bytes, "calls", calls, "calls_in_vain",
-			 fruitless, "bytes_posted", bytes);
+			 fruitless, "bytes_posted", bytes, "bandwidth",
+			 bandwidth_to_json(&figures->report.traffic));
 }
 
 static int run(int count, char **arguments)
 {
-	static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
+	static const struct option options[] = {{"json", no_argument, NULL, 'j'}, RUN_OPTION, {0}};
 	struct tapeset set;
 	struct figures figures = {.set = &set};
 	bool json = false;
@@ -173,17 +197,22 @@ static int run(int count, char **arguments)
 	else
 		print_text(&figures);
 	warn_of_gaps(&set);
-	for (size_t i = 0; i < set.tapes.count; i++)
+	for (size_t i = 0; i < set.tapes.count; i++) {
 		free(figures.processes[i].provider);
+		free(figures.processes[i].device);
+	}
+	report_free(&figures.report);
 	free(figures.processes);
 	tapeset_close(&set);
 	return 0;
 }
 
 const struct command stat_command = {
-	"stat", "count the processes, calls and bytes",
-	"Usage: fabtape stat TAPES [--json]\n\n"
-	"Lists the processes, and counts their calls and the bytes that they posted.\n\n"
-	"  --json  print one JSON object\n\n"
+	"stat", "give the processes, calls, bandwidth and latency",
+	"Usage: fabtape stat TAPES [--run N] [--json]\n\n"
+	"Lists the runs and their processes, counts the calls, and gives bandwidth and latency\n"
+	"by operation, size, peer and device, and over time.\n\n"
+	"  --run N  only this run\n"
+	"  --json   print one JSON object\n\n"
 	"Example: fabtape stat run\n",
 	run};

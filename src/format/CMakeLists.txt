@@ -18,5 +18,5 @@ foreach(hasher IN LISTS hashers)
 endforeach()
 
 add_library(fabtape_format STATIC decoder.c details.c names.c pattern.c salvage.c stream.c
-                                  tape.c tapeset.c verbs.c)
+                                  tape.c tapeset.c request.c verbs.c witness.c)
 target_link_libraries(fabtape_format PUBLIC fabtape_coding fabtape_base)

@@ -16,7 +16,8 @@ enum action {
 	ACTION_FACT,
 	/* Belongs to the next call of its thread. */
 	ACTION_DETAIL,
-	ACTION_PAUSE,
+	/* About its thread, between two calls. */
+	ACTION_REMARK,
 	ACTION_GETINFO,
 	ACTION_OPEN,
 	ACTION_REGISTER,
@@ -176,8 +177,13 @@ X(CANCEL, fi_cancel, CANCEL, control, C_(object) | C_(context), 0) \
 X(LOOK, look, LOOK, look, USE_ALL, NOT_A_CALL) \
 X(INSPECTION, inspection, INSPECTION, inspection, USE_ALL, NOT_A_CALL) \
 X(PAYLOAD, payload, DETAIL, payload, USE_ALL, NOT_A_CALL) \
-X(PAUSE, pause, PAUSE, notice, 0, NOT_A_CALL) \
-X(PROCESS, process, FACT, process, USE_ALL, NOT_A_CALL) \
+X(PAUSE, pause, REMARK, notice, 0, NOT_A_CALL) \
+X(USAGE, usage, REMARK, usage, USE_ALL, NOT_A_CALL) \
+	X(ABSENCE, absence, REMARK, notice, 0, NOT_A_CALL) \
+	X(OVERLAP, overlap, REMARK, overlap, USE_ALL, NOT_A_CALL) \
+	X(SAMPLE, sample, FACT, sample, USE_ALL, NOT_A_CALL) \
+	X(ANSWER, answer, FACT, answer, USE_ALL, NOT_A_CALL) \
+	X(PROCESS, process, FACT, process, USE_ALL, NOT_A_CALL) \
 X(SETTING, setting, FACT, setting, USE_ALL, NOT_A_CALL) \
 X(MODULE, module, FACT, module, USE_ALL, NOT_A_CALL) \
 X(STACK, stack, FACT, stack, USE_ALL, NOT_A_CALL) \

@@ -22,7 +22,7 @@ void details_follow(struct details *details, const struct record *record)
 
 	if (record->call == CALL_PAYLOAD) {
 		keep_piece(details, as_payload(record));
-	} else if (action != ACTION_FACT && action != ACTION_PAUSE) {
+	} else if (action != ACTION_FACT && action != ACTION_REMARK) {
 		free(details->info);
 		details->info = action == ACTION_DETAIL ? duplicate(record, record->size) : NULL;
 		details->bytes.count = 0;

@@ -8,6 +8,7 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdlib.h>
 
 struct named {
 	uint64_t value;
@@ -198,4 +199,34 @@ struct phrase name_address(struct bytes name)
 	for (size_t i = 0; i < name.size && i < NAME_MAX_SIZE / 2; i++)
 		phrase_add(&text, "%02x", name.data[i]);
 	return text;
+}
+
+struct phrase name_field(const struct record *record, unsigned place)
+{
+	enum role role = shape_field(call_shape(record->call), place)->role;
+	uint64_t word = record_words(record)[place];
+	struct bytes bytes = record_bytes(record, word);
+
+	if (role_table[role].coding != 'b')
+		return name_value(role, word);
+	if (role == ROLE_GIDS && bytes.size >= GID_SIZE)
+		return name_gid(bytes.data);
+	return role == ROLE_TEXT ? phrase("%.*s", (int)bytes.size, (const char *)bytes.data)
+				 : name_address(bytes);
+}
+
+char *record_text(const void *record, uint64_t field)
+{
+	struct bytes bytes = record_bytes(record, field);
+
+	return text_copy(bytes.data, bytes.size);
+}
+
+struct phrase name_text(const void *record, uint64_t field)
+{
+	char *text = record_text(record, field);
+	struct phrase result = phrase("%s", text);
+
+	free(text);
+	return result;
 }

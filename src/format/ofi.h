@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <string.h>
 
 /* clang-format off */
 
@@ -121,4 +122,13 @@ static inline int ofi_is_socket_format(uint64_t format)
 static inline int ofi_virtual_addresses(uint64_t mr_mode)
 {
 	return (mr_mode & (OFI_MR_VIRT_ADDR | OFI_MR_BASIC)) != 0;
+}
+
+/* Whether the provider's own code takes data from a socket, and no adapter or peer places it. */
+static inline int ofi_moves_data_itself(const char *provider)
+{
+	size_t core = strcspn(provider, ";");
+
+	return core == 3 && (!strncmp(provider, "tcp", core) || !strncmp(provider, "udp", core) ||
+			     !strncmp(provider, "net", core));
 }

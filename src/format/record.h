@@ -35,6 +35,10 @@ enum ending { ENDING_NONE, ENDING_EXIT, ENDING_EXEC, ENDING_SIGNAL };
 /* What a replay inspected: a message, the target of a write, or what a silent read brought. */
 enum purpose { PURPOSE_MESSAGE, PURPOSE_ANNOUNCED, PURPOSE_AUDIT, PURPOSE_READ };
 
+/* What libfabric said after a failed set-up: to no hints, to the same, or to hints with one change.
+ */
+enum answer_kind { ANSWER_PRESENT, ANSWER_UNCHANGED, ANSWER_RELAXED, ANSWER_END };
+
 struct record {
 	uint32_t size;
 	uint32_t call;

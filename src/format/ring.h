@@ -23,7 +23,9 @@ struct ring {
 	_Atomic uint64_t abandoned; /* the recorder stopped, and the program went on */
 	_Atomic int64_t
 		witnessed; /* when `fabtape record` last saw the process, on CLOCK_MONOTONIC */
-	uint64_t reserved;
+	_Atomic uint32_t
+		busy; /* and how much of a CPU it then used: a percentage plus one, or zero */
+	uint32_t reserved;
 	unsigned char records[CHUNK_INPUT_SIZE - sizeof(struct poll_record)];
 };
 

@@ -6,8 +6,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -21,10 +19,11 @@ struct salvage {
 
 static bool append(const char *path, struct bytes chunk)
 {
-	FILE *file = fopen(path, "ae");
-	bool written = file && fwrite(chunk.data, chunk.size, 1, file) == 1;
+	/* In one write, because the process may be appending too. */
+	int file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+	bool written = file >= 0 && write(file, chunk.data, chunk.size) == (ssize_t)chunk.size;
 
-	return file && !fclose(file) && written;
+	return file >= 0 && !close(file) && written;
 }
 
 static bool append_ring_chunks(const struct tape *tape)
@@ -57,24 +56,30 @@ static int64_t tick_now(const struct tape *tape)
 	return last.ticks + (int64_t)((double)(time_now() - last.nanoseconds) / period);
 }
 
-static bool append_end(const struct tape *tape, enum ending how, int status)
+bool tape_append_facts(const char *path, struct bytes records)
 {
 	struct encoder *encoder = reallocate(NULL, 1, sizeof(*encoder));
 	struct layout *layout = NEW(struct layout);
+
+	layout_own(layout);
+
+	bool written =
+		append(path, chunk_encode(encoder, layout, &(struct chunk_header){0}, records));
+
+	free(layout);
+	free(encoder);
+	return written;
+}
+
+static bool append_end(const struct tape *tape, enum ending how, int status)
+{
 	struct end_record end;
 
 	record_start(&end, CALL_END, tick_now(tape));
 	end.how = how;
 	end.status = (uint64_t)status;
-	layout_own(layout);
-
-	bool written = append(tape->path,
-			      chunk_encode(encoder, layout, &(struct chunk_header){0},
-					   (struct bytes){(unsigned char *)&end, sizeof(end)}));
-
-	free(layout);
-	free(encoder);
-	return written;
+	end.busy = tape->busy;
+	return tape_append_facts(tape->path, (struct bytes){(unsigned char *)&end, sizeof(end)});
 }
 
 static bool finish(const struct salvage *salvage, const struct tape *tape)
@@ -146,36 +151,4 @@ size_t salvage_folder(const char *folder, uint64_t owner, const struct obituary 
 	if (salvage.entry_count >= 0)
 		free(salvage.entries);
 	return owned;
-}
-
-static struct ring *map_first_ring(const struct witness *witness)
-{
-	struct utsname system;
-	struct stat status;
-	void *ring = MAP_FAILED;
-
-	uname(&system);
-
-	char *path = format("%s/%s-%d.1.ring", witness->folder, system.nodename, witness->pid);
-	int file = open(path, O_RDWR | O_CLOEXEC);
-
-	if (file >= 0 && !fstat(file, &status) && status.st_size == sizeof(struct ring))
-		ring = mmap(NULL, offsetof(struct ring, records), PROT_READ | PROT_WRITE,
-			    MAP_SHARED, file, 0);
-	if (file >= 0)
-		close(file);
-	free(path);
-	return ring == MAP_FAILED ? NULL : ring;
-}
-
-void witness_attest(struct witness *witness)
-{
-	enum { EAGER_CALLS = 100 };
-
-	/* A script never gets a ring, and many ranks may share the file server that we ask. */
-	if (!witness->ring && (witness->calls < EAGER_CALLS || witness->calls % EAGER_CALLS == 0))
-		witness->ring = map_first_ring(witness);
-	witness->calls++;
-	if (witness->ring)
-		witness->ring->witnessed = time_now();
 }

@@ -3,18 +3,8 @@
 
 #include "format/record.h"
 
-/*
- * A blocked process leaves no sign of how long it has waited, and a batch system kills its parent
- * too. So the parent keeps noting in the first ring that the process lives.
- */
-struct witness {
-	const char *folder;
-	int pid;
-	unsigned calls;
-	struct ring *ring;
-};
-
-void witness_attest(struct witness *witness);
+/* Adds records that belong to no thread to a tape that this build wrote. */
+bool tape_append_facts(const char *path, struct bytes records);
 
 /* A process that the caller waited for, and how it ended. */
 struct obituary {

@@ -30,7 +30,8 @@
 #define SHAPES(X) \
 	X(process) X(setting) X(module) X(stack) X(end) X(notice) X(payload) X(info) X(getinfo) \
 	X(open) X(region) X(control) X(address) X(post) X(poll) X(completion) X(event) X(look) \
-	X(inspection) X(device) X(port) X(memory) X(pair) X(path) X(request) X(wc) X(async)
+	X(inspection) X(usage) X(sample) X(answer) X(overlap) \
+	X(device) X(port) X(memory) X(pair) X(path) X(request) X(wc) X(async)
 
 /* Every record starts with these, after its time. */
 #define FIELDS_head(F, s) \
@@ -49,7 +50,7 @@
 
 #define FIELDS_stack(F, s) F(s, id, NUMBER) F(s, frames, WORDS)
 
-#define FIELDS_end(F, s) F(s, how, ENDING) F(s, status, NUMBER)
+#define FIELDS_end(F, s) F(s, how, ENDING) F(s, status, NUMBER) F(s, busy, NUMBER)
 
 #define FIELDS_notice(F, s) F(s, text, TEXT)
 
@@ -123,6 +124,19 @@
 #define FIELDS_inspection(F, s) \
 	F(s, label, HEX) F(s, len, LENGTH) F(s, wrong, NUMBER) F(s, offset, NUMBER) \
 	F(s, found, HEX) F(s, purpose, NUMBER) F(s, buf, BUFFER)
+
+/* In microseconds, for the window that ends with the record. */
+#define FIELDS_usage(F, s) \
+	F(s, window, NUMBER) F(s, ran, NUMBER) F(s, kept_waiting, NUMBER) F(s, summing, NUMBER)
+
+/* On CLOCK_MONOTONIC: a counter's growth, or else the runnable tasks and the CPUs' use in percent. */
+#define FIELDS_sample(F, s) \
+	F(s, from, NUMBER) F(s, until, NUMBER) F(s, counter, TEXT) F(s, value, NUMBER) F(s, busy, NUMBER)
+
+#define FIELDS_answer(F, s) \
+	F(s, kind, NUMBER) F(s, library, VERSION) F(s, change, TEXT) F(s, providers, TEXT)
+
+#define FIELDS_overlap(F, s) F(s, object, OBJECT) F(s, thread, NUMBER) F(s, threading, THREADING)
 
 /* The shapes of verbs. One that starts with another's fields can be read as that one. */
 #define FIELDS_device(F, s) \

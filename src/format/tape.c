@@ -2,9 +2,11 @@
 
 #include "base/time.h"
 #include "format/decoder.h"
+#include "format/names.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/param.h>
@@ -12,13 +14,6 @@
 
 /* Far beyond any run, and small enough that sums of times cannot overflow. */
 #define LONGEST_TIME 1e17
-
-static char *text_of(const void *record, uint64_t field)
-{
-	struct bytes bytes = record_bytes(record, field);
-
-	return text_copy(bytes.data, bytes.size);
-}
 
 static void keep(struct map *map, uint64_t id, const struct record *record)
 {
@@ -31,10 +26,10 @@ static void note_process(struct tape *tape, const struct process_record *process
 	if (tape->process)
 		return;
 	tape->process = duplicate(process, process->head.size);
-	tape->host = text_of(process, process->host);
-	tape->boot = text_of(process, process->boot);
-	tape->command = text_of(process, process->command);
-	tape->clock = text_of(process, process->clock);
+	tape->host = record_text(process, process->host);
+	tape->boot = record_text(process, process->boot);
+	tape->command = record_text(process, process->command);
+	tape->clock = record_text(process, process->clock);
 	tape->timebase = (struct timebase){.first_tick = process->head.time,
 					   .period = (double)SECOND /
 						     (double)MAX(process->ticks_per_second, 1)};
@@ -48,8 +43,8 @@ static void note_fact(struct tape *tape, const struct record *record)
 		break;
 	case CALL_SETTING:
 		vector_push(&tape->settings,
-			    (struct setting){text_of(record, as_setting(record)->name),
-					     text_of(record, as_setting(record)->value)});
+			    (struct setting){record_text(record, as_setting(record)->name),
+					     record_text(record, as_setting(record)->value)});
 		break;
 	case CALL_MODULE:
 		keep(&tape->modules, as_module(record)->id, record);
@@ -62,10 +57,17 @@ static void note_fact(struct tape *tape, const struct record *record)
 		tape->ending = (enum ending)MIN(as_end(record)->how, ENDING_SIGNAL);
 		tape->status = (int)(as_end(record)->status & 0xff);
 		tape->end_tick = record->time;
+		tape->busy = as_end(record)->busy;
+		break;
+	case CALL_SAMPLE:
+		vector_push(&tape->samples, duplicate(record, record->size));
+		break;
+	case CALL_ANSWER:
+		vector_push(&tape->answers, duplicate(record, record->size));
 		break;
 	case CALL_TROUBLE:
 		if (!tape->trouble)
-			tape->trouble = text_of(record, as_notice(record)->text);
+			tape->trouble = record_text(record, as_notice(record)->text);
 		break;
 	default:
 		break;
@@ -265,6 +267,7 @@ static void take_ring(struct tape *tape, const struct ring *ring, bool running)
 	if (ring->abandoned && !tape->trouble)
 		tape->trouble = format("it could not write to the tape");
 	tape->witnessed = MAX(tape->witnessed, ring->witnessed);
+	tape->busy = ring->busy ? ring->busy : tape->busy;
 	tape->has_rings = true;
 	tape->running |= running;
 	/* A chunk that was being appended is still in its ring. */
@@ -303,6 +306,12 @@ void tape_close(struct tape *tape)
 		free(setting->name);
 		free(setting->value);
 	}
+	vector_each(sample, &tape->samples)
+		free(*sample);
+	vector_each(answer, &tape->answers)
+		free(*answer);
+	vector_free(&tape->samples);
+	vector_free(&tape->answers);
 	vector_free(&tape->threads);
 	vector_free(&tape->settings);
 	map_free(&tape->modules, free);
@@ -363,6 +372,14 @@ const char *tape_setting(const struct tape *tape, const char *name)
 	return NULL;
 }
 
+const struct answer_record *tape_answer(const struct tape *tape, enum answer_kind kind)
+{
+	vector_each(answer, &tape->answers)
+		if (as_answer(*answer)->kind == kind)
+			return as_answer(*answer);
+	return NULL;
+}
+
 static void save_chunk(FILE *file, const unsigned char *chunk)
 {
 	struct chunk_header header;
@@ -403,11 +420,27 @@ int64_t tape_time(const struct tape *tape, int64_t ticks)
 			     (int64_t)((uint64_t)ticks - (uint64_t)tape->timebase.first_tick));
 }
 
+int64_t tape_time_of_sample(const struct tape *tape, uint64_t nanoseconds)
+{
+	double later = (double)(int64_t)(nanoseconds - (uint64_t)tape->last_sample.nanoseconds);
+
+	return tape_time(tape, tape->last_sample.ticks) +
+	       (int64_t)MAX(-LONGEST_TIME, MIN(later, LONGEST_TIME));
+}
+
 int64_t tape_last_witnessed(const struct tape *tape)
 {
-	uint64_t later = (uint64_t)tape->witnessed - (uint64_t)tape->last_sample.nanoseconds;
-
-	return tape->witnessed && (double)later < LONGEST_TIME
-		       ? tape_time(tape, tape->last_sample.ticks) + (int64_t)later
+	return tape->witnessed > tape->last_sample.nanoseconds
+		       ? tape_time_of_sample(tape, (uint64_t)tape->witnessed)
 		       : INT64_MIN;
+}
+
+bool tape_ended_badly(const struct tape *tape)
+{
+	int status = tape->status;
+
+	if (tape->ending == ENDING_SIGNAL)
+		return status == SIGABRT || status == SIGSEGV || status == SIGBUS ||
+		       status == SIGILL || status == SIGFPE;
+	return tape->ending == ENDING_EXIT && status;
 }

@@ -46,6 +46,7 @@ struct tape {
 	struct process_record *process;
 	char *host, *boot, *command, *clock;
 	VECTOR(struct setting) settings;
+	VECTOR(struct record *) samples, answers;
 	struct map modules, stacks; /* records by id */
 	struct clock_sample first_sample, last_sample;
 	struct timebase timebase;
@@ -54,6 +55,7 @@ struct tape {
 	int status;
 	int64_t end_tick;
 	int64_t witnessed; /* in nanoseconds, as in a sample; or zero */
+	uint64_t busy;	   /* as in a ring */
 	bool has_rings, running;
 
 	uint64_t damaged_chunks, unknown_calls;
@@ -74,9 +76,15 @@ const char *tape_gap(const struct tape *tape);
 /* The time up to which nothing is missing. */
 int64_t tape_whole_until(const struct tape *tape);
 const char *tape_setting(const struct tape *tape, const char *name);
+/* The first of that kind, or NULL. */
+const struct answer_record *tape_answer(const struct tape *tape, enum answer_kind kind);
 /* Writes the intact chunks, those from rings too, as one file. */
 bool tape_save(const struct tape *tape, const char *path);
 
+/* Whether its process failed by itself, and was not just stopped. */
+bool tape_ended_badly(const struct tape *tape);
+/* For a moment on CLOCK_MONOTONIC of its host. */
+int64_t tape_time_of_sample(const struct tape *tape, uint64_t nanoseconds);
 /* The last time at which its process is known to have lived, apart from its records. */
 int64_t tape_last_witnessed(const struct tape *tape);
 int64_t tape_time(const struct tape *tape, int64_t ticks);

@@ -21,6 +21,7 @@ add_library(
   ofi/eq.c
   ofi/fabric.c
   ofi/fid.c
+  ofi/guard.c
   ofi/messages.c
   ofi/misbehave.c
   ofi/mr.c

@@ -2,6 +2,7 @@ add_library(
   fabtape_replay STATIC
   board.c
   crew.c
+  inquest.c
   layout.c
   plan_file.c
   planner.c
@@ -18,19 +19,21 @@ add_library(fabtape_worker OBJECT board.c worker/inspect.c worker/main.c worker/
                                   worker/payloads.c worker/peers.c worker/script.c)
 target_link_libraries(fabtape_worker PUBLIC fabtape_format Threads::Threads)
 
-# The workers are the only parts of fabtape that load libfabric or libibverbs.
-function(add_worker api)
-  list(TRANSFORM ARGN PREPEND ${api}/)
-  add_executable(fabtape-replay-${api} ${ARGN})
-  target_link_libraries(fabtape-replay-${api} PRIVATE fabtape_worker)
-  set_target_properties(fabtape-replay-${api} PROPERTIES RUNTIME_OUTPUT_DIRECTORY
-                                                         ${PROJECT_BINARY_DIR}/${FABTAPE_PRIVATE_DIR})
-  install(TARGETS fabtape-replay-${api} RUNTIME DESTINATION ${FABTAPE_PRIVATE_DIR})
+# These are the only parts of fabtape that load libfabric or libibverbs.
+function(add_part name folder)
+  list(TRANSFORM ARGN PREPEND ${folder}/)
+  add_executable(${name} ${ARGN})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                           ${PROJECT_BINARY_DIR}/${FABTAPE_PRIVATE_DIR})
+  install(TARGETS ${name} RUNTIME DESTINATION ${FABTAPE_PRIVATE_DIR})
 endfunction()
 
-add_worker(ofi addresses.c buffers.c compose.c connections.c control.c objects.c play.c posts.c
-           providers.c queues.c regions.c)
-target_link_libraries(fabtape-replay-ofi PRIVATE fabtape_api_ofi PkgConfig::FABRIC)
+add_part(fabtape-ask-ofi ofi ask.c)
+target_link_libraries(fabtape-ask-ofi PRIVATE fabtape_format fabtape_api_ofi PkgConfig::FABRIC)
 
-add_worker(verbs buffers.c devices.c objects.c pairs.c posts.c queues.c)
-target_link_libraries(fabtape-replay-verbs PRIVATE PkgConfig::VERBS)
+add_part(fabtape-replay-ofi ofi addresses.c buffers.c compose.c connections.c control.c
+         objects.c play.c posts.c providers.c queues.c regions.c)
+target_link_libraries(fabtape-replay-ofi PRIVATE fabtape_worker fabtape_api_ofi PkgConfig::FABRIC)
+
+add_part(fabtape-replay-verbs verbs buffers.c devices.c objects.c pairs.c posts.c queues.c)
+target_link_libraries(fabtape-replay-verbs PRIVATE fabtape_worker PkgConfig::VERBS)

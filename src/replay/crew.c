@@ -2,6 +2,7 @@
 
 #include "base/message.h"
 #include "base/time.h"
+#include "replay/inquest.h"
 #include "runtime/launch.h"
 
 #include <errno.h>
@@ -52,6 +53,7 @@ static const char *apply_plan(const char *scratch, size_t process)
 		setenv(phrase("%.*s", (int)length, setting).text, setting + length + 1, false);
 	}
 	launch_set(OPTION_PAYLOAD, plan->keeps_bytes ? "full" : "sum");
+	launch_set(OPTION_RECHECK, plan->rechecks ? "1" : "");
 	return plan->uses_verbs ? "verbs" : "ofi";
 }
 
@@ -74,7 +76,7 @@ static void run_worker(struct crew *crew, size_t process, pid_t parent)
 
 	launch_set(OPTION_OUTPUT, site->output);
 	launch_set(OPTION_STACKS, "none");
-	launch_set(OPTION_RECHECK, "");
+
 	launch_set(OPTION_FAULT, crew->orders->faults.text);
 	launch_set(OPTION_OWNER, phrase("%" PRIx64, crew->orders->owner).text);
 	launch_set(OPTION_REPLAYS, number.text);
@@ -174,6 +176,7 @@ void crew_finish(struct crew *crew)
 {
 	salvage_folder(crew->site->output, crew->orders->owner, crew->obituaries.items,
 		       crew->obituaries.count);
+	inquest_hold(crew->site->shim, crew->site->output, crew->orders->owner);
 	vector_free(&crew->hands);
 	vector_free(&crew->obituaries);
 }

@@ -13,7 +13,9 @@ enum note_flag {
 	NOTE_POINTS = 1 << 1,	/* a message that announces a write */
 	NOTE_STRAY = 1 << 2,	/* a completion that ended no operation */
 	NOTE_HOPELESS = 1 << 3, /* a refusal that no accepted post followed */
+	NOTE_FATAL = 1 << 6,	/* the call of the set-up whose failure ended the process */
 	/* These stand last among the notes of their record. */
+	NOTE_REUSED = 1 << 7,	    /* a transmit whose buffer the program changed in flight */
 	NOTE_ADDRESSEE = 1 << 4,    /* of a datagram under verbs */
 	NOTE_UNREGISTERED = 1 << 5, /* a request whose own buffer did not go with its lkey */
 };
@@ -29,7 +31,7 @@ struct note {
 		offset; /* in that window; for a fabric, of its attributes among the plan's bytes */
 	/*
 	 * A write's label; who called an accepting endpoint; when an endpoint last had an effect;
-	 * the path MTU of a QP's peer.
+	 * the path MTU of a QP's peer; the bytes that were registered before a fatal call.
 	 */
 	uint64_t value;
 };
@@ -71,7 +73,7 @@ struct plan {
 	uint64_t needed_caps, arena_size;
 	uint32_t error_completions;
 	bool failed, hung, keeps_bytes, needs_contexts, has_unknown_calls;
-	bool uses_verbs, uses_both;
+	bool uses_verbs, uses_both, rechecks;
 
 	struct section shares; /* one more than there are processes */
 	struct section partners, notes, windows, announcements, audits;

@@ -188,6 +188,10 @@ static void on_completed(void *self, struct model *model, struct operation *oper
 		!(call_has(entry->head.call, TRAIT_VERBS) && record_error(entry->err) == ECANCELED);
 	if (!operation && !(entry->flags & OFI_REMOTE_WRITE))
 		note_here(planner, model)->note.flags = NOTE_STRAY;
+	if (operation && operation->source_changed && operation->accused) {
+		note_last(planner, operation, NOTE_REUSED);
+		draft_of(planner, model->process)->plan.rechecks = true;
+	}
 	if (operation && operation->peeks && !entry->err)
 		note_operation(planner, operation)->note.flags = NOTE_FOUND;
 	if (operation && operation->target && !entry->err)
@@ -382,6 +386,29 @@ static void note_hopeless(struct planner *planner, const struct process *process
 	}
 }
 
+static void note_fatal_call(struct planner *planner, const struct process *process)
+{
+	const struct failed_call *failure = &process->failed_call;
+	struct draft *draft = draft_of(planner, process);
+
+	if (!failure->fatal)
+		return;
+
+	struct note *note =
+		&add_note(draft, failure->thread, failure->position, failure->record->call)->note;
+
+	note->flags = NOTE_FATAL;
+	note_use(draft, failure->record->call, USE_ENDPOINTS);
+	/* A replay registers only what peers touch, so this call must ask for all the rest. */
+	map_each(slot, &process->objects) {
+		const struct object *object = slot->value;
+
+		if (object->kind == KIND_REGION && object->region->len != UINT64_MAX &&
+		    object_alive(object, failure->origin.time))
+			note->value += object->region->len;
+	}
+}
+
 static void resolve_endpoint(struct planner *planner, struct draft_note *item)
 {
 	const struct object *object = item->object;
@@ -482,6 +509,7 @@ static void on_finished(void *self, struct model *model)
 		*start = MIN(*start, tape_time(tape, tape->process->head.time));
 		find_owners(planner, &planner->drafts[i], &model->processes[i]);
 		note_hopeless(planner, &model->processes[i]);
+		note_fatal_call(planner, &model->processes[i]);
 	}
 	share_out(planner, model);
 	for (size_t i = 0; i < planner->count && planner->written; i++) {

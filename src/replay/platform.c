@@ -13,13 +13,6 @@ struct search {
 	bool sends[2];
 };
 
-static char *text_of(const void *record, uint64_t field)
-{
-	struct bytes bytes = record_bytes(record, field);
-
-	return text_copy(bytes.data, bytes.size);
-}
-
 static void follow_path(struct platform *platform, const struct path_record *path)
 {
 	platform->path_mtu = MAX(platform->path_mtu, path->path_mtu);
@@ -40,14 +33,14 @@ static void follow(struct search *search, const struct record *record)
 				     : NULL;
 
 	if (record->call == CALL_FABRIC || record->call == CALL_FABRIC2) {
-		char *name = text_of(record, as_open(record)->provider);
+		char *name = record_text(record, as_open(record)->provider);
 
 		search->of[false] =
 			(struct platform){phrase("%s", name), .library = as_open(record)->library};
 		free(name);
 	} else if (shape == SHAPE_device && !map_get(&search->devices, as_device(record)->object)) {
 		map_put(&search->devices, as_device(record)->object,
-			text_of(record, as_device(record)->name));
+			record_text(record, as_device(record)->name));
 	} else if (device && !verbs->provider.text[0]) {
 		verbs->provider = phrase("%s", device);
 		verbs->link_layer = as_port(record)->link_layer;

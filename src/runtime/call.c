@@ -18,8 +18,10 @@ void call_publish(struct call_in_progress *call)
 
 int64_t call_returned(struct call_in_progress *call, int64_t result)
 {
-	if (call->thread)
-		call->record->span = clock_ticks() - call->record->time;
+	if (call->thread) {
+		call->thread->last_active = clock_ticks();
+		call->record->span = call->thread->last_active - call->record->time;
+	}
 	return call->record->result = result;
 }
 

@@ -39,6 +39,8 @@ static const char *const kept_prefixes[] = {
 	"SLURM_STEP_ID=",
 	"SLURM_NTASKS",
 	"SLURM_NNODES=",
+	"UCX_TLS=",
+	"UCX_NET_DEVICES=",
 	"SLURM_NETWORK=",
 	"FABTAPE_PAYLOAD=",
 	"FABTAPE_STACKS=",

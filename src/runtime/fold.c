@@ -1,6 +1,6 @@
 #include "runtime/fold.h"
 
-#include "runtime/look.h"
+#include "runtime/chores.h"
 
 enum { FAST_STRIDE = 8, FAST_POLLS_PER_MILLISECOND = 500 };
 
@@ -28,7 +28,7 @@ bool fold_repeat_timed(struct thread *thread, struct fold *fold, int64_t start, 
 	thread->stride = fast ? FAST_STRIDE : 1;
 	thread->untimed_left = thread->stride - 1;
 	thread->last_poll = end;
-	look_again_if_due(thread, end);
+	chores_if_due(thread, end);
 	return true;
 }
 
@@ -40,7 +40,7 @@ void fold_start(struct thread *thread, struct record *record, uint64_t key, uint
 	thread->last_poll = record->time + record->span;
 	thread->stride = 1;
 	thread->untimed_left = 0;
-	look_again_if_due(thread, thread->last_poll);
+	chores_if_due(thread, thread->last_poll);
 }
 
 void fold_published(struct thread *thread, uint32_t mark, struct record *record, uint64_t key,

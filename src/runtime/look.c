@@ -47,8 +47,11 @@ static bool look(struct thread *thread, struct watched_range *range, uint64_t po
 {
 	size_t size = range_block_count(range->addr, range->len) * sizeof(uint32_t);
 	uint32_t blocks[MAX_BLOCKS];
+	int64_t start = clock_ticks();
+	bool readable = sum_range(thread, range, blocks);
 
-	if (!sum_range(thread, range, blocks))
+	thread->usage.summing += clock_ticks() - start;
+	if (!readable)
 		return false;
 
 	uint32_t sum = sum_bytes(blocks, size);
@@ -83,6 +86,7 @@ static void watch(struct thread *thread, const struct watched_range *range)
 
 	*slot = *range;
 	thread->next_look = MIN(thread->next_look, due(slot));
+	thread->next_chore = MIN(thread->next_chore, thread->next_look);
 }
 
 void look_again(struct thread *thread, int64_t now)

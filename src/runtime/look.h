@@ -15,9 +15,3 @@ void look_behind_write(struct thread *thread, uint64_t domain, uintptr_t buf, ui
 		       uint64_t data);
 
 void look_again(struct thread *thread, int64_t now);
-
-static inline void look_again_if_due(struct thread *thread, int64_t now)
-{
-	if (__builtin_expect(now >= thread->next_look, false))
-		look_again(thread, now);
-}

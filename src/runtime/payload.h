@@ -4,7 +4,7 @@
 #include "format/sums.h"
 #include "runtime/thread.h"
 
-enum { BLOCKS_ROOM = MAX_BLOCKS * sizeof(uint32_t) };
+enum { BLOCKS_ROOM = MAX_BLOCKS * sizeof(uint32_t), TIMED_SUM_SIZE = 8192 };
 
 /* Where the blocks of a payload align: nowhere for a message, else at its remote address. */
 struct placement {
@@ -22,8 +22,13 @@ static inline size_t payload_block_count(const struct payload *payload, struct p
 static inline uint32_t payload_sum(const struct payload *payload, struct placement placement,
 				   uint32_t *blocks)
 {
-	return placement.remote ? range_sum(placement.addr, payload, blocks)
-				: message_sum(payload, blocks);
+	int64_t start = payload->len >= TIMED_SUM_SIZE ? clock_ticks() : 0;
+	uint32_t sum = placement.remote ? range_sum(placement.addr, payload, blocks)
+					: message_sum(payload, blocks);
+
+	if (start && this_thread)
+		this_thread->usage.summing += clock_ticks() - start;
+	return sum;
 }
 
 void payload_copy(const struct payload *payload, size_t offset, size_t len, void *to);

@@ -17,6 +17,12 @@ static struct poll_record *publish(struct thread *thread, struct caller caller,
 	return record;
 }
 
+void poll_note_absence(struct thread *thread)
+{
+	if (clock_ticks() - thread->last_active > tape_clock.millisecond)
+		thread_commit(thread, thread_start_record(thread, CALL_ABSENCE, 0));
+}
+
 void poll_start_fold(struct thread *thread, struct caller caller, enum call call, uint64_t object,
 		     int64_t result, uint64_t count, uint64_t value)
 {
@@ -47,7 +53,8 @@ void blocking_returned(struct blocking_call *call, int64_t result)
 {
 	struct poll_record *record = call->record;
 
-	record->head.span = clock_ticks() - record->head.time;
+	call->thread->last_active = clock_ticks();
+	record->head.span = call->thread->last_active - record->head.time;
 	record->head.result = result;
 	if (result == -EAGAIN || result == -ETIMEDOUT)
 		fold_published(call->thread, call->mark, &record->head,

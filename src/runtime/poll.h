@@ -3,6 +3,15 @@
 
 #include "runtime/fold.h"
 
+/* Proves that the thread was in no call since its last record, if that is long ago. */
+void poll_note_absence(struct thread *thread);
+
+static inline void poll_after_absence(struct thread *thread)
+{
+	if (!thread->fold_count || thread->stride == 1)
+		poll_note_absence(thread);
+}
+
 /* A poll that does not block is recorded when it returns. Until then the ring names it. */
 static inline void poll_enter(struct thread *thread, enum call call, uint64_t object)
 {

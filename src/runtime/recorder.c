@@ -241,6 +241,7 @@ void recorder_end(enum ending how, int status)
 	bool drained = threads_drain(&room->encoder, room->ring, how != ENDING_NONE);
 
 	end->head.time = clock_ticks();
+	end->busy = threads_busy();
 	end->how = killed ? ENDING_SIGNAL : how;
 	end->status = (uint8_t)(killed ? signal : status);
 	if (drained && append_record(&room->encoder, &end->head))

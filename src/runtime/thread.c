@@ -1,5 +1,6 @@
 #include "runtime/thread.h"
 
+#include "runtime/chores.h"
 #include "runtime/module.h"
 #include "runtime/system.h"
 
@@ -127,7 +128,10 @@ static struct thread *find_thread(void)
 
 	while (thread && !atomic_exchange(&thread->vacant, false))
 		thread = thread->next;
-	return thread ? thread : create_thread();
+	thread = thread ? thread : create_thread();
+	if (thread)
+		chores_start(thread);
+	return thread;
 }
 
 static struct thread *interrupt(struct thread *thread)
@@ -188,6 +192,15 @@ void *thread_start_record(struct thread *thread, enum call call, size_t extra)
 	void *room = thread_reserve(thread, (size_t)call_shape(call)->words * 8 + extra);
 
 	return record_start(room, call, clock_ticks());
+}
+
+uint32_t threads_busy(void)
+{
+	uint32_t busy = 0;
+
+	for (struct thread *thread = threads; thread; thread = thread->next)
+		busy |= thread->mapped_ring->busy;
+	return busy;
 }
 
 bool threads_drain(struct encoder *encoder, void *scratch, bool ending)

@@ -34,6 +34,12 @@ struct watched_range {
 	int64_t first_look;
 };
 
+/* At the last sample. `sampled` and `summing` are ticks. */
+struct usage {
+	int64_t sampled, ran, kept_waiting, summing;
+	unsigned slackening;
+};
+
 struct thread {
 	struct ring *ring;
 	uint32_t used;
@@ -47,6 +53,11 @@ struct thread {
 	unsigned fold_count, next_fold, untimed_left, stride;
 	int64_t last_poll;
 	struct fold folds[MAX_FOLDS];
+
+	/* See chores.h. */
+	int64_t last_active, next_chore, next_sample;
+	struct usage usage;
+	bool progressed;
 
 	/* Ranges that get a second look; see look.h. */
 	int64_t next_look;
@@ -145,6 +156,7 @@ static inline void thread_commit(struct thread *thread, const struct record *rec
 void *thread_start_record(struct thread *thread, enum call call, size_t extra);
 
 /* For the recorder: these act on every thread. */
+uint32_t threads_busy(void);
 bool threads_drain(struct encoder *encoder, void *scratch, bool ending);
 void threads_remove_rings(void);
 void threads_abandon(void);

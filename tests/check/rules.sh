@@ -81,7 +81,7 @@ test_error_completion_on_both() {
 test_wrong_key() {
 	record 1 -- one_sided wrong_key sockets
 	check 1
-	expect 'kinds("error") == ["error-completion"]'
+	expect 'kinds("error") == ["rma-range"] and (.findings[0] | says("no region there has its key"))'
 	replay reproduced
 }
 
@@ -108,10 +108,6 @@ test_unfinished_and_spare_receives_are_no_stall() {
 		check 0
 		expect '.findings == []'
 	done
-}
-
-all_gone() {
-	! fabtape stat tapes | grep -q running
 }
 
 test_hang_alive_and_killed() {
@@ -150,6 +146,7 @@ test_recheck_blames_the_application() {
 	record 0 --recheck -- traffic changed_source tcp
 	check 1
 	expect 'kinds("error") == ["buffer-reuse"] and .findings[0].blame == "application"'
+	replay reproduced
 	record 0 --recheck -- traffic stream tcp
 	check 0
 }

@@ -70,11 +70,11 @@ static void damage_is_seen(struct bytes chunk)
 static void unknown_calls_and_fields_are_skipped(void)
 {
 	char newer[] = "shape end n:result:result n:site:site n:repeats:number n:span:span "
-		       "n:mood:number n:status:number\n"
+		       "n:mood:number n:status:number n:busy:number\n"
 		       "call fi_future end 3f\n"
 		       "call end end 3f\n";
-	struct end_record written[] = {{{.size = sizeof(*written), .call = 0}, 1, 2},
-				       {{.size = sizeof(*written), .call = 1}, 3, 4}};
+	struct end_record written[] = {{{.size = sizeof(*written), .call = 0}, 1, 2, 0},
+				       {{.size = sizeof(*written), .call = 1}, 3, 4, 0}};
 	struct decoder decoder = {0};
 
 	EXPECT(layout_parse(newer, &parsed));

@@ -187,7 +187,7 @@ struct ibv_send_wr request(enum ibv_wr_opcode opcode, struct ibv_sge *source)
 static void build(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr)
 {
 	qp->wr_id = wr->wr_id;
-	qp->wr_flags = wr->send_flags & ~(unsigned)IBV_SEND_INLINE;
+	qp->wr_flags = wr->send_flags;
 	if (wr->opcode == IBV_WR_SEND)
 		ibv_wr_send(qp);
 	else if (wr->opcode == IBV_WR_SEND_WITH_IMM)

@@ -3,9 +3,9 @@
 
 #include <signal.h>
 
-enum { COUNT = 20, SIZE = 6000 };
+enum { COUNT = 20, SIZE = 6000, RANKS = 4 };
 
-static unsigned char out[COUNT][SIZE], in[MAX_RANKS][COUNT][SIZE];
+static unsigned char out[COUNT][SIZE], in[RANKS][COUNT][SIZE];
 
 static bool stream(const char *provider)
 {
@@ -35,7 +35,7 @@ static bool all_to_all(const char *provider)
 {
 	bool failed = false;
 
-	world_start(provider, (struct setup){.ranks = 4, .caps = FI_TAGGED});
+	world_start(provider, (struct setup){.ranks = RANKS, .caps = FI_TAGGED});
 	for (int i = 0; i < COUNT; i++) {
 		fill(out[i], SIZE, (unsigned)(i * MAX_RANKS + world.rank));
 		for (int step = 1; step < world.ranks; step++) {

@@ -2,6 +2,7 @@
 #include "duet.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #define LONG_ENOUGH 1.5
 
@@ -208,6 +209,27 @@ static bool asleep(void)
 	return !ibv_get_cq_event(duet.cq->channel, &cq, &context);
 }
 
+/* Root is exempt from the limit, so the test drops that privilege. */
+static bool too_much_memory(void)
+{
+	enum { MORE = 16 << 20 };
+
+	duet_start((struct score){0});
+	return ibv_reg_mr(duet.pd, calloc(MORE, 1), MORE, ALL_RIGHTS);
+}
+
+/* As a runtime looks for the largest segment. */
+static bool probes_memory(void)
+{
+	size_t size = 64 << 20;
+	static char memory[64 << 20];
+
+	duet_start((struct score){0});
+	while (size && !ibv_reg_mr(duet.pd, memory, size, ALL_RIGHTS))
+		size /= 2;
+	return size;
+}
+
 int main(int count, char **arguments)
 {
 	static const struct piece pieces[] = {{"wrong_rkey", wrong_rkey},
@@ -225,6 +247,8 @@ int main(int count, char **arguments)
 					      {"never_signalled", never_signalled},
 					      {"small_cq", small_cq},
 					      {"asleep", asleep},
+					      {"too_much_memory", too_much_memory},
+					      {"probes_memory", probes_memory},
 					      {0}};
 
 	play_piece(pieces, count, arguments);

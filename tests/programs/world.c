@@ -146,6 +146,7 @@ void lane_open(struct lane *lane)
 
 static void fork_ranks(void)
 {
+	char number[16];
 	place = mmap(NULL, sizeof(*place), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		     0);
 	for (int rank = 1; rank < world.ranks && !world.rank; rank++) {
@@ -155,7 +156,8 @@ static void fork_ranks(void)
 		}
 	}
 	alarm(LIFETIME_SECONDS);
-	setenv("PMI_RANK", (char[]){(char)('0' + world.rank), 0}, true);
+	snprintf(number, sizeof(number), "%d", world.rank);
+	setenv("PMI_RANK", number, true);
 }
 
 static void get_info(const char *provider, const struct setup *setup)

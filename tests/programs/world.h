@@ -13,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_RANKS = 8, LOG_SIZE = 2048, SHARED_SIZE = 256, PATIENCE_SECONDS = 10 };
+enum { MAX_RANKS = 64, LOG_SIZE = 2048, SHARED_SIZE = 256, PATIENCE_SECONDS = 10 };
 
 struct queue {
 	struct fid_cq *cq;

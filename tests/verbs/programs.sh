@@ -91,6 +91,49 @@ test_completion_that_was_never_signalled() {
 	fails never_signalled stall 'IBV_SEND_SIGNALED'
 }
 
+test_small_cq() {
+	record 1 -- verbs_failing small_cq
+	check 1
+	expect '.findings[0] | .kind == "queue-overflow" and says("was owed up to 12 completions")'
+	replay reproduced
+}
+
+test_buffer_that_changes_in_flight() {
+	record 1 --recheck -- verbs_failing changed_in_flight
+	check 1
+	expect 'kinds("error") == ["buffer-reuse"]'
+	replay reproduced
+}
+
+test_hang_in_a_completion_channel() {
+	fabtape record -o tapes -- verbs_failing asleep >said.txt &
+	await grep -q waiting said.txt
+	sleep 2
+	kill -TERM $!
+	await all_gone
+	check 1
+	expect '.findings[0].kind == "stall" and [.standstill[].state] == ["blocked", "blocked"]'
+	replay reproduced
+}
+
+test_locked_memory_limit() {
+	(
+		ulimit -l 8192
+		local unprivileged=(setpriv --bounding-set -ipc_lock)
+		record 1 -- "${unprivileged[@]}" verbs_failing too_much_memory
+		check 1
+		expect '.findings[0] | .kind == "setup-failure" and .blame == "system" and
+			says("locked-memory limit of 8 MiB") and says("1 MiB registered, and asked for 16 MiB more")'
+		report_of 1 "${unprivileged[@]}" fabtape replay tapes -o limited
+		expect '.verdict == "reproduced"'
+		mv tapes failed
+		record 0 -- "${unprivileged[@]}" verbs_failing probes_memory
+		check 0
+		expect '.findings == []'
+	)
+	report_of 0 fabtape replay failed -o unlimited
+}
+
 # faulty FAULT STATUS PIECE KIND
 faulty() {
 	echo "faulty: $1"

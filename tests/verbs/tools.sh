@@ -69,7 +69,8 @@ test_perftest() {
 test_calls_under_libfabric_are_not_recorded() {
 	local run=(fi_pingpong -p verbs -e msg -I 20 -S 1024)
 	record_pair pingpong_listens "${run[@]}" -- "${run[@]}" 192.0.2.1
-	expect '.payloads.verified >= 40 and .payloads.unverified == 0'
+	# The last two are a few bytes long, and this program's completions give no length.
+	expect_payloads 40 0 2
 	stat_of
 	expect '.calls.fi_send > 0 and (.calls | keys | any(startswith("ibv_")) | not)'
 	replay clean

@@ -1,5 +1,6 @@
 #include "check/model/model.h"
 
+#include "check/model/activity.h"
 #include "check/model/matching.h"
 #include "check/model/names.h"
 #include "check/model/pairs.h"
@@ -24,6 +25,66 @@ static void start_process(struct process *process, size_t index, struct tape *ta
 	process->failed = process->killed || (tape->ending == ENDING_EXIT && tape->status);
 }
 
+static size_t run_of(struct model *model, size_t index)
+{
+	struct process *processes = model->processes;
+
+	while (processes[index].run != index)
+		index = processes[index].run = processes[processes[index].run].run;
+	return index;
+}
+
+void model_join_runs(struct model *model, const struct process *first, const struct process *second)
+{
+	if (first->run == second->run)
+		return;
+
+	size_t one = run_of(model, first->index), other = run_of(model, second->index);
+
+	model->processes[MAX(one, other)].run = MIN(one, other);
+}
+
+static struct process *first_with(struct map *known, uint64_t key, struct process *process)
+{
+	if (!map_get(known, key))
+		map_put(known, key, process);
+	return map_get(known, key);
+}
+
+static uint64_t hash_text(const char *text)
+{
+	return hash_bytes(text, strlen(text));
+}
+
+/* The ranks of one job are a run even if they never came to talk. */
+static void group_processes(struct model *model)
+{
+	struct map hosts = {0}, jobs = {0};
+	size_t strands = 0;
+
+	for (struct process *process = model->processes;
+	     process < model->processes + model_size(model); process++) {
+		const struct tape *tape = process->tape;
+		const char *job = tape_setting(tape, "SLURM_JOB_ID"),
+			   *step = tape_setting(tape, "SLURM_STEP_ID");
+
+		process->first_strand = strands;
+		strands += tape->threads.count;
+		process->run = process->index;
+		process->host =
+			first_with(&hosts, hash_pair(hash_text(tape->host), hash_text(tape->boot)),
+				   process)
+				->index;
+		if (tape->process->rank != RANK_UNKNOWN && job && step && !model->of_replay)
+			model_join_runs(model, process,
+					first_with(&jobs,
+						   hash_pair(hash_text(job), hash_text(step)),
+						   process));
+	}
+	map_free(&hosts, NULL);
+	map_free(&jobs, NULL);
+}
+
 void model_start(struct model *model, const struct tapeset *set)
 {
 	*model = (struct model){.set = set,
@@ -34,6 +95,7 @@ void model_start(struct model *model, const struct tapeset *set)
 		start_process(&model->processes[i], i, set->tapes.items[i]);
 		model->whole_until = MIN(model->whole_until, model->processes[i].whole_until);
 	}
+	group_processes(model);
 }
 
 void model_subscribe(struct model *model, const struct observer *observer, void *self)
@@ -105,6 +167,12 @@ static void follow_setup(struct model *model, const struct record *record, enum 
 	case ACTION_CANCEL:
 		transfers_cancel(model, as_control(record));
 		break;
+	case ACTION_CONTROL:
+		if (record->call == CALL_IBV_RESIZE_CQ &&
+		    queue_find(model->process, as_control(record)->object))
+			queue_find(model->process, as_control(record)->object)->size =
+				as_control(record)->value;
+		break;
 	case ACTION_COUNTER:
 		queues_change_counter(model, as_control(record));
 		break;
@@ -122,7 +190,7 @@ static void follow(struct model *model, const struct record *record)
 		model->strand->blocked = model_origin(model, record);
 	switch (action) {
 	case ACTION_FACT:
-	case ACTION_PAUSE:
+	case ACTION_REMARK:
 	case ACTION_DETAIL:
 		break;
 	case ACTION_SEND:
@@ -214,11 +282,14 @@ void model_run(struct model *model)
 		model->process = &model->processes[model->cursor->process];
 		model->strand = &model->strands[model->cursor->index];
 		model->now = record->time;
-		if (record->call != CALL_END)
+		if (call_table[record->call].action != ACTION_FACT || record->call == CALL_PROCESS)
 			model->process->last_seen =
 				MAX(model->process->last_seen, record->time + record->span);
+		if (record->site && record->call != CALL_OVERLAP)
+			model->strand->last_call = model_origin(model, record);
 		follow(model, record);
 		NOTIFY(model, record, record);
+		activity_follow(model, record);
 		details_follow(&model->strand->details, record);
 		if (model->unsettled.count || model->doubted_messages.count)
 			matching_advance(model, model->now);
@@ -229,6 +300,9 @@ void model_run(struct model *model)
 	matching_advance(model, NEVER);
 	remote_advance(model, NEVER);
 	queues_finish(model);
+	names_join_runs(model);
+	for (size_t i = 0; i < model_size(model); i++)
+		model->processes[i].run = run_of(model, i);
 	NOTIFY(model, finished);
 	let_go(model);
 	stream_free(&stream);
@@ -250,6 +324,9 @@ void model_free(struct model *model)
 		map_free(&process->requests, NULL);
 		map_free(&process->last_contents, free_content);
 		index_free(&process->by_context);
+		vector_free(&process->episodes);
+		free(process->failed_call.record);
+		free(process->failed_call.info);
 	}
 	vector_each(provider, &model->providers)
 		free(*provider);

@@ -95,6 +95,7 @@ struct model {
 	struct index by_sum;
 	struct list unsettled, doubted_messages, doubted_writes, written;
 	VECTOR(char *) providers;
+	size_t episode_count;
 };
 
 #define NOTIFY(model, event, ...) \
@@ -113,6 +114,9 @@ static inline size_t model_size(const struct model *model)
 	return model->set->tapes.count;
 }
 
+/* Processes that knew of each other are one run. */
+void model_join_runs(struct model *model, const struct process *first,
+		     const struct process *second);
 struct origin model_origin(const struct model *model, const struct record *record);
 struct channel *model_channel(struct model *model, const void *from, const void *to);
 /* Whether the first moment is earlier however the two clocks stand. */

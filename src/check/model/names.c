@@ -265,6 +265,55 @@ bool names_all_known(const struct object *endpoint)
 	return true;
 }
 
+static const struct object *last_owner(const struct node *node)
+{
+	return node->owner || !node->wildcard ? node->owner : node->wildcard->owner;
+}
+
+const struct process *names_sole_peer(const struct object *endpoint)
+{
+	const struct object *table = endpoint->endpoint->root->endpoint->addresses;
+	const struct process *peer = NULL;
+
+	if (!table)
+		return NULL;
+	map_each(slot, &table->addresses->nodes) {
+		const struct object *owner = last_owner(slot->value);
+
+		if (owner && owner->opened.process == endpoint->opened.process)
+			continue;
+		if (!owner || (peer && peer != owner->opened.process))
+			return NULL;
+		peer = owner->opened.process;
+	}
+	return peer;
+}
+
+/* A name may be taken again by a later run, which then owns it. */
+static void join_owner(struct model *model, const struct object *object, const struct node *node)
+{
+	const struct object *owner = node ? last_owner(node) : NULL;
+
+	if (owner && owner->opened.time < object->opened.process->end &&
+	    object->opened.time < owner->opened.process->end)
+		model_join_runs(model, object->opened.process, owner->opened.process);
+}
+
+void names_join_runs(struct model *model)
+{
+	for (size_t i = 0; i < model_size(model); i++) {
+		map_each(slot, &model->processes[i].objects) {
+			const struct object *object = slot->value;
+
+			if (object->kind == KIND_ENDPOINT)
+				join_owner(model, object, object->endpoint->peer_node);
+			if (object->kind == KIND_ADDRESSES)
+				map_each(entry, &object->addresses->nodes)
+					join_owner(model, object, entry->value);
+		}
+	}
+}
+
 void names_release(struct model *model)
 {
 	map_each(slot, &model->nodes) {

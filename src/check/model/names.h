@@ -17,5 +17,8 @@ struct object *node_owner(const struct node *node, int64_t time);
 /* Whether each peer that the endpoint knows of has a tape. */
 bool names_all_known(const struct object *endpoint);
 
+/* The one other process that the endpoint can hear from, or NULL. */
+const struct process *names_sole_peer(const struct object *endpoint);
+void names_join_runs(struct model *model);
 void names_release(struct model *model);
 void node_free(void *node);

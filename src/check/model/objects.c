@@ -85,6 +85,7 @@ static void grant_from_info(struct grant *grant, const struct info_record *info)
 				   ? UINT64_MAX
 				   : (UINT64_C(1) << 8 * info->cq_data_size) - 1;
 	grant->prefix = info->mode & OFI_MSG_PREFIX ? info->msg_prefix_size : 0;
+	grant->owns_contexts = info->mode & (OFI_CONTEXT | OFI_CONTEXT2);
 	grant->reliable = info->ep_type == OFI_EP_MSG || info->ep_type == OFI_EP_RDM;
 	grant->connected = info->ep_type == OFI_EP_MSG;
 	grant->directed = info->caps & OFI_DIRECTED_RECV;
@@ -140,6 +141,7 @@ static void open_queue(struct model *model, struct object *object, const struct 
 
 	queue->last_progress = record->head.time;
 	queue->error_waits_since = NEVER;
+	queue->size = object->grant.device ? record->size : 0;
 	uint64_t fields =
 		record->head.call == CALL_IBV_CREATE_CQ ? VERBS_STANDARD_FIELDS : record->fields;
 
@@ -170,6 +172,9 @@ void objects_open(struct model *model, const struct open_record *record)
 	if (info && (call == CALL_DOMAIN || call == CALL_DOMAIN2)) {
 		object->grant.domain = object;
 		object->grant.manual_progress = info->data_progress != OFI_PROGRESS_AUTO;
+		object->grant.needs_polling = info->data_progress == OFI_PROGRESS_MANUAL &&
+					      ofi_moves_data_itself(object->grant.provider);
+		object->grant.device_name = provider_named(model, record_bytes(info, info->domain));
 		object->grant.virtual_addresses = ofi_virtual_addresses(info->mr_mode);
 	}
 	if (call == CALL_IBV_ALLOC_PD || call == CALL_IBV_PD)
@@ -318,6 +323,11 @@ void objects_close(struct model *model, const struct control_record *record)
 
 	if (object)
 		object->closed = model->now;
+	/* What a destroyed QP still held need never complete, so its CQ can no longer be counted.
+	 */
+	if (pair_of(object) && pair_of(object)->transmits.count &&
+	    object->endpoint->completions[SIDE_TRANSMIT])
+		object->endpoint->completions[SIDE_TRANSMIT]->queue->uncountable = true;
 }
 
 void object_free(void *value)

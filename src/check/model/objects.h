@@ -35,11 +35,12 @@ enum object_kind {
 
 /* What the provider granted. Objects inherit it from the one that opened them. */
 struct grant {
-	const char *provider;
+	const char *provider, *device_name;
 	struct object *domain;
 	struct object *device; /* under verbs, and only there */
 	uint64_t order, data_mask, prefix, transmit_depth;
 	bool reliable, connected, directed, manual_progress, virtual_addresses;
+	bool owns_contexts, needs_polling;
 };
 
 /* Anything that can be polled: a completion queue, a counter, an event queue or a set of them. */
@@ -52,6 +53,12 @@ struct queue {
 	bool gives_length, gives_data, gives_tag;
 	bool has_silent; /* operations that ought to give no completion report here */
 	VECTOR(struct object *) members;
+
+	/* Under verbs: its granted size, and the completions of transmits that are still to be
+	 * read. */
+	uint64_t size, owed, overload;
+	struct origin overloaded, overran;
+	bool uncountable;
 
 	/* A counter names no operation: they are over when it has counted them all. */
 	uint64_t value, errors, expected;
@@ -146,15 +153,49 @@ struct touch {
 	bool writes;
 };
 
+/* See activity.h. */
+struct episode {
+	enum { EPISODE_AWAY, EPISODE_BLOCKED, EPISODE_USAGE } kind;
+	struct spell during;
+	union {
+		struct {
+			enum call call;
+			uint64_t site;
+		} after;
+		struct {
+			float kept_waiting, asleep, recording;
+		} usage;
+	};
+};
+
+/* The latest call of the set-up that failed, until something makes it good. */
+struct failed_call {
+	struct record *record;
+	struct info_record *info;
+	struct origin origin;
+	uint32_t thread;
+	uint64_t position, tries;
+	bool fatal;
+};
+
 struct process {
-	size_t index;
+	size_t index, first_strand;
+	size_t host, run; /* the first process of each */
 	struct tape *tape;
 	uint64_t scope; /* equal where loopback is the same */
 	int64_t whole_until, bypassed, last_seen, end;
 	bool killed, failed;
 	bool opaque; /* it has traffic that the model does not follow */
-	int64_t last_progress;
+	bool addressed, tried_to_post;
+	int64_t last_progress, last_error, busy_until;
+	struct origin last_call;
+	struct operation *last_transmit;
+	VECTOR(struct episode) episodes;
 	uint64_t last_serial;
+
+	/* The rules' own. */
+	struct failed_call failed_call;
+	bool may_have_helpers, surely_outside, suspected;
 
 	struct map objects, regions, requests;
 	struct list open;     /* operations, oldest first */
@@ -175,6 +216,7 @@ struct process {
 struct strand {
 	struct details details;
 	struct arrival *last_arrival;
+	struct origin last_call;
 	struct origin blocked; /* in a call that never returned */
 	struct object *blocked_on;
 };

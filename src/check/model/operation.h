@@ -71,7 +71,7 @@ struct operation {
 	uint64_t messages_before; /* from this process to that one */
 
 	int64_t completed, arrived;
-	bool failed, cancelled, guessed, interchangeable, source_changed, accused;
+	bool failed, cancelled, guessed, interchangeable, source_changed, accused, completed_early;
 	enum verdict verdict;
 	enum excuse excuse;
 
@@ -84,6 +84,10 @@ struct operation {
 	/* An earlier write to its place may land later: one from elsewhere, or any. */
 	bool contested, overtakable;
 	struct operation *earlier; /* the write that this one replaces, or that a read expects */
+	/* The traffic's own. */
+	uint64_t phase;
+	struct path_row *paths[2];
+
 	/* The planner's own. */
 	uint64_t planned_label;
 	unsigned shades_below;

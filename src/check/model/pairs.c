@@ -23,6 +23,7 @@ static void open_device(struct model *model, const struct device_record *record)
 		.domain = object,
 		.data_mask = UINT32_MAX,
 		.virtual_addresses = true};
+	object->grant.device_name = object->grant.provider;
 }
 
 static struct route route_of(const struct path_record *record)

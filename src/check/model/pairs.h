@@ -29,7 +29,7 @@ struct pair {
 	struct list transmits; /* open, in the order of their posts */
 	struct origin first_error;
 	bool drained; /* the program put it in the error state */
-	uint64_t reads, flushed;
+	uint64_t reads, flushed, unsignalled;
 	/* The rules' own: its connection has been looked at, and its failure is in a finding. */
 	bool examined, accused;
 };

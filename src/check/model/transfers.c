@@ -121,8 +121,16 @@ static struct operation *create(struct model *model, struct object *endpoint,
 	return operation;
 }
 
+static bool is_owed(const struct operation *operation)
+{
+	return operation->action != ACTION_RECEIVE && operation->signalled &&
+	       operation->completions;
+}
+
 static void unlist(struct model *model, struct operation *operation)
 {
+	if (is_owed(operation))
+		operation->completions->queue->owed--;
 	if (operation->action == ACTION_RECEIVE) {
 		list_unlink(&operation->waiting);
 		mailbox_of(operation->endpoint)->emptied = model->now;
@@ -149,6 +157,26 @@ const struct operation *transfers_finished(const struct process *process, uint64
 	const struct operation *operation = process->finished[hash_mix(context) % RECENT_CONTEXTS];
 
 	return operation && operation->context == context ? operation : NULL;
+}
+
+const struct operation *transfers_sharer(const struct operation *operation)
+{
+	const struct endpoint *endpoint = operation->endpoint->endpoint;
+
+	for (enum side side = SIDE_TRANSMIT; side <= SIDE_RECEIVE; side++) {
+		const struct operation *other =
+			list_first(index_find(&operation->origin.process->by_context,
+					      context_key(endpoint->shares_receives
+								  ? NULL
+								  : endpoint->completions[side],
+							  side, operation->context)),
+				   struct operation, by_context);
+
+		if (other && other != operation && other->endpoint->closed == NEVER &&
+		    !other->cancelled && !other->uncertain)
+			return other;
+	}
+	return NULL;
 }
 
 void transfers_finish(struct model *model, struct operation *operation)
@@ -185,6 +213,8 @@ static void keep_open(struct model *model, struct operation *operation)
 			  context_key(operation->completions, side_of(operation->action),
 				      operation->context),
 			  &operation->by_context);
+	if (is_owed(operation))
+		operation->completions->queue->owed++;
 	if (pair)
 		list_append(&pair->transmits, &operation->counted);
 	else if (!operation->signalled)
@@ -201,6 +231,8 @@ void transfers_deliver(struct model *model, struct operation *operation, struct 
 	struct channel *channel =
 		model_channel(model, operation->origin.process, target->opened.process);
 
+	model_join_runs(model, operation->origin.process, target->opened.process);
+	target->opened.process->addressed = true;
 	operation->target = target;
 	operation->messages_before = channel->messages;
 	channel->messages += operation->action == ACTION_SEND;
@@ -271,6 +303,7 @@ void transfers_post(struct model *model, const struct post_record *record)
 	enum action action = call_table[record->head.call].action;
 
 	model->tally.operations += !record->head.result;
+	model->process->tried_to_post = true;
 	if (!endpoint) {
 		/* It was opened before a fork, or in a part of the tape that is lost. */
 		model->process->opaque = true;
@@ -288,10 +321,13 @@ void transfers_post(struct model *model, const struct post_record *record)
 
 	keep_open(model, operation);
 	races_note_post(operation);
-	if (action == ACTION_RECEIVE)
+	if (action == ACTION_RECEIVE) {
 		await_message(operation);
-	else
+	} else {
+		operation_release(model, model->process->last_transmit);
+		model->process->last_transmit = operation_hold(operation);
 		route(model, operation);
+	}
 	NOTIFY(model, posted, operation);
 	operation_release(model, operation);
 }
@@ -411,6 +447,9 @@ void transfers_complete(struct model *model, const struct completion_record *rec
 	if (!operation && !queue->grant.device)
 		operation = find_orphaned(model->process, queue, record);
 	queues_progress(model, queue->queue);
+	if (record->err && record_error(record->err) != ECANCELED &&
+	    record_error(record->err) != ENOMSG)
+		model->process->last_error = model->now;
 	/* Its CQ does not name the QP, and the operation does. */
 	if (operation && !qp && pair_of(operation->endpoint) && operation->action != ACTION_RECEIVE)
 		pairs_complete(model, operation->endpoint, queue, record);
@@ -452,6 +491,7 @@ void transfers_release(struct model *model, struct process *process)
 {
 	list_each_safe(operation, &process->open, struct operation, open)
 		unlist(model, operation);
+	operation_release(model, process->last_transmit);
 	for (size_t i = 0; i < RECENT_CONTEXTS; i++)
 		operation_release(model, process->finished[i]);
 	map_each(slot, &process->silent_reads)

@@ -69,6 +69,8 @@ static bool peer_failed_first(const struct model *model, const struct object *qp
 static bool is_expected(const struct model *model, const struct operation *operation,
 			const struct object *qp, int64_t error)
 {
+	if (error == OFI_EOVERRUN)
+		return true; /* another rule has it */
 	if (error == ENOMSG)
 		return !operation || operation->peeks;
 	if (error != ECANCELED)
@@ -91,7 +93,7 @@ static void tell_of_peer(struct inquiry *inquiry, struct finding *finding,
 	else if (peer && pair_of(peer)->drained)
 		finding_add(finding, "%s had put its QP in the error state",
 			    say_process(inquiry, peer->opened.process).text);
-	map_put(&inquiry->memory, (uintptr_t)qp, finding);
+	*(struct finding **)map_obtain(&inquiry->memory, (uintptr_t)qp, sizeof(void *)) = finding;
 }
 
 static void on_completed(void *self, struct model *model, struct operation *operation,
@@ -151,7 +153,8 @@ static void on_record(void *self, struct model *model, const struct record *reco
 	struct inquiry *inquiry = self;
 	bool of_verbs = record->call == CALL_IBV_ASYNC_EVENT;
 
-	if (record->call != CALL_EQ_ERROR && !(of_verbs && as_event(record)->err))
+	if (record->call != CALL_EQ_ERROR &&
+	    !(of_verbs && as_event(record)->err && as_async(record)->type != VERBS_EVENT_CQ_ERR))
 		return;
 
 	int64_t error = record_error(as_event(record)->err);
@@ -180,14 +183,14 @@ static void on_finished(void *self, struct model *model)
 	for (size_t i = 0; i < model_size(model); i++) {
 		map_each(slot, &model->processes[i].objects) {
 			const struct pair *pair = pair_of(slot->value);
-			struct finding *finding =
+			struct finding **finding =
 				pair && pair->flushed
 					? map_get(&inquiry->memory, (uintptr_t)slot->value)
 					: NULL;
 
 			if (finding)
 				finding_add(
-					finding, "the QP then flushed %s",
+					*finding, "the QP then flushed %s",
 					phrase_count(pair->flushed, "request", "requests").text);
 		}
 	}

@@ -1,326 +1,353 @@
-/* Something was still open where the tape ends, after its process had waited for it. */
-#include "check/model/matching.h"
-#include "check/model/queues.h"
-#include "check/rules/rules.h"
+/* Processes waited in vain. Those that wait for the same root, or the same cycle, are one finding.
+ */
+#include "check/model/pairs.h"
+#include "check/rules/waits.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
-enum { MAX_TRIED = 4096 };
+enum { NAMED_PROCESSES = 4, TOLD_IN_CYCLE = 3, TOLD_BYSTANDERS = 2 };
 
-struct stall {
-	struct origin origin;
-	struct phrase what, cause;
-	const char *awaited; /* "the completion of ", or the like */
-	const struct queue *queue;
-	const struct operation *other;
-	int64_t waited;
-	enum blame blame;
+#define NOBODY SIZE_MAX
+
+struct hang {
+	struct inquiry *inquiry;
+	const struct model *model;
+	struct wait *waits;
+	/* By process: where following the waits ends. That of a cycle is its lowest member. */
+	size_t *roots;
+	bool *in_cycle;
 };
 
-static void report(struct inquiry *inquiry, const struct stall *stall)
+static bool waits(const struct hang *hang, size_t index)
 {
-	const struct process *process = stall->origin.process;
-	const struct queue *queue = stall->queue;
-	bool unread_error = queue && queue->error_waits_since != NEVER;
-	struct finding *finding =
-		report_add(inquiry->report, FINDING_STALL, key_of_origin(inquiry, &stall->origin),
-			   SEVERITY_ERROR, unread_error ? BLAME_APPLICATION : stall->blame,
-			   stall->origin.time);
+	return hang->waits[index].origin.process && !hang->waits[index].explained;
+}
 
-	if (!finding)
-		return;
-	finding->waited = true;
-	finding->summary =
-		phrase("%s waited %s in vain for %s%s", say_process(inquiry, process).text,
-		       phrase_duration(stall->waited).text, stall->awaited, stall->what.text);
-	finding_add(finding, "%s", say_event(inquiry, &stall->origin, stall->what.text).text);
-	if (queue && queue->last_poll.process && queue->last_poll.time != stall->origin.time)
+static size_t next_of(const struct hang *hang, size_t index)
+{
+	return waits(hang, index) && hang->waits[index].on ? hang->waits[index].on->index : NOBODY;
+}
+
+static void find_root(struct hang *hang, size_t start)
+{
+	size_t at = start, steps = model_size(hang->model);
+
+	while (next_of(hang, at) != NOBODY && hang->roots[at] == NOBODY && steps--)
+		at = next_of(hang, at);
+
+	size_t root = hang->roots[at] == NOBODY ? at : hang->roots[at];
+
+	for (bool cycle = hang->roots[at] == NOBODY && next_of(hang, at) != NOBODY;
+	     cycle && !hang->in_cycle[at]; at = next_of(hang, at)) {
+		hang->in_cycle[at] = true;
+		root = MIN(root, at);
+	}
+	for (at = start; at != NOBODY && hang->roots[at] == NOBODY; at = next_of(hang, at))
+		hang->roots[at] = root;
+}
+
+static struct phrase name_of(const struct hang *hang, size_t index)
+{
+	return say_process(hang->inquiry, &hang->model->processes[index]);
+}
+
+static struct phrase say_state(const struct hang *hang, size_t index)
+{
+	const struct process *process = &hang->model->processes[index];
+	enum state state = state_of(hang->model, process);
+
+	if (state == STATE_GONE || state == STATE_UNKNOWN)
+		return say_ending(process);
+	return phrase("%s %s%s", process->tape->running ? "is" : "was", state_name(state),
+		      state >= STATE_COMPUTING ? " outside the library" : "");
+}
+
+/* "rank 1, rank 2 and 7 more" */
+static struct phrase say_some(const struct hang *hang,
+			      bool (*chosen)(const struct hang *, size_t, size_t), size_t root,
+			      uint64_t *count)
+{
+	struct phrase names = {{0}};
+
+	*count = 0;
+	for (size_t i = 0; i < model_size(hang->model); i++)
+		if (chosen(hang, i, root) && (*count)++ < NAMED_PROCESSES)
+			phrase_add(&names, "%s%s", *count > 1 ? ", " : "", name_of(hang, i).text);
+	if (*count > NAMED_PROCESSES)
+		phrase_add(&names, " and %" PRIu64 " more", *count - NAMED_PROCESSES);
+	return names;
+}
+
+static bool is_member(const struct hang *hang, size_t index, size_t root)
+{
+	return hang->roots[index] == root && waits(hang, index);
+}
+
+static bool is_behind(const struct hang *hang, size_t index, size_t root)
+{
+	return is_member(hang, index, root) && !hang->in_cycle[index] && index != root &&
+	       (waits(hang, root) || next_of(hang, index) != root);
+}
+
+static bool waits_directly(const struct hang *hang, size_t index, size_t root)
+{
+	return next_of(hang, index) == root;
+}
+
+static void tell_wait(const struct hang *hang, struct finding *finding, size_t index, bool in_full)
+{
+	const struct wait *wait = &hang->waits[index];
+	const struct process *process = wait->origin.process;
+	const struct queue *queue = wait->queue;
+	struct phrase what = wait->what;
+
+	if (wait->count > 1)
+		phrase_add(&what, ", and %" PRIu64 " more behind it", wait->count - 1);
+	finding_add(finding, "%s", say_event(hang->inquiry, &wait->origin, what.text).text);
+	if (in_full && queue && queue->last_poll.process &&
+	    queue->last_poll.time != wait->origin.time)
 		finding_add(finding, "%s",
-			    say_event(inquiry, &queue->last_poll,
+			    say_event(hang->inquiry, &queue->last_poll,
 				      phrase("last polled with %s",
 					     call_table[queue->last_poll.call].name)
 					      .text)
 				    .text);
-	if (unread_error)
+	if (queue && queue->error_waits_since != NEVER)
 		finding_add(finding,
 			    "an error has waited in that queue since %s, and nobody read it",
 			    say_moment(queue->error_waits_since).text);
-	if (stall->cause.text[0])
-		finding_add(finding, "%s", stall->cause.text);
-	if (stall->other)
-		finding_add(finding, "%s", say_post(inquiry, stall->other).text);
-	finding_add(finding, "%s %s", say_process(inquiry, process).text, say_ending(process).text);
+	if (process->last_error && process->last_error == process->last_progress)
+		finding_add(finding, "the last thing that it got was an error, at %s",
+			    say_moment(process->last_error).text);
+	if (wait->cause.text[0])
+		finding_add(finding, "%s", wait->cause.text);
+	if (wait->other)
+		finding_add(finding, "%s", say_post(hang->inquiry, wait->other).text);
+	if (in_full && state_of(hang->model, process) < STATE_GONE)
+		finding_add(finding, "%s %s, and %s", name_of(hang, index).text,
+			    say_state(hang, index).text, say_ending(process).text);
+	else if (in_full)
+		finding_add(finding, "%s %s", name_of(hang, index).text, say_ending(process).text);
+}
+
+static void tell_idler(const struct hang *hang, struct finding *finding, size_t index)
+{
+	const struct process *process = &hang->model->processes[index];
+	struct phrase line =
+		phrase("%s %s", name_of(hang, index).text, say_state(hang, index).text);
+
+	if (state_of(hang->model, process) < STATE_GONE)
+		phrase_add(&line, ", and %s", say_ending(process).text);
+	if (process->last_call.process)
+		vector_push(&finding->mentions,
+			    (struct mention){finding->evidence.count, index,
+					     process->last_call.call, process->last_call.time});
+	if (process->last_call.process)
+		phrase_add(&line, "; its last call was %s at %s%s%s",
+			   call_table[process->last_call.call].name,
+			   say_moment(process->busy_until).text,
+			   *say_site(hang->inquiry, &process->last_call) ? ", in " : "",
+			   say_site(hang->inquiry, &process->last_call));
+	finding_add(finding, "%s", line.text);
+}
+
+static void tell_cycle(const struct hang *hang, struct finding *finding, size_t root)
+{
+	size_t length = 0, at = root;
+
+	finding->summary = phrase("deadlock: %s", name_of(hang, root).text);
+	do {
+		if (length < TOLD_IN_CYCLE)
+			tell_wait(hang, finding, at, !length);
+		at = next_of(hang, at);
+		if (length++ < NAMED_PROCESSES)
+			phrase_add(&finding->summary, "%s waits for %s",
+				   length > 1 ? ", which" : "", name_of(hang, at).text);
+	} while (at != root);
+	if (length > NAMED_PROCESSES)
+		phrase_add(&finding->summary, ", and so on round a cycle of %zu", length);
+	finding->advice = phrase("Each waits for the next to act first. Look at what one of them "
+				 "should have done before it began to wait.");
+}
+
+static void tell_root_that_does_not_wait(const struct hang *hang, struct finding *finding,
+					 size_t root)
+{
+	size_t first = 0;
+	uint64_t count;
+	struct phrase names = say_some(hang, waits_directly, root, &count);
+
+	while (!waits_directly(hang, first, root))
+		first++;
+
+	const struct wait *wait = &hang->waits[first];
+
+	finding->summary = phrase("%s waited %s in vain for %s, which %s", names.text,
+				  phrase_duration(wait->waited).text, name_of(hang, root).text,
+				  say_state(hang, root).text);
+	tell_idler(hang, finding, root);
+	tell_wait(hang, finding, first, true);
+	finding->advice = phrase(
+		"Start from what %s was doing; fabtape dump --process %zu shows its last calls.",
+		name_of(hang, root).text, root);
+}
+
+static bool is_bystander(const struct hang *hang, size_t index, size_t root)
+{
+	const struct process *processes = hang->model->processes;
+
+	return !hang->waits[index].origin.process && processes[index].run == processes[root].run;
+}
+
+static void tell_root_that_waits(const struct hang *hang, struct finding *finding, size_t root)
+{
+	const struct wait *wait = &hang->waits[root];
+	uint64_t idlers = 0;
+	struct phrase names = say_some(hang, is_bystander, root, &idlers);
+
+	finding->summary =
+		phrase("%s waited %s in vain for %s%s", name_of(hang, root).text,
+		       phrase_duration(wait->waited).text, wait->awaited, wait->what.text);
+	/* A receive that any process could answer: those that do not wait are the suspects. */
+	for (size_t i = 0, told = 0;
+	     !wait->cause.text[0] && i < model_size(hang->model) && told < TOLD_BYSTANDERS; i++) {
+		if (!is_bystander(hang, i, root))
+			continue;
+		if (!told++)
+			phrase_add(&finding->summary, "; only %s did not wait", names.text);
+		tell_idler(hang, finding, i);
+	}
+	tell_wait(hang, finding, root, true);
 	finding->advice =
 		phrase(finding->blame == BLAME_PROVIDER
 			       ? "Both sides did their part. Replay on another provider or version."
-			       : "Start from what the other side was doing; fabtape dump shows its "
-				 "last calls.");
+		       : finding->blame ? "Mend that, and the wait can end."
+					: "Start from what the other side was doing; fabtape dump "
+					  "shows its last calls.");
 }
 
-static bool has_receive_for(const struct operation *send)
+static enum blame blame_of(const struct hang *hang, size_t root)
 {
-	unsigned left = MAX_TRIED;
+	const struct wait *wait = &hang->waits[root];
+	enum blame blame = BLAME_UNKNOWN;
 
-	list_each(receive, &mailbox_of(send->target)->receives, struct operation, waiting)
-		if (!left-- || receive_accepts(receive, send))
-			return true;
-	return mailbox_of(send->target)->blind;
+	if (wait->queue && wait->queue->error_waits_since != NEVER)
+		return BLAME_APPLICATION;
+	/* A receive may be only one of several things that a process waits for, so a cycle needs
+	 * more. */
+	for (size_t i = 0; i < model_size(hang->model) && !blame; i++)
+		if (is_member(hang, i, root) && (i == root || !is_behind(hang, i, root)))
+			blame = hang->waits[i].blame;
+	return blame;
 }
 
-static void explain_transmit(struct inquiry *inquiry, const struct operation *operation,
-			     struct stall *stall)
+static uint64_t key_of(const struct hang *hang, size_t root)
 {
-	const struct object *target = operation->target;
+	const struct process *process = &hang->model->processes[root];
 
-	if (!target || !is_whole(target->opened.process)) {
-		stall->cause = phrase("there is no whole tape of the other side");
+	if (!waits(hang, root))
+		return hash_pair(
+			key_of_origin(
+				hang->inquiry,
+				process->last_call.process
+					? &process->last_call
+					: &(struct origin){.process = (struct process *)process}),
+			state_of(hang->model, process));
+	/* Receives with no cause and no sender are all alike, whatever their sites. */
+	if (!hang->waits[root].cause.text[0] && !hang->in_cycle[root])
+		return call_table[hang->waits[root].origin.call].action;
+	return key_of_origin(hang->inquiry, &hang->waits[root].origin) + hang->in_cycle[root];
+}
+
+static void report(const struct hang *hang, size_t root)
+{
+	uint64_t members, behind;
+	int64_t since = NEVER;
+
+	say_some(hang, is_member, root, &members);
+	for (size_t i = 0; i < model_size(hang->model); i++)
+		since = is_member(hang, i, root) ? MIN(since, hang->waits[i].origin.time) : since;
+	/* What others wait for behind another finding's operation is that finding's consequence. */
+	if (!members || hang->waits[root].explained)
 		return;
+
+	struct finding *finding =
+		report_add(hang->inquiry->report, FINDING_STALL, key_of(hang, root), SEVERITY_ERROR,
+			   blame_of(hang, root), since);
+
+	for (uint64_t i = 1; i < members; i++)
+		report_add(hang->inquiry->report, FINDING_STALL, key_of(hang, root), SEVERITY_ERROR,
+			   blame_of(hang, root), since);
+	if (!finding)
+		return;
+	finding->waited = true;
+	finding->weight =
+		hang->in_cycle[root] || !waits(hang, root) || hang->waits[root].cause.text[0]
+			? (int64_t)members
+			: 0;
+	if (hang->in_cycle[root])
+		tell_cycle(hang, finding, root);
+	else if (!waits(hang, root))
+		tell_root_that_does_not_wait(hang, finding, root);
+	else
+		tell_root_that_waits(hang, finding, root);
+
+	struct phrase others = say_some(hang, is_behind, root, &behind);
+
+	if (behind)
+		finding_add(finding, "%s in turn: %s",
+			    phrase_count(behind, "more process waits", "more processes wait").text,
+			    others.text);
+}
+
+static void list_processes(const struct hang *hang)
+{
+	for (size_t i = 0; i < model_size(hang->model); i++) {
+		const struct wait *wait = &hang->waits[i];
+		const struct process *process = &hang->model->processes[i];
+		const struct origin *origin =
+			wait->origin.process ? &wait->origin : &process->last_call;
+
+		vector_push(&hang->inquiry->report->standstill,
+			    (struct standing){
+				    format("%s", name_of(hang, i).text),
+				    state_name(state_of(hang->model, process)),
+				    wait->origin.process
+					    ? format("%s%s", wait->awaited, wait->what.text)
+					    : NULL,
+				    format("%s",
+					   origin->process ? say_site(hang->inquiry, origin) : ""),
+				    wait->origin.process ? origin->time : process->busy_until,
+				    wait->on ? (int64_t)wait->on->index : -1});
 	}
-
-	const struct process *peer = target->opened.process;
-	struct phrase name = say_process(inquiry, peer);
-	struct spell since = {operation->origin.time, NEVER};
-	bool polled = !target->grant.manual_progress ||
-		      endpoint_attended(target, &stall->queue->attention, since) >= WAITING / 2;
-
-	if (!object_alive(target, operation->origin.time + WAITING / 2)) {
-		stall->cause = phrase("%s had closed its endpoint or was gone; it %s", name.text,
-				      say_ending(peer).text);
-	} else if (!polled) {
-		stall->cause =
-			phrase("%s hardly polled meanwhile, and its provider needs manual progress",
-			       name.text);
-		stall->blame = BLAME_APPLICATION;
-	} else if (operation->arrived != NEVER) {
-		stall->cause = phrase("%s received it at %s, and both sides went on polling",
-				      name.text, say_moment(operation->arrived).text);
-		stall->blame = BLAME_PROVIDER;
-	} else if (operation->action == ACTION_SEND && !has_receive_for(operation)) {
-		stall->cause = phrase("%s has no receive posted that matches it", name.text);
-		stall->blame = BLAME_APPLICATION;
-	}
-}
-
-static bool examine_transmit(struct inquiry *inquiry, const struct operation *operation)
-{
-	const struct process *process = operation->origin.process;
-	const struct object *queue =
-		operation->signalled ? operation->completions : operation->counter;
-
-	/* A counter cannot say which operation is missing, or whether the program cared. */
-	if (!queue || (!operation->signalled && (!process->failed || queue->queue->counts_others ||
-						 operation->counted.next)))
-		return false;
-
-	struct stall stall = {.origin = operation->origin,
-			      .queue = queue->queue,
-			      .waited = queue_waited(queue->queue, operation->origin.time)};
-
-	if (stall.waited < WAITING ||
-	    operation->endpoint->closed < operation->origin.time + WAITING)
-		return false;
-	stall.awaited = "the completion of ";
-	stall.what = say_operation(inquiry, operation);
-	explain_transmit(inquiry, operation, &stall);
-	report(inquiry, &stall);
-	return true;
-}
-
-static const struct queue *queue_of_receive(const struct operation *receive,
-					    const struct operation *send)
-{
-	const struct object *queue = receive->signalled ? receive->completions : receive->counter;
-
-	if (!queue && send)
-		queue = send->target->endpoint->completions[SIDE_RECEIVE];
-	return queue ? queue->queue : NULL;
-}
-
-static const struct operation *nearest_receive(const struct mailbox *mailbox,
-					       const struct operation *send)
-{
-	const struct operation *nearest = NULL;
-	int fewest = INT32_MAX;
-	unsigned left = MAX_TRIED;
-
-	list_each(receive, &mailbox->receives, struct operation, waiting) {
-		int bits = __builtin_popcountll((receive->tag ^ send->tag) & ~receive->ignore);
-
-		if (!left-- || receive_accepts(receive, send))
-			return NULL;
-		if (receive->tagged && !receive->cancelled && bits <= fewest) {
-			nearest = receive;
-			fewest = bits;
-		}
-	}
-	return nearest;
-}
-
-static bool examine_near_miss(struct inquiry *inquiry, const struct mailbox *mailbox)
-{
-	unsigned left = MAX_TRIED;
-
-	if (mailbox->blind || mailbox->murky || mailbox->claimed || mailbox->guessed)
-		return false;
-	list_each_safe(send, &mailbox->sends, struct operation, waiting) {
-		const struct operation *receive =
-			left-- && send->tagged && !send->failed && !send->accused
-				? nearest_receive(mailbox, send)
-				: NULL;
-		const struct queue *queue = receive ? queue_of_receive(receive, send) : NULL;
-		struct spell since = {receive ? MAX(send->origin.time, receive->origin.time) : 0,
-				      NEVER};
-
-		if (left == UINT32_MAX)
-			break;
-		/* The wait must be the last thing that happened there, or the program got what it
-		 * wanted. */
-		if (!queue || queue_waited(queue, MAX(since.start, queue->last_progress)) < WAITING)
-			continue;
-		send->accused = true;
-		report(inquiry,
-		       &(struct stall){
-			       .origin = receive->origin,
-			       .awaited = "a message for ",
-			       .what = say_operation(inquiry, receive),
-			       .cause = phrase(
-				       "this message was sent there and matches no receive:"),
-			       .queue = queue,
-			       .other = send,
-			       .waited = queue_waited(queue, since.start),
-			       .blame = BLAME_APPLICATION});
-		return true;
-	}
-	return false;
-}
-
-static bool examine_refusals(struct inquiry *inquiry, const struct endpoint *endpoint,
-			     enum side side)
-{
-	const struct origin *first = &endpoint->refusal[side].first;
-	int64_t waited = endpoint->refusal[side].last - first->time;
-
-	/* A program may fill a receive queue until it is refused, and be content. */
-	if (endpoint->refusal[side].count < 3 || waited < WAITING ||
-	    (side == SIDE_RECEIVE && !first->process->failed))
-		return false;
-
-	bool polled =
-		endpoint_attended(endpoint->root, NULL, (struct spell){first->time, NEVER}) > 0 ||
-		endpoint->root->endpoint != endpoint || !endpoint->root->grant.manual_progress;
-
-	report(inquiry,
-	       &(struct stall){
-		       .origin = *first,
-		       .awaited = "the provider to accept ",
-		       .what = phrase("%s", call_table[first->call].name),
-		       .cause = phrase("it was refused with FI_EAGAIN %" PRIu64 " times%s",
-				       endpoint->refusal[side].count,
-				       polled ? "" : ", and no queue was polled between the tries"),
-		       .waited = waited,
-		       .blame = polled ? BLAME_UNKNOWN : BLAME_APPLICATION});
-	return true;
-}
-
-/* Only a process that did not leave by itself shows that it needed what it waited for. */
-static int64_t waited_to_the_end(const struct process *process, const struct queue *queue,
-				 int64_t since)
-{
-	if (!queue || attention_last(&queue->attention) < process->end - WAITING)
-		return 0;
-	return queue_waited(queue, MAX(since, process->last_progress));
-}
-
-static bool examine_receives(struct inquiry *inquiry, const struct process *process)
-{
-	list_each_reverse(receive, &process->open, struct operation, open) {
-		if (receive->action != ACTION_RECEIVE || receive->cancelled ||
-		    receive->endpoint->closed != NEVER)
-			continue;
-		if (mailbox_of(receive->endpoint)->lost_some)
-			return true;
-
-		const struct queue *queue = queue_of_receive(receive, NULL);
-		int64_t waited = waited_to_the_end(process, queue, receive->origin.time);
-
-		if (waited >= WAITING) {
-			report(inquiry, &(struct stall){.origin = receive->origin,
-							.awaited = "a message for ",
-							.what = say_operation(inquiry, receive),
-							.queue = queue,
-							.waited = waited});
-			return true;
-		}
-	}
-	return false;
-}
-
-static void examine_blocked(struct inquiry *inquiry, const struct model *model,
-			    const struct process *process)
-{
-	for (const struct strand *strand = model->strands;
-	     strand < model->strands + model->strand_count; strand++) {
-		const struct origin *call = &strand->blocked;
-		int64_t waited = process->end - MAX(call->time, process->last_progress);
-
-		if (call->process == process && waited >= WAITING)
-			report(inquiry,
-			       &(struct stall){.origin = *call,
-					       .awaited = "the return of ",
-					       .what = phrase("%s", call_table[call->call].name),
-					       .waited = waited});
-	}
-}
-
-static bool examine_near_misses(struct inquiry *inquiry, const struct process *process)
-{
-	bool found = false;
-
-	map_each(slot, &process->objects) {
-		const struct object *object = slot->value;
-
-		if (object->kind == KIND_ENDPOINT)
-			found |= examine_near_miss(inquiry, &object->endpoint->own_mailbox);
-	}
-	return found;
-}
-
-static bool examine_transmits(struct inquiry *inquiry, const struct process *process)
-{
-	bool found = false;
-
-	list_each(operation, &process->open, struct operation, open) {
-		if (operation->action != ACTION_RECEIVE && !operation->cancelled &&
-		    !operation->uncertain)
-			found |= operation->accused || examine_transmit(inquiry, operation);
-	}
-	map_each(slot, &process->objects) {
-		const struct object *object = slot->value;
-
-		/* Refusals behind a stuck operation are its consequence. */
-		if (object->kind == KIND_ENDPOINT && !found)
-			found = examine_refusals(inquiry, object->endpoint, SIDE_TRANSMIT) ||
-				examine_refusals(inquiry, object->endpoint, SIDE_RECEIVE);
-	}
-	return found;
 }
 
 static void on_finished(void *self, struct model *model)
 {
-	bool *explained = allocate(model_size(model), sizeof(*explained));
+	size_t count = model_size(model);
+	struct hang hang = {self, model, allocate(count, sizeof(struct wait)),
+			    allocate(count, sizeof(size_t)), allocate(count, sizeof(bool))};
 
-	for (size_t i = 0; i < model_size(model); i++)
-		explained[i] = !is_whole(&model->processes[i]) ||
-			       examine_near_misses(self, &model->processes[i]);
-	for (size_t i = 0; i < model_size(model); i++) {
-		const struct process *process = &model->processes[i];
-
-		if (!is_whole(process) || examine_transmits(self, process) || explained[i])
-			continue;
-		if (process->killed && !examine_receives(self, process))
-			examine_blocked(self, model, process);
+	for (size_t i = 0; i < count; i++) {
+		hang.waits[i] = wait_of(self, model, &model->processes[i]);
+		hang.roots[i] = NOBODY;
 	}
-	free(explained);
+	/* A send that a near miss has explained since is no wait of its own. */
+	for (size_t i = 0; i < count; i++)
+		if (hang.waits[i].on && hang.waits[hang.waits[i].on->index].other &&
+		    !hang.waits[hang.waits[i].on->index].on)
+			hang.waits[i].cause = (struct phrase){{0}};
+	for (size_t i = 0; i < count; i++)
+		find_root(&hang, i);
+	for (size_t i = 0; i < count; i++)
+		if (hang.roots[i] == i)
+			report(&hang, i);
+	if (report_has(hang.inquiry->report, FINDING_STALL, SEVERITY_ERROR))
+		list_processes(&hang);
+	free(hang.in_cycle);
+	free(hang.roots);
+	free(hang.waits);
 }
 
 const struct observer stall_rule = {.finished = on_finished};

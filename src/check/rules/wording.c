@@ -26,7 +26,7 @@ struct phrase say_moment(int64_t time)
 	return phrase("%.6f s", (double)time / SECOND);
 }
 
-static const char *site_of(struct inquiry *inquiry, const struct origin *origin)
+const char *say_site(struct inquiry *inquiry, const struct origin *origin)
 {
 	size_t index;
 	const struct tapeset *set = naming_set(inquiry, origin->process, &index);
@@ -36,8 +36,13 @@ static const char *site_of(struct inquiry *inquiry, const struct origin *origin)
 
 struct phrase say_event(struct inquiry *inquiry, const struct origin *origin, const char *what)
 {
-	const char *site = site_of(inquiry, origin);
+	const char *site = say_site(inquiry, origin);
+	struct finding *finding = inquiry->report->being_written;
 
+	if (finding)
+		vector_push(&finding->mentions,
+			    (struct mention){finding->evidence.count, origin->process->index,
+					     origin->call, origin->time});
 	return phrase("%s at %s: %s%s%s", say_process(inquiry, origin->process).text,
 		      say_moment(origin->time).text, what, *site ? ", in " : "", site);
 }
@@ -79,6 +84,36 @@ struct phrase say_post(struct inquiry *inquiry, const struct operation *operatio
 	return say_event(inquiry, &operation->origin, say_operation(inquiry, operation).text);
 }
 
+struct phrase say_fields(const struct record *record)
+{
+	const struct shape_info *shape = call_shape(record->call);
+	struct phrase text = {{0}};
+
+	for (unsigned place = HEAD_WORDS; place < shape->words; place++)
+		if (record_words(record)[place] && call_table[record->call].used >> place & 1 &&
+		    shape_field(shape, place)->role != ROLE_OBJECT)
+			phrase_add(&text, "%s%s=%s", text.text[0] ? " " : "",
+				   shape_field(shape, place)->name, name_field(record, place).text);
+	return text;
+}
+
+struct phrase say_request(const struct getinfo_record *call, const struct info_record *hints,
+			  const struct tape *tape)
+{
+	struct phrase text = phrase("API %s", name_value(ROLE_VERSION, call->version).text);
+	struct bytes node = record_bytes(call, call->node),
+		     service = record_bytes(call, call->service);
+
+	if (tape_setting(tape, "FI_PROVIDER"))
+		phrase_add(&text, " FI_PROVIDER=%s", tape_setting(tape, "FI_PROVIDER"));
+	if (node.size)
+		phrase_add(&text, " node=%.*s", (int)node.size, (const char *)node.data);
+	if (service.size)
+		phrase_add(&text, " service=%.*s", (int)service.size, (const char *)service.data);
+	phrase_add(&text, " %s", hints ? say_fields(&hints->head).text : "and no hints");
+	return text;
+}
+
 struct phrase say_error(const struct completion_record *entry)
 {
 	return call_table[entry->head.call].shape == SHAPE_wc
@@ -104,7 +139,7 @@ struct phrase say_ending(const struct process *process)
 
 uint64_t key_of_origin(struct inquiry *inquiry, const struct origin *origin)
 {
-	const char *site = site_of(inquiry, origin);
+	const char *site = say_site(inquiry, origin);
 
 	return hash_pair(origin->call, hash_bytes(site, strcspn(site, "<")));
 }

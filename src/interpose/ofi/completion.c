@@ -1,5 +1,6 @@
 #include "interpose/ofi/completion.h"
 
+#include "runtime/chores.h"
 #include "runtime/look.h"
 #include "runtime/payload.h"
 #include "runtime/readable.h"
@@ -192,7 +193,7 @@ void record_completions(struct thread *thread, enum call call, struct shadow *cq
 		    recorder.options.payload != PAYLOAD_NONE)
 			look_behind(thread, cq, &entry, &delivery);
 	}
-	look_again_if_due(thread, time);
+	chores_after_progress(thread, time);
 }
 
 void record_error_completion(struct thread *thread, struct shadow *cq,

@@ -2,6 +2,7 @@
 #include "interpose/ofi/cq.h"
 
 #include "interpose/ofi/completion.h"
+#include "interpose/ofi/guard.h"
 #include "interpose/ofi/misbehave.h"
 #include "interpose/ofi/poll.h"
 #include "runtime/module.h"
@@ -30,9 +31,16 @@ static inline __attribute__((always_inline)) ssize_t read_now(struct caller call
 
 	if (!thread)
 		return reading_issue(cq, reading);
+	if (cq->heritage.needs_polling)
+		poll_after_absence(thread);
+
+	struct guard *guard = guard_enter(thread, caller, cq, TRANSMIT);
+
 	poll_enter(thread, reading->call, cq->id);
 
 	ssize_t result = issue(cq, reading);
+
+	guard_leave(guard);
 
 	if (result > 0 && reading->entries && reading->count)
 		record_harvest(thread, entry_call, cq, reading, result);

@@ -77,6 +77,12 @@ void domain_adopt(struct shadow *domain, const struct fi_info *info)
 	if (!info)
 		return;
 	domain->heritage.mr_mode = info->domain_attr ? (uint32_t)info->domain_attr->mr_mode : 0;
+	domain->heritage.threading =
+		info->domain_attr ? info->domain_attr->threading : FI_THREAD_UNSPEC;
+	domain->heritage.needs_polling = info->domain_attr && info->fabric_attr &&
+					 info->fabric_attr->prov_name &&
+					 info->domain_attr->data_progress == FI_PROGRESS_MANUAL &&
+					 ofi_moves_data_itself(info->fabric_attr->prov_name);
 	domain->name_size = info->src_addrlen ? info->src_addrlen : info->dest_addrlen;
 	if (compares_its_table(info) || domain->real.domain == edited.table)
 		edit_in_place(domain);

@@ -33,6 +33,19 @@ static void note_library(void *function)
 	modules_note_library((uintptr_t)function, "-fi.so");
 }
 
+static const char *provider_of(const struct fi_info *info)
+{
+	return info->fabric_attr && info->fabric_attr->prov_name ? info->fabric_attr->prov_name
+								 : "";
+}
+
+static bool is_first_of_its_provider(const struct fi_info *offer, const struct fi_info *offers)
+{
+	while (strcmp(provider_of(offers), provider_of(offer)) != 0)
+		offers = offers->next;
+	return offers == offer;
+}
+
 static void record_offers(struct thread *thread, struct getinfo_record *record,
 			  const struct fi_info *offers)
 {
@@ -40,8 +53,9 @@ static void record_offers(struct thread *thread, struct getinfo_record *record,
 
 	for (const struct fi_info *offer = offers; offer; offer = offer->next)
 		record->offers++;
-	for (const struct fi_info *offer = offers; offer && left--; offer = offer->next)
-		record_info(thread, CALL_OFFER, offer);
+	for (const struct fi_info *offer = offers; offer; offer = offer->next, left -= left != 0)
+		if (left || is_first_of_its_provider(offer, offers))
+			record_info(thread, CALL_OFFER, offer);
 }
 
 static int wrap_getinfo(struct caller caller, const char *abi, uint32_t version, const char *node,

@@ -41,7 +41,14 @@ struct heritage {
 	bool selective[2];
 	struct shadow *cq[2];
 	uint32_t prefix, addr_format, mr_mode;
+	enum fi_threading threading;
+	bool needs_polling; /* nothing lands unless the program makes a call */
 	bool may_be_device, connected, counts_writes;
+};
+
+/* The thread that is in a call which the granted threading lets no other join. */
+struct guard {
+	_Atomic uint32_t thread;
 };
 
 struct shadow {
@@ -87,8 +94,8 @@ struct shadow {
 	size_t name_size;     /* of a domain's addresses */
 	_Atomic uint64_t next_index;  /* of an AV */
 	struct pending_table pending; /* of a CQ, or of a domain's shared receive contexts */
+	struct guard guards[2];
 	struct link link;
-
 	void *copies[][TABLE_WORDS];
 };
 

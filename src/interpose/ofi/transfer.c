@@ -1,9 +1,10 @@
 #include "interpose/ofi/transfer.h"
 
 #include "interpose/ofi/completion.h"
+#include "interpose/ofi/guard.h"
 #include "interpose/ofi/misbehave.h"
+#include "runtime/chores.h"
 #include "runtime/fold.h"
-#include "runtime/look.h"
 #include "runtime/payload.h"
 #include "runtime/readable.h"
 #include "runtime/site.h"
@@ -266,7 +267,7 @@ static ssize_t record_transfer(struct thread *thread, const struct transfer *tra
 	if (late && !result)
 		add_sum(record, transfer, blocks);
 	thread->fold_count = 0;
-	look_again_if_due(thread, record->head.time);
+	chores_after_progress(thread, record->head.time);
 	return result;
 }
 
@@ -287,7 +288,10 @@ ssize_t transfer(struct caller caller, struct fid_ep *ep, const struct post *pos
 	if (table)
 		expect_completion(&transfer, table, side);
 
+	struct guard *guard = guard_enter(thread, caller, endpoint, direction_of(post->call));
 	ssize_t result = record_transfer(thread, &transfer, site_of(thread, caller));
+
+	guard_leave(guard);
 
 	if (table && result)
 		pending_take(table, (uintptr_t)post->context, side, true, &(struct pending){0});

@@ -2,6 +2,7 @@
 #include "interpose/verbs/misbehave.h"
 #include "interpose/verbs/requests.h"
 #include "interpose/verbs/slots.h"
+#include "runtime/chores.h"
 #include "runtime/look.h"
 #include "runtime/payload.h"
 #include "runtime/poll.h"
@@ -164,7 +165,7 @@ static void record_entry(struct thread *thread, struct entry *entry, struct reco
 	if (atomic_load_explicit(&exposure_count, memory_order_relaxed) && !record->status &&
 	    recorder.options.payload != PAYLOAD_NONE)
 		look_behind(thread, entry, record->data);
-	look_again_if_due(thread, head.time);
+	chores_after_progress(thread, head.time);
 }
 
 int slot_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *entries)

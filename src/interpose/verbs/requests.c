@@ -1,8 +1,8 @@
 #include "interpose/verbs/requests.h"
 
 #include "interpose/verbs/slots.h"
+#include "runtime/chores.h"
 #include "runtime/fold.h"
-#include "runtime/look.h"
 #include "runtime/payload.h"
 #include "runtime/readable.h"
 
@@ -313,5 +313,5 @@ void batch_finish(struct batch *batch, uint32_t accepted, int error)
 		return;
 	}
 	thread->fold_count = 0;
-	look_again_if_due(thread, record->head.time);
+	chores_after_progress(thread, record->head.time);
 }

@@ -1,4 +1,5 @@
 /* Hands each step to the part that takes it. */
+#include "api/ofi/info.h"
 #include "replay/ofi/backend.h"
 
 static void change_counter(struct player *player, const struct control_record *record)
@@ -83,6 +84,29 @@ void backend_play(struct player *player, const struct record *record)
 			break;
 		play_setup(player, record);
 		break;
+	}
+}
+
+void backend_retry(struct player *player, const struct record *record)
+{
+	struct fi_info *offers = NULL;
+	struct fid_mr *mr;
+
+	if (record->call == CALL_GETINFO) {
+		worker_require(record,
+			       info_ask(as_getinfo(record), player->details.info, false, &offers));
+		fi_freeinfo(offers);
+	} else if (call_table[record->call].action == ACTION_REGISTER) {
+		const struct object *domain = object_find(player, as_region(record)->parent);
+		struct iovec memory = worker_reserve(player, as_region(record));
+
+		if (domain->kind == OBJECT_DOMAIN)
+			worker_require(record,
+				       fi_mr_reg((struct fid_domain *)domain->fid, memory.iov_base,
+						 memory.iov_len, as_region(record)->access, 0,
+						 regions_fresh_key(), 0, &mr, NULL));
+	} else {
+		play_setup(player, record);
 	}
 }
 

@@ -264,6 +264,8 @@ void posts_play(struct player *player, const struct post_record *record)
 	operation->posting = true;
 	post_until_accepted(player, operation, &record->head);
 	operation->posting = false;
+	if (operation->buffer.bytes)
+		payload_spoil(player, operation->buffer.bytes, operation->buffer.len);
 	if (injected || (operation->done && !operation->awaited && !operation->multi))
 		destroy(operation);
 	else if (!signalled && !operation->multi && !operation->done)

@@ -17,7 +17,7 @@ struct object *object_find(struct player *player, uint64_t id, enum object_kind 
 	/* Another thread may be about to make it. */
 	if (!AWAIT(player, worker.threaded ? REQUIRED : 0, (void)0, map_get(&worker.objects, id)))
 		worker_diverge("object %" PRIu64 " was made before a fork, by a driver's own call, "
-						 "or where the tape has a gap",
+			       "or where the tape has a gap",
 			       id);
 
 	struct object *object = map_get(&worker.objects, id);
@@ -234,6 +234,24 @@ void backend_play(struct player *player, const struct record *record)
 		control(player, as_control(record));
 	else if (action == ACTION_CLOSE)
 		destroy(player, as_control(record)->object);
+}
+
+void backend_retry(struct player *player, const struct record *record)
+{
+	enum action action = call_table[record->call].action;
+
+	if (action == ACTION_REGISTER) {
+		const struct object *pd = object_find(player, as_memory(record)->parent, OBJECT_PD);
+		struct iovec memory = worker_reserve(player, as_region(record));
+
+		if (!ibv_reg_mr(pd->pd, memory.iov_base, memory.iov_len,
+				(unsigned)(as_memory(record)->rights & KEPT_RIGHTS)))
+			worker_require(record, -errno);
+	} else if (action == ACTION_OPEN) {
+		create(player, as_open(record));
+	} else if (action == ACTION_MODIFY) {
+		pairs_modify(player, as_path(record));
+	}
 }
 
 /* The kernel takes back all that verbs has given. */

@@ -179,7 +179,8 @@ static void build(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr)
 	struct ibv_data_buf pieces[MAX_PIECES];
 
 	qp->wr_id = wr->wr_id;
-	qp->wr_flags = wr->send_flags & ~(unsigned)IBV_SEND_INLINE;
+	/* Soft-RoCE needs IBV_SEND_INLINE here too, and the others ignore it. */
+	qp->wr_flags = wr->send_flags;
 	if (wr->opcode == IBV_WR_SEND)
 		ibv_wr_send(qp);
 	else if (wr->opcode == IBV_WR_SEND_WITH_IMM)
@@ -332,8 +333,12 @@ void posts_play(struct player *player, const struct request_record *record)
 		post_chain(player, head);
 	if (!head->result || record_unfinished(head))
 		vector_push(&chain, compose(player, owner, record));
-	if (chain.count && (head->result || record->index + 1 >= record->count))
+	if (chain.count && (head->result || record->index + 1 >= record->count)) {
+		struct buffer last = chain.items[chain.count - 1]->buffer;
+
 		post_chain(player, head);
+		payload_spoil(player, last.bytes, last.len);
+	}
 	if (record_refused(head))
 		play_refusal(player, owner, record);
 }

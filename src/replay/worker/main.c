@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -52,12 +53,32 @@ void worker_diverge(const char *pattern, ...)
 
 void worker_require(const struct record *record, int64_t result)
 {
+	/* Only a fatal call is made again after it failed, and the worker ends as the program did.
+	 */
+	if (result < 0 && record->result < 0 && !record_unfinished(record)) {
+		board_halt(&worker.board, worker.plan->process, OUTCOME_RAN, (struct phrase){{0}});
+		leave(false, EXIT_FAILURE);
+	}
 	if (result < 0 && record->result >= 0)
 		worker_diverge(
 			"%s failed with %s; it had succeeded at %.6f s of the recording",
 			call_table[record->call].name,
 			name_result(&(struct record){.call = record->call, .result = result}).text,
 			(double)record->time / SECOND);
+}
+
+struct iovec worker_reserve(struct player *player, const struct region_record *record)
+{
+	uint64_t before = script_note_with(player, NOTE_FATAL)->value;
+	size_t len = MAX(MIN(before, MAX_ARENA) + MIN(record->len, MAX_ARENA), 1);
+	void *memory = len > MAX_ARENA ? MAP_FAILED
+				       : mmap(NULL, len, PROT_READ | PROT_WRITE,
+					      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (memory == MAP_FAILED)
+		worker_diverge("no room to register %s; a replay allows %s",
+			       phrase_size(before + record->len).text, phrase_size(MAX_ARENA).text);
+	return (struct iovec){memory, len};
 }
 
 void worker_obey_halt(void)

@@ -27,3 +27,10 @@ uint64_t payload_fill(struct player *player, unsigned char *payload, size_t len)
 	}
 	return label;
 }
+
+void payload_spoil(struct player *player, unsigned char *payload, size_t len)
+{
+	if (worker.plan->rechecks && script_note_with(player, NOTE_REUSED))
+		for (size_t i = 0; i < len; i++)
+			payload[i] = (unsigned char)~payload[i];
+}

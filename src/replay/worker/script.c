@@ -44,7 +44,7 @@ static bool is_step(enum action action)
 	switch (action) {
 	case ACTION_FACT:
 	case ACTION_DETAIL:
-	case ACTION_PAUSE:
+	case ACTION_REMARK:
 	case ACTION_GETINFO:
 	case ACTION_PORT:
 	case ACTION_BYPASS:
@@ -84,6 +84,12 @@ static void take_step(struct player *player, const struct record *record)
 	bool reads_queue =
 		action == ACTION_POLL || action == ACTION_COMPLETION || action == ACTION_EVENT;
 
+	if (record->result && script_note_with(player, NOTE_FATAL)) {
+		go_to(player, record->time);
+		script_mark(record->site, 0);
+		backend_retry(player, record);
+		return;
+	}
 	/* The rest of a long hang would show nothing new. */
 	if (!is_step(action) || call_has(record->call, TRAIT_VERBS) != worker.plan->uses_verbs ||
 	    (record->time > worker.plan->cutoff && record_in_vain(record)))

@@ -15,6 +15,7 @@
 #include "replay/board.h"
 
 #include <pthread.h>
+#include <sys/uio.h>
 
 enum { MAX_HABITS = 32, MAX_PIECES = 8 };
 
@@ -82,6 +83,8 @@ _Noreturn void worker_stop(enum outcome outcome, struct phrase message);
 _Noreturn void worker_diverge(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
 /* Diverges if a call that succeeded in the recording has failed. */
 void worker_require(const struct record *record, int64_t result);
+/* For backend_retry: untouched memory as large as all that the program wanted registered. */
+struct iovec worker_reserve(struct player *player, const struct region_record *record);
 void worker_obey_halt(void);
 void worker_published(void);
 void provider_enter(void);
@@ -104,6 +107,9 @@ const struct window *windows_of(uint64_t region, size_t *count);
 /* payloads.c. Returns the label, which recorded bytes do not have. */
 uint64_t payload_fill(struct player *player, unsigned char *payload, size_t len);
 
+/* Called after a post: changes its buffer, if the program did. */
+void payload_spoil(struct player *player, unsigned char *payload, size_t len);
+
 /* inspect.c */
 void inspect_message(const unsigned char *bytes, size_t len, bool knows_length, size_t prefix);
 /* For a read that gave no completion, at which the recorder would have summed it. */
@@ -117,6 +123,8 @@ void audit_next(void);
 /* Each API's folder has these. */
 void backend_load(void);
 void backend_play(struct player *player, const struct record *record);
+/* Makes the call whose failure ended the program. */
+void backend_retry(struct player *player, const struct record *record);
 /* Whether something has come that the program never got. */
 bool backend_holds_surprises(void);
 /* Looks at what silent reads have brought. */

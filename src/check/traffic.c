@@ -1,0 +1,363 @@
+#include "check/traffic.h"
+
+#include <sys/param.h>
+
+enum {
+	/* So many other transmits, such as those of a barrier, do not end a phase. */
+	MAX_BETWEEN = 8,
+	MAX_PHASES = 65536,
+	MAX_ROWS = 256 * 1024,
+	FIRST_BIN_WIDTH = 50 * MICROSECOND,
+};
+
+enum row_kind { ROW_SIZE, ROW_PEER, ROW_DEVICE, ROW_TARGET };
+
+struct party {
+	uint64_t transmits, moved;
+};
+
+const char *action_name(enum action action)
+{
+	return action == ACTION_SEND	? "send"
+	       : action == ACTION_WRITE ? "write"
+	       : action == ACTION_READ	? "read"
+					: "atomic";
+}
+
+/* Four classes to each doubling. */
+static unsigned class_of(uint64_t value)
+{
+	unsigned top = value < 8 ? 2 : 63 - (unsigned)__builtin_clzll(value);
+
+	return (top - 2) * 4 + (unsigned)(value >> (top - 2));
+}
+
+static void latencies_add(struct latencies *latencies, int64_t latency)
+{
+	latencies->count++;
+	latencies->bins[MIN(class_of((uint64_t)MAX(latency, 0) / 16), LATENCY_BINS - 1)]++;
+}
+
+int64_t latencies_at(const struct latencies *latencies, double quantile)
+{
+	uint64_t seen = 0;
+
+	for (unsigned bin = 0; bin < LATENCY_BINS; bin++)
+		if ((seen += latencies->bins[bin]) &&
+		    (double)seen >= quantile * (double)latencies->count)
+			return bin < 8 ? 16 * (int64_t)bin + 8
+				       : (INT64_C(16) * (bin % 4 + 4) + 8) << (bin / 4 - 1);
+	return 0;
+}
+
+static void timeline_add(struct timeline *timeline, int64_t time, uint64_t amount)
+{
+	if (!timeline->width)
+		*timeline = (struct timeline){.start = time, .width = FIRST_BIN_WIDTH};
+	for (; (time - timeline->start) / TIME_BINS >= timeline->width; timeline->width *= 2) {
+		for (size_t i = 0; i < TIME_BINS; i++)
+			timeline->bins[i] = 2 * i < TIME_BINS ? timeline->bins[2 * i] +
+									timeline->bins[2 * i + 1]
+							      : 0;
+		timeline->used = (timeline->used + 1) / 2;
+	}
+
+	unsigned bin = (unsigned)(MAX(time - timeline->start, 0) / timeline->width);
+
+	timeline->bins[bin] += amount;
+	timeline->used = MAX(timeline->used, bin + 1);
+}
+
+static uint64_t size_key(const struct operation *operation)
+{
+	return (uint64_t)operation->action << 8 | class_of(operation->len);
+}
+
+/* NULL when there are too many rows to keep another. */
+static void *row_for(struct traffic *traffic, enum row_kind kind, uint64_t key, size_t size)
+{
+	key = key << 2 | kind;
+	return traffic->rows.count < MAX_ROWS || kind == ROW_SIZE
+		       ? map_obtain(&traffic->rows, key, size)
+		       : map_get(&traffic->rows, key);
+}
+
+static struct size_row *size_row_of(struct traffic *traffic, const struct operation *operation)
+{
+	struct size_row *row = row_for(traffic, ROW_SIZE, size_key(operation), sizeof(*row));
+
+	if (!row->operations) {
+		*row = (struct size_row){.action = operation->action, .least = operation->len};
+		vector_push(&traffic->sizes, row);
+	}
+	return row;
+}
+
+static struct path_row *path_row_of(struct traffic *traffic, const struct operation *operation,
+				    enum row_kind kind)
+{
+	const struct process *from = operation->origin.process;
+	const char *device = operation->endpoint->grant.device_name;
+
+	if (kind == ROW_PEER && !operation->target)
+		return NULL;
+
+	size_t to = kind == ROW_PEER ? operation->target->opened.process->index : 0;
+	uint64_t key = kind == ROW_PEER ? hash_pair(from->index, to)
+					: hash_pair(from->host, (uintptr_t)device);
+	struct path_row *row = row_for(traffic, kind, key + operation->action, sizeof(*row));
+
+	if (row && !row->action) {
+		*row = (struct path_row){
+			operation->action, from->index, to,
+			.during = {operation->origin.time, operation->origin.time}};
+		row->device = kind == ROW_DEVICE
+				      ? format("%s on %s", device ? device : "?", from->tape->host)
+				      : NULL;
+		vector_push(kind == ROW_PEER ? &traffic->peers : &traffic->devices, row);
+	}
+	return row;
+}
+
+static void close_phase(struct traffic *traffic, struct phase *phase)
+{
+	bool dominates = (double)phase->bytes >= 0.4 * (double)(phase->moved - phase->moved_before);
+
+	if (phase->progress && phase->bytes && dominates && traffic->phases.count < MAX_PHASES)
+		vector_push(&traffic->phases, *phase);
+	else
+		free(phase->progress);
+	phase->progress = NULL;
+}
+
+static void extend_phase(struct phase *phase, int64_t time)
+{
+	struct spell gap = {phase->end, time};
+
+	if (time <= phase->end)
+		return;
+	phase->row->busy += time - phase->end;
+	phase->end = time;
+	for (struct spell *kept = phase->gaps;
+	     gap.end - gap.start >= MILLISECOND / 2 && kept < phase->gaps + KEPT_GAPS; kept++) {
+		if (gap.end - gap.start > kept->end - kept->start) {
+			struct spell shorter = *kept;
+
+			*kept = gap;
+			gap = shorter;
+		}
+	}
+}
+
+static uint64_t phase_key(const struct operation *operation)
+{
+	return operation->origin.process->index << 16 | size_key(operation);
+}
+
+static struct phase *join_phase(struct traffic *traffic, struct operation *operation)
+{
+	struct party *party = &traffic->parties[operation->origin.process->index];
+	struct phase *phase =
+		map_obtain(&traffic->open_phases, phase_key(operation), sizeof(*phase));
+
+	if (!phase->row || party->transmits - phase->last_transmit > MAX_BETWEEN) {
+		close_phase(traffic, phase);
+		*phase = (struct phase){phase->row ? phase->row : size_row_of(traffic, operation),
+					operation->origin,
+					operation->endpoint,
+					operation->target,
+					++traffic->last_serial,
+					.end = operation->origin.time,
+					.moved_before = party->moved};
+	}
+	party->moved += operation->len;
+	if (operation->target)
+		traffic->parties[operation->target->opened.process->index].moved += operation->len;
+	phase->last_transmit = ++party->transmits;
+	phase->moved = party->moved;
+	phase->bytes += operation->len;
+	if (++phase->operations == MIN_PHASE_OPERATIONS)
+		phase->progress = NEW(struct timeline);
+	operation->phase = phase->serial;
+	extend_phase(phase, operation->origin.time);
+	return phase;
+}
+
+static bool ends_by_arrival(const struct operation *operation)
+{
+	return operation->action == ACTION_SEND && operation->target;
+}
+
+static void note_progress(struct traffic *traffic, struct phase *phase,
+			  const struct operation *operation, int64_t time)
+{
+	timeline_add(&traffic->bytes, time, operation->len);
+	if (phase->progress && phase->serial == operation->phase)
+		timeline_add(phase->progress, time, 1);
+}
+
+static void on_posted(void *self, struct model *model, struct operation *operation)
+{
+	struct traffic *traffic = self;
+
+	if (operation->action == ACTION_RECEIVE)
+		return;
+	if (!traffic->parties)
+		traffic->parties = allocate(model_size(model), sizeof(*traffic->parties));
+
+	struct phase *phase = join_phase(traffic, operation);
+	struct size_row *row = phase->row;
+
+	row->operations++;
+	row->bytes += operation->len;
+	row->least = MIN(row->least, operation->len);
+	row->most = MAX(row->most, operation->len);
+	for (enum row_kind kind = ROW_PEER; kind <= ROW_DEVICE; kind++) {
+		struct path_row *path = operation->paths[kind - ROW_PEER] =
+			path_row_of(traffic, operation, kind);
+
+		if (path) {
+			path->operations++;
+			path->bytes += operation->len;
+			path->during.end = MAX(path->during.end, model->now);
+		}
+	}
+	if (ends_by_arrival(operation) || operation->signalled)
+		phase->open++;
+	else
+		note_progress(traffic, phase, operation, model->now);
+	phase->depth = MAX(phase->depth, phase->open);
+}
+
+static void note_target(struct traffic *traffic, const struct size_row *size,
+			const struct operation *operation, struct spell flight)
+{
+	const struct process *target = operation->target->opened.process;
+	bool near = target->host == operation->origin.process->host;
+	struct target_row *row =
+		row_for(traffic, ROW_TARGET,
+			(target->index << 16 | size_key(operation)) << 1 | near, sizeof(*row));
+
+	if (!row || target == operation->origin.process)
+		return;
+	if (!row->size) {
+		*row = (struct target_row){size, target->index, near, flight,
+					   .first = operation->origin};
+		vector_push(&traffic->targets, row);
+	}
+	row->during.end = MAX(row->during.end, flight.end);
+	latencies_add(&row->latencies, flight.end - flight.start);
+}
+
+/* It could not have arrived before `ready`, as when its receive was posted late. */
+static void end_operation(struct traffic *traffic, const struct operation *operation, int64_t ready,
+			  int64_t time)
+{
+	struct phase *phase = map_get(&traffic->open_phases, phase_key(operation));
+
+	if (!phase)
+		return;
+	latencies_add(&phase->row->latencies, time - operation->origin.time);
+	note_progress(traffic, phase, operation, time);
+	if (phase->serial == operation->phase) {
+		phase->open -= phase->open != 0;
+		extend_phase(phase, time);
+	}
+	for (size_t i = 0; i < countof(operation->paths); i++) {
+		struct path_row *path = operation->paths[i];
+
+		if (path) {
+			path->timed++;
+			path->latency += (double)MAX(time - operation->origin.time, 0);
+			path->during.end = MAX(path->during.end, time);
+		}
+	}
+	if (operation->target)
+		note_target(traffic, phase->row, operation,
+			    (struct spell){MAX(ready, operation->origin.time), time});
+}
+
+static void on_completed(void *self, struct model *model, struct operation *operation,
+			 const struct completion_record *entry)
+{
+	if (operation && operation->phase && !entry->err && !ends_by_arrival(operation))
+		end_operation(self, operation, 0, model->now);
+}
+
+static void on_paired(void *self, struct model *model, const struct arrival *arrival)
+{
+	(void)model;
+	if (arrival->receive && arrival->send->phase)
+		end_operation(self, arrival->send, arrival->receive->origin.time,
+			      arrival->origin.time);
+}
+
+static int by_size(const void *a, const void *b)
+{
+	const struct size_row *first = *(struct size_row *const *)a,
+			      *second = *(struct size_row *const *)b;
+
+	return first->action != second->action ? ORDER(first->action, second->action)
+					       : ORDER(first->least, second->least);
+}
+
+static int by_bytes(const void *a, const void *b)
+{
+	const struct path_row *first = *(struct path_row *const *)a,
+			      *second = *(struct path_row *const *)b;
+
+	return first->bytes != second->bytes ? ORDER(second->bytes, first->bytes)
+					     : ORDER(first->during.start, second->during.start);
+}
+
+/* Each process's phases of one kind stand together, in order of time. */
+static int by_series(const void *a, const void *b)
+{
+	const struct phase *first = a, *second = b;
+
+	if (first->first.process != second->first.process)
+		return ORDER(first->first.process->index, second->first.process->index);
+	return first->row->action != second->row->action
+		       ? ORDER(first->row->action, second->row->action)
+		       : ORDER(first->serial, second->serial);
+}
+
+static void on_finished(void *self, struct model *model)
+{
+	struct traffic *traffic = self;
+
+	(void)model;
+	map_each(slot, &traffic->open_phases)
+		close_phase(traffic, slot->value);
+	vector_sort(&traffic->sizes, by_size);
+	vector_sort(&traffic->peers, by_bytes);
+	vector_sort(&traffic->devices, by_bytes);
+	vector_sort(&traffic->phases, by_series);
+}
+
+const struct observer traffic_observer = {.posted = on_posted,
+					  .completed = on_completed,
+					  .paired = on_paired,
+					  .finished = on_finished};
+
+const struct size_row *traffic_find_size(const struct traffic *traffic, const struct size_row *like)
+{
+	return map_get(&traffic->rows,
+		       ((uint64_t)like->action << 8 | class_of(like->least)) << 2 | ROW_SIZE);
+}
+
+void traffic_free(struct traffic *traffic)
+{
+	vector_each(phase, &traffic->phases)
+		free(phase->progress);
+	vector_each(row, &traffic->devices)
+		free((*row)->device);
+	vector_free(&traffic->sizes);
+	vector_free(&traffic->peers);
+	vector_free(&traffic->devices);
+	vector_free(&traffic->phases);
+	vector_free(&traffic->targets);
+	map_free(&traffic->rows, free);
+	map_free(&traffic->open_phases, free);
+	free(traffic->parties);
+}

@@ -1,0 +1,93 @@
+/*
+ * How fast the data moved.
+ *
+ * A phase is a run of transmits of one kind and about one size by one process. It lasts from its
+ * first post until its last operation is over: a message when its receiver sees it, anything else
+ * at its completion. Bandwidth is bytes over the length of phases, and so is that of one process.
+ */
+#pragma once
+
+#include "check/model/model.h"
+
+enum { LATENCY_BINS = 128, TIME_BINS = 64, KEPT_GAPS = 4, MIN_PHASE_OPERATIONS = 8 };
+
+struct latencies {
+	uint64_t count;
+	uint32_t bins[LATENCY_BINS];
+};
+
+/* Amounts over time, in bins that grow twice as wide whenever they run out. */
+struct timeline {
+	int64_t start, width;
+	unsigned used;
+	uint64_t bins[TIME_BINS];
+};
+
+struct size_row {
+	enum action action;
+	uint64_t least, most, operations, bytes;
+	int64_t busy;
+	struct latencies latencies;
+};
+
+/* To one peer, or through one device. */
+struct path_row {
+	enum action action;
+	size_t from, to;
+	char *device;
+	uint64_t operations, bytes, timed;
+	struct spell during;
+	double latency; /* the sum */
+};
+
+/* What all senders, near or far, sent to one process at one size. */
+struct target_row {
+	const struct size_row *size;
+	size_t target;
+	bool near;
+	struct spell during;
+	struct latencies latencies;
+	struct origin first;
+};
+
+struct phase {
+	struct size_row *row;
+	struct origin first;
+	const struct object *endpoint, *target;
+	uint64_t serial, operations, bytes, open, depth;
+	int64_t end;
+	struct spell gaps[KEPT_GAPS]; /* the longest first */
+	struct timeline *progress;    /* once it has enough operations */
+	/* Of its process: the transmits so far, and the bytes that it sent or was sent. */
+	uint64_t last_transmit, moved_before, moved;
+};
+
+struct traffic {
+	VECTOR(struct size_row *) sizes;
+	VECTOR(struct path_row *) peers, devices;
+	struct timeline bytes;
+
+	/* These last only as long as the model. Phases are those that were most of their process's
+	 * traffic. */
+	VECTOR(struct phase) phases;
+	VECTOR(struct target_row *) targets;
+	struct map rows, open_phases;
+	struct party *parties;
+	uint64_t last_serial;
+};
+
+/* Its `self` is a struct traffic of zeros. */
+extern const struct observer traffic_observer;
+
+void traffic_free(struct traffic *traffic);
+
+/* Zero if there is none. */
+int64_t latencies_at(const struct latencies *latencies, double quantile);
+const struct size_row *traffic_find_size(const struct traffic *traffic,
+					 const struct size_row *like);
+const char *action_name(enum action action);
+
+static inline double bytes_per_second(uint64_t bytes, int64_t duration)
+{
+	return duration > 0 ? (double)bytes * SECOND / (double)duration : 0;
+}

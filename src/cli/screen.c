@@ -1,0 +1,191 @@
+#include "cli/screen.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/time.h"
+
+/* What counts as a screen where the output is no terminal. */
+enum { USUAL_ROWS = 24, USUAL_COLUMNS = 160, MOST_IN_FULL = 3 };
+
+struct screen {
+	FILE *out; /* NULL while rows are only counted */
+	bool terminal, brief_sites;
+	int columns, rows;
+	size_t in_full, listed;
+};
+
+static struct screen screen_of(FILE *out, int *rows)
+{
+	struct winsize size = {0};
+	bool terminal = !ioctl(fileno(out), TIOCGWINSZ, &size) && size.ws_col;
+
+	*rows = MAX(size.ws_row - 1, USUAL_ROWS);
+	return (struct screen){.terminal = terminal,
+			       .columns = terminal ? size.ws_col : USUAL_COLUMNS};
+}
+
+static void put(const struct screen *screen, const char *text, int length)
+{
+	if (screen->out)
+		fprintf(screen->out, "%.*s", length, text);
+}
+
+static void put_colour(const struct screen *screen, const char *code)
+{
+	if (screen->terminal && !getenv("NO_COLOR"))
+		put(screen, code, (int)strlen(code));
+}
+
+/* Breaks at spaces to fit a terminal. In a file or a pipe, a line stays whole for grep. */
+static void put_rest(struct screen *screen, int column, const char *text)
+{
+	for (const char *word = text; *word;) {
+		int length = (int)strcspn(word, " ");
+
+		if (screen->brief_sites && !strncmp(word, "< ", 2) && strchr(word, ')')) {
+			word = strchr(word, ')') + 1;
+			put(screen, word, (int)strcspn(word, " "));
+			length = (int)strcspn(word, " ");
+		} else {
+			bool wraps = word > text && column + 1 + length >= screen->columns;
+
+			if (word > text)
+				put(screen, wraps && screen->terminal ? "\n    " : " ", INT16_MAX);
+			screen->rows += wraps;
+			column = (wraps ? 3 : column) + 1 + length;
+			put(screen, word, length);
+		}
+		word += length + (word[length] == ' ');
+	}
+	put(screen, "\n", 1);
+	screen->rows++;
+}
+
+static void put_line(struct screen *screen, const char *lead, const char *text)
+{
+	put(screen, lead, INT16_MAX);
+	put_rest(screen, (int)strlen(lead), text);
+}
+
+static void put_finding(struct screen *screen, const struct report *report, size_t index)
+{
+	static const char *const colours[] = {"\033[1;31m", "\033[1;33m", "\033[1m"};
+	const struct finding *finding = report->findings.items[index];
+	struct phrase title = phrase("%s: %s", severity_name(finding->severity),
+				     finding_kind_name(finding->kind));
+
+	if (finding->count > 1)
+		phrase_add(&title, " (%" PRIu64 " times)", finding->count);
+	if (report->run_count > 1 && finding->mentions.count)
+		phrase_add(&title, ", %sin run %zu", finding->count > 1 ? "first " : "",
+			   report->runs.items[finding->mentions.items[0].process]);
+	phrase_add(&title, ": ");
+	put_colour(screen, colours[finding->severity]);
+	put(screen, title.text, INT16_MAX);
+	put_colour(screen, "\033[0m");
+	put_rest(screen, (int)strlen(title.text), finding->summary.text);
+	if (index >= screen->in_full)
+		return;
+	vector_each(line, &finding->evidence)
+		put_line(screen, "  - ", *line);
+	put_line(screen, phrase("  Blame: %s. ", blame_name(finding->blame)).text,
+		 finding->advice.text);
+	put_line(screen, "", "");
+}
+
+static void put_tally(struct screen *screen, const struct report *report)
+{
+	const struct tally *tally = &report->tally;
+	struct phrase line =
+		phrase("%s%s, %s; payloads: %" PRIu64 " verified, %" PRIu64 " mismatched, %" PRIu64
+		       " unverified",
+		       report->run_count > 1 ? phrase("%zu runs, ", report->run_count).text : "",
+		       phrase_count(report->processes, "process", "processes").text,
+		       phrase_count(tally->operations, "operation", "operations").text,
+		       tally->verified, tally->mismatched, tally_unverified(tally));
+
+	put_line(screen, "", line.text);
+	for (enum excuse excuse = 0; excuse < EXCUSE_COUNT && !screen->brief_sites; excuse++)
+		if (tally->unverified[excuse])
+			put_line(screen, "  ",
+				 phrase("%" PRIu64 " unverified: %s", tally->unverified[excuse],
+					excuse_text(excuse))
+					 .text);
+	if (!report_has_errors(report))
+		put_line(screen, "", "No errors found.");
+}
+
+static int put_report(struct screen *screen, const struct report *report)
+{
+	size_t count = report->findings.count;
+
+	screen->rows = 0;
+	for (size_t i = 0; i < MIN(count, screen->listed); i++)
+		put_finding(screen, report, i);
+	if (count > screen->in_full)
+		put_line(screen, "",
+			 phrase("fabtape check --all gives %s in full%s.",
+				phrase_count(count, "finding", "findings").text,
+				report->run_count > 1 ? ", and --run N one run" : "")
+				 .text);
+	put_tally(screen, report);
+	return screen->rows;
+}
+
+void print_report(FILE *out, const struct report *report, int taken_rows)
+{
+	int rows;
+	struct screen screen = screen_of(out, &rows);
+	size_t count = report->findings.count, least = report->run_count > 1 && count > 1 ? 0 : 1;
+
+	screen.in_full = least ? MIN(count, MOST_IN_FULL) : 0;
+	screen.listed = MIN(count, (size_t)rows);
+	while (put_report(&screen, report) > rows - taken_rows) {
+		if (screen.in_full > least)
+			screen.in_full--;
+		else if (!screen.brief_sites)
+			screen.brief_sites = true;
+		else if (screen.listed > 1)
+			screen.listed--;
+		else
+			break;
+	}
+	screen.out = out;
+	put_report(&screen, report);
+}
+
+static void put_standing(struct screen *screen, const struct standing *one)
+{
+	struct phrase line = phrase("%s", one->state);
+
+	if (one->awaits)
+		phrase_add(&line, "; waits for %s since %.6f s", one->awaits,
+			   (double)one->since / SECOND);
+	else
+		phrase_add(&line, "; its last call was at %.6f s", (double)one->since / SECOND);
+	if (*one->site)
+		phrase_add(&line, ", in %s", one->site);
+	text_sanitize(line.text, strlen(line.text));
+	put_line(screen, phrase("%s: ", one->name).text, line.text);
+}
+
+void print_whole_report(FILE *out, const struct report *report)
+{
+	int rows;
+	struct screen screen = screen_of(out, &rows);
+
+	screen.out = out;
+	screen.in_full = SIZE_MAX;
+	for (size_t i = 0; i < report->findings.count; i++)
+		put_finding(&screen, report, i);
+	vector_each(one, &report->standstill)
+		put_standing(&screen, one);
+	if (report->standstill.count)
+		put_line(&screen, "", "");
+	put_tally(&screen, report);
+}

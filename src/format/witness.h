@@ -1,0 +1,35 @@
+/*
+ * What `fabtape record` observes beside the program, five times a second.
+ *
+ * A blocked process leaves no sign of how long it has waited, and a batch system kills its parent
+ * too. So the parent keeps noting in each first ring that its process lives, and how busy it is.
+ * One parent on each node also puts the node's load and its ports' counters on a tape.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "base/vector.h"
+#include "format/record.h"
+
+struct port_counter {
+	char *path, *name;
+	uint64_t value;
+};
+
+/* All zeros but the folder and the child is a fresh one. */
+struct witness {
+	const char *folder;
+	int child;
+	unsigned calls;
+	struct map wards; /* by pid */
+
+	char *tape; /* that takes the samples */
+	int claim;  /* a socket's name, which one witness of a node and a folder can hold */
+	int64_t sampled, written;
+	uint64_t busy_ticks, all_ticks;
+	VECTOR(struct port_counter) counters;
+	VECTOR(unsigned char) samples;
+};
+
+void witness_attest(struct witness *witness);
+void witness_finish(struct witness *witness);

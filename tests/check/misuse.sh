@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+
+silent() {
+	record 0 -- misuse "$@"
+	check 0
+	expect '.findings == []'
+}
+
+test_context_reuse() {
+	record 0 -- misuse shared_context sockets
+	check 1
+	expect 'kinds("error") == ["context-reuse"] and .findings[0].blame == "application"'
+	replay clean
+	expect '.caveat | test("cannot show")'
+	silent own_contexts sockets
+}
+
+test_write_past_its_region() {
+	record 1 -- misuse past_the_region sockets
+	check 1
+	expect 'kinds("error") == ["rma-range"] and (.findings[0] | says("ends 40 B past its region"))'
+	replay reproduced
+	silent to_the_last_byte sockets
+}
+
+test_thread_violation() {
+	record 0 -- misuse threads_at_once tcp
+	check 0
+	expect 'kinds("warning") == ["thread-violation"] and (.findings[0] | says("FI_THREAD_DOMAIN forbids"))'
+	silent threads_in_turn tcp
+	silent safe_threads tcp
+}
+
+test_early_completion() {
+	record 0 --fault weak-completion -- misuse absent_target 'tcp;ofi_rxm'
+	check 0
+	expect 'kinds("warning") == ["early-completion"] and .findings[0].blame == "provider"'
+	silent absent_target sockets
+}

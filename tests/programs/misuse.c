@@ -1,0 +1,137 @@
+/* Misuse of libfabric, each with a twin that does it right. */
+#include <pthread.h>
+#include <unistd.h>
+
+#include "world.h"
+
+enum { SIZE = 4096, THREADS = 2 };
+
+static char memory[2][SIZE];
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+static bool takes_turns;
+
+/* No software provider asks for FI_CONTEXT, so the program opens its endpoint with that mode. */
+static bool two_receives(const char *provider, void *second_context)
+{
+	world_start(provider, (struct setup){.no_endpoint = true});
+	world.info->mode |= FI_CONTEXT;
+	lane_open(&world.main);
+	for (int i = 0; i < 2; i++) {
+		if (world.rank)
+			POST(fi_recv(world.main.ep, memory[i], SIZE, NULL, FI_ADDR_UNSPEC,
+				     i ? second_context : contexts));
+		else
+			POST(fi_send(world.main.ep, memory[i], SIZE, NULL, world.main.peers[1],
+				     &contexts[i]));
+	}
+	queue_await(world.rank ? world.main.rx : world.main.tx, 2);
+	return false;
+}
+
+static bool shared_context(const char *provider)
+{
+	return two_receives(provider, contexts);
+}
+
+static bool own_contexts(const char *provider)
+{
+	return two_receives(provider, &contexts[1]);
+}
+
+static bool write_at(const char *provider, size_t offset)
+{
+	world_start(provider, (struct setup){.caps = FI_RMA, .tx_flags = FI_DELIVERY_COMPLETE});
+
+	struct window target = expose(memory[0], SIZE);
+
+	if (!world.rank) {
+		POST(fi_write(world.main.ep, memory[1], 100, NULL, world.other,
+			      target.addr + offset, target.key, contexts));
+		queue_await(world.main.tx, 1);
+	}
+	return world.main.tx->failed;
+}
+
+static bool past_the_region(const char *provider)
+{
+	return write_at(provider, SIZE - 60);
+}
+
+static bool to_the_last_byte(const char *provider)
+{
+	return write_at(provider, SIZE - 100);
+}
+
+/* A blocking read stays in the library, so the overlap does not depend on luck. */
+static void *read_queue(void *unused)
+{
+	struct fi_cq_tagged_entry entry;
+
+	for (int i = 0; i < 5; i++) {
+		if (takes_turns)
+			pthread_mutex_lock(&turn);
+		fi_cq_sread(world.main.rx->cq, &entry, 1, NULL, 40);
+		if (takes_turns)
+			pthread_mutex_unlock(&turn);
+	}
+	return unused;
+}
+
+static bool threads(const char *provider, enum fi_threading threading)
+{
+	pthread_t readers[THREADS];
+
+	world_start(provider, (struct setup){.threading = threading, .wait = FI_WAIT_UNSPEC});
+	for (int i = 0; i < THREADS && !world.rank; i++)
+		pthread_create(&readers[i], NULL, read_queue, NULL);
+	for (int i = 0; i < THREADS && !world.rank; i++)
+		pthread_join(readers[i], NULL);
+	return false;
+}
+
+static bool threads_at_once(const char *provider)
+{
+	return threads(provider, FI_THREAD_DOMAIN);
+}
+
+static bool threads_in_turn(const char *provider)
+{
+	takes_turns = true;
+	return threads(provider, FI_THREAD_DOMAIN);
+}
+
+static bool safe_threads(const char *provider)
+{
+	return threads(provider, FI_THREAD_SAFE);
+}
+
+/* The program is right: it asks for delivery, and its target makes no call for a while. */
+static bool absent_target(const char *provider)
+{
+	world_start(provider, (struct setup){.tx_flags = FI_DELIVERY_COMPLETE});
+	warm_up();
+	if (world.rank)
+		POST(fi_recv(world.main.ep, memory[0], 64, NULL, FI_ADDR_UNSPEC, contexts));
+	meet_idle();
+	usleep(world.rank ? 600000 : 5000);
+	if (world.rank)
+		POST(fi_recv(world.main.ep, memory[1], 64, NULL, FI_ADDR_UNSPEC, &contexts[1]));
+	else
+		POST(fi_send(world.main.ep, memory[0], 64, NULL, world.other, contexts));
+	queue_await(world.rank ? world.main.rx : world.main.tx, 1);
+	return false;
+}
+
+int main(int count, char **arguments)
+{
+	run_scenario((struct scenario[]){{"shared_context", shared_context},
+					 {"own_contexts", own_contexts},
+					 {"past_the_region", past_the_region},
+					 {"to_the_last_byte", to_the_last_byte},
+					 {"threads_at_once", threads_at_once},
+					 {"threads_in_turn", threads_in_turn},
+					 {"safe_threads", safe_threads},
+					 {"absent_target", absent_target},
+					 {0}},
+		     count, arguments);
+}
