@@ -268,7 +268,12 @@ static void take_ring(struct tape *tape, const struct ring *ring, bool running)
 		tape->trouble = format("it could not write to the tape");
 	tape->witnessed = MAX(tape->witnessed, ring->witnessed);
 	tape->busy = ring->busy ? ring->busy : tape->busy;
-	tape->has_rings = true;
+	if (ring->ending && tape->ending == ENDING_NONE) {
+tape->ending = (enum ending)MIN(ring->ending >> 8, ENDING_SIGNAL);
+tape->status = (uint8_t)ring->ending;
+tape->end_tick = encoder->chunk.header.last_time;
+}
+tape->has_rings = true;
 	tape->running |= running;
 	/* A chunk that was being appended is still in its ring. */
 	tape->ends_inside_chunk = false;

@@ -160,4 +160,5 @@ uint32_t threads_busy(void);
 bool threads_drain(struct encoder *encoder, void *scratch, bool ending);
 void threads_remove_rings(void);
 void threads_abandon(void);
+void threads_note_ending(enum ending how, int status);
 void threads_forget(void);

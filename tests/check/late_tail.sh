@@ -16,7 +16,12 @@ test_early_doorbell_on_both() {
 }
 
 test_safe_doorbell_on_both() {
-	healthy 13 0 doorbell safe 'tcp;ofi_rxm'
+	record 0 -- doorbell safe 'tcp;ofi_rxm'
+	check 0
+	# rxm does complete small sends before they are delivered.
+	expect 'all(.findings[]; .kind == "early-completion" and says("a send as delivered"))'
+	expect_payloads 13 0 0
+	replay clean
 	replay different --fault late-tail:offset=8880,ms=500
 	expect '.findings[0] | .kind == "data-mismatch" and .offset == 8880 and .nature == "stale" and
 		.blame == "provider" and says("FI_DELIVERY_COMPLETE and its completion had been read")'
@@ -51,7 +56,7 @@ test_weak_completion() {
 	on_1_17 || skip "only libfabric 1.17 is known to lose this race"
 	record 1 --fault weak-completion -- doorbell safe 'tcp;ofi_rxm'
 	check 1
-	expect 'kinds("warning") == [] and (.findings[0] | .nature == "stale" and .blame == "provider")'
+	expect 'kinds("warning") - ["early-completion"] == [] and (.findings[0] | .nature == "stale" and .blame == "provider")'
 	replay reproduced --fault weak-completion --repeat 3
 }
 

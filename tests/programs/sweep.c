@@ -40,7 +40,7 @@ static void run_sweep(bool reads, size_t hole, unsigned nap)
 	for (size_t size = SMALLEST; size <= LARGEST; size *= 2) {
 		for (int i = 0; i < REPEATS; i++) {
 			if (size == hole && i == REPEATS / 2)
-				sleep(1);
+				usleep(1200000);
 			if (nap)
 				usleep(nap);
 			transfer(reads, size, 1);

@@ -191,7 +191,10 @@ void world_start(const char *provider, struct setup setup)
 	world.ranks = setup.ranks ? setup.ranks : 2;
 	fork_ranks();
 	get_info(provider, &setup);
-	MUST(fi_fabric(world.info->fabric_attr, &world.fabric, NULL));
+	/* Providers offer more than is asked for, and then give what the domain is opened with. */
+if (setup.threading)
+world.info->domain_attr->threading = setup.threading;
+MUST(fi_fabric(world.info->fabric_attr, &world.fabric, NULL));
 	MUST(fi_domain(world.fabric, world.info, &world.domain, NULL));
 	MUST(fi_av_open(world.domain, &av, &world.av, NULL));
 	if (!setup.no_endpoint)

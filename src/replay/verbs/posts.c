@@ -200,8 +200,9 @@ static void build(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr)
 	for (int i = 0; i < wr->num_sge; i++)
 		pieces[i] =
 			(struct ibv_data_buf){(void *)wr->sg_list[i].addr, wr->sg_list[i].length};
-	if (wr->send_flags & IBV_SEND_INLINE)
-		ibv_wr_set_inline_data_list(qp, (size_t)wr->num_sge, pieces);
+	/* Soft-RoCE loses the length of a list that is inline. */
+if (wr->send_flags & IBV_SEND_INLINE && wr->num_sge == 1) ibv_wr_set_inline_data(qp, pieces->addr, pieces->length);
+else if (wr->send_flags & IBV_SEND_INLINE) ibv_wr_set_inline_data_list(qp, (size_t)wr->num_sge, pieces);
 	else
 		ibv_wr_set_sge_list(qp, (size_t)wr->num_sge, wr->sg_list);
 }
