@@ -2,7 +2,7 @@ set(FABTAPE_TEST_LIBFABRIC2 "" CACHE PATH "A folder with libfabric.so.1 of versi
 
 add_library(world STATIC programs/world.c)
 target_link_libraries(world PUBLIC PkgConfig::FABRIC Threads::Threads)
-foreach(program contexts doorbell endings hangs messages misuse one_sided provider_bugs setups sweep
+foreach(program buried contexts doorbell endings hangs messages misuse one_sided provider_bugs setups sweep
         traffic)
   add_executable(${program} programs/${program}.c)
   target_link_libraries(${program} PRIVATE world)
@@ -30,7 +30,7 @@ endforeach()
 
 foreach(tool shift_clock to_infiniband)
   add_executable(${tool} format/${tool}.c)
-  target_link_libraries(${tool} PRIVATE fabtape_format)
+  target_link_libraries(${tool} PRIVATE fabtape_tapeset)
 endforeach()
 
 # Each function test_NAME in a script is a test. One named test_NAME_on_both runs on each libfabric.

@@ -2,10 +2,13 @@
 
 #include "base/memory.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <locale.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 #include <wctype.h>
@@ -63,6 +66,29 @@ struct phrase phrase_rate(double bytes_per_second)
 struct phrase phrase_count(uint64_t count, const char *singular, const char *plural)
 {
 	return phrase("%" PRIu64 " %s", count, count == 1 ? singular : plural);
+}
+
+uint64_t parse_size(const char *text)
+{
+	static const char units[] = "kmgt";
+	char *end = (char *)text;
+	uint64_t whole = isdigit((unsigned char)*text) ? strtoull(text, &end, 10) : 0;
+	double size = (double)whole, place = 1;
+
+	/* By hand, because the traced program's locale may want a comma. */
+	if (*end == '.')
+		for (end++; isdigit((unsigned char)*end); end++)
+			size += (*end - '0') * (place /= 10);
+	end += strspn(end, " ");
+
+	const char *unit = *end ? strchr(units, tolower((unsigned char)*end)) : NULL;
+	bool binary = unit && tolower((unsigned char)end[1]) == 'i';
+
+	for (const char *step = units; unit && step <= unit; step++)
+		size *= binary ? 1024 : 1000;
+	end += (unit != NULL) + binary;
+	end += tolower((unsigned char)*end) == 'b';
+	return *end || size >= 1e18 ? 0 : (uint64_t)size;
 }
 
 /* On first use, because the shim links this file and must load nothing into the program. */

@@ -17,6 +17,8 @@ struct phrase phrase_size(uint64_t bytes);
 struct phrase phrase_rate(double bytes_per_second);
 struct phrase phrase_count(uint64_t count, const char *singular, const char *plural);
 
+/* "100k", "1.5 MB", "64MiB". Zero if it is no size. */
+uint64_t parse_size(const char *text);
 /* Replaces control characters and broken UTF-8, so that foreign text stays text. */
 void text_sanitize(char *text, size_t size);
 char *text_copy(const void *bytes, size_t size);

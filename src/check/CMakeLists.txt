@@ -44,4 +44,4 @@ add_library(
   rules/thread_violation.c
   rules/waits.c
   rules/wording.c)
-target_link_libraries(fabtape_check PUBLIC fabtape_format PkgConfig::DW)
+target_link_libraries(fabtape_check PUBLIC fabtape_tapeset PkgConfig::DW)

@@ -70,6 +70,20 @@ static void number_runs(const struct model *model, struct report *report)
 	vector_free(&order);
 }
 
+/* What the whole tapes did not show can only come from their cutting. */
+static void remove_artefacts(struct report *report, const struct tapeset *set)
+{
+	for (size_t i = report->findings.count; i--;) {
+		const struct finding *finding = report->findings.items[i];
+		size_t process = finding->mentions.count ? finding->mentions.items[0].process : 0;
+		const char *kinds = tape_setting(set->tapes.items[process], SETTING_KINDS);
+
+		if (kinds && finding->kind != FINDING_INCOMPLETE_TAPE &&
+		    !strstr(kinds, finding_key(finding).text))
+			report_remove(report, i);
+	}
+}
+
 void check_run(const struct check_request *request, struct report *report)
 {
 	static const struct observer timer = {.posted = note_post, .completed = note_completion};
@@ -93,6 +107,11 @@ void check_run(const struct check_request *request, struct report *report)
 	report->tally = model.tally;
 	report->duration = traffic.start < traffic.end ? traffic.end - traffic.start : 0;
 	number_runs(&model, report);
+	report->uncertainty = uncertainty;
+	if (tape_setting(request->set->tapes.items[0], SETTING_EXCERPT))
+		report->excerpt_of =
+			phrase("%s", tape_setting(request->set->tapes.items[0], SETTING_EXCERPT));
+	remove_artefacts(report, request->set);
 	report_sort(report);
 	model_free(&model);
 	symbols_free(&inquiry.symbols);

@@ -31,6 +31,11 @@ const char *severity_name(enum severity severity)
 	return (const char *[]){"error", "warning", "note"}[severity];
 }
 
+struct phrase finding_key(const struct finding *finding)
+{
+	return phrase("%s:%s", severity_name(finding->severity), finding_kind_name(finding->kind));
+}
+
 const char *blame_name(enum blame blame)
 {
 	return (const char *[]){"unknown", "application", "provider", "system"}[blame];
@@ -152,14 +157,26 @@ bool report_has_errors(const struct report *report)
 	return false;
 }
 
+static void free_evidence(struct finding *finding)
+{
+	vector_each(line, &finding->evidence)
+		free(*line);
+	vector_free(&finding->evidence);
+	vector_free(&finding->mentions);
+}
+
+void report_remove(struct report *report, size_t index)
+{
+	struct finding **at = &report->findings.items[index];
+
+	free_evidence(*at);
+	memmove(at, at + 1, (--report->findings.count - index) * sizeof(struct finding *));
+}
+
 void report_free(struct report *report)
 {
-	vector_each(finding, &report->findings) {
-		vector_each(line, &(*finding)->evidence)
-			free(*line);
-		vector_free(&(*finding)->evidence);
-		vector_free(&(*finding)->mentions);
-	}
+	vector_each(finding, &report->findings)
+		free_evidence(*finding);
 	vector_each(standing, &report->standstill) {
 		free(standing->name);
 		free(standing->awaits);

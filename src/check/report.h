@@ -69,13 +69,15 @@ struct standing {
 struct report {
 	size_t processes;
 	struct tally tally;
-	int64_t duration; /* from the first post to the last post or completion */
+	int64_t duration;    /* from the first post to the last post or completion */
+	int64_t uncertainty; /* as in the model */
 	VECTOR(struct finding *) findings;
 	struct map by_key;
 	struct finding *being_written;
 	VECTOR(struct standing) standstill; /* by process, if there is a stall */
 	VECTOR(size_t) runs;		    /* by process, numbered from one in order of time */
 	size_t run_count;
+	struct phrase excerpt_of; /* what the tapes were cut from, or empty */
 	struct traffic traffic;
 };
 
@@ -83,6 +85,8 @@ const char *finding_kind_name(enum finding_kind kind);
 /* FINDING_KIND_COUNT if there is none. */
 enum finding_kind finding_kind_named(const char *name);
 const char *severity_name(enum severity severity);
+/* "error:stall" */
+struct phrase finding_key(const struct finding *finding);
 const char *blame_name(enum blame blame);
 const char *nature_name(enum nature nature);
 const char *excuse_text(enum excuse excuse);
@@ -93,6 +97,7 @@ struct finding *report_add(struct report *report, enum finding_kind kind, uint64
 			   enum severity severity, enum blame blame, int64_t time);
 void finding_add(struct finding *finding, const char *pattern, ...)
 	__attribute__((format(printf, 2, 3)));
+void report_remove(struct report *report, size_t index);
 void report_sort(struct report *report);
 bool report_has(const struct report *report, enum finding_kind kind, enum severity least);
 bool report_has_errors(const struct report *report);

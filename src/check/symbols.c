@@ -185,7 +185,7 @@ const char *symbols_site(struct symbols *symbols, const struct tape *tape, uint6
 	const struct stack_record *stack = map_get(&tape->stacks, site);
 
 	if (!stack)
-		return "";
+		return map_get(&tape->site_names, site) ? map_get(&tape->site_names, site) : "";
 	if (!map_get(&symbols->sites, (uintptr_t)stack))
 		map_put(&symbols->sites, (uintptr_t)stack, describe(symbols, tape, stack));
 	return map_get(&symbols->sites, (uintptr_t)stack);

@@ -50,11 +50,12 @@ int64_t latencies_at(const struct latencies *latencies, double quantile)
 	return 0;
 }
 
-static void timeline_add(struct timeline *timeline, int64_t time, uint64_t amount)
+void timeline_add(struct timeline *timeline, int64_t time, uint64_t amount)
 {
-	if (!timeline->width)
+	if (timeline->width <= 0)
 		*timeline = (struct timeline){.start = time, .width = FIRST_BIN_WIDTH};
-	for (; (time - timeline->start) / TIME_BINS >= timeline->width; timeline->width *= 2) {
+	for (; (time - timeline->start) / TIME_BINS >= timeline->width;
+	     timeline->width = MAX(timeline->width * 2, 1)) {
 		for (size_t i = 0; i < TIME_BINS; i++)
 			timeline->bins[i] = 2 * i < TIME_BINS ? timeline->bins[2 * i] +
 									timeline->bins[2 * i + 1]

@@ -81,6 +81,7 @@ extern const struct observer traffic_observer;
 
 void traffic_free(struct traffic *traffic);
 
+void timeline_add(struct timeline *timeline, int64_t time, uint64_t amount);
 /* Zero if there is none. */
 int64_t latencies_at(const struct latencies *latencies, double quantile);
 const struct size_row *traffic_find_size(const struct traffic *traffic,

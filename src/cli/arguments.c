@@ -50,6 +50,37 @@ uint64_t number_option(const char *name, const char *text, uint64_t least, uint6
 	return number;
 }
 
+enum finding_kind finding_option(const char *name)
+{
+	struct phrase kinds = {{0}};
+
+	if (finding_kind_named(name) != FINDING_KIND_COUNT)
+		return finding_kind_named(name);
+	for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
+		phrase_add(&kinds, "%s%s", kind ? ", " : "", finding_kind_name(kind));
+	die("--finding takes one of %s; not '%s'", kinds.text, name);
+}
+
+uint64_t size_option(const char *name, const char *text)
+{
+	uint64_t size = parse_size(text);
+
+	if (!size)
+		die("%s takes a size, such as 100k or 64M, not '%s'", name, text);
+	return size;
+}
+
+struct finding *choose_finding(const struct report *report, enum finding_kind kind)
+{
+	vector_each(finding, &report->findings)
+		if (kind == FINDING_KIND_COUNT ? (*finding)->kind != FINDING_INCOMPLETE_TAPE
+					       : (*finding)->kind == kind)
+			return *finding;
+	if (kind != FINDING_KIND_COUNT)
+		die("--finding: check finds no %s in these tapes", finding_kind_name(kind));
+	return NULL;
+}
+
 static void choose_run(struct tapeset *set)
 {
 	struct report report;
@@ -66,8 +97,8 @@ void open_tapes(const struct command *command, int count, char **arguments, stru
 	struct phrase error;
 
 	if (optind >= count)
-		die("%s needs a folder or tape files; see fabtape %s --help", command->name,
-		    command->name);
+		die("%s needs a folder, tape files or a bundle; see fabtape %s --help",
+		    command->name, command->name);
 	if (!tapeset_open(set, arguments + optind, (size_t)(count - optind), &error))
 		die("%s", error.text);
 	if (chosen_run)

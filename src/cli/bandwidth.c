@@ -29,16 +29,16 @@ static int64_t mean_latency(const struct path_row *row)
 	return row->timed ? (int64_t)(row->latency / (double)row->timed) : 0;
 }
 
-static void print_sizes(const struct traffic *traffic)
+void print_sizes(FILE *out, const struct traffic *traffic)
 {
-	printf("\n%-6s %-22s %10s %14s %10s %10s\n", "", "size", "count", "bandwidth", "median",
-	       "99%");
+	fprintf(out, "\n%-6s %-22s %10s %14s %10s %10s\n", "", "size", "count", "bandwidth",
+		"median", "99%");
 	vector_each(row, &traffic->sizes)
-		printf("%-6s %-22s %10" PRIu64 " %14s %10s %10s\n", action_name((*row)->action),
-		       say_sizes(*row).text, (*row)->operations,
-		       say_rate((*row)->bytes, (*row)->busy).text,
-		       say_latency(latencies_at(&(*row)->latencies, 0.5)).text,
-		       say_latency(latencies_at(&(*row)->latencies, 0.99)).text);
+		fprintf(out, "%-6s %-22s %10" PRIu64 " %14s %10s %10s\n",
+			action_name((*row)->action), say_sizes(*row).text, (*row)->operations,
+			say_rate((*row)->bytes, (*row)->busy).text,
+			say_latency(latencies_at(&(*row)->latencies, 0.5)).text,
+			say_latency(latencies_at(&(*row)->latencies, 0.99)).text);
 }
 
 static void print_paths(const char *title, struct path_row *const *rows, size_t count,
@@ -82,7 +82,7 @@ static void print_timeline(const struct timeline *line)
 void print_bandwidth(const struct traffic *traffic, const struct tapeset *set)
 {
 	if (traffic->sizes.count)
-		print_sizes(traffic);
+		print_sizes(stdout, traffic);
 	print_paths("peers", traffic->peers.items, traffic->peers.count, set);
 	print_paths("device", traffic->devices.items, traffic->devices.count, set);
 	if (traffic->bytes.used > 1)

@@ -5,6 +5,7 @@
 
 #include "check/report.h"
 
+void print_sizes(FILE *out, const struct traffic *traffic);
 void print_bandwidth(const struct traffic *traffic, const struct tapeset *set);
 json_t *bandwidth_to_json(const struct traffic *traffic);
 

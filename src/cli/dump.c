@@ -171,7 +171,8 @@ static bool is_wanted(const struct dump *dump, const struct cursor *cursor)
 		if (!fnmatch(*pattern, call_table[record->call].name, 0))
 			return true;
 	/* These only serve to name the call sites. */
-	return !dump->calls.count && record->call != CALL_STACK && record->call != CALL_MODULE;
+	return !dump->calls.count && record->call != CALL_STACK && record->call != CALL_MODULE &&
+	       record->call != CALL_SITE;
 }
 
 static void print_record(struct dump *dump, const struct cursor *cursor)

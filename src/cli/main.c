@@ -4,8 +4,10 @@
 #include <errno.h>
 #include <stdio.h>
 
-static const struct command *const commands[] = {&record_command, &check_command, &replay_command,
-						 &dump_command,	  &stat_command,  &diff_command};
+static const struct command *const commands[] = {&record_command, &check_command,  &replay_command,
+						 &dump_command,	  &stat_command,   &diff_command,
+						 &bundle_command, &shrink_command, &repro_command,
+						 &view_command,	  &export_command};
 
 static void print_help(FILE *out)
 {
@@ -19,7 +21,8 @@ static void print_help(FILE *out)
 	fputs("\nExample:\n"
 	      "  mpirun -np 4 fabtape record -o run -- ./app\n"
 	      "  fabtape check run\n"
-	      "  fabtape replay run\n\n"
+	      "  fabtape replay run\n"
+	      "  fabtape bundle run -o bug.tgz\n\n"
 	      "fabtape COMMAND --help tells more.\n",
 	      out);
 }

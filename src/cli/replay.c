@@ -19,17 +19,6 @@ enum {
 	LINES_AROUND_REPORT = 6
 };
 
-static enum finding_kind finding_option(const char *name)
-{
-	struct phrase kinds = {{0}};
-
-	if (finding_kind_named(name) != FINDING_KIND_COUNT)
-		return finding_kind_named(name);
-	for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
-		phrase_add(&kinds, "%s%s", kind ? ", " : "", finding_kind_name(kind));
-	die("--finding takes one of %s; not '%s'", kinds.text, name);
-}
-
 static const char *rendezvous_option(const char *place)
 {
 	const char *colon = strrchr(place, ':');
@@ -40,7 +29,7 @@ static const char *rendezvous_option(const char *place)
 	return place;
 }
 
-static void take_option(struct replay_request *request, int option)
+void take_replay_option(struct replay_request *request, int option)
 {
 	switch (option) {
 	case 'o':
@@ -87,14 +76,8 @@ static void take_option(struct replay_request *request, int option)
 static bool read_options(struct replay_request *request, int count, char **arguments)
 {
 	static const struct option options[] = {{"output", required_argument, NULL, 'o'},
-						{"provider", required_argument, NULL, 'P'},
-						{"device", required_argument, NULL, 'd'},
-						{"port", required_argument, NULL, 'i'},
-						{"gid-index", required_argument, NULL, 'g'},
-						{"pace", required_argument, NULL, 'p'},
+						REPLAY_OPTIONS,
 						{"repeat", required_argument, NULL, 'n'},
-						{"fault", required_argument, NULL, 'f'},
-						{"finding", required_argument, NULL, 'k'},
 						{"rendezvous", required_argument, NULL, 'r'},
 						{"join-timeout", required_argument, NULL, 't'},
 						{"json", no_argument, NULL, 'j'},
@@ -107,7 +90,7 @@ static bool read_options(struct replay_request *request, int count, char **argum
 		if (option == 'j')
 			json = true;
 		else
-			take_option(request, option);
+			take_replay_option(request, option);
 	}
 	return json;
 }

@@ -116,6 +116,9 @@ static void put_tally(struct screen *screen, const struct report *report)
 				 phrase("%" PRIu64 " unverified: %s", tally->unverified[excuse],
 					excuse_text(excuse))
 					 .text);
+	if (report->excerpt_of.text[0])
+		put_line(screen, "",
+			 phrase("This is an excerpt of %s.", report->excerpt_of.text).text);
 	if (!report_has_errors(report))
 		put_line(screen, "", "No errors found.");
 }

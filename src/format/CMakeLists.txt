@@ -18,5 +18,9 @@ foreach(hasher IN LISTS hashers)
 endforeach()
 
 add_library(fabtape_format STATIC decoder.c details.c names.c pattern.c salvage.c stream.c
-                                  tape.c tapeset.c request.c verbs.c witness.c)
+                                  tape.c request.c verbs.c witness.c)
 target_link_libraries(fabtape_format PUBLIC fabtape_coding fabtape_base)
+
+# What only the command line needs.
+add_library(fabtape_tapeset STATIC archive.c tapeset.c writer.c)
+target_link_libraries(fabtape_tapeset PUBLIC fabtape_format PkgConfig::ARCHIVE)

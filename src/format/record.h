@@ -117,7 +117,7 @@ static inline uint64_t record_attach(struct record *record, const void *data, si
 {
 	uint64_t field = record_extend(record, data ? size : 0);
 
-	if (field)
+	if (data && field)
 		memcpy(record_space(record, field), data, size);
 	return field;
 }

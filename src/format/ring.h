@@ -25,8 +25,8 @@ struct ring {
 		witnessed; /* when `fabtape record` last saw the process, on CLOCK_MONOTONIC */
 	_Atomic uint32_t
 		busy; /* and how much of a CPU it then used: a percentage plus one, or zero */
-	/* An ending above a status, if the process could not put that on its tape. */
-_Atomic uint32_t ending;
+		      /* An ending above a status, if the process could not put that on its tape. */
+	_Atomic uint32_t ending;
 	unsigned char records[CHUNK_INPUT_SIZE - sizeof(struct poll_record)];
 };
 

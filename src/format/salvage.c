@@ -84,7 +84,8 @@ static bool append_end(const struct tape *tape, enum ending how, int status)
 
 static bool finish(const struct salvage *salvage, const struct tape *tape)
 {
-	struct obituary obituary = {.how = tape->ending ? tape->ending : ENDING_SIGNAL, .status = tape->status};
+	struct obituary obituary = {.how = tape->ending ? tape->ending : ENDING_SIGNAL,
+				    .status = tape->status};
 
 	for (size_t i = 0; i < salvage->known_count; i++)
 		if (salvage->known[i].pid == tape->process->pid)

@@ -30,7 +30,7 @@
 #define SHAPES(X) \
 	X(process) X(setting) X(module) X(stack) X(end) X(notice) X(payload) X(info) X(getinfo) \
 	X(open) X(region) X(control) X(address) X(post) X(poll) X(completion) X(event) X(look) \
-	X(inspection) X(usage) X(sample) X(answer) X(overlap) \
+	X(inspection) X(site) X(usage) X(sample) X(answer) X(overlap) \
 	X(device) X(port) X(memory) X(pair) X(path) X(request) X(wc) X(async)
 
 /* Every record starts with these, after its time. */
@@ -50,6 +50,7 @@
 
 #define FIELDS_stack(F, s) F(s, id, NUMBER) F(s, frames, WORDS)
 
+#define FIELDS_site(F, s) F(s, id, NUMBER) F(s, text, TEXT)
 #define FIELDS_end(F, s) F(s, how, ENDING) F(s, status, NUMBER) F(s, busy, NUMBER)
 
 #define FIELDS_notice(F, s) F(s, text, TEXT)

@@ -52,6 +52,11 @@ static void note_fact(struct tape *tape, const struct record *record)
 	case CALL_STACK:
 		keep(&tape->stacks, as_stack(record)->id, record);
 		break;
+	case CALL_SITE:
+		free(map_remove(&tape->site_names, as_site(record)->id));
+		map_put(&tape->site_names, as_site(record)->id,
+			record_text(record, as_site(record)->text));
+		break;
 	case CALL_END:
 		/* The last one holds: an exec can fail, and an exit handler can crash. */
 		tape->ending = (enum ending)MIN(as_end(record)->how, ENDING_SIGNAL);
@@ -207,7 +212,7 @@ uint64_t tape_owner(const char *path)
 
 static bool read_file(struct tape *tape, struct phrase *error)
 {
-	if (!file_map(tape->path, &tape->file)) {
+	if (!tape->in_memory && !file_map(tape->path, &tape->file)) {
 		*error = phrase("%s: %s", tape->path, strerror(errno));
 		return false;
 	}
@@ -232,15 +237,27 @@ static bool read_file(struct tape *tape, struct phrase *error)
 	return true;
 }
 
-struct tape *tape_open(const char *path, struct phrase *error)
+static struct tape *open_as(struct tape model, struct phrase *error)
 {
-	struct tape *tape = NEW(struct tape);
+	struct tape *tape = duplicate(&model, sizeof(model));
 
-	tape->path = format("%s", path);
 	if (read_file(tape, error))
 		return tape;
 	tape_close(tape);
 	return NULL;
+}
+
+struct tape *tape_open(const char *path, struct phrase *error)
+{
+	return open_as((struct tape){.path = format("%s", path)}, error);
+}
+
+struct tape *tape_adopt(const char *name, struct mapping bytes, struct phrase *error)
+{
+	return open_as((struct tape){.path = text_copy(name, strlen(name)),
+				     .file = bytes,
+				     .in_memory = true},
+		       error);
 }
 
 /* The recorder's mapping holds a lock on the file for as long as the process lives. */
@@ -269,11 +286,11 @@ static void take_ring(struct tape *tape, const struct ring *ring, bool running)
 	tape->witnessed = MAX(tape->witnessed, ring->witnessed);
 	tape->busy = ring->busy ? ring->busy : tape->busy;
 	if (ring->ending && tape->ending == ENDING_NONE) {
-tape->ending = (enum ending)MIN(ring->ending >> 8, ENDING_SIGNAL);
-tape->status = (uint8_t)ring->ending;
-tape->end_tick = encoder->chunk.header.last_time;
-}
-tape->has_rings = true;
+		tape->ending = (enum ending)MIN(ring->ending >> 8, ENDING_SIGNAL);
+		tape->status = (uint8_t)ring->ending;
+		tape->end_tick = encoder->chunk.header.last_time;
+	}
+	tape->has_rings = true;
 	tape->running |= running;
 	/* A chunk that was being appended is still in its ring. */
 	tape->ends_inside_chunk = false;
@@ -281,22 +298,30 @@ tape->has_rings = true;
 	free(encoder);
 }
 
-bool tape_add_ring(struct tape *tape, const char *path)
+static bool add_ring(struct tape *tape, struct mapping file, bool running)
 {
-	struct mapping file;
-
-	if (!file_map(path, &file))
-		return false;
-
 	const struct ring *ring = (const struct ring *)file.data;
 	bool ours = file.size == sizeof(*ring) &&
 		    !memcmp(ring->magic, RING_MAGIC, sizeof(ring->magic)) &&
 		    ring->identity == tape->process->identity;
 
 	if (ours)
-		take_ring(tape, ring, ring_in_use(path));
+		take_ring(tape, ring, running);
+	return ours;
+}
+
+bool tape_add_ring(struct tape *tape, const char *path)
+{
+	struct mapping file = {0};
+	bool ours = file_map(path, &file) && add_ring(tape, file, ring_in_use(path));
+
 	file_unmap(&file);
 	return ours;
+}
+
+bool tape_add_dead_ring(struct tape *tape, struct mapping bytes)
+{
+	return add_ring(tape, bytes, false);
 }
 
 void tape_close(struct tape *tape)
@@ -321,7 +346,11 @@ void tape_close(struct tape *tape)
 	vector_free(&tape->settings);
 	map_free(&tape->modules, free);
 	map_free(&tape->stacks, free);
-	file_unmap(&tape->file);
+	map_free(&tape->site_names, free);
+	if (tape->in_memory)
+		free((void *)tape->file.data);
+	else
+		file_unmap(&tape->file);
 	free(tape->layout);
 	free(tape->process);
 	free(tape->host);

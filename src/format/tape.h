@@ -9,6 +9,11 @@
 
 enum { TAPE_MAX_THREADS = 4096 };
 
+/* Settings that fabtape gives to tapes that it derives from others. */
+#define SETTING_EXCERPT "FABTAPE_EXCERPT"
+#define SETTING_KINDS "FABTAPE_EXCERPT_KINDS"
+#define SETTING_ANONYMOUS "FABTAPE_ANONYMOUS"
+
 struct chunk_place {
 	const unsigned char *data;
 	uint32_t sequence, coded_size;
@@ -39,6 +44,7 @@ struct setting {
 struct tape {
 	char *path;
 	struct mapping file;
+	bool in_memory; /* the bytes are allocated, and the path is only a name */
 	const unsigned char *table_chunk;
 	struct layout *layout;
 	VECTOR(struct tape_thread) threads;
@@ -47,6 +53,7 @@ struct tape {
 	char *host, *boot, *command, *clock;
 	VECTOR(struct setting) settings;
 	VECTOR(struct record *) samples, answers;
+	struct map site_names;	    /* text by id, in place of the next two */
 	struct map modules, stacks; /* records by id */
 	struct clock_sample first_sample, last_sample;
 	struct timebase timebase;
@@ -67,8 +74,11 @@ bool tape_recognize(struct mapping file);
 uint64_t tape_owner(const char *path);
 /* NULL and a reason when nothing can be read. */
 struct tape *tape_open(const char *path, struct phrase *error);
+/* The same for allocated bytes, which it takes over. */
+struct tape *tape_adopt(const char *name, struct mapping bytes, struct phrase *error);
 /* Takes in what a thread left behind, if the ring belongs to this tape. */
 bool tape_add_ring(struct tape *tape, const char *path);
+bool tape_add_dead_ring(struct tape *tape, struct mapping bytes);
 void tape_close(struct tape *tape);
 
 /* NULL when the tape holds all that its process did; otherwise what is missing. */

@@ -1,6 +1,7 @@
 #include "format/tapeset.h"
 
 #include "base/time.h"
+#include "format/archive.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -13,6 +14,7 @@ struct gathering {
 	struct tapeset *set;
 	struct map by_identity;
 	VECTOR(char *) rings;
+	VECTOR(struct mapping) packed_rings;
 	struct map searched; /* folders, by inode */
 };
 
@@ -30,15 +32,42 @@ static void add_tape(struct gathering *gathering, struct tape *tape)
 	map_put(&gathering->by_identity, tape->process->identity, tape);
 }
 
-static void open_file(struct gathering *gathering, const char *path)
+static void add_or_reject(struct gathering *gathering, struct tape *tape,
+			  const struct phrase *error)
 {
-	struct phrase error;
-	struct tape *tape = tape_open(path, &error);
-
 	if (tape)
 		add_tape(gathering, tape);
 	else
-		vector_push(&gathering->set->rejected, format("%s", error.text));
+		vector_push(&gathering->set->rejected, format("%s", error->text));
+}
+
+static void take_member(void *self, const char *name, struct mapping bytes)
+{
+	struct gathering *gathering = self;
+	struct phrase error;
+
+	if (tape_recognize(bytes) ||
+	    (file_has_suffix(name, ".tape") && *basename((char *)name) != '.'))
+		add_or_reject(gathering, tape_adopt(name, bytes, &error), &error);
+	else if (bytes.size == sizeof(struct ring))
+		vector_push(&gathering->packed_rings, bytes);
+	else
+		free((void *)bytes.data);
+}
+
+static void open_file(struct gathering *gathering, const char *path)
+{
+	struct mapping file = {0};
+	struct phrase error;
+	enum unpacking outcome =
+		file_map(path, &file) && !tape_recognize(file)
+			? archive_unpack(path, file, take_member, gathering, &error)
+			: NO_ARCHIVE;
+
+	file_unmap(&file);
+	if (outcome != UNPACKED)
+		add_or_reject(gathering, outcome == NO_ARCHIVE ? tape_open(path, &error) : NULL,
+			      &error);
 }
 
 static bool is_renamed_tape(const char *path)
@@ -179,6 +208,12 @@ static void align_clocks(struct tapeset *set)
 	}
 }
 
+void tapeset_arrange(struct tapeset *set)
+{
+	align_clocks(set);
+	vector_sort(&set->tapes, by_rank);
+}
+
 bool tapeset_open(struct tapeset *set, char *const *paths, size_t count, struct phrase *error)
 {
 	struct gathering gathering = {.set = set};
@@ -190,6 +225,15 @@ bool tapeset_open(struct tapeset *set, char *const *paths, size_t count, struct 
 		attach_ring(&gathering, *ring);
 		free(*ring);
 	}
+	vector_each(ring, &gathering.packed_rings) {
+		struct tape *tape = map_get(&gathering.by_identity,
+					    ((const struct ring *)ring->data)->identity);
+
+		if (tape)
+			tape_add_dead_ring(tape, *ring);
+		free((void *)ring->data);
+	}
+	vector_free(&gathering.packed_rings);
 	map_each(slot, &gathering.by_identity)
 		vector_push(&set->tapes, slot->value);
 	vector_free(&gathering.rings);
@@ -202,8 +246,7 @@ bool tapeset_open(struct tapeset *set, char *const *paths, size_t count, struct 
 		tapeset_close(set);
 		return false;
 	}
-	align_clocks(set);
-	vector_sort(&set->tapes, by_rank);
+	tapeset_arrange(set);
 	return true;
 }
 

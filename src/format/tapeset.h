@@ -10,8 +10,10 @@ struct tapeset {
 	VECTOR(char *) rejected;
 };
 
-/* Takes folders and files. Fails, with one line, only when there is no tape to read. */
+/* Takes folders, tapes and archives. Fails, with one line, only when there is no tape to read. */
 bool tapeset_open(struct tapeset *set, char *const *paths, size_t count, struct phrase *error);
+/* For a set that was put together by hand. */
+void tapeset_arrange(struct tapeset *set);
 void tapeset_close(struct tapeset *set);
 
 bool tapes_share_clock(const struct tape *first, const struct tape *second);

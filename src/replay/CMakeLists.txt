@@ -8,12 +8,14 @@ add_library(
   planner.c
   platform.c
   replay.c
+  shrink.c
+  tuning.c
   cluster/follower.c
   cluster/leader.c
   cluster/link.c
   cluster/meeting.c
   cluster/mirror.c)
-target_link_libraries(fabtape_replay PUBLIC fabtape_check fabtape_options)
+target_link_libraries(fabtape_replay PUBLIC fabtape_excerpt fabtape_options)
 
 add_library(fabtape_worker OBJECT board.c worker/inspect.c worker/main.c worker/pacing.c
                                   worker/payloads.c worker/peers.c worker/script.c)

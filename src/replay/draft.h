@@ -39,7 +39,7 @@ struct draft {
 	VECTOR(struct draft_expectation) expectations; /* at recorded addresses, until laid out */
 	VECTOR(unsigned char) bytes;
 	struct map touched; /* for each stretch of each region, a window */
-	struct map partners, name_slots, last_effects, fabric_notes;
+	struct map partners, name_slots, last_effects, fabric_notes, opening_notes;
 	struct share share;
 };
 

@@ -15,8 +15,9 @@ enum note_flag {
 	NOTE_HOPELESS = 1 << 3, /* a refusal that no accepted post followed */
 	NOTE_FATAL = 1 << 6,	/* the call of the set-up whose failure ended the process */
 	/* These stand last among the notes of their record. */
-	NOTE_REUSED = 1 << 7,	    /* a transmit whose buffer the program changed in flight */
-	NOTE_ADDRESSEE = 1 << 4,    /* of a datagram under verbs */
+	NOTE_REUSED = 1 << 7, /* a transmit whose buffer the program changed in flight */
+	NOTE_ADDRESSEE =
+		1 << 4, /* of a datagram under verbs, or of an endpoint that will connect */
 	NOTE_UNREGISTERED = 1 << 5, /* a request whose own buffer did not go with its lkey */
 };
 

@@ -1,32 +1,11 @@
 #include "replay/draft.h"
+#include "replay/tuning.h"
 
-#include <ctype.h>
 #include <unistd.h>
 
 struct plan_file {
 	VECTOR(unsigned char) bytes;
 };
-
-/* A tape must not make a replay load a library, write a file or contact an address. */
-static const char *const unsafe_words[] = {"PATH", "HOOK", "PROVIDER", "IFACE", "ADDR",
-					   "PORT", "LOG",  "FILE",     "DIR",	"NAME",
-					   "LIB",  "HOST", "DEVICE"};
-
-static bool is_safe_tuning(const struct setting *setting)
-{
-	if (strncmp(setting->name, "FI_", strlen("FI_")) != 0)
-		return false;
-	for (size_t i = 0; i < countof(unsafe_words); i++)
-		if (strcasestr(setting->name, unsafe_words[i]))
-			return false;
-	for (const char *at = setting->name; *at; at++)
-		if (!isalnum((unsigned char)*at) && *at != '_')
-			return false;
-	for (const char *at = setting->value; *at; at++)
-		if (!isalnum((unsigned char)*at) && !strchr("_-", *at))
-			return false;
-	return true;
-}
 
 static void append(struct plan_file *file, struct section *section, const void *item, size_t size)
 {
@@ -99,7 +78,7 @@ static void append_settings(struct plan_file *file, struct plan *plan, const str
 /* Rings can change under a worker, so a tape that has some is copied. */
 static bool write_script(const struct tape *tape, const char *path)
 {
-	if (tape->has_rings)
+	if (tape->has_rings || tape->in_memory)
 		return tape_save(tape, path);
 
 	char *original = realpath(tape->path, NULL);

@@ -265,6 +265,21 @@ static void on_inserted(void *self, struct model *model, struct node *node)
 
 	item->node = node;
 	item->object = node_owner(node, model->now);
+	if (model->cursor->record->call != CALL_CONNECT)
+		return;
+
+	struct draft *draft = draft_of(self, model->process);
+	const size_t *opening =
+		map_get(&draft->opening_notes, as_address(model->cursor->record)->object);
+
+	if (opening) {
+		struct draft_note callee = {draft->notes.items[*opening].note, item->object, node,
+					    CALL_CONNECT};
+
+		callee.note.flags = NOTE_ADDRESSEE;
+		callee.note.index = UINT32_MAX;
+		vector_push(&draft->notes, callee);
+	}
 }
 
 /* A fabric is opened by name only; the first of its children says what is wanted of it. */
@@ -297,8 +312,11 @@ static void on_open(struct planner *planner, struct model *model, const struct o
 		note_attributes(planner, model, record->parent);
 	}
 	note_use(draft, record->head.call, endpoint ? USE_ENDPOINTS : USE_SOMETHING);
-	if (endpoint)
+	if (endpoint) {
+		*(size_t *)map_obtain(&draft->opening_notes, record->object, sizeof(size_t)) =
+			draft->notes.count;
 		note_here(planner, model)->object = endpoint;
+	}
 	draft->plan.needs_contexts |= record->head.call == CALL_SCALABLE_EP ||
 				      record->head.call == CALL_STX_CONTEXT ||
 				      record->head.call == CALL_SRX_CONTEXT;
@@ -535,6 +553,7 @@ static void free_draft(struct draft *draft)
 	map_free(&draft->name_slots, free);
 	map_free(&draft->last_effects, free);
 	map_free(&draft->fabric_notes, free);
+	map_free(&draft->opening_notes, free);
 }
 
 bool planner_run(struct tapeset *set, const char *scratch, struct report *report,

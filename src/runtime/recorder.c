@@ -246,8 +246,8 @@ void recorder_end(enum ending how, int status)
 	end->status = (uint8_t)(killed ? signal : status);
 	if (drained && append_record(&room->encoder, &end->head))
 		threads_remove_rings();
-else
-threads_note_ending(end->how, (int)end->status);
+	else
+		threads_note_ending(end->how, (int)end->status);
 	system_free(room, sizeof(*room));
 }
 

@@ -226,8 +226,8 @@ void threads_remove_rings(void)
 
 void threads_note_ending(enum ending how, int status)
 {
-for (struct thread *thread = threads; thread; thread = thread->next)
-thread->mapped_ring->ending = (uint32_t)how << 8 | (uint8_t)status;
+	for (struct thread *thread = threads; thread; thread = thread->next)
+		thread->mapped_ring->ending = (uint32_t)how << 8 | (uint8_t)status;
 }
 
 void threads_abandon(void)

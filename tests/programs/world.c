@@ -192,9 +192,9 @@ void world_start(const char *provider, struct setup setup)
 	fork_ranks();
 	get_info(provider, &setup);
 	/* Providers offer more than is asked for, and then give what the domain is opened with. */
-if (setup.threading)
-world.info->domain_attr->threading = setup.threading;
-MUST(fi_fabric(world.info->fabric_attr, &world.fabric, NULL));
+	if (setup.threading)
+		world.info->domain_attr->threading = setup.threading;
+	MUST(fi_fabric(world.info->fabric_attr, &world.fabric, NULL));
 	MUST(fi_domain(world.fabric, world.info, &world.domain, NULL));
 	MUST(fi_av_open(world.domain, &av, &world.av, NULL));
 	if (!setup.no_endpoint)

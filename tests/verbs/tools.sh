@@ -30,9 +30,13 @@ record_pair() {
 
 pingpong() {
 	record_pair 'listens 18515' "$@" -d rxe0 -g 1 -n 20 -- "$@" -d rxe1 -g 1 -n 20 127.0.0.1
-	expect '.findings == [] and .payloads.verified >= 40 and .payloads.unverified == 0'
+	# With several QPs, the program leaves without reading its last messages.
+	local all_verified='.payloads.verified >= 40 and .payloads.unverified == 0'
+	[ "$1" != ibv_srq_pingpong ] || all_verified='.payloads.verified >= 40 and .payloads.unverified <= 8 and
+		(.unverified_reasons | keys) - ["never seen to arrive"] == []'
+	expect ".findings == [] and $all_verified"
 	replay clean
-	expect '.payloads.verified >= 40 and .payloads.unverified == 0'
+	expect "$all_verified"
 }
 
 test_rc_pingpong() {

@@ -95,6 +95,10 @@ static struct content seen_from(const struct operation *write, const struct look
 	/* Sums are tied to remote addresses, which another region may count differently. */
 	if (content.addr - local_address(look) != write->content.addr - write->local)
 		content.block_count = 0;
+	/* Anonymous sums do not add up. */
+	if (range_block_size(content.len) != range_block_size(write->content.len) &&
+	    tape_setting(write->origin.process->tape, SETTING_ANONYMOUS))
+		content.block_count = 0;
 	return content;
 }
 

@@ -220,6 +220,7 @@ static void accept(struct model *model, struct arrival *arrival, struct operatio
 		send->promise = PROMISE_COMPLETION;
 	arrival->settled = true;
 	NOTIFY(model, paired, arrival);
+	NOTIFY(model, judged, arrival);
 	for (unsigned i = 0; i < arrival->look_count; i++)
 		remote_judge_look(model, arrival, &arrival->looks[i]);
 }
@@ -322,6 +323,7 @@ static struct arrival *start_arrival(struct model *model, struct object *queue,
 
 	arrival->references = 1;
 	arrival->origin = model_origin(model, &entry->head);
+	arrival->place = (struct place){model->cursor->index, model->cursor->position};
 	arrival->completions = queue;
 	arrival->len = entry->len;
 	arrival->tag = entry->tag;
@@ -402,11 +404,16 @@ void matching_arrive(struct model *model, struct operation *receive, struct obje
 	submit(model, arrival);
 }
 
-void matching_written(struct model *model, struct object *queue,
+void matching_written(struct model *model, struct operation *slot, struct object *queue,
 		      const struct completion_record *entry)
 {
-	if (queue->queue->gives_data && entry->flags & OFI_REMOTE_CQ_DATA)
-		submit(model, start_arrival(model, queue, entry));
+	if (!queue->queue->gives_data || !(entry->flags & OFI_REMOTE_CQ_DATA))
+		return;
+
+	struct arrival *arrival = start_arrival(model, queue, entry);
+
+	arrival->slot = operation_hold(slot);
+	submit(model, arrival);
 }
 
 static bool attach_inspection(const struct model *model, const struct list *arrivals,
@@ -451,6 +458,7 @@ void matching_advance(struct model *model, int64_t now)
 				   MAX_DOUBTS))) {
 		arrival->send->doubted = false;
 		verdict_on_doubt(model, arrival);
+		NOTIFY(model, judged, arrival);
 		arrival_release(model, arrival);
 	}
 }

@@ -13,7 +13,7 @@
 void matching_expect(struct model *model, struct operation *send);
 void matching_arrive(struct model *model, struct operation *receive, struct object *queue,
 		     const struct completion_record *entry);
-void matching_written(struct model *model, struct object *queue,
+void matching_written(struct model *model, struct operation *slot, struct object *queue,
 		      const struct completion_record *entry);
 void matching_inspect(struct model *model, const struct inspection_record *inspection);
 void matching_advance(struct model *model, int64_t now);

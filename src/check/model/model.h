@@ -44,6 +44,8 @@ struct observer {
 	void (*completed)(void *self, struct model *model, struct operation *operation,
 			  const struct completion_record *entry);
 	void (*paired)(void *self, struct model *model, const struct arrival *arrival);
+	/* A pair is final, whether it agrees or was doubted. */
+	void (*judged)(void *self, struct model *model, const struct arrival *arrival);
 	/* The pair is certain, and the completion's length, tag or data is not the send's. */
 	void (*misreported)(void *self, struct model *model, const struct arrival *arrival);
 	void (*mismatched)(void *self, struct model *model, const struct mismatch *mismatch);

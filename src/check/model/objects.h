@@ -93,6 +93,7 @@ struct refusal {
 	uint64_t count;
 	struct origin first;
 	uint32_t thread;
+	size_t strand;
 	uint64_t position, peer;
 	struct target target; /* of a one-sided operation */
 	int64_t last;

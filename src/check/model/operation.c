@@ -95,6 +95,7 @@ void arrival_release(struct model *model, struct arrival *arrival)
 		return;
 	operation_release(model, arrival->receive);
 	operation_release(model, arrival->send);
+	operation_release(model, arrival->slot);
 	content_free(&arrival->content);
 	content_free(&arrival->before);
 	for (unsigned i = 0; i < arrival->look_count; i++)

@@ -46,11 +46,18 @@ struct content {
 	unsigned char *bytes;
 };
 
+/* A record: the index of its thread among those of all tapes, and how many came before it there. */
+struct place {
+	size_t strand;
+	uint64_t position;
+};
+
 struct operation {
 	unsigned references;
 	struct origin origin;
 	enum action action;
 	uint32_t thread;
+	size_t strand;
 	uint64_t position, serial;
 	struct object *endpoint, *completions, *counter;
 
@@ -61,7 +68,7 @@ struct operation {
 	bool injects, fenced, delivery_complete;
 	bool uncertain; /* the call never returned */
 	bool in_pieces;
-	uint64_t lkey;
+	uint64_t lkey, number_on_counter;
 	/* A receive that was posted to an empty queue, and since when that was so. */
 	bool after_none;
 	int64_t none_since;
@@ -88,6 +95,8 @@ struct operation {
 	uint64_t phase;
 	struct path_row *paths[2];
 
+	/* The guest's own: whoever follows the pass beside the rules. */
+	uint64_t number;
 	/* The planner's own. */
 	uint64_t planned_label;
 	unsigned shades_below;
@@ -107,6 +116,8 @@ struct arrival {
 	unsigned references;
 	struct origin origin;
 	struct operation *receive, *send; /* for a write with data: no receive, and the write */
+	struct operation *slot;		  /* the receive that such a write used up, under verbs */
+	struct place place;
 	struct object *completions;
 	struct node *source;
 	/* Where the completion says so: the QP that took it, and the number of a datagram's sender.

@@ -100,6 +100,7 @@ static struct operation *create(struct model *model, struct object *endpoint,
 	operation->origin = model_origin(model, &record->head);
 	operation->action = call_table[record->head.call].action;
 	operation->thread = model->cursor->thread->id;
+	operation->strand = model->cursor->index;
 	operation->position = model->cursor->position;
 	operation->serial = ++model->process->last_serial;
 	operation->endpoint = endpoint;
@@ -196,7 +197,7 @@ static void keep_open(struct model *model, struct operation *operation)
 		operation->action == ACTION_RECEIVE ? NULL : pair_of(operation->endpoint);
 
 	if (counter) {
-		counter->expected++;
+		operation->number_on_counter = ++counter->expected;
 		counter->counts_others |= operation->multi || operation->peeks;
 	}
 	/* Verbs never completes what was not signalled, so a stray entry there has no excuse. */
@@ -290,6 +291,7 @@ static void note_refusal(struct model *model, struct endpoint *endpoint,
 	if (!refusal->count)
 		*refusal = (struct refusal){.first = model_origin(model, record),
 					    .thread = model->cursor->thread->id,
+					    .strand = model->cursor->index,
 					    .position = model->cursor->position,
 					    .peer = post->peer,
 					    .target = {post->addr, post->len, post->key}};
@@ -461,7 +463,7 @@ void transfers_complete(struct model *model, const struct completion_record *rec
 		operation->source_changed = record->source_sum != operation->content.sum;
 	NOTIFY(model, completed, operation, record);
 	if (record->flags & OFI_REMOTE_WRITE && !record->err)
-		matching_written(model, queue, record);
+		matching_written(model, operation, queue, record);
 	else if (operation && operation->action == ACTION_RECEIVE && !entry_only_releases(record))
 		matching_arrive(model, operation, queue, record);
 	else if (operation && operation->action == ACTION_READ && !record->err)

@@ -229,15 +229,16 @@ static void tell_root_that_waits(const struct hang *hang, struct finding *findin
 
 static bool has_unread_error(const struct wait *wait)
 {
-return wait->queue && wait->queue->error_waits_since != NEVER;
+	return wait->queue && wait->queue->error_waits_since != NEVER;
 }
 
 static enum blame blame_of(const struct hang *hang, size_t root)
 {
 	const struct wait *wait = &hang->waits[root];
-enum blame blame = BLAME_UNKNOWN;
+	enum blame blame = BLAME_UNKNOWN;
 
-	if (has_unread_error(wait)) return BLAME_APPLICATION;
+	if (has_unread_error(wait))
+		return BLAME_APPLICATION;
 	/* A receive may be only one of several things that a process waits for, so a cycle needs
 	 * more. */
 	for (size_t i = 0; i < model_size(hang->model) && !blame; i++)
@@ -287,9 +288,11 @@ static void report(const struct hang *hang, size_t root)
 		return;
 	finding->waited = true;
 	finding->weight =
-		hang->in_cycle[root] || !waits(hang, root) || hang->waits[root].cause.text[0] ? (int64_t)members : 0;
-if (has_unread_error(&hang->waits[root]))
-finding->weight += (int64_t)model_size(hang->model);
+		hang->in_cycle[root] || !waits(hang, root) || hang->waits[root].cause.text[0]
+			? (int64_t)members
+			: 0;
+	if (has_unread_error(&hang->waits[root]))
+		finding->weight += (int64_t)model_size(hang->model);
 	if (hang->in_cycle[root])
 		tell_cycle(hang, finding, root);
 	else if (!waits(hang, root))

@@ -388,7 +388,8 @@ static bool find_receive(struct search *search)
 			return true;
 		if (waited >= WAITING) {
 			search->wait = wait_for_message(search, receive, queue, waited);
-			search->wait.on = queue->error_waits_since == NEVER ? sender_for(receive) : NULL;
+			search->wait.on =
+				queue->error_waits_since == NEVER ? sender_for(receive) : NULL;
 			find_abandoned_send(&search->wait, receive);
 			return true;
 		}

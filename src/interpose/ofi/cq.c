@@ -50,15 +50,27 @@ static inline __attribute__((always_inline)) ssize_t read_now(struct caller call
 	return result;
 }
 
+/* Ahead of the call's record, which must stay the last until the call returns. */
+static struct guard *guard_ahead(struct caller caller, struct shadow *cq)
+{
+	struct thread *thread = thread_enter(caller);
+	struct guard *guard = thread ? guard_enter(thread, caller, cq, TRANSMIT) : NULL;
+
+	if (thread)
+		thread_leave(thread);
+	return guard;
+}
+
 static ssize_t read_blocking(struct caller caller, struct shadow *cq, const struct reading *reading)
 {
+	struct guard *guard = guard_ahead(caller, cq);
 	struct blocking_call call =
 		blocking_begin(caller, reading->call, cq->id, reading->count, reading->timeout, 0);
+	ssize_t result = call.thread ? issue(cq, reading) : reading_issue(cq, reading);
 
+	guard_leave(guard);
 	if (!call.thread)
-		return reading_issue(cq, reading);
-
-	ssize_t result = issue(cq, reading);
+		return result;
 
 	blocking_returned(&call, result);
 	if (result > 0 && reading->entries && reading->count)

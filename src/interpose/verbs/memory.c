@@ -53,7 +53,7 @@ static struct ibv_mr *end(struct call_in_progress *call, struct ibv_mr *mr)
 	struct memory_record *record = (struct memory_record *)call->record;
 	struct dossier *dossier = call_created(call, mr), *alias;
 
-	if (dossier) {
+	if (mr && dossier) {
 		record->key = mr->rkey;
 		record->lkey = mr->lkey;
 		dossier->region =

@@ -119,8 +119,11 @@ static void relax_each(struct question *question)
 	struct getinfo_record *call = question->call;
 
 	/* The provider comes last, because people mean the one that they name. */
-for (unsigned place = WORD_OF(provider) + 1; question->hints && place < call_shape(CALL_HINTS)->words; place++) relax_field(question, &question->hints->head, place);
-if (question->hints) relax_field(question, &question->hints->head, WORD_OF(provider));
+	for (unsigned place = WORD_OF(provider) + 1;
+	     question->hints && place < call_shape(CALL_HINTS)->words; place++)
+		relax_field(question, &question->hints->head, place);
+	if (question->hints)
+		relax_field(question, &question->hints->head, WORD_OF(provider));
 	relax_field(question, &call->head, offsetof(struct getinfo_record, node) / 8);
 	relax_field(question, &call->head, offsetof(struct getinfo_record, service) / 8);
 	if (call->version > fi_version())

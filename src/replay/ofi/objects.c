@@ -104,11 +104,29 @@ static void open_passive(struct player *player, const struct open_record *record
 	object->name_slot = script_note(player)->slot;
 }
 
+/* The verbs provider resolves the route to its peer when the endpoint is opened. */
+static struct fi_info *with_destination(struct player *player, struct fi_info *info)
+{
+	const struct note *callee = script_note_with(player, NOTE_ADDRESSEE);
+
+	if (!callee || callee->slot == NO_SLOT || !player->details.info ||
+	    !player->details.info->dest_addr || !info->src_addrlen ||
+	    strcmp(info->fabric_attr->prov_name, "verbs") != 0)
+		return info;
+	info = fi_dupinfo(info);
+	if (!info)
+		worker_diverge("out of memory");
+	info->dest_addr =
+		duplicate(peers_await_name(player, callee->slot)->name, info->src_addrlen);
+	info->dest_addrlen = info->src_addrlen;
+	return info;
+}
+
 static void open_endpoint(struct player *player, const struct open_record *record)
 {
 	struct object *parent = parent_of(player, record, OBJECT_DOMAIN);
 	struct fid_domain *domain = (struct fid_domain *)parent->fid;
-	struct fi_info *info = info_for(player, parent);
+	struct fi_info *info = with_destination(player, info_for(player, parent));
 	const struct note *note = script_note(player);
 	struct fid_ep *ep = NULL;
 
@@ -259,7 +277,7 @@ static void open_queue(struct player *player, const struct open_record *record,
 
 void objects_open(struct player *player, const struct open_record *record)
 {
-	if (map_get(&worker.objects, record->object))
+	if (map_get(&worker.objects, record->object) && !record->head.result)
 		return;
 	switch (record->head.call) {
 	case CALL_FABRIC:

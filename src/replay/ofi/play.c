@@ -20,6 +20,8 @@ static void change_counter(struct player *player, const struct control_record *r
 	queues_poll(object, CALL_CNTR_READ, 0);
 }
 
+enum { FEW_OBJECTS = 4 };
+
 static void play_setup(struct player *player, const struct record *record)
 {
 	switch (call_table[record->call].action) {
@@ -106,7 +108,10 @@ void backend_retry(struct player *player, const struct record *record)
 						 memory.iov_len, as_region(record)->access, 0,
 						 regions_fresh_key(), 0, &mr, NULL));
 	} else {
-		play_setup(player, record);
+		/* A worker may hold a few descriptors or contexts fewer than the program did. */
+		for (int left = call_table[record->call].action == ACTION_OPEN ? FEW_OBJECTS : 1;
+		     left--;)
+			play_setup(player, record);
 	}
 }
 

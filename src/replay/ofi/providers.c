@@ -62,7 +62,10 @@ static struct fi_info *ask(struct fi_info *hints)
 
 	if (fi_getinfo(version, NULL, NULL, 0, hints, &anywhere))
 		return NULL;
+	/* No adapter has the address of loopback. */
 	if (!ofi_is_socket_format(anywhere->addr_format) ||
+	    (!strncmp(anywhere->fabric_attr->prov_name, "verbs", strlen("verbs")) &&
+	     !strcmp(worker.board.head->address, "127.0.0.1")) ||
 	    fi_getinfo(version, worker.board.head->address, NULL, FI_SOURCE, hints, &here))
 		return anywhere;
 	fi_freeinfo(anywhere);

@@ -201,8 +201,10 @@ static void build(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr)
 		pieces[i] =
 			(struct ibv_data_buf){(void *)wr->sg_list[i].addr, wr->sg_list[i].length};
 	/* Soft-RoCE loses the length of a list that is inline. */
-if (wr->send_flags & IBV_SEND_INLINE && wr->num_sge == 1) ibv_wr_set_inline_data(qp, pieces->addr, pieces->length);
-else if (wr->send_flags & IBV_SEND_INLINE) ibv_wr_set_inline_data_list(qp, (size_t)wr->num_sge, pieces);
+	if (wr->send_flags & IBV_SEND_INLINE && wr->num_sge == 1)
+		ibv_wr_set_inline_data(qp, pieces->addr, pieces->length);
+	else if (wr->send_flags & IBV_SEND_INLINE)
+		ibv_wr_set_inline_data_list(qp, (size_t)wr->num_sge, pieces);
 	else
 		ibv_wr_set_sge_list(qp, (size_t)wr->num_sge, wr->sg_list);
 }
@@ -245,13 +247,13 @@ static size_t issue(struct operation **operations, size_t count, int *error)
 
 	labels.count = 0;
 	for (size_t i = 0; i < count; i++) {
-		struct operation *operation = operations[i],
-				 *next = i + 1 < count ? operations[i + 1] : NULL;
+		struct operation *operation = operations[i];
+		bool last = i + 1 == count;
 
 		if (receives)
-			operation->receive.next = next ? &next->receive : NULL;
+			operation->receive.next = last ? NULL : &operations[i + 1]->receive;
 		else
-			operation->transmit.next = next ? &next->transmit : NULL;
+			operation->transmit.next = last ? NULL : &operations[i + 1]->transmit;
 		built &= !receives && call_has(operation->call, TRAIT_BUILT) &&
 			 owner->send_ops >> operation->transmit.opcode & 1;
 		vector_push(&labels, operation->label);

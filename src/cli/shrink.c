@@ -1,0 +1,179 @@
+#include "replay/shrink.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/message.h"
+#include "base/progress.h"
+#include "check/check.h"
+#include "cli/commands.h"
+
+enum { DEFAULT_SECONDS = 240, EXIT_NOT_REPRODUCED = 1 };
+
+struct shelf {
+	const char *folder;
+	size_t tapes;
+	int64_t start;
+	struct phrase size;
+};
+
+static struct phrase say_size(const struct report *report)
+{
+	uint64_t longest = 0;
+
+	vector_each(row, &report->traffic.sizes)
+		longest = MAX(longest, (*row)->most);
+	return phrase("%s, %s of up to %s",
+		      phrase_count(report->processes, "process", "processes").text,
+		      phrase_count(report->tally.operations, "operation", "operations").text,
+		      phrase_size(longest).text);
+}
+
+static void shelve(void *self, const struct excerpt *excerpt)
+{
+	struct shelf *shelf = self;
+
+	for (size_t i = 0; i < MAX(shelf->tapes, excerpt->set.tapes.count); i++) {
+		char *path = format("%s/process-%zu.tape", shelf->folder, i);
+
+		if (i < excerpt->set.tapes.count ? !tape_save(excerpt->set.tapes.items[i], path)
+						 : unlink(path))
+			die("cannot write %s: %s", path, strerror(errno));
+		free(path);
+	}
+	shelf->tapes = excerpt->set.tapes.count;
+	shelf->size = say_size(&excerpt->report);
+	progress_end();
+	printf("%6.1f s: %s\n", (double)(time_now() - shelf->start) / SECOND, shelf->size.text);
+	fflush(stdout);
+}
+
+static void prepare_folder(const char *folder)
+{
+	if (!folder)
+		die("shrink needs -o DIR; see fabtape shrink --help");
+
+	DIR *listing = folder_make(folder) && !access(folder, W_OK) ? opendir(folder) : NULL;
+
+	if (!listing)
+		die("cannot write to %s: %s", folder, strerror(errno));
+	for (const struct dirent *entry; (entry = readdir(listing));)
+		if (file_has_suffix(entry->d_name, ".tape"))
+			die("%s has tapes in it already; give another folder", folder);
+	closedir(listing);
+}
+
+static int64_t read_options(struct replay_request *request, struct shelf *shelf, int count,
+			    char **arguments)
+{
+	static const struct option options[] = {{"output", required_argument, NULL, 'o'},
+						{"time", required_argument, NULL, 'T'},
+						REPLAY_OPTIONS,
+						RUN_OPTION,
+						{0}};
+	uint64_t seconds = DEFAULT_SECONDS;
+
+	for (int option;
+	     (option = next_option(&shrink_command, count, arguments, ":o:", options)) >= 0;) {
+		if (option == 'o')
+			shelf->folder = optarg;
+		else if (option == 'T')
+			seconds = number_option("--time", optarg, 1, UINT32_MAX);
+		else
+			take_replay_option(request, option);
+	}
+	return (int64_t)seconds * SECOND;
+}
+
+static int tell_result(const struct shrink_request *request, const struct shrink_result *result,
+		       const struct shelf *shelf)
+{
+	const struct finding *finding = request->finding;
+	const char *kind = finding_kind_name(finding->kind);
+
+	if (!result->found) {
+		complain("the %s did not come back in %s%s%s%s%s%s", kind,
+			 phrase_count(result->replays, "replay", "replays").text,
+			 result->finished ? "" : ", and then the search was stopped",
+			 result->divergence.text[0] ? "; one diverged: " : "",
+			 result->divergence.text,
+			 finding->imitation.text[0] && !request->replay.orders.faults.text[0]
+				 ? "; to imitate it, add --fault "
+				 : "",
+			 request->replay.orders.faults.text[0] ? "" : finding->imitation.text);
+		return EXIT_NOT_REPRODUCED;
+	}
+	printf("%s after %s. %s has the %s in %s.\n",
+	       result->finished	      ? "Done"
+	       : crew_caught_signal() ? "Interrupted"
+				      : "Time is up",
+	       phrase_count(result->replays, "replay", "replays").text, shelf->folder, kind,
+	       shelf->size.text);
+	if (result->tries > 1)
+		printf("It shows only on some runs; replay with --repeat %u.\n", result->tries);
+	return 0;
+}
+
+static int run(int count, char **arguments)
+{
+	struct shelf shelf = {.start = time_now()};
+	struct tapeset set;
+	struct report report;
+	struct shrink_request request = {{.meeting.tasks = 1,
+					  .orders.device.gid_index = -1,
+					  .rounds = 1,
+					  .finding = FINDING_KIND_COUNT},
+					 &set,
+					 &report,
+					 .improved = shelve,
+					 .self = &shelf};
+
+	request.deadline = shelf.start + read_options(&request.replay, &shelf, count, arguments);
+	open_tapes(&shrink_command, count, arguments, &set);
+	check_run(&(struct check_request){.set = &set}, &report);
+	request.finding = choose_finding(&report, request.replay.finding);
+	if (!request.finding)
+		die("check finds nothing in these tapes, so there is nothing to shrink towards");
+	prepare_folder(shelf.folder);
+
+	char *shim = find_part("libfabtape.so"), *scratch = format("%s/replay.tmp", shelf.folder);
+
+	request.replay.finding = request.finding->kind;
+	request.replay.shim = shim;
+	request.replay.output = scratch;
+	printf("Shrinking %s, for the %s.\n", say_size(&report).text,
+	       finding_kind_name(request.finding->kind));
+	fflush(stdout);
+	crew_catch_signals();
+
+	struct shrink_result result = shrink(&request);
+	int status = tell_result(&request, &result, &shelf);
+
+	folder_remove(scratch);
+	free(scratch);
+	free(shim);
+	report_free(&report);
+	tapeset_close(&set);
+	return status;
+}
+
+const struct command shrink_command = {
+	"shrink", "search for small tapes that still fail",
+	"Usage: fabtape shrink TAPES -o DIR [OPTION...]\n\n"
+	"Replays ever smaller cuts of the tapes on this machine: fewer processes, fewer "
+	"operations,\n"
+	"shorter transfers. DIR always has the smallest that showed the finding, so Ctrl-C loses "
+	"nothing.\n\n"
+	"  -o, --output DIR  where the result goes\n"
+	"  --finding KIND    the finding to keep; the first one by default\n"
+	"  --time S          stop after this many seconds; 240 by default\n"
+	"  --run N           only this run, as numbered by fabtape stat\n"
+	"  --provider, --device, --port, --gid-index, --pace and --fault are as for fabtape "
+	"replay.\n\n"
+	"Exit status: 0 shrunk, 1 no replay showed the finding, 2 cannot read.\n\n"
+	"Example: fabtape shrink run -o small\n",
+	run};

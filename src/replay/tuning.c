@@ -1,0 +1,27 @@
+#include "replay/tuning.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+/* A tape must not make a replay load a library, write a file or contact an address. */
+static const char *const unsafe_words[] = {"PATH", "HOOK", "PROVIDER", "IFACE", "ADDR",
+					   "PORT", "LOG",  "FILE",     "DIR",	"NAME",
+					   "LIB",  "HOST", "DEVICE"};
+
+bool is_safe_tuning(const struct setting *setting)
+{
+	if (strncmp(setting->name, "FI_", strlen("FI_")) != 0)
+		return false;
+	for (size_t i = 0; i < countof(unsafe_words); i++)
+		if (strcasestr(setting->name, unsafe_words[i]))
+			return false;
+	for (const char *at = setting->name; *at; at++)
+		if (!isalnum((unsigned char)*at) && *at != '_')
+			return false;
+	for (const char *at = setting->value; *at; at++)
+		if (!isalnum((unsigned char)*at) && !strchr("_-", *at))
+			return false;
+	return true;
+}

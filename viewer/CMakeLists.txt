@@ -1,0 +1,5 @@
+file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.py *.html *.css)
+foreach(source IN LISTS sources)
+  configure_file(${source} ${PROJECT_BINARY_DIR}/${FABTAPE_PRIVATE_DIR}/viewer/${source} COPYONLY)
+endforeach()
+install(FILES ${sources} DESTINATION ${FABTAPE_PRIVATE_DIR}/viewer)
