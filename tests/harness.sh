@@ -76,6 +76,28 @@ healthy() {
 	expect ".findings == [] and .payloads.verified >= $1"
 }
 
+# journey KIND [OPTION...]: from ./tapes to a bundle that reproduces it, small tapes, and ./bug.
+journey() {
+	expect_status 0 fabtape bundle tapes -o bug.tgz
+	[ "$(stat -c %s bug.tgz)" -le 100000 ] || fail "the bundle is too large"
+	rm -r tapes
+	report_of 1 fabtape check bug.tgz
+	expect ".findings[0].kind == \"$1\""
+	report_of 1 fabtape replay bug.tgz -o again --repeat 2 "${@:2}"
+	expect '.verdict == "reproduced"'
+	expect_status 0 fabtape shrink bug.tgz -o tapes --time "${SHRINK_SECONDS:-60}" "${@:2}"
+	check 1
+	expect ".findings[0].kind == \"$1\""
+	replay reproduced --repeat 3 "${@:2}"
+	build_reproducer tapes
+}
+
+# build_reproducer TAPES: as ./bug
+build_reproducer() {
+	expect_status 0 fabtape repro "$1" -o bug.c >said.txt
+	cc -Wall -Wextra -Werror bug.c "$(grep -Eo -- ' -l(fabric|ibverbs)' said.txt | tr -d ' ')" -o bug
+}
+
 stat_of() {
 	report_of 0 fabtape stat "${1:-tapes}"
 }

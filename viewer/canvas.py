@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import io
-from typing import Any
+from typing import Any, Tuple
 
 import matplotlib
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from runs import Run
+
+Point = Tuple[float, float]
 
 INK = "#39424e"
 FAINT = "#c9d0d9"
@@ -42,6 +44,10 @@ def label_processes(axis: Any, run: Run, processes: list[int]) -> None:
     rows = range(0, len(processes), -(-len(processes) // MOST_LABELS))
     axis.set_ticks(list(rows))
     axis.set_ticklabels([run.name(processes[row]) for row in rows])
+
+
+def arrow(axes: Any, tail: Point, head: Point, style: dict[str, Any]) -> None:
+    axes.annotate("", head, tail, arrowprops=style).set_in_layout(False)
 
 
 def finish(axes: Any) -> Markup:

@@ -105,18 +105,21 @@ def _depths(waits: dict[int, int | None]) -> dict[int, int]:
     return depths
 
 
-def _places(waits: dict[int, int | None]) -> dict[int, tuple[float, float]]:
+def _places(waits: dict[int, int | None]) -> dict[int, canvas.Point]:
     """Roots and cycles in the middle, and the others in rings, each near what it waits for."""
     depths = _depths(waits)
     angles: dict[int, float] = {}
-    places = {}
+    places: dict[int, canvas.Point] = {}
     lone_root = list(depths.values()).count(0) == 1
     for depth in sorted(set(depths.values()))[:MOST_NODES]:
         ring = [process for process in waits if depths[process] == depth]
         ring.sort(key=lambda process: angles.get(waits[process] or 0, 0) if depth else 0)
         ring = ring[: max(MOST_NODES - len(places), 0)]
         for index, process in enumerate(ring):
-            angle = angles[process] = 2 * math.pi * (index + 0.5) / len(ring)
+            angle = 2 * math.pi * (index + 0.5) / len(ring)
+            if len(ring) == 1 and depth:
+                angle = angles.get(waits[process] or 0, angle)
+            angles[process] = angle
             radius = depth if lone_root else depth + 1
             places[process] = (radius * math.cos(angle), radius * math.sin(angle))
     return places
@@ -141,7 +144,7 @@ def waits(run: Run) -> Markup | None:
             gap = 14 if few else 8
             arrow = {"arrowstyle": "-|>", "color": canvas.INK, "shrinkA": gap, "shrinkB": gap}
             curve = "arc3,rad=0.15" if few else "arc3"
-            axes.annotate("", places[targets[process]], place, arrowprops={**arrow, "connectionstyle": curve})
+            canvas.arrow(axes, place, places[targets[process]], {**arrow, "connectionstyle": curve})
     axes.margins(0.15 if few else 0.05)
     axes.set_axis_off()
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), markerscale=0.4)

@@ -22,7 +22,8 @@ POLLING = "#dfe6f0"
 def overview(run: Run) -> Markup:
     """The whole run: when each process posted, and when it only polled."""
     count = len(run.processes)
-    first = min(process["start"] for process in run.processes)
+    lines = [process[kind] for process in run.processes for kind in ("posts", "polling")]
+    first = min((line["start"] for line in lines if line["bins"]), default=0)
     last = max(max(process["end"] for process in run.processes), first + 1e-6)
     image = numpy.ones((count, COLUMNS, 3))
     for row, process in enumerate(run.processes):
@@ -74,12 +75,12 @@ def _draw_exchange(axes: Any, exchange: Json, lane: dict[int, int], at: Callable
     # Nothing tells when a one-sided operation reaches its target.
     lost = exchange["kind"] == "send" and not arrival
     tail = (at(post), lane[post["process"]])
-    head = (at(arrival) if arrival else min(at(post) + 0.8, end), lane[exchange["peer"]])
+    head: canvas.Point = (at(arrival) if arrival else min(at(post) + 0.8, end), lane[exchange["peer"]])
     if lost:
         head = (head[0], (tail[1] + head[1]) / 2)
         axes.plot(*head, "x", color=canvas.ALARM if exchange["mentioned"] else colour, markersize=8)
     arrow = {"arrowstyle": "<|-" if exchange["kind"] == "read" else "-|>", "linewidth": width}
-    axes.annotate("", head, tail, arrowprops={**arrow, **style, "linestyle": "-" if arrival else "--"})
+    canvas.arrow(axes, tail, head, {**arrow, **style, "linestyle": "-" if arrival else "--"})
 
 
 def messages(run: Run, exchanges: list[Json]) -> Markup:

@@ -16,7 +16,7 @@ enum {
 	BEST_RATIO = 8,
 	LEAST_WINDOW = 100000,
 	LARGEST_WINDOW = 1000000,
-	/* A bundle is cut again until it is within this fraction of its limit. */
+	/* A bundle is cut again until only this fraction of its room is left. */
 	CLOSE_ENOUGH = 8,
 };
 
@@ -140,8 +140,9 @@ static void fill(const struct bundler *bundler, enum cast cast, size_t count, st
 	size_t too_many = bundler->survey.exchanges.count + 1,
 	       guess = MIN(too_many - 1, count + bundler->limit / 32);
 
-	while (guess > count &&
-	       bundle->bytes.size < bundler->limit - bundler->limit / CLOSE_ENOUGH) {
+	uint64_t enough = bundler->limit - (bundler->limit - bundle->bytes.size) / CLOSE_ENOUGH;
+
+	while (guess > count && bundle->bytes.size < enough) {
 		struct bundle larger = bundle_around(bundler, cast, guess);
 		double each = MAX((double)larger.bytes.size - (double)bundle->bytes.size, 1) /
 			      (double)(guess - count);

@@ -89,6 +89,22 @@ static int64_t read_options(struct replay_request *request, struct shelf *shelf,
 	return (int64_t)seconds * SECOND;
 }
 
+/* The Nth operation of the recording is another one, or none, in each cut. */
+static void widen_faults(struct phrase *faults)
+{
+	struct phrase given = *faults;
+
+	if (!strstr(given.text, "nth="))
+		return;
+	*faults = (struct phrase){{0}};
+	for (char *rest, *fault = strtok_r(given.text, ";", &rest); fault;
+	     fault = strtok_r(NULL, ";", &rest))
+		add_fault(faults,
+			  phrase("%s%s", fault, strstr(fault, "nth=") ? ",nth=1,count=all" : "")
+				  .text);
+	printf("A cut changes which operation is the nth, so the fault is: %s\n", faults->text);
+}
+
 static int tell_result(const struct shrink_request *request, const struct shrink_result *result,
 		       const struct shelf *shelf)
 {
@@ -147,6 +163,7 @@ static int run(int count, char **arguments)
 	request.replay.output = scratch;
 	printf("Shrinking %s, for the %s.\n", say_size(&report).text,
 	       finding_kind_name(request.finding->kind));
+	widen_faults(&request.replay.orders.faults);
 	fflush(stdout);
 	crew_catch_signals();
 

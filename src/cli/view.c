@@ -78,10 +78,9 @@ static json_t *processes_to_json(const struct viewing *viewing, const struct sur
 
 		json_array_append_new(
 			array,
-			json_pack("{ss so so sf sf so so}", "name", tapeset_label(set, named).text,
+			json_pack("{ss so so sf so so}", "name", tapeset_label(set, named).text,
 				  "host", json_text(tape->host), "command",
-				  json_text(set->tapes.items[named]->command), "start",
-				  json_seconds(tape_time(tape, tape->process->head.time)), "end",
+				  json_text(set->tapes.items[named]->command), "end",
 				  json_seconds(survey->ends[i]), "posts",
 				  timeline_to_json(&viewing->pulses[i].posts), "polling",
 				  timeline_to_json(&viewing->pulses[i].polling)));

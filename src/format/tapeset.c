@@ -83,6 +83,9 @@ static bool is_renamed_tape(const char *path)
 	return recognized;
 }
 
+/* What tar leaves of a bundle. */
+#define UNPACKED_BUNDLE "fabtape-bundle"
+
 static bool search_folder(struct gathering *gathering, const char *folder, bool for_tapes)
 {
 	struct dirent **entries;
@@ -94,6 +97,8 @@ static bool search_folder(struct gathering *gathering, const char *folder, bool 
 
 		if (file_has_suffix(name, ".ring"))
 			vector_push(&gathering->rings, format("%s", path));
+		else if (for_tapes && !strcmp(name, UNPACKED_BUNDLE) && !strstr(folder, name))
+			search_folder(gathering, path, true);
 		else if (for_tapes && ((name[0] != '.' && file_has_suffix(name, ".tape")) ||
 				       is_renamed_tape(path)))
 			open_file(gathering, path);
@@ -269,7 +274,7 @@ struct phrase tapeset_label(const struct tapeset *set, size_t index)
 
 	if (rank == RANK_UNKNOWN)
 		return phrase("process %zu", index);
-	if (shared || rank != index)
+	if (shared || (rank != index && !tape_setting(set->tapes.items[index], SETTING_KINDS)))
 		return phrase("process %zu (rank %" PRIu64 ")", index, rank);
 	return phrase("rank %" PRIu64, rank);
 }

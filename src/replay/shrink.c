@@ -9,7 +9,7 @@
 enum {
 	WINDOW = 200000,
 	GROWTH = 8,
-	FIRST_TRIES = 3,
+	MOST_FIRST_TRIES = 4,
 	CALIBRATION_ROUNDS = 4,
 	MOST_TRIES = 12,
 	SMALLEST_TRANSFER = 64,
@@ -134,19 +134,16 @@ static bool try_choice(struct shrinker *shrinker, struct choice *choice, bool wh
 }
 
 /* Most failures need little besides what the finding mentions, so the search starts from there. */
-static void grow_until_it_fails(struct shrinker *shrinker)
+static void grow_until_it_fails(struct shrinker *shrinker, const struct survey *survey)
 {
-	const struct shrink_request *request = shrinker->request;
 	uint64_t tried[2] = {0};
-	struct survey survey;
 	struct choice choice;
 
-	survey_around(&survey, request->set, request->report, request->finding);
-	for (size_t count = 0; !shrinker->result.found && count / GROWTH <= survey.exchanges.count;
+	for (size_t count = 0; !shrinker->result.found && count / GROWTH <= survey->exchanges.count;
 	     count = MAX(count, 1) * GROWTH) {
 		for (enum cast cast = CAST_INVOLVED; cast <= CAST_RUN && !shrinker->result.found;
 		     cast++) {
-			choice_around(&choice, &survey, cast, count);
+			choice_around(&choice, survey, cast, count);
 
 			uint64_t size =
 				hash_pair(choice.exchanges.count, choice_process_count(&choice));
@@ -159,11 +156,10 @@ static void grow_until_it_fails(struct shrinker *shrinker)
 				choice_free(&choice);
 		}
 	}
-	if (!shrinker->result.found && request->report->tally.operations <= WINDOW) {
-		choice_around(&choice, &survey, CAST_RUN, 0);
+	if (!shrinker->result.found && survey->report->tally.operations <= WINDOW) {
+		choice_around(&choice, survey, CAST_RUN, 0);
 		try_choice(shrinker, &choice, true);
 	}
-	survey_free(&survey);
 }
 
 static void choose_all(const struct shrinker *shrinker, struct choice *choice)
@@ -284,9 +280,15 @@ static void shorten_transfers(struct shrinker *shrinker)
 
 struct shrink_result shrink(const struct shrink_request *request)
 {
-	struct shrinker shrinker = {request, .result.tries = FIRST_TRIES};
+	struct shrinker shrinker = {.request = request};
+	struct survey survey;
 
-	grow_until_it_fails(&shrinker);
+	survey_around(&survey, request->set, request->report, request->finding);
+	for (unsigned tries = 1; !shrinker.result.found && tries <= MOST_FIRST_TRIES; tries *= 2) {
+		shrinker.result.tries = tries;
+		grow_until_it_fails(&shrinker, &survey);
+	}
+	survey_free(&survey);
 	if (shrinker.result.found) {
 		drop_processes(&shrinker);
 		drop_exchanges(&shrinker);

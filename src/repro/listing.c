@@ -153,6 +153,13 @@ static void print_statement(FILE *out, const struct loop *loop, size_t index)
 	char line[4 * sizeof(struct phrase)], *end = line;
 	unsigned slot = 0;
 
+	if (statement->is_comment && strlen(statement->text.text) < COMMENT_COLUMNS) {
+		fputs("\t/* ", out);
+		for (const char *at = statement->text.text; *at; at++)
+			fputc(harmless(*at), out);
+		fputs(" */\n", out);
+		return;
+	}
 	if (statement->is_comment) {
 		fputs("\t/*\n", out);
 		print_comment_lines(out, "\t * ", statement->text.text);

@@ -188,6 +188,10 @@ static void word_domain(struct program *program, const struct step *step)
 	const struct info_record *info = step->info;
 	struct listing *listing = listing_of(program, step);
 	uint64_t caps = info->caps;
+	/* Providers grant some capabilities unasked. */
+	uint64_t asked = step->hints && step->hints->caps && !program->model->of_replay
+				 ? step->hints->caps
+				 : ~OFI_RMA_EVENT;
 
 	vector_each(other, &program->steps)
 		if (other->info && other->object && other->object->grant.domain == step->object)
@@ -195,7 +199,10 @@ static void word_domain(struct program *program, const struct step *step)
 	take_provider(program, name_text(info, info->provider).text);
 	listing_add(listing,
 		    phrase("new_hints(%s, %s);", name_value(ROLE_EP_TYPE, info->ep_type).text,
-			   say_constant(ROLE_CAPS, caps & KEPT_CAPS).text)
+			   say_constant(ROLE_CAPS, caps & KEPT_CAPS &
+							   (asked | OFI_MSG | OFI_TAGGED | OFI_RMA |
+							    OFI_ATOMIC))
+				   .text)
 			    .text,
 		    NULL);
 	word_hint(listing, "tx_attr->op_flags", ROLE_FLAGS, info->tx_op_flags & KEPT_FLAGS);

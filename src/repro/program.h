@@ -54,6 +54,7 @@ struct rank {
 	struct map indexes[SHELF_COUNT];
 	struct info_record *hints;
 	bool has_device;
+	uint64_t habit;
 	struct map awaited; /* completions so far, by queue */
 	struct map owed;    /* those that never came */
 };

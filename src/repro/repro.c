@@ -150,7 +150,8 @@ const char *repro_write(FILE *out, const struct tapeset *set, const struct repor
 
 	size_t ranks = excerpt.set.tapes.count;
 	struct platform platform = platform_of(&excerpt.set);
-	struct program program = {platform.is_verbs ? &verbs_dialect : &ofi_dialect,
+	struct program program = {platform.is_verbs && platform.provider.text[0] ? &verbs_dialect
+										 : &ofi_dialect,
 				  finding ? report_find_like(&excerpt.report, finding) : NULL,
 				  .ranks = allocate(ranks, sizeof(struct rank)), .out = out};
 

@@ -9,11 +9,13 @@
 #include "repro/program.h"
 
 #define SHORTEST_PAUSE MILLISECOND
+/* In a long listing, the shorter ones are mostly the scheduler's, and would break its loops. */
+#define SHORTEST_PAUSE_AMONG_MANY (5 * MILLISECOND)
 #define LONGEST_PAUSE (500 * MILLISECOND)
 /* The polls at the edges of a pause are those that waited for the traffic around it. */
 #define EDGE (200 * MICROSECOND)
 
-enum { MAX_QUEUES = 64 };
+enum { MAX_QUEUES = 64, MANY_POSTS = 200 };
 
 const char *program_evidence(const struct program *program, const struct process *process,
 			     int64_t time)
@@ -145,28 +147,51 @@ static bool is_traffic(const struct step *step)
 	return step->act == ACT_TRAFFIC && step->kind != STEP_POLL;
 }
 
-static void word_phase(struct program *program, const struct step *first, const struct step *last,
-		       uint64_t *habits)
+static void set_habit(struct program *program, size_t index, uint64_t habit)
+{
+	struct rank *rank = &program->ranks[index];
+
+	if (habit != rank->habit)
+		listing_add(&rank->listing, phrase("habit = %s;", say_queues(habit).text).text,
+			    NULL);
+	rank->habit = habit;
+}
+
+static bool is_long(const struct program *program)
+{
+	return program->posts.count > MANY_POSTS;
+}
+
+/* In a long listing a rank has one habit for a phase, or its statements would not fold into loops.
+ */
+static void word_phase(struct program *program, const struct step *first, const struct step *last)
 {
 	for (size_t rank = 0; rank < model_size(program->model); rank++) {
 		const struct step *own_last = last;
+		int64_t since = first->time;
 
 		while (own_last > first &&
 		       (!is_traffic(own_last) || own_last->process->index != rank))
 			own_last--;
-
-		uint64_t habit =
-			polled_in(program, rank, (struct spell){first->time, own_last->time});
-
-		if (own_last->process->index == rank && habit != habits[rank])
-			listing_add(
-				&program->ranks[rank].listing,
-				phrase("habit = %s;", say_queues(habits[rank] = habit).text).text,
-				NULL);
-	}
-	for (const struct step *step = first; step <= last; step++)
-		if (is_traffic(step))
+		if (is_long(program) && own_last->process->index == rank)
+			set_habit(program, rank,
+				  polled_in(program, rank, (struct spell){since, own_last->time}));
+		for (const struct step *step = first; step <= own_last; step++) {
+			if (!is_traffic(step) || step->process->index != rank)
+				continue;
+			if (!is_long(program) && step->kind == STEP_ENTRY)
+				set_habit(program, rank,
+					  polled_in(program, rank,
+						    (struct spell){since, step->time}) &
+						  ~(UINT64_C(1) << index_of(program, step->object,
+									    SHELF_QUEUE)));
 			word_step(program, step);
+			since = step->time;
+		}
+		if (!is_long(program) && since < last->time)
+			set_habit(program, rank,
+				  polled_in(program, rank, (struct spell){since + 1, last->time}));
+	}
 }
 
 static void word_pause(struct program *program, struct spell pause)
@@ -189,31 +214,32 @@ static void word_ending(struct program *program, int64_t time)
 {
 	for (size_t i = 0; i < model_size(program->model); i++) {
 		struct rank *rank = &program->ranks[i];
-		struct phrase polled =
-			say_queues(polled_in(program, i, (struct spell){time + EDGE, NEVER}));
+		uint64_t polled = polled_in(program, i, (struct spell){time + EDGE, NEVER});
 
 		if (rank->owed.count) {
-			listing_add(&rank->listing, phrase("habit = %s;", polled.text).text, NULL);
+			set_habit(program, i, polled);
 			listing_comment(&rank->listing, "In the recording, this never came.");
 		}
 		map_each(slot, &rank->owed)
 			add_await(program,
 				  map_get(&program->model->processes[i].objects, slot->key),
 				  *(uint64_t *)slot->value, 0);
-		listing_add(&rank->listing, phrase("finish(%s);", polled.text).text, NULL);
+		listing_add(&rank->listing, phrase("finish(%s);", say_queues(polled).text).text,
+			    NULL);
 	}
 }
 
 static void word_traffic(struct program *program)
 {
-	uint64_t *habits = allocate(model_size(program->model), sizeof(*habits));
+
 	const struct step *first = NULL, *last = NULL;
+	int64_t shortest = is_long(program) ? SHORTEST_PAUSE_AMONG_MANY : SHORTEST_PAUSE;
 
 	vector_each(step, &program->steps) {
 		if (!is_traffic(step))
 			continue;
-		if (last && (step->after_barrier || step->time - last->time >= SHORTEST_PAUSE)) {
-			word_phase(program, first, last, habits);
+		if (last && (step->after_barrier || step->time - last->time >= shortest)) {
+			word_phase(program, first, last);
 			word_pause(program, (struct spell){last->time, step->time});
 			first = NULL;
 		}
@@ -221,9 +247,8 @@ static void word_traffic(struct program *program)
 		last = step;
 	}
 	if (last)
-		word_phase(program, first, last, habits);
+		word_phase(program, first, last);
 	word_ending(program, last ? last->time : 0);
-	free(habits);
 }
 
 static void add_to_all(struct program *program, const char *text)

@@ -186,3 +186,10 @@ test_replay_without_a_device() {
 	replay diverged
 	expect '.stopped | test("no RDMA device.*rdma link add")'
 }
+
+test_journey_of_a_failure() {
+	record 1 -- verbs_failing past_the_region
+	SHRINK_SECONDS=25 journey rma-range
+	expect_status 1 ./bug 2>said.txt
+	said 'FAILED: .*remote access error'
+}

@@ -286,6 +286,7 @@ static void report(const struct hang *hang, size_t root)
 			   blame_of(hang, root), since);
 	if (!finding)
 		return;
+	hang->inquiry->report->being_written = finding;
 	finding->waited = true;
 	finding->weight =
 		hang->in_cycle[root] || !waits(hang, root) || hang->waits[root].cause.text[0]
