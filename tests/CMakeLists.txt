@@ -2,7 +2,7 @@ set(FABTAPE_TEST_LIBFABRIC2 "" CACHE PATH "A folder with libfabric.so.1 of versi
 
 add_library(world STATIC programs/world.c)
 target_link_libraries(world PUBLIC PkgConfig::FABRIC Threads::Threads)
-foreach(program buried contexts doorbell endings hangs messages misuse one_sided provider_bugs setups sweep
+foreach(program buried contexts doorbell endings hangs marathon messages misuse one_sided provider_bugs setups sweep
         traffic)
   add_executable(${program} programs/${program}.c)
   target_link_libraries(${program} PRIVATE world)

@@ -1,6 +1,7 @@
 #include "base/message.h"
 #include "base/time.h"
 #include "cli/commands.h"
+#include "format/courier.h"
 #include "format/salvage.h"
 #include "format/witness.h"
 #include "replay/inquest.h"
@@ -26,6 +27,13 @@ static void set_choice(enum option_id option, const char *name, const char *valu
 	launch_set(option, value);
 }
 
+static void set_last(const char *size)
+{
+	if (size_option("--last", size) < LEAST_LAST)
+		die("--last takes 100k or more, not '%s'", size);
+	launch_set(OPTION_LAST, size);
+}
+
 static void refuse(const char *message)
 {
 	die("%.*s", (int)strcspn(message, ";"), message);
@@ -36,7 +44,8 @@ static void read_options(int count, char **arguments)
 	static const struct option options[] = {
 		{"output", required_argument, NULL, 'o'}, {"payload", required_argument, NULL, 'p'},
 		{"stacks", required_argument, NULL, 's'}, {"recheck", no_argument, NULL, 'r'},
-		{"fault", required_argument, NULL, 'f'},  {0}};
+		{"fault", required_argument, NULL, 'f'},  {"last", required_argument, NULL, 'l'},
+		{"rings", required_argument, NULL, 'R'},  {0}};
 	struct phrase faults = {{0}};
 
 	for (int option;
@@ -49,6 +58,10 @@ static void read_options(int count, char **arguments)
 			set_choice(OPTION_STACKS, "--stacks", optarg);
 		else if (option == 'r')
 			launch_set(OPTION_RECHECK, "1");
+		else if (option == 'l')
+			set_last(optarg);
+		else if (option == 'R')
+			launch_set(OPTION_RINGS, optarg);
 		else
 			add_fault(&faults, optarg);
 	}
@@ -79,19 +92,25 @@ static void run_program(char **command, const sigset_t *mask, pid_t parent)
 }
 
 /* What the terminal sends, it sends to the program as well. */
-static int wait_and_forward(pid_t child, const sigset_t *signals)
+static int wait_and_forward(pid_t child, const sigset_t *signals, struct courier *courier)
 {
-	struct witness witness = {.folder = option_value(OPTION_OUTPUT), .child = child};
+	struct witness witness = {.folder = courier->output,
+				  .rings = courier->local ? courier->local : courier->output,
+				  .child = child};
 	int status;
 
 	while (waitpid(child, &status, WNOHANG) != child) {
 		siginfo_t info;
 
 		witness_attest(&witness);
+		courier_tend(courier);
 
 		int signal = sigtimedwait(signals, &info,
 					  &(struct timespec){.tv_nsec = WITNESS_INTERVAL});
 
+		/* SIGKILL may follow before the program is gone. */
+		if (signal == SIGTERM)
+			courier_deliver(courier);
 		if (signal > 0 && signal != SIGCHLD && info.si_code != SI_KERNEL &&
 		    info.si_pid != child)
 			kill(child, signal);
@@ -100,7 +119,7 @@ static int wait_and_forward(pid_t child, const sigset_t *signals)
 	return status;
 }
 
-static int supervise(char **command, pid_t *child)
+static int supervise(char **command, struct courier *courier, pid_t *child)
 {
 	sigset_t signals, original;
 	pid_t self = getpid();
@@ -121,7 +140,7 @@ static int supervise(char **command, pid_t *child)
 		signal(SIGCHLD, on_child);
 		run_program(command, &original, self);
 	}
-	return wait_and_forward(*child, &signals);
+	return wait_and_forward(*child, &signals, courier);
 }
 
 /* Launchers tell a signal from an exit status, so we end as the program did. */
@@ -157,6 +176,7 @@ static void tell_outcome(const char *folder, bool named, size_t tapes, int statu
 static int run(int count, char **arguments)
 {
 	struct options options;
+	struct courier courier;
 	pid_t child;
 
 	read_options(count, arguments);
@@ -167,13 +187,16 @@ static int run(int count, char **arguments)
 	if (named && (!folder_make(options.output) || access(options.output, W_OK)))
 		die("cannot write to %s: %s", options.output, strerror(errno));
 	launch_set(OPTION_OUTPUT, options.output);
+	courier_start(&courier, options.output, option_value(OPTION_RINGS));
+	launch_set(OPTION_RING_FOLDER, courier.local ? courier.local : "");
 
 	uint64_t owner = launch_claim();
-	int status = supervise(arguments + optind, &child);
+	int status = supervise(arguments + optind, &courier, &child);
 	struct obituary obituary = {(uint64_t)child,
 				    WIFEXITED(status) ? ENDING_EXIT : ENDING_SIGNAL,
 				    WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status)};
 
+	courier_finish(&courier);
 	tell_outcome(options.output, named, salvage_folder(options.output, owner, &obituary, 1),
 		     status);
 	if (status) {
@@ -194,6 +217,9 @@ const struct command record_command = {
 	"  --stacks none|site|all   a stack for no call, each call site (the default) or every "
 	"call\n"
 	"  --recheck                sum each source again when it completes\n"
+	"  --last SIZE              keep only the end of each tape, within SIZE on disk\n"
+	"  --rings DIR              local storage for what is not on the tape yet; by default\n"
+	"                           TMPDIR, if the output is on a network file system\n"
 	"  --fault SPEC             misbehave on purpose: weak-completion, late-tail, corrupt,\n"
 	"                           drop, delay, duplicate or fail, as in "
 	"drop:call=fi_send,nth=3\n\n"

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/screen.h"
+#include "excerpt/cut.h"
 #include "format/names.h"
 #include "runtime/options.h"
 
@@ -209,6 +210,21 @@ static json_t *result_to_json(const struct replay_request *request,
 	return object;
 }
 
+static void trim_edges(struct tapeset *set)
+{
+	vector_each(tape, &set->tapes) {
+		struct excerpt excerpt;
+
+		if (!(*tape)->has_edge)
+			continue;
+		excerpt_trim_edges(&excerpt, set);
+		tapeset_close(set);
+		report_free(&excerpt.report);
+		*set = excerpt.set;
+		return;
+	}
+}
+
 static int lead(struct replay_request *request, struct tapeset *set, bool json)
 {
 	static const int statuses[] = {[REPLAY_CLEAN] = 0,
@@ -220,6 +236,7 @@ static int lead(struct replay_request *request, struct tapeset *set, bool json)
 
 	if (!folder_make(request->output) || access(request->output, W_OK))
 		die("cannot write to %s: %s", request->output, strerror(errno));
+	trim_edges(set);
 	replay_lead(&replay, request, set, &result);
 	warn_of_gaps(set);
 	if (result.round.message.text[0])

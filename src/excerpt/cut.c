@@ -8,7 +8,7 @@
 /* As in the recorder: a longer gap between polls is an absence. */
 #define LONGEST_GAP MILLISECOND
 
-enum { MAX_FOLDS = 16 };
+enum { MAX_FOLDS = 16, MOST_AFTER_EDGE = 200000 };
 
 /* What later records of a process refer to. */
 enum memo {
@@ -451,6 +451,26 @@ struct finding *report_find_like(const struct report *report, const struct findi
 		found = found ? found : *other;
 	}
 	return found;
+}
+
+void excerpt_trim_edges(struct excerpt *excerpt, struct tapeset *set)
+{
+	struct symbols symbols = {0};
+	struct report report;
+	struct survey survey;
+	struct choice choice;
+
+	check_run(&(struct check_request){.set = set}, &report);
+	survey_take(&survey, &(struct survey_request){set, &report, report.findings.items,
+						      report_has_errors(&report), MOST_AFTER_EDGE,
+						      MOST_AFTER_EDGE / 4});
+	choice_around(&choice, &survey, CAST_RUN, survey.exchanges.count);
+	excerpt_cut(excerpt, &choice,
+		    &(struct cut_options){.with_payloads = true, .symbols = &symbols});
+	choice_free(&choice);
+	survey_free(&survey);
+	report_free(&report);
+	symbols_free(&symbols);
 }
 
 void excerpt_free(struct excerpt *excerpt)

@@ -30,4 +30,7 @@ void excerpt_cut(struct excerpt *excerpt, const struct choice *choice,
 		 const struct cut_options *options);
 /* One of the same kind and severity, and if possible blame; or NULL. */
 struct finding *report_find_like(const struct report *report, const struct finding *finding);
+/* The last part of a flight recorder's tapes, without the operations that the edge has cut in two.
+ */
+void excerpt_trim_edges(struct excerpt *excerpt, struct tapeset *set);
 void excerpt_free(struct excerpt *excerpt);

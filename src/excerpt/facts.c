@@ -146,6 +146,8 @@ static void add_ending(struct reel *reel, struct record_list *list)
 	int64_t time = reel->survey->ends[reel->process];
 	union record_buffer room;
 
+	if (tape->has_edge && reel->options->whole)
+		reel_add(reel, list, record_start(&room, CALL_EDGE, tape_edge(tape)));
 	vector_each(answer, &tape->answers) {
 		memcpy(&room, *answer, (*answer)->size);
 		room.head = (struct record){room.head.size, CALL_ANSWER, .time = time,

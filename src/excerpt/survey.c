@@ -163,8 +163,9 @@ static void on_posted(void *self, struct model *model, struct operation *operati
 	exchange->open = operation->signalled || operation->action == ACTION_SEND;
 	if (operation->target && operation->action != ACTION_SEND)
 		exchange->regions[2] = name_of(region_by_key(operation->target, operation->key));
-	/* A peek only looks, and its message has a receive of its own. */
-	if (operation->peeks && !exchange->mentioned)
+	/* A peek only looks, and its message has a receive of its own. Nor is half an exchange any
+	 * use. */
+	if ((operation->peeks || operation->beyond_edge) && !exchange->mentioned)
 		forget(self, exchange);
 }
 
@@ -184,7 +185,8 @@ static void on_completed(void *self, struct model *model, struct operation *oper
 			forget(surveyor, exchange);
 		return;
 	}
-	if (!operation && !(entry->flags & OFI_REMOTE_WRITE) && !entry_only_releases(entry)) {
+	if (!operation && !(entry->flags & OFI_REMOTE_WRITE) && !entry_only_releases(entry) &&
+	    (model->process->edge == INT64_MIN || last)) {
 		exchange = create(surveyor, &origin);
 		exchange->mentioned = mentioned || (last && survey_mentions(surveyor->survey,
 									    model->process->index,

@@ -17,7 +17,7 @@ foreach(hasher IN LISTS hashers)
   target_sources(fabtape_coding PRIVATE $<TARGET_OBJECTS:fabtape_hash_${hasher}>)
 endforeach()
 
-add_library(fabtape_format STATIC decoder.c details.c names.c pattern.c salvage.c stream.c
+add_library(fabtape_format STATIC courier.c decoder.c details.c names.c pattern.c salvage.c stream.c
                                   tape.c request.c verbs.c witness.c)
 target_link_libraries(fabtape_format PUBLIC fabtape_coding fabtape_base)
 

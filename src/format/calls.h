@@ -187,7 +187,8 @@ X(USAGE, usage, REMARK, usage, USE_ALL, NOT_A_CALL) \
 X(SETTING, setting, FACT, setting, USE_ALL, NOT_A_CALL) \
 X(MODULE, module, FACT, module, USE_ALL, NOT_A_CALL) \
 X(STACK, stack, FACT, stack, USE_ALL, NOT_A_CALL) \
-X(SITE, site, FACT, site, USE_ALL, NOT_A_CALL) \
+X(EDGE, edge, FACT, notice, 0, NOT_A_CALL) \
+	X(SITE, site, FACT, site, USE_ALL, NOT_A_CALL) \
 	X(END, end, FACT, end, USE_ALL, NOT_A_CALL) \
 X(TROUBLE, trouble, FACT, notice, USE_ALL, NOT_A_CALL) \
 X(GETINFO, fi_getinfo, GETINFO, getinfo, USE_ALL, 0) \

@@ -7,6 +7,9 @@
 
 #define TAPE_MAGIC "\211fabtape\r\n\032\n"
 
+#define TAPE_SUFFIX ".tape"
+#define SUCCESSOR_SUFFIX ".next"
+
 enum {
 	TAPE_VERSION = 1,
 	CHUNK_MAGIC = 0x6b6843f7,
@@ -27,6 +30,7 @@ struct tape_header {
 enum chunk_flag {
 	CHUNK_TABLE = 1 << 0,
 	CHUNK_FACTS = 1 << 1,
+	CHUNK_KEPT = 1 << 2, /* what is still live of the chunks that a flight recorder dropped */
 };
 
 struct chunk_header {

@@ -42,22 +42,37 @@ static size_t add_unfinished_poll(unsigned char *records, size_t size, uint64_t 
 	return head.size;
 }
 
+static size_t snapshot(const struct ring *ring, void *records, uint32_t *sequence)
+{
+	for (int attempt = 0; attempt < SNAPSHOT_ATTEMPTS; attempt++) {
+		*sequence = ring->sequence;
+
+		size_t size = ring->used;
+
+		size = MIN(size, sizeof(ring->records)) & ~(size_t)7;
+		memcpy(records, ring->records, size);
+		atomic_thread_fence(memory_order_acquire);
+		if (ring->sequence == *sequence && ring->used >= size)
+			return size;
+	}
+	return 0;
+}
+
+void ring_copy(const struct ring *ring, struct ring *copy)
+{
+	uint32_t sequence;
+
+	memcpy(copy, ring, offsetof(struct ring, records));
+	copy->used = snapshot(ring, copy->records, &sequence);
+	copy->sequence = sequence;
+}
+
 struct bytes ring_encode(const struct ring *ring, bool dead, struct encoder *encoder,
 			 const struct layout *layout, void *scratch)
 {
 	struct chunk_header origin = {.thread = ring->thread};
-	size_t size = 0;
+	size_t size = snapshot(ring, scratch, &origin.sequence);
 
-	for (int attempt = 0; attempt < SNAPSHOT_ATTEMPTS; attempt++) {
-		origin.sequence = ring->sequence;
-		size = ring->used;
-		size = MIN(size, sizeof(ring->records)) & ~(size_t)7;
-		memcpy(scratch, ring->records, size);
-		atomic_thread_fence(memory_order_acquire);
-		if (ring->sequence == origin.sequence && ring->used >= size)
-			break;
-		size = 0;
-	}
 	if (dead && ring->inside)
 		size += add_unfinished_poll(scratch, size, ring->inside, layout);
 	return chunk_encode(encoder, layout, &origin, (struct bytes){scratch, size});

@@ -10,6 +10,14 @@
 
 #define RING_MAGIC "fabring1"
 
+#define RING_SUFFIX ".ring"
+
+enum ring_flag {
+	RING_ABANDONED = 1 << 0, /* the recorder stopped, and the program went on */
+	RING_OF_THE_LIVING =
+		1 << 1, /* a copy, made when `witnessed` says; the process may have gone on */
+};
+
 struct ring {
 	char magic[8];
 	uint64_t identity; /* of the process, as in its `process` record */
@@ -20,7 +28,7 @@ struct ring {
 	/* Non-blocking polls are recorded on return; this names the one in progress, or is zero. */
 	_Atomic uint64_t inside;
 
-	_Atomic uint64_t abandoned; /* the recorder stopped, and the program went on */
+	_Atomic uint64_t flags;
 	_Atomic int64_t
 		witnessed; /* when `fabtape record` last saw the process, on CLOCK_MONOTONIC */
 	_Atomic uint32_t
@@ -41,3 +49,5 @@ static inline uint64_t ring_inside(enum call call, uint64_t object)
  */
 struct bytes ring_encode(const struct ring *ring, bool dead, struct encoder *encoder,
 			 const struct layout *layout, void *scratch);
+/* Of a ring that its thread may be writing to. */
+void ring_copy(const struct ring *ring, struct ring *copy);

@@ -91,8 +91,8 @@ static bool finish(const struct salvage *salvage, const struct tape *tape)
 		if (salvage->known[i].pid == tape->process->pid)
 			obituary = salvage->known[i];
 	/* A recorder that could not write has said so only in its ring. */
-	return !tape->running && !tape->trouble && append_ring_chunks(tape) &&
-	       append_end(tape, obituary.how, obituary.status);
+	return !tape->running && !tape->last_seen_alive && !tape->trouble &&
+	       append_ring_chunks(tape) && append_end(tape, obituary.how, obituary.status);
 }
 
 static void salvage_tape(const struct salvage *salvage, const char *path, const char *name)
@@ -120,6 +120,13 @@ static void salvage_tape(const struct salvage *salvage, const char *path, const 
 		if (finished)
 			unlink(*ring);
 		free(*ring);
+	}
+	if (finished) {
+		char *successor =
+			format("%s/%.*s" SUCCESSOR_SUFFIX, salvage->folder, (int)stem - 1, name);
+
+		unlink(successor);
+		free(successor);
 	}
 	vector_free(&rings);
 	if (tape)

@@ -23,8 +23,10 @@ static bool load_next_chunk(struct cursor *cursor)
 		decoder_free(decoder);
 		return false;
 	}
-	decoder_load(decoder, cursor->tape->layout,
-		     cursor->thread->chunks.items[cursor->next_chunk++].data);
+	const unsigned char *chunk = cursor->thread->chunks.items[cursor->next_chunk++].data;
+
+	decoder_load(decoder, cursor->tape->layout, chunk);
+	tape_release(cursor->tape, chunk);
 	return true;
 }
 

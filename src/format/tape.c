@@ -9,11 +9,14 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 /* Far beyond any run, and small enough that sums of times cannot overflow. */
 #define LONGEST_TIME 1e17
+
+enum { PAGE_GROUP = 64 * 1024 };
 
 static void keep(struct map *map, uint64_t id, const struct record *record)
 {
@@ -51,6 +54,10 @@ static void note_fact(struct tape *tape, const struct record *record)
 		break;
 	case CALL_STACK:
 		keep(&tape->stacks, as_stack(record)->id, record);
+		break;
+	case CALL_EDGE:
+		tape->has_edge = true;
+		tape->edge_tick = record->time;
 		break;
 	case CALL_SITE:
 		free(map_remove(&tape->site_names, as_site(record)->id));
@@ -114,12 +121,14 @@ static bool index_chunk(struct tape *tape, const struct chunk_header *header,
 	place.coded_size = header->coded_size;
 	place.last_tick = header->last_time;
 	place.facts = header->flags & CHUNK_FACTS;
+	place.kept = header->flags & CHUNK_KEPT;
 
 	struct chunk_place *last =
 		thread->chunks.count ? &thread->chunks.items[thread->chunks.count - 1] : NULL;
-	uint32_t expected = last ? last->sequence + 1 : 0;
+	bool follows = last && !last->kept && header->thread != THREAD_NONE;
+	uint32_t expected = follows ? last->sequence + 1 : tape->has_edge ? place.sequence : 0;
 
-	if (header->thread != THREAD_NONE && last && place.sequence <= last->sequence) {
+	if (follows && place.sequence <= last->sequence) {
 		if (place.sequence < last->sequence || last->from_ring ||
 		    place.coded_size < last->coded_size)
 			return false;
@@ -166,6 +175,23 @@ static size_t resynchronize(struct mapping file, size_t at)
 	return next ? (size_t)(next - file.data) : file.size;
 }
 
+void tape_release(const struct tape *tape, const unsigned char *chunk)
+{
+	struct chunk_header header;
+	size_t at = (uintptr_t)chunk - (uintptr_t)tape->file.data;
+
+	if (tape->in_memory || at >= tape->file.size)
+		return;
+	memcpy(&header, chunk, sizeof(header));
+
+	/* A fault maps the pages around it too, so they go in whole groups. */
+	size_t start = at / PAGE_GROUP * PAGE_GROUP,
+	       end = (at + sizeof(header) + header.packed_size) / PAGE_GROUP * PAGE_GROUP;
+
+	if (start < end)
+		madvise((void *)(tape->file.data + start), end - start, MADV_DONTNEED);
+}
+
 static bool index_file(struct tape *tape)
 {
 	struct mapping file = tape->file;
@@ -187,6 +213,7 @@ static bool index_file(struct tape *tape)
 		if (!(header.flags & CHUNK_TABLE))
 			index_chunk(tape, &header, (struct chunk_place){.data = file.data + at});
 		note_sample(tape, &header);
+		tape_release(tape, file.data + at);
 		at += sizeof(header) + header.packed_size;
 	}
 	tape->ends_inside_chunk = lost;
@@ -261,7 +288,7 @@ struct tape *tape_adopt(const char *name, struct mapping bytes, struct phrase *e
 }
 
 /* The recorder's mapping holds a lock on the file for as long as the process lives. */
-static bool ring_in_use(const char *path)
+bool ring_in_use(const char *path)
 {
 	int file = open(path, O_RDONLY | O_CLOEXEC);
 	bool locked = file >= 0 && flock(file, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
@@ -275,13 +302,18 @@ static void take_ring(struct tape *tape, const struct ring *ring, bool running)
 {
 	struct encoder *encoder = reallocate(NULL, 1, sizeof(*encoder));
 	void *scratch = allocate(CHUNK_INPUT_SIZE, 1);
-	struct bytes chunk = ring_encode(ring, !running, encoder, tape->layout, scratch);
+	bool is_copy = ring->flags & RING_OF_THE_LIVING;
+	struct bytes chunk =
+		ring_encode(ring, !running && !is_copy, encoder, tape->layout, scratch);
 	void *copy = duplicate(chunk.data, chunk.size);
 
 	if (!index_chunk(tape, &encoder->chunk.header,
 			 (struct chunk_place){.data = copy, .from_ring = true}))
 		free(copy);
-	if (ring->abandoned && !tape->trouble)
+	tape->last_seen_alive |= is_copy && tape->ending == ENDING_NONE;
+	tape->outran_rings |=
+		tape->last_seen_alive && tape->last_sample.nanoseconds > ring->witnessed;
+	if (ring->flags & RING_ABANDONED && !tape->trouble)
 		tape->trouble = format("it could not write to the tape");
 	tape->witnessed = MAX(tape->witnessed, ring->witnessed);
 	tape->busy = ring->busy ? ring->busy : tape->busy;
@@ -370,7 +402,7 @@ const char *tape_gap(const struct tape *tape)
 		return "part of it is damaged";
 	if (tape->ends_inside_chunk)
 		return "it is cut off or damaged in its last chunk";
-	if (tape->ending == ENDING_NONE && !tape->has_rings)
+	if (tape->ending == ENDING_NONE && (!tape->has_rings || tape->outran_rings))
 		return "it stops before its process ended";
 	if (tape->unknown_calls)
 		return "it holds calls that this version does not know";
@@ -381,9 +413,20 @@ static int64_t thread_whole_until(const struct tape *tape, const struct tape_thr
 {
 	int64_t until = INT64_MIN;
 
-	for (size_t i = 0; i < thread->chunks.count && thread->chunks.items[i].sequence == i; i++)
-		until = tape_time(tape, thread->chunks.items[i].last_tick);
+	vector_each(chunk, &thread->chunks) {
+		bool is_first = chunk == thread->chunks.items || chunk[-1].kept;
+
+		if (!chunk->kept && (is_first ? chunk->sequence && !tape->has_edge
+					      : chunk->sequence != chunk[-1].sequence + 1))
+			break;
+		until = tape_time(tape, chunk->last_tick);
+	}
 	return until;
+}
+
+int64_t tape_edge(const struct tape *tape)
+{
+	return tape->has_edge ? tape_time(tape, tape->edge_tick) : INT64_MIN;
 }
 
 int64_t tape_whole_until(const struct tape *tape)

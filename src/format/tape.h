@@ -18,7 +18,7 @@ struct chunk_place {
 	const unsigned char *data;
 	uint32_t sequence, coded_size;
 	int64_t last_tick;
-	bool facts;
+	bool facts, kept;
 	bool from_ring; /* allocated, and not in the file */
 };
 
@@ -64,12 +64,17 @@ struct tape {
 	int64_t witnessed; /* in nanoseconds, as in a sample; or zero */
 	uint64_t busy;	   /* as in a ring */
 	bool has_rings, running;
+	bool last_seen_alive; /* its rings are copies, made when it was witnessed */
+	bool outran_rings;    /* and it has gone on since */
+	bool has_edge;	      /* a flight recorder has dropped its start */
+	int64_t edge_tick;
 
 	uint64_t damaged_chunks, unknown_calls;
 	bool ends_inside_chunk;
 	char *trouble; /* why the recorder gave up */
 };
 
+bool ring_in_use(const char *path);
 bool tape_recognize(struct mapping file);
 uint64_t tape_owner(const char *path);
 /* NULL and a reason when nothing can be read. */
@@ -83,11 +88,15 @@ void tape_close(struct tape *tape);
 
 /* NULL when the tape holds all that its process did; otherwise what is missing. */
 const char *tape_gap(const struct tape *tape);
+/* The time from which nothing is missing, or INT64_MIN. */
+int64_t tape_edge(const struct tape *tape);
 /* The time up to which nothing is missing. */
 int64_t tape_whole_until(const struct tape *tape);
 const char *tape_setting(const struct tape *tape, const char *name);
 /* The first of that kind, or NULL. */
 const struct answer_record *tape_answer(const struct tape *tape, enum answer_kind kind);
+/* Gives the memory of a chunk that has been read back to the system. */
+void tape_release(const struct tape *tape, const unsigned char *chunk);
 /* Writes the intact chunks, those from rings too, as one file. */
 bool tape_save(const struct tape *tape, const char *path);
 

@@ -46,7 +46,7 @@ static void take_member(void *self, const char *name, struct mapping bytes)
 	struct gathering *gathering = self;
 	struct phrase error;
 
-	if (tape_recognize(bytes) ||
+	if ((tape_recognize(bytes) && !file_has_suffix(name, SUCCESSOR_SUFFIX)) ||
 	    (file_has_suffix(name, ".tape") && *basename((char *)name) != '.'))
 		add_or_reject(gathering, tape_adopt(name, bytes, &error), &error);
 	else if (bytes.size == sizeof(struct ring))
@@ -99,8 +99,9 @@ static bool search_folder(struct gathering *gathering, const char *folder, bool 
 			vector_push(&gathering->rings, format("%s", path));
 		else if (for_tapes && !strcmp(name, UNPACKED_BUNDLE) && !strstr(folder, name))
 			search_folder(gathering, path, true);
-		else if (for_tapes && ((name[0] != '.' && file_has_suffix(name, ".tape")) ||
-				       is_renamed_tape(path)))
+		else if (for_tapes &&
+			 ((name[0] != '.' && file_has_suffix(name, ".tape")) ||
+			  (!file_has_suffix(name, SUCCESSOR_SUFFIX) && is_renamed_tape(path))))
 			open_file(gathering, path);
 		free(path);
 		free(entries[i]);

@@ -47,17 +47,17 @@ static struct phrase read_start(const char *path)
 	return text;
 }
 
-static char *stem_of(const struct witness *witness, int pid)
+static char *path_of(const char *folder, int pid, const char *suffix)
 {
 	struct utsname system;
 
 	uname(&system);
-	return format("%s/%s-%d", witness->folder, system.nodename, pid);
+	return format("%s/%s-%d%s", folder, system.nodename, pid, suffix);
 }
 
 static void adopt(struct witness *witness, int pid)
 {
-	char *stem = stem_of(witness, pid), *path = format("%s.1.ring", stem);
+	char *path = path_of(witness->rings, pid, ".1" RING_SUFFIX);
 	int file = open(path, O_RDWR | O_CLOEXEC);
 	void *ring = MAP_FAILED;
 	struct stat status;
@@ -70,10 +70,10 @@ static void adopt(struct witness *witness, int pid)
 	if (ring != MAP_FAILED) {
 		((struct ward *)map_obtain(&witness->wards, (uint64_t)pid, sizeof(struct ward)))
 			->ring = ring;
-		witness->tape = witness->tape ? witness->tape : format("%s.tape", stem);
+		witness->tape =
+			witness->tape ? witness->tape : path_of(witness->folder, pid, TAPE_SUFFIX);
 	}
 	free(path);
-	free(stem);
 }
 
 static void search_family(struct witness *witness, int pid, unsigned depth)

@@ -16,9 +16,9 @@ struct port_counter {
 	uint64_t value;
 };
 
-/* All zeros but the folder and the child is a fresh one. */
+/* All zeros but the folders and the child is a fresh one. */
 struct witness {
-	const char *folder;
+	const char *folder, *rings;
 	int child;
 	unsigned calls;
 	struct map wards; /* by pid */

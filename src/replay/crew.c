@@ -76,6 +76,8 @@ static void run_worker(struct crew *crew, size_t process, pid_t parent)
 
 	launch_set(OPTION_OUTPUT, site->output);
 	launch_set(OPTION_STACKS, "none");
+	launch_set(OPTION_LAST, "");
+	launch_set(OPTION_RING_FOLDER, "");
 
 	launch_set(OPTION_FAULT, crew->orders->faults.text);
 	launch_set(OPTION_OWNER, phrase("%" PRIx64, crew->orders->owner).text);

@@ -71,6 +71,7 @@ struct plan {
 	/* Recorded times: of the start, from which waits keep their length, and where they are cut.
 	 */
 	int64_t start, waits_matter_from, cutoff, end;
+	uint64_t size; /* of the file */
 	uint64_t needed_caps, arena_size;
 	uint32_t error_completions;
 	bool failed, hung, keeps_bytes, needs_contexts, has_unknown_calls;

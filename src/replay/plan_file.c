@@ -1,58 +1,105 @@
+#include "check/model/pairs.h"
 #include "replay/draft.h"
 #include "replay/tuning.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
-struct plan_file {
-	VECTOR(unsigned char) bytes;
-};
-
-static void append(struct plan_file *file, struct section *section, const void *item, size_t size)
+static void append(FILE *file, struct section *section, const void *item, size_t size)
 {
+	while (!section->count && ftello(file) % sizeof(uint64_t))
+		fputc(0, file);
 	if (!section->count++)
-		section->offset = file->bytes.count = record_padded(file->bytes.count);
-	vector_reserve(&file->bytes, file->bytes.count + size + sizeof(uint64_t));
-	memset(file->bytes.items + file->bytes.count + size, 0, sizeof(uint64_t));
-	memcpy(file->bytes.items + file->bytes.count, item, size);
-	file->bytes.count += size;
+		section->offset = (uint64_t)ftello(file);
+	fwrite(item, size, 1, file);
 }
 
 static int by_record(const void *a, const void *b)
 {
-	const struct note *first = a, *second = b;
+	const struct draft_note *first = a, *second = b;
 
-	if (first->thread != second->thread)
-		return ORDER(first->thread, second->thread);
-	return first->position != second->position ? ORDER(first->position, second->position)
-						   : ORDER(first->index, second->index);
+	if (first->process != second->process)
+		return ORDER(first->process, second->process);
+	if (first->note.thread != second->note.thread)
+		return ORDER(first->note.thread, second->note.thread);
+	return first->note.position != second->note.position
+		       ? ORDER(first->note.position, second->note.position)
+		       : ORDER(first->note.index, second->note.index);
 }
 
 static int by_time(const void *a, const void *b)
 {
-	return ORDER(((const struct expectation *)a)->time, ((const struct expectation *)b)->time);
+	const struct draft_expectation *first = a, *second = b;
+
+	if (first->process != second->process)
+		return ORDER(first->process, second->process);
+	return first->audit != second->audit
+		       ? ORDER(first->audit, second->audit)
+		       : ORDER(first->expectation.time, second->expectation.time);
 }
 
-static void sort(struct plan_file *file, struct section section, size_t size,
-		 int (*compare)(const void *, const void *))
+struct bulk bulk_start(const char *scratch)
 {
-	qsort(file->bytes.items + section.offset, section.count, size, compare);
+	return (struct bulk){{scratch, sizeof(struct draft_note), .compare = by_record},
+			     {scratch, sizeof(struct draft_expectation), .compare = by_time}};
 }
 
-static void append_expectations(struct plan_file *file, struct section *section,
-				const struct draft *draft, bool audits)
+const struct object *draft_owner(const struct node *node)
 {
-	vector_each(item, &draft->expectations) {
-		struct expectation expectation = item->expectation;
+	return node->owner || !node->wildcard ? node->owner : node->wildcard->owner;
+}
 
-		expectation.arena_offset =
-			layout_arena_offset(draft, item->region, expectation.arena_offset);
-		if (item->audit == audits)
-			append(file, section, &expectation, sizeof(expectation));
+static void resolve_endpoint(const struct draft *drafts, struct draft_note *item)
+{
+	const struct object *object = item->object;
+	const struct draft *owner = &drafts[object->opened.process->index];
+	const struct endpoint *endpoint = object->endpoint;
+	const uint32_t *slot = map_get(&owner->name_slots, object->id);
+	const int64_t *last_effect = map_get(&owner->last_effects, endpoint->root->id);
+	const struct object *caller = endpoint->peer || !endpoint->peer_node
+					      ? endpoint->peer
+					      : endpoint->peer_node->owner;
+
+	if (slot)
+		item->note.slot = owner->share.first_name + *slot;
+	if (ends_an_endpoint(item->call))
+		item->note.value = last_effect && object->opened.call != CALL_ALIAS
+					   ? (uint64_t)*last_effect
+					   : 0;
+	else if (item->call == CALL_IBV_MODIFY_QP && pair_of(object))
+		item->note.value = pair_of(object)->settings.path_mtu;
+	else if (caller && !pair_of(object))
+		item->note.value = caller_id(caller->opened.process->index, caller->id);
+}
+
+static void resolve_region(const struct draft *drafts, struct draft_note *item)
+{
+	const struct draft *owner = &drafts[item->object->opened.process->index];
+	uint32_t window = layout_window(owner, item->object, item->note.offset);
+
+	item->note.slot = owner->share.first_window + window;
+	item->note.offset -= owner->windows.items[window].range.start;
+}
+
+static void append_notes(FILE *file, struct plan *plan, const struct draft *drafts,
+			 struct spool *notes)
+{
+	for (const struct draft_note *next;
+	     (next = spool_peek(notes)) && next->process == plan->process; spool_pop(notes)) {
+		struct draft_note item = *next;
+
+		if (item.node && !item.object)
+			item.object = draft_owner(item.node);
+		if (item.object && item.object->kind == KIND_REGION)
+			resolve_region(drafts, &item);
+		else if (item.object)
+			resolve_endpoint(drafts, &item);
+		append(file, &plan->notes, &item.note, sizeof(item.note));
 	}
-	sort(file, *section, sizeof(struct expectation), by_time);
 }
 
-static void append_memory(struct plan_file *file, struct plan *plan, const struct draft *draft)
+static void append_memory(FILE *file, struct plan *plan, const struct draft *draft,
+			  struct spool *expectations)
 {
 	vector_each(item, &draft->windows) {
 		struct window window = {
@@ -61,11 +108,19 @@ static void append_memory(struct plan_file *file, struct plan *plan, const struc
 
 		append(file, &plan->windows, &window, sizeof(window));
 	}
-	append_expectations(file, &plan->announcements, draft, false);
-	append_expectations(file, &plan->audits, draft, true);
+	for (const struct draft_expectation *item;
+	     (item = spool_peek(expectations)) && item->process == plan->process;
+	     spool_pop(expectations)) {
+		struct expectation expectation = item->expectation;
+
+		expectation.arena_offset =
+			layout_arena_offset(draft, item->region, expectation.arena_offset);
+		append(file, item->audit ? &plan->audits : &plan->announcements, &expectation,
+		       sizeof(expectation));
+	}
 }
 
-static void append_settings(struct plan_file *file, struct plan *plan, const struct tape *tape)
+static void append_settings(FILE *file, struct plan *plan, const struct tape *tape)
 {
 	vector_each(setting, &tape->settings) {
 		struct phrase text = phrase("%s=%s", setting->name, setting->value);
@@ -88,31 +143,29 @@ static bool write_script(const struct tape *tape, const char *path)
 	return linked;
 }
 
-bool draft_write(const struct draft *drafts, size_t index, const struct tape *tape,
-		 const char *scratch)
+bool draft_write(const struct draft *drafts, size_t index, struct bulk *bulk,
+		 const struct tape *tape, const char *scratch)
 {
 	const struct draft *draft = &drafts[index];
 	struct plan plan = draft->plan;
-	struct plan_file file = {0};
+	FILE *file = fopen(plan_path(scratch, index).text, "we");
 
-	append(&file, &(struct section){0}, &plan, sizeof(plan));
+	if (!file)
+		return false;
+	fwrite(&plan, sizeof(plan), 1, file);
 	for (size_t i = 0; i <= plan.board.processes; i++)
-		append(&file, &plan.shares, &drafts[i].share, sizeof(struct share));
+		append(file, &plan.shares, &drafts[i].share, sizeof(struct share));
 	map_each(slot, &draft->partners)
-		append(&file, &plan.partners, &slot->key, sizeof(slot->key));
-	vector_each(item, &draft->notes)
-		append(&file, &plan.notes, &item->note, sizeof(item->note));
-	sort(&file, plan.notes, sizeof(struct note), by_record);
-	append_memory(&file, &plan, draft);
-	append_settings(&file, &plan, tape);
+		append(file, &plan.partners, &slot->key, sizeof(slot->key));
+	append_notes(file, &plan, drafts, &bulk->notes);
+	append_memory(file, &plan, draft, &bulk->expectations);
+	append_settings(file, &plan, tape);
 	if (draft->bytes.count)
-		append(&file, &plan.bytes, draft->bytes.items, draft->bytes.count);
-	memcpy(file.bytes.items, &plan, sizeof(plan));
+		append(file, &plan.bytes, draft->bytes.items, draft->bytes.count);
+	plan.size = (uint64_t)ftello(file);
 
-	bool written =
-		file_write(plan_path(scratch, index).text, file.bytes.items, file.bytes.count) &&
-		write_script(tape, script_path(scratch, index).text);
+	bool written = !fseeko(file, 0, SEEK_SET) && fwrite(&plan, sizeof(plan), 1, file) == 1 &&
+		       !ferror(file);
 
-	vector_free(&file.bytes);
-	return written;
+	return !fclose(file) && written && write_script(tape, script_path(scratch, index).text);
 }

@@ -20,6 +20,8 @@
 struct planner {
 	struct draft *drafts; /* and one more, which holds the totals */
 	size_t count;
+	struct bulk bulk;
+	VECTOR(struct draft_note) fresh; /* of the traffic, until they join the bulk */
 	uint64_t writes;
 	int64_t last_progress;
 	const char *scratch;
@@ -47,10 +49,26 @@ static struct draft_note *note_here(struct planner *planner, const struct model 
 			model->cursor->position, model->cursor->record->call);
 }
 
+static struct draft_note *note_traffic(struct planner *planner, const struct origin *origin,
+				       uint32_t thread, uint64_t position)
+{
+	vector_push(&planner->fresh,
+		    (struct draft_note){{.thread = thread, .position = position, .slot = NO_SLOT},
+					.call = origin->call,
+					.process = (uint32_t)origin->process->index});
+	return &planner->fresh.items[planner->fresh.count - 1];
+}
+
 static struct draft_note *note_operation(struct planner *planner, const struct operation *operation)
 {
-	return add_note(draft_of(planner, operation->origin.process), operation->thread,
-			operation->position, operation->origin.call);
+	return note_traffic(planner, &operation->origin, operation->thread, operation->position);
+}
+
+static void spool_fresh_notes(struct planner *planner)
+{
+	vector_each(item, &planner->fresh)
+		spool_add(&planner->bulk.notes, item);
+	planner->fresh.count = 0;
 }
 
 static void introduce(struct planner *planner, const struct process *first,
@@ -145,8 +163,11 @@ static void plan_request(struct planner *planner, const struct operation *operat
 {
 	const struct process *process = operation->origin.process;
 
-	if (operation->node && !operation->endpoint->grant.connected)
+	if (operation->node && !operation->endpoint->grant.connected) {
 		note_last(planner, operation, NOTE_ADDRESSEE)->node = operation->node;
+		map_put(&draft_of(planner, process)->addressees, (uintptr_t)operation->node,
+			operation->node);
+	}
 	if (process->failed && process->whole_until == NEVER && !process->opaque &&
 	    !remote_source_is_registered(operation))
 		note_last(planner, operation, NOTE_UNREGISTERED);
@@ -187,7 +208,9 @@ static void on_completed(void *self, struct model *model, struct operation *oper
 		entry->err &&
 		!(call_has(entry->head.call, TRAIT_VERBS) && record_error(entry->err) == ECANCELED);
 	if (!operation && !(entry->flags & OFI_REMOTE_WRITE))
-		note_here(planner, model)->note.flags = NOTE_STRAY;
+		note_traffic(planner, &(struct origin){model->process, .call = entry->head.call},
+			     model->cursor->thread->id, model->cursor->position)
+			->note.flags = NOTE_STRAY;
 	if (operation && operation->source_changed && operation->accused) {
 		note_last(planner, operation, NOTE_REUSED);
 		draft_of(planner, model->process)->plan.rechecks = true;
@@ -207,8 +230,10 @@ static void expect(struct planner *planner, struct operation *write, bool audit,
 	expectation.arena_offset = write->local;
 	expectation.len = write->len;
 	expectation.label = write->planned_label;
-	vector_push(&draft_of(planner, write->target->opened.process)->expectations,
-		    (struct draft_expectation){expectation, write->region, audit});
+	spool_add(&planner->bulk.expectations,
+		  &(struct draft_expectation){expectation, write->region,
+					      (uint32_t)write->target->opened.process->index,
+					      audit});
 }
 
 static void on_paired(void *self, struct model *model, const struct arrival *arrival)
@@ -274,7 +299,7 @@ static void on_inserted(void *self, struct model *model, struct node *node)
 
 	if (opening) {
 		struct draft_note callee = {draft->notes.items[*opening].note, item->object, node,
-					    CALL_CONNECT};
+					    .call = CALL_CONNECT};
 
 		callee.note.flags = NOTE_ADDRESSEE;
 		callee.note.index = UINT32_MAX;
@@ -322,15 +347,11 @@ static void on_open(struct planner *planner, struct model *model, const struct o
 				      record->head.call == CALL_SRX_CONTEXT;
 }
 
-static bool ends_an_endpoint(enum call call)
-{
-	return call_table[call].action == ACTION_CLOSE || call == CALL_SHUTDOWN;
-}
-
 static void on_record(void *self, struct model *model, const struct record *record)
 {
 	enum action action = call_table[record->call].action;
 
+	spool_fresh_notes(self);
 	if (action == ACTION_OPEN && !record->result)
 		on_open(self, model, as_open(record));
 	if (ends_an_endpoint(record->call)) {
@@ -361,12 +382,14 @@ static uint32_t *name_slot(struct planner *planner, const struct object *endpoin
 
 static void find_owners(struct planner *planner, struct draft *draft, const struct process *process)
 {
+	map_each(slot, &draft->addressees)
+		if (draft_owner(slot->value))
+			name_slot(planner, draft_owner(slot->value));
 	vector_each(item, &draft->notes) {
 		const struct node *node = item->node;
 
 		if (node && !item->object)
-			item->object = node->owner || !node->wildcard ? node->owner
-								      : node->wildcard->owner;
+			item->object = draft_owner(node);
 		if (node && item->object)
 			name_slot(planner, item->object);
 		if (item->object &&
@@ -425,38 +448,6 @@ static void note_fatal_call(struct planner *planner, const struct process *proce
 		    object_alive(object, failure->origin.time))
 			note->value += object->region->len;
 	}
-}
-
-static void resolve_endpoint(struct planner *planner, struct draft_note *item)
-{
-	const struct object *object = item->object;
-	const struct draft *owner = draft_of(planner, object->opened.process);
-	const struct endpoint *endpoint = object->endpoint;
-	const uint32_t *slot = map_get(&owner->name_slots, object->id);
-	const int64_t *last_effect = map_get(&owner->last_effects, endpoint->root->id);
-	const struct object *caller = endpoint->peer || !endpoint->peer_node
-					      ? endpoint->peer
-					      : endpoint->peer_node->owner;
-
-	if (slot)
-		item->note.slot = owner->share.first_name + *slot;
-	if (ends_an_endpoint(item->call))
-		item->note.value = last_effect && object->opened.call != CALL_ALIAS
-					   ? (uint64_t)*last_effect
-					   : 0;
-	else if (item->call == CALL_IBV_MODIFY_QP && pair_of(object))
-		item->note.value = pair_of(object)->settings.path_mtu;
-	else if (caller && !pair_of(object))
-		item->note.value = caller_id(caller->opened.process->index, caller->id);
-}
-
-static void resolve_region(const struct planner *planner, struct draft_note *item)
-{
-	const struct draft *owner = draft_of(planner, item->object->opened.process);
-	uint32_t window = layout_window(owner, item->object, item->note.offset);
-
-	item->note.slot = owner->share.first_window + window;
-	item->note.offset -= owner->windows.items[window].range.start;
 }
 
 static void share_out(struct planner *planner, const struct model *model)
@@ -530,16 +521,17 @@ static void on_finished(void *self, struct model *model)
 		note_fatal_call(planner, &model->processes[i]);
 	}
 	share_out(planner, model);
-	for (size_t i = 0; i < planner->count && planner->written; i++) {
+	spool_fresh_notes(planner);
+	for (size_t i = 0; i < planner->count; i++) {
 		vector_each(item, &planner->drafts[i].notes) {
-			if (item->object && item->object->kind == KIND_REGION)
-				resolve_region(planner, item);
-			else if (item->object)
-				resolve_endpoint(planner, item);
+			item->process = (uint32_t)i;
+			spool_add(&planner->bulk.notes, item);
 		}
+	}
+	for (size_t i = 0; i < planner->count && planner->written; i++) {
 		finish_plan(planner, model, i);
-		planner->written =
-			draft_write(planner->drafts, i, model->processes[i].tape, planner->scratch);
+		planner->written = draft_write(planner->drafts, i, &planner->bulk,
+					       model->processes[i].tape, planner->scratch);
 	}
 }
 
@@ -547,7 +539,7 @@ static void free_draft(struct draft *draft)
 {
 	vector_free(&draft->notes);
 	vector_free(&draft->windows);
-	vector_free(&draft->expectations);
+	map_free(&draft->addressees, NULL);
 	vector_free(&draft->bytes);
 	map_free(&draft->partners, NULL);
 	map_free(&draft->name_slots, free);
@@ -569,6 +561,7 @@ bool planner_run(struct tapeset *set, const char *scratch, struct report *report
 						 .finished = on_finished};
 	struct planner planner = {.drafts = allocate(set->tapes.count + 1, sizeof(struct draft)),
 				  .count = set->tapes.count,
+				  .bulk = bulk_start(scratch),
 				  .scratch = scratch,
 				  .report = report,
 				  .written = true};
@@ -577,6 +570,9 @@ bool planner_run(struct tapeset *set, const char *scratch, struct report *report
 	*board = planner.drafts[planner.count].plan.board;
 	for (size_t i = 0; i < planner.count; i++)
 		free_draft(&planner.drafts[i]);
+	spool_free(&planner.bulk.notes);
+	spool_free(&planner.bulk.expectations);
+	vector_free(&planner.fresh);
 	free(planner.drafts);
 	return planner.written;
 }

@@ -45,6 +45,7 @@ static const char *const kept_prefixes[] = {
 	"FABTAPE_PAYLOAD=",
 	"FABTAPE_STACKS=",
 	"FABTAPE_RECHECK=",
+	"FABTAPE_LAST=",
 	"FABTAPE_REPLAYS=",
 };
 

@@ -26,14 +26,34 @@ uint64_t launch_claim(void)
 	return owner;
 }
 
-/* At the end, because a sanitizer's runtime has to be loaded first. */
-static void extend_list(const char *variable, const char *item, int length)
+static void insert_into_list(const char *variable, size_t at, const char *item, int length)
 {
-	const char *old = getenv(variable);
-	char *list = format("%s%s%.*s", old ? old : "", old && *old ? ":" : "", length, item);
+	const char *old = getenv(variable) ? getenv(variable) : "";
+	char *list =
+		format("%.*s%s%.*s%s%s", (int)at, old, at && !strchr(": ", old[at - 1]) ? ":" : "",
+		       length, item, old[at] ? ":" : "", old + at);
 
 	setenv(variable, list, true);
 	free(list);
+}
+
+/*
+ * A sanitizer's runtime has to be loaded first. Any other preload comes after ours, because its
+ * dlsym would not see our versioned symbols, and the calls that it wraps would pass us by.
+ */
+static size_t after_sanitizers(const char *preloads)
+{
+	size_t at = 0;
+
+	while (preloads && preloads[at]) {
+		size_t length = strcspn(preloads + at, ": ");
+
+		if (!memmem(preloads + at, length, "san.so", strlen("san.so")) &&
+		    !memmem(preloads + at, length, "libclang_rt.", strlen("libclang_rt.")))
+			break;
+		at += length + strspn(preloads + at + length, ": ");
+	}
+	return at;
 }
 
 void launch_preload(const char *shim)
@@ -42,8 +62,9 @@ void launch_preload(const char *shim)
 
 	/* LD_PRELOAD splits on spaces; the search path does not. */
 	if (strchr(shim, ' ')) {
-		extend_list("LD_LIBRARY_PATH", shim, (int)(name - shim - 1));
+		insert_into_list("LD_LIBRARY_PATH", 0, shim, (int)(name - shim - 1));
 		shim = name;
 	}
-	extend_list("LD_PRELOAD", shim, (int)strlen(shim));
+	insert_into_list("LD_PRELOAD", after_sanitizers(getenv("LD_PRELOAD")), shim,
+			 (int)strlen(shim));
 }

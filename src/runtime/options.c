@@ -1,6 +1,7 @@
 #include "runtime/options.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "format/pattern.h"
 #include "format/record.h"
 
@@ -16,6 +17,9 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPTION_STACKS] = {"FABTAPE_STACKS", "none|site|all", "site"},
 	[OPTION_RECHECK] = {"FABTAPE_RECHECK", "0|1", "0"},
 	[OPTION_FAULT] = {"FABTAPE_FAULT", NULL, ""},
+	[OPTION_LAST] = {"FABTAPE_LAST", NULL, ""},
+	[OPTION_RINGS] = {"FABTAPE_RINGS", NULL, ""},
+	[OPTION_RING_FOLDER] = {"FABTAPE_RING_FOLDER", NULL, ""},
 	[OPTION_TOKEN] = {"FABTAPE_TOKEN", NULL, ""},
 	[OPTION_OWNER] = {"FABTAPE_OWNER", NULL, "0"},
 	[OPTION_REPLAYS] = {"FABTAPE_REPLAYS", NULL, ""},
@@ -74,6 +78,10 @@ void options_read(struct options *options)
 	else
 		options->kept_bytes = *option_value(OPTION_REPLAYS) ? PATTERN_SHORT : 0;
 	options->stacks = (enum stack_mode)chosen(OPTION_STACKS);
+	snprintf(options->ring_folder, sizeof(options->ring_folder), "%s",
+		 option_value(OPTION_RING_FOLDER));
+	options->last = parse_size(option_value(OPTION_LAST));
+	options->last = options->last < LEAST_LAST ? 0 : options->last;
 	options->recheck = chosen(OPTION_RECHECK);
 	options->owner = strtoull(option_value(OPTION_OWNER), NULL, 16);
 }
@@ -104,6 +112,11 @@ static void verify_variable(const char *variable, void (*warn)(const char *messa
 			if (info->choices && option_choice(option, option_value(option)) < 0)
 				snprintf(message, sizeof(message), "%s is not one of %s; using %s",
 					 variable, info->choices, info->fallback);
+			if (option == OPTION_LAST && *option_value(option) &&
+			    parse_size(option_value(option)) < LEAST_LAST)
+				snprintf(message, sizeof(message),
+					 "%s is not a size of 100k or more; keeping everything",
+					 variable);
 			break;
 		}
 		if (is_near(variable, length, info->variable, 2))

@@ -15,12 +15,18 @@ enum option_id {
 	OPTION_STACKS,
 	OPTION_RECHECK,
 	OPTION_FAULT,
+	OPTION_LAST,
+	OPTION_RINGS,
 	OPTION_TOKEN,
 	/* fabtape sets these for its own children. */
 	OPTION_OWNER,
+	OPTION_RING_FOLDER,
 	OPTION_REPLAYS,
 	OPTION_COUNT
 };
+
+/* Less would not hold a few chunks. */
+enum { LEAST_LAST = 100000 };
 
 struct option_info {
 	const char *variable;
@@ -31,7 +37,8 @@ struct option_info {
 extern const struct option_info option_table[OPTION_COUNT];
 
 struct options {
-	char output[PATH_MAX];
+	char output[PATH_MAX], ring_folder[PATH_MAX];
+	uint64_t last; /* bytes on disk, or zero for no limit */
 	enum payload_mode payload;
 	size_t kept_bytes; /* payloads up to this size go on the tape whole */
 	enum stack_mode stacks;

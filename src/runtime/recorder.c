@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "runtime/facts.h"
 #include "runtime/lock.h"
+#include "runtime/rotation.h"
 #include "runtime/site.h"
 #include "runtime/system.h"
 #include "runtime/thread.h"
@@ -32,7 +33,7 @@ struct ending_room {
 
 static void tape_path(char path[PATH_MAX])
 {
-	snprintf(path, PATH_MAX, "%s.tape", recorder.stem);
+	snprintf(path, PATH_MAX, "%s" TAPE_SUFFIX, recorder.stem);
 }
 
 static bool write_whole(int file, struct bytes bytes)
@@ -46,11 +47,11 @@ static bool write_whole(int file, struct bytes bytes)
 }
 
 /* By path, because the program may close or reuse any descriptor that we kept. */
-bool recorder_append(struct bytes chunk)
+bool recorder_append_to(const char *suffix, struct bytes chunk)
 {
 	char path[PATH_MAX];
 
-	tape_path(path);
+	snprintf(path, sizeof(path), "%s%s", recorder.stem, suffix);
 
 	int file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
 
@@ -62,7 +63,12 @@ bool recorder_append(struct bytes chunk)
 	return !close(file) && written;
 }
 
-bool recorder_append_records(struct encoder *encoder, uint32_t thread, uint32_t sequence,
+bool recorder_append(struct bytes chunk)
+{
+	return recorder_append_to(TAPE_SUFFIX, chunk);
+}
+
+struct bytes recorder_encode(struct encoder *encoder, uint32_t thread, uint32_t sequence,
 			     struct bytes records)
 {
 	struct clock_reading now = clock_read_both();
@@ -71,13 +77,14 @@ bool recorder_append_records(struct encoder *encoder, uint32_t thread, uint32_t 
 				      .sample_ticks = now.ticks,
 				      .sample_nanoseconds = now.nanoseconds};
 
-	return recorder_append(chunk_encode(encoder, &recorder.layout, &origin, records));
+	return chunk_encode(encoder, &recorder.layout, &origin, records);
 }
 
 static bool append_record(struct encoder *encoder, const struct record *record)
 {
-	return recorder_append_records(encoder, THREAD_NONE, 0,
-				       (struct bytes){(const unsigned char *)record, record->size});
+	return recorder_append(
+		recorder_encode(encoder, THREAD_NONE, 0,
+				(struct bytes){(const unsigned char *)record, record->size}));
 }
 
 void recorder_give_up(const char *what)
@@ -135,9 +142,16 @@ static bool write_opening(struct encoder *encoder, void *room)
 	struct tape_header header = {.version = TAPE_VERSION, .owner = recorder.options.owner};
 
 	memcpy(header.magic, TAPE_MAGIC, sizeof(header.magic));
-	return recorder_append((struct bytes){(const unsigned char *)&header, sizeof(header)}) &&
-	       recorder_append(chunk_encode_table(encoder)) &&
-	       recorder_append_records(encoder, THREAD_NONE, 0, facts_gather(room));
+	struct bytes table = chunk_encode_table(encoder);
+
+	if (!recorder_append((struct bytes){(const unsigned char *)&header, sizeof(header)}) ||
+	    !recorder_append(table))
+		return false;
+
+	struct bytes facts = recorder_encode(encoder, THREAD_NONE, 0, facts_gather(room));
+
+	rotation_start(sizeof(header) + table.size + facts.size);
+	return recorder_append(facts);
 }
 
 static void end_at_exit(int status, void *unused)
@@ -226,6 +240,7 @@ void recorder_end(enum ending how, int status)
 
 	if (recorder.pid != getpid())
 		return;
+	rotation_stop();
 
 	struct ending_room *room = system_allocate(sizeof(*room));
 
@@ -254,4 +269,6 @@ void recorder_end(enum ending how, int status)
 void recorder_resume(void)
 {
 	recorder_end(ENDING_NONE, 0);
+	if (recorder.pid == getpid())
+		rotation_resume();
 }

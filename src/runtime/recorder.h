@@ -22,7 +22,9 @@ extern struct recorder recorder;
 /* Makes the tape on first use, with the encoder and the room as scratch. */
 bool recorder_start(struct encoder *encoder, void *room);
 bool recorder_append(struct bytes chunk);
-bool recorder_append_records(struct encoder *encoder, uint32_t thread, uint32_t sequence,
+bool recorder_append_to(const char *suffix, struct bytes chunk);
+/* As a chunk with a sample of the clocks. */
+struct bytes recorder_encode(struct encoder *encoder, uint32_t thread, uint32_t sequence,
 			     struct bytes records);
 /* Stops recording for good. The user hears of the first trouble only; errno gives its cause. */
 void recorder_give_up(const char *what);

@@ -2,6 +2,7 @@
 
 #include "runtime/chores.h"
 #include "runtime/module.h"
+#include "runtime/rotation.h"
 #include "runtime/system.h"
 
 #include <fcntl.h>
@@ -18,9 +19,16 @@ static struct thread *_Atomic threads;
 static pthread_key_t exit_key;
 static pthread_once_t exit_key_made = PTHREAD_ONCE_INIT;
 
+/* Beside the tape, unless `fabtape record` keeps a folder for rings. */
 static void ring_path(char path[PATH_MAX], uint32_t thread)
 {
-	snprintf(path, PATH_MAX, "%s.%u.ring", recorder.stem, thread);
+	const char *folder = recorder.options.ring_folder;
+
+	if (*folder && !access(folder, W_OK))
+		snprintf(path, PATH_MAX, "%s%s.%u" RING_SUFFIX, folder, strrchr(recorder.stem, '/'),
+			 thread);
+	else
+		snprintf(path, PATH_MAX, "%s.%u" RING_SUFFIX, recorder.stem, thread);
 }
 
 /* Blocks are allocated now, because a store to a hole in a full file system raises SIGBUS. */
@@ -176,8 +184,8 @@ void thread_flush(struct thread *thread)
 	int64_t start = clock_ticks();
 
 	if (ring != &thread->spare &&
-	    !recorder_append_records(&thread->encoder, ring->thread, ring->sequence,
-				     (struct bytes){ring->records, thread->used})) {
+	    !rotation_append(&thread->encoder, ring->thread, ring->sequence,
+			     (struct bytes){ring->records, thread->used})) {
 		recorder_give_up("cannot write to the tape");
 		thread->ring = &thread->spare;
 	}
@@ -217,7 +225,8 @@ void threads_remove_rings(void)
 	char path[PATH_MAX];
 
 	for (struct thread *thread = threads; thread; thread = thread->next) {
-		if (thread->mapped_ring->abandoned && thread->ring != thread->mapped_ring)
+		if (thread->mapped_ring->flags & RING_ABANDONED &&
+		    thread->ring != thread->mapped_ring)
 			continue; /* it may hold the only sign of the trouble */
 		ring_path(path, thread->mapped_ring->thread);
 		unlink(path);
@@ -233,7 +242,7 @@ void threads_note_ending(enum ending how, int status)
 void threads_abandon(void)
 {
 	for (struct thread *thread = threads; thread; thread = thread->next)
-		thread->mapped_ring->abandoned = true;
+		thread->mapped_ring->flags |= RING_ABANDONED;
 }
 
 void threads_forget(void)

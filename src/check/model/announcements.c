@@ -246,7 +246,8 @@ static void conclude(struct model *model, const struct doubted_write *doubted)
 	    (write->overwritten != NEVER &&
 	     write->overwritten <= doubted->seen.time + model->uncertainty)) {
 		write->excuse = EXCUSE_RACE;
-	} else if (doubted->seen.time >= model->whole_until || !write->endpoint->grant.reliable ||
+	} else if (doubted->seen.time >= MIN(model->whole_until, model->known_until) ||
+		   write->origin.time < model->edge || !write->endpoint->grant.reliable ||
 		   !is_convincing(model, doubted)) {
 		write->excuse = EXCUSE_UNSURE;
 	} else {

@@ -214,6 +214,8 @@ static void pair(struct model *model, struct arrival *arrival, struct operation 
 static void accept(struct model *model, struct arrival *arrival, struct operation *send)
 {
 	pair(model, arrival, send);
+	if (model->edge != INT64_MIN)
+		model_channel(model, send->endpoint, mailbox_of(send->target))->proven = true;
 	if (arrival->receive)
 		verdict_on_agreement(arrival);
 	else
@@ -242,7 +244,12 @@ static void doubt(struct model *model, struct arrival *arrival, struct operation
 	const struct mailbox *mailbox = mailbox_of(send->target);
 
 	pair(model, arrival, send);
-	arrival->unsure = mailbox->guessed || mailbox->blind || mailbox->murky;
+	arrival->unsure = mailbox->guessed || mailbox->blind || mailbox->murky ||
+			  arrival->origin.time + model->uncertainty >= model->known_until;
+	/* It may have been sent before an edge, until one that was sent after it has come. */
+	if (model->edge != INT64_MIN)
+		arrival->unsure |= arrival->origin.time < model->edge ||
+				   !model_channel(model, send->endpoint, mailbox)->proven;
 	arrival->raced = send->content.sum != arrival->content.sum &&
 			 (buffer_raced(arrival) || races_source_changed(send));
 	send->doubted = true;

@@ -1,5 +1,6 @@
 #include "check/model/model.h"
 
+#include "base/progress.h"
 #include "check/model/activity.h"
 #include "check/model/matching.h"
 #include "check/model/names.h"
@@ -11,6 +12,8 @@
 
 #include <sys/param.h>
 
+enum { RECORDS_PER_PROGRESS = 1 << 17 };
+
 static void start_process(struct process *process, size_t index, struct tape *tape)
 {
 	process->index = index;
@@ -19,6 +22,8 @@ static void start_process(struct process *process, size_t index, struct tape *ta
 		hash_pair(hash_bytes(tape->boot, strlen(tape->boot)), tape->process->network);
 	process->whole_until = tape_whole_until(tape);
 	process->bypassed = NEVER;
+	process->edge = tape_edge(tape);
+	process->known_until = tape->last_seen_alive ? tape_last_witnessed(tape) : NEVER;
 	process->end = tape->ending == ENDING_NONE ? NEVER : tape_time(tape, tape->end_tick);
 	process->killed =
 		tape->ending == ENDING_SIGNAL || (tape->ending == ENDING_NONE && tape->has_rings);
@@ -90,10 +95,14 @@ void model_start(struct model *model, const struct tapeset *set)
 	*model = (struct model){.set = set,
 				.processes = allocate(set->tapes.count, sizeof(struct process)),
 				.of_replay = tape_setting(set->tapes.items[0], "FABTAPE_REPLAYS"),
+				.edge = INT64_MIN,
+				.known_until = NEVER,
 				.whole_until = set->rejected.count ? INT64_MIN : NEVER};
 	for (size_t i = 0; i < set->tapes.count; i++) {
 		start_process(&model->processes[i], i, set->tapes.items[i]);
 		model->whole_until = MIN(model->whole_until, model->processes[i].whole_until);
+		model->edge = MAX(model->edge, model->processes[i].edge);
+		model->known_until = MIN(model->known_until, model->processes[i].known_until);
 	}
 	group_processes(model);
 }
@@ -250,7 +259,8 @@ static void find_ends(struct model *model)
 		if (process->tape->running && age < UINT64_C(1) << 60)
 			process->end = tape_time(process->tape, start->head.time) + (int64_t)age;
 		else if (process->end == NEVER)
-			process->end = process->killed ? latest : process->last_seen;
+			process->end = process->killed ? MIN(latest, process->known_until)
+						       : process->last_seen;
 		process->end = MAX(process->end, process->last_seen);
 	}
 }
@@ -269,6 +279,18 @@ static void let_go(struct model *model)
 	}
 }
 
+static void show_progress(const struct stream *stream)
+{
+	size_t read = 0, all = 1;
+
+	for (const struct cursor *cursor = stream->cursors;
+	     cursor < stream->cursors + stream->count; cursor++) {
+		read += cursor->next_chunk;
+		all += cursor->thread->chunks.count;
+	}
+	progress_say("reading the tapes: %zu%%", 100 * read / all);
+}
+
 void model_run(struct model *model)
 {
 	struct stream stream;
@@ -276,9 +298,11 @@ void model_run(struct model *model)
 	stream_start(&stream, model->set);
 	model->strand_count = stream.count;
 	model->strands = allocate(stream.count, sizeof(*model->strands));
-	while ((model->cursor = stream_next(&stream))) {
+	for (uint64_t records = 1; (model->cursor = stream_next(&stream)); records++) {
 		const struct record *record = model->cursor->record;
 
+		if (records % RECORDS_PER_PROGRESS == 0)
+			show_progress(&stream);
 		model->process = &model->processes[model->cursor->process];
 		model->strand = &model->strands[model->cursor->index];
 		model->now = record->time;
@@ -296,6 +320,7 @@ void model_run(struct model *model)
 		if (model->doubted_writes.count)
 			remote_advance(model, model->now);
 	}
+	progress_end();
 	find_ends(model);
 	matching_advance(model, NEVER);
 	remote_advance(model, NEVER);

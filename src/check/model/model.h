@@ -69,6 +69,7 @@ struct tally {
 /* What one endpoint has sent to one mailbox, or one process to another. */
 struct channel {
 	uint64_t messages, newest_arrived;
+	bool proven; /* a message has come as it was sent */
 	int64_t last_arrival;
 	int64_t flush_posted,
 		flush_completed; /* the latest read that ordering puts behind writes */
@@ -86,6 +87,8 @@ struct model {
 	struct strand *strands;
 	size_t strand_count;
 	int64_t whole_until; /* no tape has a gap before this */
+
+	int64_t edge, known_until; /* between these, every tape has everything */
 
 	/* The record at hand. */
 	const struct cursor *cursor;

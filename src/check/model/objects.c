@@ -149,7 +149,9 @@ static void open_queue(struct model *model, struct object *object, const struct 
 		record->format >= OFI_CQ_FORMAT_MSG || fields & VERBS_WC_EX_WITH_BYTE_LEN;
 	queue->gives_data = record->format >= OFI_CQ_FORMAT_DATA || fields & VERBS_WC_EX_WITH_IMM;
 	queue->gives_tag = record->format >= OFI_CQ_FORMAT_TAGGED;
-	queue->counts_others = object->kind == KIND_COUNTER && record->index;
+	queue->lacks_base =
+		object->kind == KIND_COUNTER && record->head.time < model->process->edge;
+	queue->counts_others = object->kind == KIND_COUNTER && (record->index || queue->lacks_base);
 	if (set && object->kind != KIND_SET)
 		vector_push(&set->queue->members, object);
 }

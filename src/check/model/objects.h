@@ -62,7 +62,7 @@ struct queue {
 
 	/* A counter names no operation: they are over when it has counted them all. */
 	uint64_t value, errors, expected;
-	bool counts_others;
+	bool counts_others, lacks_base;
 	struct list uncounted;
 };
 
@@ -185,6 +185,8 @@ struct process {
 	struct tape *tape;
 	uint64_t scope; /* equal where loopback is the same */
 	int64_t whole_until, bypassed, last_seen, end;
+	/* Its tape may lack what came before the edge, and after the last copy of its rings. */
+	int64_t edge, known_until;
 	bool killed, failed;
 	bool opaque; /* it has traffic that the model does not follow */
 	bool addressed, tried_to_post;

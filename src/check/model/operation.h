@@ -66,7 +66,8 @@ struct operation {
 	struct content content;
 	bool tagged, has_data, signalled, multi, peeks, claims, discards;
 	bool injects, fenced, delivery_complete;
-	bool uncertain; /* the call never returned */
+	bool uncertain;	  /* the call never returned, or its tape may lack its completion */
+	bool beyond_edge; /* its target's tape starts later */
 	bool in_pieces;
 	uint64_t lkey, number_on_counter;
 	/* A receive that was posted to an empty queue, and since when that was so. */

@@ -32,6 +32,9 @@ void queues_progress(struct model *model, struct queue *queue)
 
 static void count_up(struct model *model, struct queue *counter, uint64_t *field, uint64_t value)
 {
+	if (counter->lacks_base && field == &counter->value)
+		counter->expected += value;
+	counter->lacks_base &= field != &counter->value;
 	if (value == *field)
 		return;
 	*field = value;

@@ -110,7 +110,12 @@ static struct operation *create(struct model *model, struct object *endpoint,
 	operation->data = record->data;
 	operation->key = record->key;
 	operation->label = record->label;
-	operation->uncertain = record_unfinished(&record->head);
+	/* Before the edge, another thread may have read its completion. */
+	operation->uncertain =
+		record_unfinished(&record->head) ||
+		(model->now < model->process->edge && model->process->tape->threads.count > 2);
+	/* The completion of one from before the edge may be taken for its own. */
+	operation->guessed = model->process->edge != INT64_MIN && !record->context;
 	operation->completed = operation->arrived = NEVER;
 	operation->overwritten = operation->landed = NEVER;
 	operation->excuse = EXCUSE_NO_TAPE;
@@ -233,6 +238,11 @@ void transfers_deliver(struct model *model, struct operation *operation, struct 
 		model_channel(model, operation->origin.process, target->opened.process);
 
 	model_join_runs(model, operation->origin.process, target->opened.process);
+	if (operation->origin.time - model->uncertainty <
+	    MAX(target->opened.process->edge, operation->origin.process->edge)) {
+		operation->beyond_edge = true;
+		return;
+	}
 	target->opened.process->addressed = true;
 	operation->target = target;
 	operation->messages_before = channel->messages;

@@ -8,6 +8,10 @@ static bool has_other_explanation(const struct model *model, const struct comple
 {
 	const struct process *process = model->process;
 
+	/* Its operation may have been posted before the edge. */
+	if (process->edge != INT64_MIN &&
+	    (!last || !last->context || last->uncertain || !last->endpoint->grant.owns_contexts))
+		return true;
 	/* A QP that is gone may have left completions behind. */
 	if (call_table[entry->head.call].shape == SHAPE_wc && !as_wc(&entry->head)->qp && !last)
 		return true;

@@ -21,6 +21,19 @@ static void add(struct inquiry *inquiry, const char *summary, const char *eviden
 			finding_add(*known, "%s", evidence);
 }
 
+static void note_edge(struct inquiry *inquiry, const struct process *process)
+{
+	struct finding *finding = report_add(inquiry->report, FINDING_INCOMPLETE_TAPE, CALL_EDGE,
+					     SEVERITY_NOTE, BLAME_UNKNOWN, process->edge);
+
+	if (!finding)
+		return;
+	finding->summary =
+		phrase("the traffic of %s starts at %s, because it was recorded with --last",
+		       say_process(inquiry, process).text, say_moment(process->edge).text);
+	finding->advice = phrase("A failure before that is not on the tapes.");
+}
+
 static void on_finished(void *self, struct model *model)
 {
 	struct inquiry *inquiry = self;
@@ -32,6 +45,8 @@ static void on_finished(void *self, struct model *model)
 		const struct tape *tape = process->tape;
 		const char *gap = tape_gap(tape);
 
+		if (tape->has_edge)
+			note_edge(inquiry, process);
 		if (gap)
 			add(inquiry, phrase("a tape is incomplete: %s", gap).text,
 			    phrase("%s: %s%s%s", say_process(inquiry, process).text, tape->path,

@@ -128,6 +128,8 @@ struct phrase say_ending(const struct process *process)
 
 	if (tape->running)
 		return phrase("still runs");
+	if (tape->last_seen_alive)
+		return phrase("still ran when its rings were last copied");
 	if (tape->ending == ENDING_SIGNAL && signal)
 		return phrase("was killed by SIG%s", signal);
 	if (process->killed)

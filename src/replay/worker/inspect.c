@@ -9,7 +9,7 @@
 enum { LOOK_AHEAD = 256, POINTER_GROUPS = 5 };
 
 static size_t first_open, next_audit;
-static bool *announced;
+static bool announced[LOOK_AHEAD];
 
 static void report(struct inspection_record *inspection, const unsigned char *bytes)
 {
@@ -49,17 +49,15 @@ static const struct expectation *take_announcement(const unsigned char *header, 
 	const struct expectation *all = plan_array(worker.plan, announcements, struct expectation);
 	size_t count = worker.plan->announcements.count;
 
-	if (!announced)
-		announced = allocate(count, sizeof(*announced));
 	for (size_t i = first_open; i < MIN(count, first_open + LOOK_AHEAD); i++) {
-		if (announced[i] ||
+		if (announced[i % LOOK_AHEAD] ||
 		    !(header ? points_at(&all[i], header, len)
 			     : all[i].pointer_at == POSITION_NONE && all[i].data == data))
 			continue;
-		announced[i] = true;
+		announced[i % LOOK_AHEAD] = true;
 		while (first_open < count &&
-		       (announced[first_open] || first_open + LOOK_AHEAD / 2 < i))
-			first_open++;
+		       (announced[first_open % LOOK_AHEAD] || first_open + LOOK_AHEAD / 2 < i))
+			announced[first_open++ % LOOK_AHEAD] = false;
 		return &all[i];
 	}
 	return NULL;

@@ -191,8 +191,14 @@ static struct player *cast_players(void)
 		player->cell = &worker.board.threads[share->first_thread + i];
 		player->note = notes;
 		player->notes_end = notes + worker.plan->notes.count;
-		while (player->note < player->notes_end && player->note->thread < thread->id)
-			player->note++;
+		for (const struct note *beyond = player->notes_end; player->note < beyond;) {
+			const struct note *middle = player->note + (beyond - player->note) / 2;
+
+			if (middle->thread < thread->id)
+				player->note = middle + 1;
+			else
+				beyond = middle;
+		}
 		if (thread->id == THREAD_NONE)
 			player->cell->reached = INT64_MAX;
 		else

@@ -1,0 +1,25 @@
+/*
+ * Carries rings from a node's own storage to the output folder, for `fabtape record`. A mapped file
+ * is slow and stale on a network file system, and batch users cannot log in to collect it from the
+ * node.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/vector.h"
+
+struct courier {
+	const char *output;
+	char *local; /* NULL if the rings lie beside the tapes */
+	int lock;
+	int64_t last_round;
+	VECTOR(char *) delivered;
+};
+
+/* The parent of the local folder may be empty: then there is one only if the output needs it. */
+void courier_start(struct courier *courier, const char *output, const char *parent);
+void courier_tend(struct courier *courier);
+void courier_deliver(struct courier *courier);
+/* Delivers once more, and removes the local folder. */
+void courier_finish(struct courier *courier);
