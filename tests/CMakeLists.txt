@@ -1,5 +1,8 @@
 set(FABTAPE_TEST_LIBFABRIC2 "" CACHE PATH "A folder with libfabric.so.1 of version 2.x")
 
+# The tests know the frames of these programs.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+
 add_library(world STATIC programs/world.c)
 target_link_libraries(world PUBLIC PkgConfig::FABRIC Threads::Threads)
 foreach(program buried contexts doorbell endings hangs marathon messages misuse one_sided provider_bugs setups sweep

@@ -4,12 +4,15 @@
 
 #include <stdlib.h>
 
+/* Collisions cost more time than a small table costs memory. */
+enum { SPARSE_UP_TO = 4096 };
+
 static size_t home_of(const struct map *map, uint64_t key)
 {
-	return hash_mix(key) & (map->capacity - 1);
+	return key * 0x9e3779b97f4a7c15 >> (__builtin_clzll(map->capacity) + 1);
 }
 
-static struct map_slot *slot_for(const struct map *map, uint64_t key)
+static inline struct map_slot *slot_for(const struct map *map, uint64_t key)
 {
 	size_t at = home_of(map, key);
 
@@ -36,7 +39,7 @@ void *map_get(const struct map *map, uint64_t key)
 
 void map_put(struct map *map, uint64_t key, void *value)
 {
-	if (map->count * 2 >= map->capacity)
+	if (map->count * (map->capacity < SPARSE_UP_TO ? 4 : 2) >= map->capacity)
 		grow(map);
 
 	struct map_slot *slot = slot_for(map, key);

@@ -64,7 +64,6 @@ void timeline_add(struct timeline *timeline, int64_t time, uint64_t amount)
 	}
 
 	unsigned bin = (unsigned)(MAX(time - timeline->start, 0) / timeline->width);
-
 	timeline->bins[bin] += amount;
 	timeline->used = MAX(timeline->used, bin + 1);
 }
@@ -180,6 +179,7 @@ static struct phase *join_phase(struct traffic *traffic, struct operation *opera
 	if (++phase->operations == MIN_PHASE_OPERATIONS)
 		phase->progress = NEW(struct timeline);
 	operation->phase = phase->serial;
+	operation->series = phase;
 	extend_phase(phase, operation->origin.time);
 	return phase;
 }
@@ -214,9 +214,14 @@ static void on_posted(void *self, struct model *model, struct operation *operati
 	row->least = MIN(row->least, operation->len);
 	row->most = MAX(row->most, operation->len);
 	for (enum row_kind kind = ROW_PEER; kind <= ROW_DEVICE; kind++) {
-		struct path_row *path = operation->paths[kind - ROW_PEER] =
-			path_row_of(traffic, operation, kind);
+		bool is_usual = operation->endpoint == phase->endpoint &&
+				operation->target == phase->target;
+		struct path_row **known = &phase->paths[kind - ROW_PEER];
+		struct path_row *path =
+			is_usual && *known ? *known : path_row_of(traffic, operation, kind);
 
+		*known = is_usual ? path : *known;
+		operation->paths[kind - ROW_PEER] = path;
 		if (path) {
 			path->operations++;
 			path->bytes += operation->len;
@@ -230,19 +235,25 @@ static void on_posted(void *self, struct model *model, struct operation *operati
 	phase->depth = MAX(phase->depth, phase->open);
 }
 
-static void note_target(struct traffic *traffic, const struct size_row *size,
+static void note_target(struct traffic *traffic, struct phase *phase,
 			const struct operation *operation, struct spell flight)
 {
 	const struct process *target = operation->target->opened.process;
 	bool near = target->host == operation->origin.process->host;
+	bool is_usual = operation->target == phase->target;
 	struct target_row *row =
-		row_for(traffic, ROW_TARGET,
-			(target->index << 16 | size_key(operation)) << 1 | near, sizeof(*row));
+		is_usual && phase->target_row
+			? phase->target_row
+			: row_for(traffic, ROW_TARGET,
+				  (target->index << 16 | size_key(operation)) << 1 | near,
+				  sizeof(*row));
+
+	phase->target_row = is_usual ? row : phase->target_row;
 
 	if (!row || target == operation->origin.process)
 		return;
 	if (!row->size) {
-		*row = (struct target_row){size, target->index, near, flight,
+		*row = (struct target_row){phase->row, target->index, near, flight,
 					   .first = operation->origin};
 		vector_push(&traffic->targets, row);
 	}
@@ -254,10 +265,7 @@ static void note_target(struct traffic *traffic, const struct size_row *size,
 static void end_operation(struct traffic *traffic, const struct operation *operation, int64_t ready,
 			  int64_t time)
 {
-	struct phase *phase = map_get(&traffic->open_phases, phase_key(operation));
-
-	if (!phase)
-		return;
+	struct phase *phase = operation->series;
 	latencies_add(&phase->row->latencies, time - operation->origin.time);
 	note_progress(traffic, phase, operation, time);
 	if (phase->serial == operation->phase) {
@@ -274,7 +282,7 @@ static void end_operation(struct traffic *traffic, const struct operation *opera
 		}
 	}
 	if (operation->target)
-		note_target(traffic, phase->row, operation,
+		note_target(traffic, phase, operation,
 			    (struct spell){MAX(ready, operation->origin.time), time});
 }
 

@@ -60,6 +60,9 @@ struct phase {
 	struct timeline *progress;    /* once it has enough operations */
 	/* Of its process: the transmits so far, and the bytes that it sent or was sent. */
 	uint64_t last_transmit, moved_before, moved;
+	/* The rows of its own endpoint and target. */
+	struct path_row *paths[2];
+	struct target_row *target_row;
 };
 
 struct traffic {

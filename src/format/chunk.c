@@ -1,6 +1,7 @@
 #include "format/chunk.h"
 
 #include "format/hash.h"
+#include <sys/param.h>
 
 static unsigned char *put_number(unsigned char *out, uint64_t value)
 {
@@ -15,18 +16,25 @@ static unsigned char *put_difference(unsigned char *out, uint64_t difference)
 	return put_number(out, difference << 1 ^ (0 - (difference >> 63)));
 }
 
+/* A record without strings may stop early, and its other words are then zero. */
+static unsigned words_in(const struct call_layout *row, const struct record *record)
+{
+	return MIN(row->words, record->size / 8);
+}
+
 static bool well_formed(const struct layout *layout, const struct record *record, size_t room)
 {
 	if (room < sizeof(*record) || record->call >= layout->count)
 		return false;
 
 	const struct call_layout *row = &layout->calls[record->call];
-	size_t needed = (size_t)row->words * 8;
+	unsigned words = words_in(row, record);
+	size_t needed = (size_t)words * 8;
 
 	if (record->size > room || record->size > RECORD_MAX_SIZE || record->size % 8 ||
-	    record->size < needed || record->size < sizeof(*record))
+	    record->size < sizeof(*record))
 		return false;
-	for (uint64_t left = row->strings; left; left &= left - 1) {
+	for (uint64_t left = row->strings & UINT64_MAX >> (64 - words); left; left &= left - 1) {
 		uint64_t field = record_words(record)[__builtin_ctzll(left)];
 
 		needed += (uint32_t)field;
@@ -41,13 +49,20 @@ static unsigned char *put_record(unsigned char *out, struct history *history,
 {
 	const uint64_t *words = record_words(record);
 	uint64_t *previous = history_words(history, record->call);
-	uint64_t changed = 0;
+	uint64_t changed = 0, whole[RECORD_MAX_WORDS];
+	unsigned count = words_in(row, record);
 
-	/* A string has no history, so its bit says that it is not empty. */
-	for (unsigned word = WORD_result; word < row->words; word++)
-		changed |= (uint64_t)(words[word] != previous[word]) << word;
-	changed &= row->used;
-
+	if (count < history->words_in_use[record->call]) {
+		memset(whole, 0, sizeof(whole));
+		words = memcpy(whole, words, (size_t)count * 8);
+		count = history->words_in_use[record->call];
+	}
+	history->words_in_use[record->call] = (uint8_t)words_in(row, record);
+/* A string has no history, so its bit says that it is not empty. */
+#pragma GCC unroll 4
+	for (unsigned word = count; word-- > WORD_result;)
+		changed = 2 * changed + (words[word] != previous[word]);
+	changed = changed << WORD_result & row->used;
 	out = put_number(out, record->call);
 	out = put_number(out, changed >> WORD_result);
 	out = put_difference(out, (uint64_t)record->time - (uint64_t)history->time);

@@ -55,6 +55,7 @@ struct chunk {
 struct history {
 	int64_t time;
 	bool seen[LAYOUT_MAX_CALLS];
+	uint8_t words_in_use[LAYOUT_MAX_CALLS]; /* the rest are zero */
 	uint64_t words[LAYOUT_MAX_CALLS][RECORD_MAX_WORDS];
 };
 
@@ -69,6 +70,7 @@ static inline uint64_t *history_words(struct history *history, unsigned call)
 {
 	if (!history->seen[call]) {
 		history->seen[call] = true;
+		history->words_in_use[call] = 0;
 		memset(history->words[call], 0, sizeof(history->words[call]));
 	}
 	return history->words[call];
@@ -82,7 +84,7 @@ static inline void history_reset(struct history *history)
 
 static inline struct bytes chunk_bytes(const struct chunk *chunk)
 {
-	return (struct bytes){(const unsigned char *)chunk,
+	return (struct bytes){(const void *)chunk,
 			      sizeof(chunk->header) + chunk->header.packed_size};
 }
 

@@ -36,6 +36,12 @@ unsigned char *chunk_unpack(const unsigned char *chunk, size_t *size)
 	return coded;
 }
 
+static size_t size_of_state(const struct call_layout *row)
+{
+	return row->call == CALL_UNKNOWN ? sizeof(uint64_t)
+					 : (size_t)call_shape(row->call)->words * 8;
+}
+
 void decoder_load(struct decoder *decoder, const struct layout *layout, const unsigned char *chunk)
 {
 	size_t size = 0;
@@ -49,13 +55,15 @@ void decoder_load(struct decoder *decoder, const struct layout *layout, const un
 	decoder->time = 0;
 	for (unsigned call = 0; call < layout->count; call++)
 		if (decoder->previous[call])
-			memset(decoder->previous[call], 0, (size_t)layout->calls[call].words * 8);
+			memset(decoder->previous[call], 0, size_of_state(&layout->calls[call]));
 }
 
 static inline uint64_t get_number(struct decoder *decoder)
 {
 	uint64_t value = 0;
 
+	if (decoder->at < decoder->end && *decoder->at < 0x80)
+		return *decoder->at++;
 	for (unsigned shift = 0; shift < 64 && decoder->at < decoder->end; shift += 7) {
 		unsigned char byte = *decoder->at++;
 
@@ -92,53 +100,55 @@ static void reserve(struct decoder *decoder, size_t size)
 	}
 }
 
-static void get_string(struct decoder *decoder, unsigned place)
+static uint64_t get_string(struct decoder *decoder, unsigned place)
 {
 	uint64_t size = get_number(decoder);
 	const unsigned char *data = get_bytes(decoder, size);
 
 	if (!data || !place)
-		return;
+		return 0;
 	if (decoder->record->size + record_padded(size) > RECORD_MAX_SIZE) {
 		decoder->broken = true;
-		return;
+		return 0;
 	}
 	reserve(decoder, decoder->record->size + record_padded(size));
-	((uint64_t *)decoder->record)[place] = record_attach(decoder->record, data, size);
+	return record_attach(decoder->record, data, size);
 }
 
+/* Strings go after the words, so those of the record itself are filled in afterwards. */
 static void get_fields(struct decoder *decoder, const struct call_layout *row, uint64_t *previous)
 {
 	uint64_t changed = get_number(decoder) << WORD_result;
 	bool known = row->call != CALL_UNKNOWN;
+	uint64_t strings[RECORD_MAX_WORDS], attached = 0;
 
 	decoder->time = (int64_t)((uint64_t)decoder->time + get_difference(decoder));
 	decoder->broken |= (changed & ~row->used) != 0;
+	decoder->record->size = (uint32_t)size_of_state(row);
 	for (; changed && !decoder->broken; changed &= changed - 1) {
 		int word = __builtin_ctzll(changed);
+		unsigned place = known ? row->places[word] : 0;
 
-		if (row->strings >> word & 1) {
-			get_string(decoder, known ? row->places[word] : 0);
+		if (!((row->strings | row->sums) >> word & 1)) {
+			previous[place] += get_difference(decoder);
 		} else if (row->sums >> word & 1) {
 			const unsigned char *sum = get_bytes(decoder, sizeof(uint32_t));
 
 			if (sum)
-				memcpy(&previous[word], sum, sizeof(uint32_t));
+				memcpy(&previous[place], sum, sizeof(uint32_t));
 		} else {
-			previous[word] += get_difference(decoder);
+			strings[place] = get_string(decoder, place);
+			attached |= (uint64_t)(place != 0) << place;
 		}
 	}
-}
 
-static void place_fields(struct record *record, const struct call_layout *row,
-			 const uint64_t *previous)
-{
-	for (uint64_t left = row->used & ~row->strings; left; left &= left - 1) {
-		int word = __builtin_ctzll(left);
+	uint32_t size = decoder->record->size;
 
-		if (row->places[word])
-			((uint64_t *)record)[row->places[word]] = previous[word];
-	}
+	memcpy(decoder->record, previous, size_of_state(row));
+	decoder->record->size = size;
+	for (; attached; attached &= attached - 1)
+		((uint64_t *)decoder->record)[__builtin_ctzll(attached)] =
+			strings[__builtin_ctzll(attached)];
 }
 
 struct record *decoder_next(struct decoder *decoder)
@@ -154,15 +164,13 @@ struct record *decoder_next(struct decoder *decoder)
 		const struct call_layout *row = &decoder->layout->calls[call];
 
 		if (!decoder->previous[call])
-			decoder->previous[call] = allocate(row->words, sizeof(uint64_t));
+			decoder->previous[call] = allocate(size_of_state(row), 1);
 		reserve(decoder, (size_t)RECORD_MAX_WORDS * 8);
-		if (row->call != CALL_UNKNOWN)
-			record_start(decoder->record, row->call, 0);
 		get_fields(decoder, row, decoder->previous[call]);
 		if (row->call == CALL_UNKNOWN) {
 			decoder->unknown_calls++;
 		} else if (!decoder->broken) {
-			place_fields(decoder->record, row, decoder->previous[call]);
+			decoder->record->call = row->call;
 			decoder->record->time = decoder->time;
 			return decoder->record;
 		}

@@ -9,7 +9,8 @@ struct decoder {
 	const unsigned char *at, *end;
 	bool broken;
 	uint64_t unknown_calls;
-	/* Made on first sight of a call, because a reader has a decoder for every thread. */
+	/* Each call's last record, whose first word takes unknown fields. Made on first sight of
+	 * the call. */
 	uint64_t *previous[LAYOUT_MAX_CALLS];
 	int64_t time;
 	struct record *record;

@@ -5,10 +5,14 @@
 #include <stdint.h>
 #include <sys/uio.h>
 
+enum { RANGE_LEAF = 512 };
+
 struct hasher {
 	uint64_t (*bytes)(const void *data, size_t size);
 	/* As if the pieces stood side by side. */
 	uint64_t (*pieces)(const struct iovec *pieces, size_t count);
+	/* A hash for each of so many leaves in a row. */
+	void (*leaves)(const void *data, size_t count, uint64_t *hashes);
 };
 
 extern const struct hasher *hasher;

@@ -1,15 +1,17 @@
 /* Compiled once for each width of vector, under the name HASHER. */
+#include "base/speed.h"
 #include "format/hash.h"
 
 #define XXH_INLINE_ALL
+#define XXH_NO_INLINE_HINTS 1
 #include <xxhash.h>
 
-static uint64_t hash_one(const void *data, size_t size)
+static HOT_PATH uint64_t hash_one(const void *data, size_t size)
 {
 	return XXH3_64bits(data, size);
 }
 
-static uint64_t hash_pieces(const struct iovec *pieces, size_t count)
+static HOT_PATH uint64_t hash_pieces(const struct iovec *pieces, size_t count)
 {
 	XXH3_state_t state;
 
@@ -20,4 +22,10 @@ static uint64_t hash_pieces(const struct iovec *pieces, size_t count)
 	return XXH3_64bits_digest(&state);
 }
 
-const struct hasher HASHER = {hash_one, hash_pieces};
+static HOT_PATH void hash_leaves(const void *data, size_t count, uint64_t *hashes)
+{
+	for (size_t i = 0; i < count; i++)
+		hashes[i] = XXH3_64bits((const char *)data + i * RANGE_LEAF, RANGE_LEAF);
+}
+
+const struct hasher HASHER = {hash_one, hash_pieces, hash_leaves};

@@ -30,13 +30,14 @@ static bool append_ring_chunks(const struct tape *tape)
 {
 	vector_each(thread, &tape->threads) {
 		vector_each(chunk, &thread->chunks) {
-			const struct chunk_header *header =
-				(const struct chunk_header *)chunk->data;
+			struct chunk_header header;
+
+			memcpy(&header, chunk->data, sizeof(header));
 
 			if (chunk->from_ring &&
 			    !append(tape->path,
 				    (struct bytes){chunk->data,
-						   sizeof(*header) + header->packed_size}))
+						   sizeof(header) + header.packed_size}))
 				return false;
 		}
 	}

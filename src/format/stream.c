@@ -53,27 +53,23 @@ void cursor_free(struct cursor *cursor)
 	decoder_free(&cursor->decoder);
 }
 
-static bool earlier(const struct cursor *first, const struct cursor *second)
+static bool earlier(struct turn first, struct turn second)
 {
-	return first->time != second->time ? first->time < second->time
-					   : first->index < second->index;
+	return (first.time < second.time) |
+	       ((first.time == second.time) & (first.index < second.index));
 }
 
 static void sift_down(struct stream *stream, size_t at)
 {
-	struct cursor **heap = stream->heap;
+	struct turn *heap = stream->heap, moved = heap[at];
 
 	for (size_t child; (child = at * 2 + 1) < stream->live; at = child) {
-		if (child + 1 < stream->live && earlier(heap[child + 1], heap[child]))
-			child++;
-		if (!earlier(heap[child], heap[at]))
+		child += child + 1 < stream->live && earlier(heap[child + 1], heap[child]);
+		if (!earlier(heap[child], moved))
 			break;
-
-		struct cursor *moved = heap[at];
-
 		heap[at] = heap[child];
-		heap[child] = moved;
 	}
+	heap[at] = moved;
 }
 
 void stream_start(struct stream *stream, const struct tapeset *set)
@@ -83,7 +79,7 @@ void stream_start(struct stream *stream, const struct tapeset *set)
 	vector_each(tape, &set->tapes)
 		threads += (*tape)->threads.count;
 	*stream = (struct stream){.cursors = allocate(threads, sizeof(struct cursor)),
-				  .heap = allocate(threads, sizeof(struct cursor *))};
+				  .heap = allocate(threads, sizeof(struct turn))};
 	vector_each(tape, &set->tapes) {
 		vector_each(thread, &(*tape)->threads) {
 			struct cursor *cursor = &stream->cursors[stream->count];
@@ -92,7 +88,8 @@ void stream_start(struct stream *stream, const struct tapeset *set)
 			cursor->process = (size_t)(tape - set->tapes.items);
 			cursor->index = stream->count++;
 			if (cursor_next(cursor))
-				stream->heap[stream->live++] = cursor;
+				stream->heap[stream->live++] =
+					(struct turn){cursor->time, cursor->index};
 		}
 	}
 	for (size_t at = stream->live; at--;)
@@ -102,12 +99,16 @@ void stream_start(struct stream *stream, const struct tapeset *set)
 const struct cursor *stream_next(struct stream *stream)
 {
 	if (stream->started && stream->live) {
-		if (!cursor_next(stream->heap[0]))
+		struct cursor *cursor = &stream->cursors[stream->heap->index];
+
+		if (cursor_next(cursor))
+			stream->heap->time = cursor->time;
+		else
 			stream->heap[0] = stream->heap[--stream->live];
 		sift_down(stream, 0);
 	}
 	stream->started = true;
-	return stream->live ? stream->heap[0] : NULL;
+	return stream->live ? &stream->cursors[stream->heap->index] : NULL;
 }
 
 void stream_free(struct stream *stream)

@@ -26,7 +26,11 @@ void cursor_free(struct cursor *cursor);
 struct stream {
 	struct cursor *cursors;
 	size_t count;
-	struct cursor **heap;
+	/* With the times at hand, for a thousand cursors do not fit a cache. */
+	struct turn {
+		int64_t time;
+		size_t index;
+	} * heap;
 	size_t live;
 	bool started;
 };

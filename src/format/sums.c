@@ -1,9 +1,10 @@
 #include "format/sums.h"
+#include "base/speed.h"
 
 #include <string.h>
 #include <sys/param.h>
 
-enum { RANGE_BLOCKS = 128 };
+enum { RANGE_BLOCKS = 128, LEAVES_AT_ONCE = 64 };
 
 size_t payload_slice(const struct payload *payload, size_t offset, size_t len, struct iovec *pieces)
 {
@@ -25,7 +26,7 @@ size_t payload_slice(const struct payload *payload, size_t offset, size_t len, s
 	return count;
 }
 
-static uint64_t hash_scattered(const struct payload *payload, size_t offset, size_t len)
+static SIDE_PATH uint64_t hash_scattered(const struct payload *payload, size_t offset, size_t len)
 {
 	struct iovec pieces[MAX_SEGMENTS];
 	size_t count = payload_slice(payload, offset, len, pieces);
@@ -105,12 +106,20 @@ void range_add(uint64_t addr, uint64_t len, uint64_t offset, const struct payloa
 	uint64_t size = range_block_size(len);
 	int shift = __builtin_ctzll(size);
 
-	for (uint64_t done = 0, leaf; done < part->len; done += leaf) {
-		uint64_t at = addr + offset + done;
+	for (uint64_t done = 0; done < part->len;) {
+		uint64_t at = addr + offset + done, leaf = leaf_size(at, part->len - done),
+			 hashes[LEAVES_AT_ONCE];
+		size_t count = leaf == RANGE_LEAF && part->count == 1
+				       ? MIN((part->len - done) / RANGE_LEAF, LEAVES_AT_ONCE)
+				       : 1;
 
-		leaf = leaf_size(at, part->len - done);
-		blocks[(addr % size + offset + done) >> shift] +=
-			leaf_sum(hash_part(part, done, leaf), at);
+		if (count > 1)
+			hasher->leaves((const char *)part->segments->iov_base + part->skip + done,
+				       count, hashes);
+		else
+			hashes[0] = hash_part(part, done, leaf);
+		for (size_t i = 0; i < count; i++, done += leaf, at += leaf)
+			blocks[(addr % size + offset + done) >> shift] += leaf_sum(hashes[i], at);
 	}
 }
 

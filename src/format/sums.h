@@ -23,7 +23,7 @@ enum {
 
 enum {
 	MESSAGE_FIRST_BLOCK = 1024,
-	RANGE_LEAF = 512,
+
 	MAX_BLOCKS = 130,
 	MAX_SEGMENTS = 64,
 };

@@ -16,7 +16,7 @@
 /* Far beyond any run, and small enough that sums of times cannot overflow. */
 #define LONGEST_TIME 1e17
 
-enum { PAGE_GROUP = 64 * 1024 };
+enum { PAGE_GROUP = 64 * 1024, MAX_TABLES = 1024 };
 
 static void keep(struct map *map, uint64_t id, const struct record *record)
 {
@@ -152,18 +152,27 @@ static void note_sample(struct tape *tape, const struct chunk_header *header)
 		tape->first_sample = tape->last_sample;
 }
 
-static bool read_table(struct tape *tape, const unsigned char *chunk)
+/* The tapes of a run have the same table, so each table is read once, and kept. */
+static bool read_table(struct tape *tape, const unsigned char *chunk, uint64_t checksum)
 {
-	size_t size;
-	char *text = (char *)chunk_unpack(chunk, &size);
+	static struct map layouts;
 
 	tape->table_chunk = chunk;
-	tape->layout = NEW(struct layout);
+	tape->layout = map_get(&layouts, checksum);
+	if (tape->layout)
+		return true;
 
-	bool parsed = text && layout_parse(text, tape->layout);
+	size_t size;
+	char *text = (char *)chunk_unpack(chunk, &size);
+	struct layout *layout = NEW(struct layout);
 
+	if (text && layouts.count < MAX_TABLES && layout_parse(text, layout))
+		map_put(&layouts, checksum, layout);
+	else
+		free(layout);
 	free(text);
-	return parsed;
+	tape->layout = map_get(&layouts, checksum);
+	return tape->layout;
 }
 
 /* Where the next chunk may start, or the end of the file. */
@@ -207,8 +216,8 @@ static bool index_file(struct tape *tape)
 		}
 		tape->damaged_chunks += lost;
 		lost = false;
-		if (!tape->layout &&
-		    !(header.flags & CHUNK_TABLE && read_table(tape, file.data + at)))
+		if (!tape->layout && !(header.flags & CHUNK_TABLE &&
+				       read_table(tape, file.data + at, header.checksum)))
 			return false;
 		if (!(header.flags & CHUNK_TABLE))
 			index_chunk(tape, &header, (struct chunk_place){.data = file.data + at});
@@ -383,7 +392,7 @@ void tape_close(struct tape *tape)
 		free((void *)tape->file.data);
 	else
 		file_unmap(&tape->file);
-	free(tape->layout);
+
 	free(tape->process);
 	free(tape->host);
 	free(tape->boot);

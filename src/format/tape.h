@@ -46,7 +46,7 @@ struct tape {
 	struct mapping file;
 	bool in_memory; /* the bytes are allocated, and the path is only a name */
 	const unsigned char *table_chunk;
-	struct layout *layout;
+	const struct layout *layout;
 	VECTOR(struct tape_thread) threads;
 
 	struct process_record *process;

@@ -50,3 +50,7 @@ set_target_properties(
   fabtape_shim PROPERTIES OUTPUT_NAME fabtape
                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${FABTAPE_PRIVATE_DIR})
 install(TARGETS fabtape_shim LIBRARY DESTINATION ${FABTAPE_PRIVATE_DIR})
+# Link-time optimisation would part a function from the assembly that gives it its version.
+set_source_files_properties(
+  ofi/entry.c verbs/devices.c verbs/direct.c verbs/memory.c verbs/pairs.c verbs/queues.c
+  PROPERTIES COMPILE_OPTIONS -fno-lto)

@@ -1,5 +1,6 @@
 #include "runtime/chores.h"
 
+#include "base/speed.h"
 #include "runtime/look.h"
 #include "runtime/system.h"
 
@@ -68,7 +69,7 @@ static void sample(struct thread *thread)
 			      (SAMPLE_MILLISECONDS << usage->slackening) * tape_clock.millisecond;
 }
 
-void chores_do(struct thread *thread, int64_t now)
+SIDE_PATH void chores_do(struct thread *thread, int64_t now)
 {
 	if (now >= thread->next_look)
 		look_again(thread, now);

@@ -1,23 +1,25 @@
 #include "runtime/fold.h"
 
+#include "base/speed.h"
 #include "runtime/chores.h"
 
-enum { FAST_STRIDE = 8, FAST_POLLS_PER_MILLISECOND = 500 };
+enum { FAST_STRIDE = 8, FASTEST_STRIDE = 32, FAST_POLLS_PER_MILLISECOND = 500 };
 
 static bool follows_gap(const struct thread *thread, int64_t time)
 {
 	return time - thread->last_poll > tape_clock.millisecond;
 }
 
-bool fold_repeat_timed(struct thread *thread, struct fold *fold, int64_t start, int64_t end)
+SIDE_PATH bool fold_repeat_timed(struct thread *thread, struct fold *fold, int64_t start,
+				 int64_t end)
 {
 	if (follows_gap(thread, start)) {
 		thread->fold_count = 0;
 		return false;
 	}
 
-	bool fast = (end - thread->last_poll) * FAST_POLLS_PER_MILLISECOND <
-		    tape_clock.millisecond * thread->stride;
+	int64_t spent = (end - thread->last_poll) * FAST_POLLS_PER_MILLISECOND,
+		allowed = tape_clock.millisecond * thread->stride;
 
 	fold->record->repeats++;
 	for (struct fold *open = thread->folds; open < thread->folds + thread->fold_count; open++) {
@@ -25,7 +27,10 @@ bool fold_repeat_timed(struct thread *thread, struct fold *fold, int64_t start, 
 			open->record->span = end - open->record->time;
 		open->timed_repeats = open->record->repeats;
 	}
-	thread->stride = fast ? FAST_STRIDE : 1;
+	thread->stride = spent * (FASTEST_STRIDE / FAST_STRIDE) < allowed && thread->stride > 1
+				 ? FASTEST_STRIDE
+			 : spent < allowed ? FAST_STRIDE
+					   : 1;
 	thread->untimed_left = thread->stride - 1;
 	thread->last_poll = end;
 	chores_if_due(thread, end);
@@ -43,8 +48,8 @@ void fold_start(struct thread *thread, struct record *record, uint64_t key, uint
 	chores_if_due(thread, thread->last_poll);
 }
 
-void fold_published(struct thread *thread, uint32_t mark, struct record *record, uint64_t key,
-		    uint64_t detail)
+SIDE_PATH void fold_published(struct thread *thread, uint32_t mark, struct record *record,
+			      uint64_t key, uint64_t detail)
 {
 	struct fold *fold = fold_find(thread, key, detail);
 

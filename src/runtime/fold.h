@@ -27,22 +27,28 @@ static inline struct fold *fold_find(struct thread *thread, uint64_t key, uint64
 
 bool fold_repeat_timed(struct thread *thread, struct fold *fold, int64_t start, int64_t end);
 
-/* False if the call needs a record of its own. While calls come fast, few read the clock. */
-static inline bool fold_repeat(struct thread *thread, uint64_t key, uint64_t detail)
+/* While calls come fast, few read the clock. */
+static inline bool fold_repeat_untimed(struct thread *thread, uint64_t key, uint64_t detail)
 {
-	struct fold *fold = fold_find(thread, key, detail);
+	struct fold *fold = thread->untimed_left ? fold_find(thread, key, detail) : NULL;
 
-	if (!fold)
-		return false;
-	if (thread->untimed_left) {
+	if (fold) {
 		thread->untimed_left--;
 		fold->record->repeats++;
-		return true;
 	}
+	return fold;
+}
 
-	int64_t now = clock_ticks();
+/* False if the call needs a record of its own. */
+static inline bool fold_repeat(struct thread *thread, uint64_t key, uint64_t detail)
+{
+	if (fold_repeat_untimed(thread, key, detail))
+		return true;
 
-	return fold_repeat_timed(thread, fold, now, now);
+	struct fold *fold = fold_find(thread, key, detail);
+	int64_t now = fold ? clock_ticks() : 0;
+
+	return fold && fold_repeat_timed(thread, fold, now, now);
 }
 
 /* Makes the last published record the start of a fold. */

@@ -1,6 +1,7 @@
 #include "runtime/look.h"
 
 #include "base/memory.h"
+#include "base/speed.h"
 #include "runtime/payload.h"
 #include "runtime/readable.h"
 #include "runtime/regions.h"
@@ -130,7 +131,8 @@ static bool points_into_region(uintptr_t word, struct exposure *region)
 	return word >= LOWEST_POINTER && word < HIGHEST_POINTER && regions_find(word, region);
 }
 
-void look_behind_message(struct thread *thread, const struct payload *message, uint64_t data)
+SIDE_PATH void look_behind_message(struct thread *thread, const struct payload *message,
+				   uint64_t data)
 {
 	unsigned char header[HEADER_SIZE];
 	size_t size = MIN(message->len, sizeof(header));
@@ -149,8 +151,8 @@ void look_behind_message(struct thread *thread, const struct payload *message, u
 	}
 }
 
-void look_behind_write(struct thread *thread, uint64_t domain, uintptr_t buf, uint64_t len,
-		       uint64_t data)
+SIDE_PATH void look_behind_write(struct thread *thread, uint64_t domain, uintptr_t buf,
+				 uint64_t len, uint64_t data)
 {
 	struct exposure region;
 

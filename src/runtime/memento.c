@@ -153,7 +153,8 @@ static void open_receive(uint32_t thread, const struct post_record *post)
 	uint32_t size = call_shape(post->head.call)->words * 8;
 
 	receive->thread = thread;
-	memcpy(&receive->record, post, size);
+	memset(&receive->record, 0, size);
+	memcpy(&receive->record, post, MIN(size, post->head.size));
 	receive->record.head.size = size;
 	receive->record.segments = 0;
 	receive->record.index = 0;
@@ -164,7 +165,7 @@ static void open_receive(uint32_t thread, const struct post_record *post)
 static void end_receive(const struct completion_record *entry)
 {
 	bool is_verbs = call_has(entry->head.call, TRAIT_VERBS);
-	bool failed = is_verbs ? as_wc(&entry->head)->status : entry->err;
+	bool failed = is_verbs ? as_wc(&entry->head)->status : entry->head.call == CALL_CQ_ERROR;
 
 	if (is_verbs ? !failed && as_wc(&entry->head)->opcode < VERBS_WC_RECV
 		     : entry->flags && !(entry->flags & (OFI_RECV | OFI_MULTI_RECV)))

@@ -43,6 +43,7 @@ struct options {
 	size_t kept_bytes; /* payloads up to this size go on the tape whole */
 	enum stack_mode stacks;
 	bool recheck;
+	bool usual; /* no payload is kept or summed twice, and no label given */
 	uint64_t owner;
 };
 

@@ -1,4 +1,5 @@
 #include "runtime/payload.h"
+#include "base/speed.h"
 
 #include <sys/param.h>
 
@@ -11,7 +12,7 @@ void payload_copy(const struct payload *payload, size_t offset, size_t len, void
 		to = mempcpy(to, pieces[i].iov_base, pieces[i].iov_len);
 }
 
-void payload_record_bytes(struct thread *thread, const struct payload *payload)
+SIDE_PATH void payload_record_bytes(struct thread *thread, const struct payload *payload)
 {
 	for (size_t offset = 0; offset < payload->len; offset += PAYLOAD_PIECE) {
 		size_t len = MIN(PAYLOAD_PIECE, payload->len - offset);

@@ -1,5 +1,6 @@
 #include "runtime/pending.h"
 
+#include "base/speed.h"
 #include "runtime/recorder.h"
 #include "runtime/system.h"
 
@@ -20,7 +21,7 @@ static struct pending *slot_for(const struct pending_table *table, uint64_t cont
 	}
 }
 
-static bool grow(struct pending_table *table)
+static SIDE_PATH bool grow(struct pending_table *table)
 {
 	struct pending *old = table->slots;
 	size_t old_capacity = table->capacity;
@@ -36,6 +37,23 @@ static bool grow(struct pending_table *table)
 			*slot_for(table, old[i].context, old[i].side) = old[i];
 	system_free(old, old_capacity * sizeof(*old));
 	return true;
+}
+
+/* Member by member: a wide load of what was just stored in pieces would stall. */
+static void copy(struct pending *to, const struct pending *from)
+{
+	to->context = from->context;
+	to->owner = from->owner;
+	to->side = from->side;
+	to->kind = from->kind;
+	to->segment_count = from->segment_count;
+	to->may_be_device = from->may_be_device;
+	to->skip = from->skip;
+	to->len = from->len;
+	to->addr = from->addr;
+	to->segments[0] = from->segments[0];
+	if (from->segment_count > 1)
+		memcpy(to->segments, from->segments, sizeof(to->segments));
 }
 
 static bool alike(const struct pending *first, const struct pending *second)
@@ -56,7 +74,7 @@ void pending_add(struct pending_table *table, const struct pending *operation)
 		has_room ? slot_for(table, operation->context, operation->side) : NULL;
 
 	if (slot && !slot->count) {
-		*slot = *operation;
+		copy(slot, operation);
 		slot->count = 1;
 		table->count++;
 	} else if (slot) {
@@ -66,6 +84,26 @@ void pending_add(struct pending_table *table, const struct pending *operation)
 	lock_release(&table->lock);
 	if (!slot)
 		recorder_give_up("no memory for the operations in flight");
+}
+
+HOT_PATH void pending_add_plain(struct pending_table *table, uint64_t context, uint32_t owner,
+				const struct iovec *buffer)
+{
+	struct iovec segment = buffer ? *buffer : (struct iovec){0};
+
+	pending_add(table, &(struct pending){.context = context,
+					     .owner = owner,
+					     .kind = buffer ? PENDING_RECEIVE : PENDING_NOTHING,
+					     .segment_count = buffer != NULL,
+					     .len = segment.iov_len,
+					     .segments = {segment}});
+}
+
+SIDE_PATH void pending_retract(struct pending_table *table, uint64_t context)
+{
+	struct pending ignored;
+
+	pending_take(table, context, 0, true, &ignored);
 }
 
 static void remove_slot(struct pending_table *table, struct pending *slot)
@@ -93,7 +131,7 @@ bool pending_take(struct pending_table *table, uint64_t context, unsigned side, 
 	bool found = slot && slot->count;
 
 	if (found) {
-		*operation = *slot;
+		copy(operation, slot);
 		if ((released || slot->kind != PENDING_MULTI_RECEIVE) && !--slot->count)
 			remove_slot(table, slot);
 	}

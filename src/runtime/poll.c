@@ -1,5 +1,6 @@
 #include "runtime/poll.h"
 
+#include "base/speed.h"
 #include "runtime/site.h"
 
 static struct poll_record *publish(struct thread *thread, struct caller caller,
@@ -17,14 +18,15 @@ static struct poll_record *publish(struct thread *thread, struct caller caller,
 	return record;
 }
 
-void poll_note_absence(struct thread *thread)
+SIDE_PATH void poll_note_absence(struct thread *thread)
 {
 	if (clock_ticks() - thread->last_active > tape_clock.millisecond)
 		thread_commit(thread, thread_start_record(thread, CALL_ABSENCE, 0));
 }
 
-void poll_start_fold(struct thread *thread, struct caller caller, enum call call, uint64_t object,
-		     int64_t result, uint64_t count, uint64_t value)
+SIDE_PATH HOT_PATH void poll_start_fold(struct thread *thread, struct caller caller, enum call call,
+					uint64_t object, int64_t result, uint64_t count,
+					uint64_t value)
 {
 	struct poll_record poll = {
 		{.call = call, .result = result}, .object = object, .count = count, .value = value};

@@ -6,9 +6,14 @@
 /* Proves that the thread was in no call since its last record, if that is long ago. */
 void poll_note_absence(struct thread *thread);
 
+static inline bool poll_may_follow_absence(const struct thread *thread)
+{
+	return !thread->fold_count || thread->stride == 1;
+}
+
 static inline void poll_after_absence(struct thread *thread)
 {
-	if (!thread->fold_count || thread->stride == 1)
+	if (poll_may_follow_absence(thread))
 		poll_note_absence(thread);
 }
 

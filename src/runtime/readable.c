@@ -1,5 +1,6 @@
 #include "runtime/readable.h"
 
+#include "base/speed.h"
 #include "runtime/recorder.h"
 
 #include <errno.h>
@@ -80,7 +81,7 @@ static bool range_readable(struct probe *probe, struct iovec range, bool may_be_
 	return true;
 }
 
-bool payload_readable_slowly(const struct payload *payload, bool may_be_device)
+SIDE_PATH bool payload_readable_slowly(const struct payload *payload, bool may_be_device)
 {
 	struct iovec pieces[MAX_SEGMENTS];
 	size_t count = payload_slice(payload, 0, payload->len, pieces);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/speed.h"
 #include "runtime/facts.h"
 #include "runtime/lock.h"
 #include "runtime/rotation.h"
@@ -87,7 +88,7 @@ static bool append_record(struct encoder *encoder, const struct record *record)
 				(struct bytes){(const unsigned char *)record, record->size}));
 }
 
-void recorder_give_up(const char *what)
+SIDE_PATH void recorder_give_up(const char *what)
 {
 	DISCREETLY;
 	char message[512];

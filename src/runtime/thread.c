@@ -1,5 +1,6 @@
 #include "runtime/thread.h"
 
+#include "base/speed.h"
 #include "runtime/chores.h"
 #include "runtime/module.h"
 #include "runtime/rotation.h"
@@ -167,7 +168,7 @@ static struct thread *adopt_thread(void)
 	return thread;
 }
 
-struct thread *thread_enter_slowly(struct caller caller)
+SIDE_PATH struct thread *thread_enter_slowly(struct caller caller)
 {
 	if (recorder.stopped)
 		return NULL;
@@ -177,7 +178,7 @@ struct thread *thread_enter_slowly(struct caller caller)
 	return module_is_ours(caller.address) ? NULL : interrupt(this_thread);
 }
 
-void thread_flush(struct thread *thread)
+SIDE_PATH void thread_flush(struct thread *thread)
 {
 	DISCREETLY;
 	struct ring *ring = thread->ring;
@@ -195,7 +196,7 @@ void thread_flush(struct thread *thread)
 	record_pause(thread, start);
 }
 
-void *thread_start_record(struct thread *thread, enum call call, size_t extra)
+SIDE_PATH void *thread_start_record(struct thread *thread, enum call call, size_t extra)
 {
 	void *room = thread_reserve(thread, (size_t)call_shape(call)->words * 8 + extra);
 

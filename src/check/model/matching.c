@@ -326,7 +326,8 @@ static void settle(struct model *model, struct arrival *arrival)
 static struct arrival *start_arrival(struct model *model, struct object *queue,
 				     const struct completion_record *entry)
 {
-	struct arrival *arrival = model->strand->last_arrival = NEW(struct arrival);
+	struct arrival *arrival = model->strand->last_arrival =
+		pool_take(&model->arrivals, sizeof(*arrival));
 
 	arrival->references = 1;
 	arrival->origin = model_origin(model, &entry->head);

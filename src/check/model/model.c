@@ -109,7 +109,13 @@ void model_start(struct model *model, const struct tapeset *set)
 
 void model_subscribe(struct model *model, const struct observer *observer, void *self)
 {
-	vector_push(&model->subscriptions, (struct subscription){observer, self});
+	void (*handlers[EVENT_COUNT])(void);
+
+	memcpy(handlers, observer, sizeof(handlers));
+	for (size_t event = 0; event < EVENT_COUNT; event++)
+		if (handlers[event])
+			vector_push(&model->subscriptions[event],
+				    (struct subscription){observer, self});
 }
 
 struct origin model_origin(const struct model *model, const struct record *record)
@@ -144,6 +150,10 @@ static void follow_setup(struct model *model, const struct record *record, enum 
 		break;
 	case ACTION_PORT:
 		pairs_note_port(model, as_port(record));
+		break;
+	case ACTION_QUERY:
+		if (record->call == CALL_IBV_QUERY_PORT)
+			pairs_note_port(model, as_port(record));
 		break;
 	case ACTION_MODIFY:
 		pairs_modify(model, as_path(record));
@@ -279,6 +289,19 @@ static void let_go(struct model *model)
 	}
 }
 
+/* After a failed call of the set-up, any success counts. */
+static bool is_rare(const struct model *model, const struct record *record)
+{
+	enum action action = call_table[record->call].action;
+
+	if (model->process->failed_call.record)
+		return true;
+	if (action == ACTION_COMPLETION)
+		return as_completion(record)->err;
+	return action == ACTION_POLL ? !record_in_vain(record)
+				     : !call_posts(record->call) || record->result;
+}
+
 static void show_progress(const struct stream *stream)
 {
 	size_t read = 0, all = 1;
@@ -313,6 +336,8 @@ void model_run(struct model *model)
 			model->strand->last_call = model_origin(model, record);
 		follow(model, record);
 		NOTIFY(model, record, record);
+		if (is_rare(model, record))
+			NOTIFY(model, rare_record, record);
 		activity_follow(model, record);
 		details_follow(&model->strand->details, record);
 		if (model->unsettled.count || model->doubted_messages.count)
@@ -360,7 +385,10 @@ void model_free(struct model *model)
 	map_free(&model->by_label, NULL);
 	index_free(&model->by_sum);
 	vector_free(&model->providers);
-	vector_free(&model->subscriptions);
+	for (size_t event = 0; event < EVENT_COUNT; event++)
+		vector_free(&model->subscriptions[event]);
+	pool_free(&model->operations);
+	pool_free(&model->arrivals);
 	free(model->strands);
 	free(model->processes);
 }

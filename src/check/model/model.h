@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/pool.h"
 #include "check/model/operation.h"
 
 /* How long a doubt waits for evidence that clears or explains it. */
@@ -39,6 +40,9 @@ struct mismatch {
 
 struct observer {
 	void (*record)(void *self, struct model *model, const struct record *record);
+	/* The same, less what a healthy run makes by the million: good posts and completions, and
+	 * empty polls. */
+	void (*rare_record)(void *self, struct model *model, const struct record *record);
 	void (*posted)(void *self, struct model *model, struct operation *operation);
 	/* The operation is NULL when the entry belongs to none. */
 	void (*completed)(void *self, struct model *model, struct operation *operation,
@@ -56,6 +60,10 @@ struct observer {
 	/* All tapes are read; what is still open is still there. */
 	void (*finished)(void *self, struct model *model);
 };
+
+#define EVENT_INDEX(event) (offsetof(struct observer, event) / sizeof(void (*)(void)))
+
+enum { EVENT_COUNT = EVENT_INDEX(finished) + 1 };
 
 struct subscription {
 	const struct observer *observer;
@@ -80,7 +88,9 @@ struct model {
 	bool of_replay;
 	/* How far the clocks of two hosts may still be apart. */
 	int64_t uncertainty;
-	VECTOR(struct subscription) subscriptions;
+	VECTOR(struct subscription) subscriptions[EVENT_COUNT];
+	/* Records come and go by the million, so their memory is used again. */
+	struct pool operations, arrivals;
 	struct tally tally;
 
 	struct process *processes;
@@ -104,8 +114,7 @@ struct model {
 };
 
 #define NOTIFY(model, event, ...) \
-	vector_each(subscription, &(model)->subscriptions) \
-		if (subscription->observer->event) \
+	vector_each(subscription, &(model)->subscriptions[EVENT_INDEX(event)]) \
 	subscription->observer->event(subscription->self, model, ##__VA_ARGS__)
 
 void model_start(struct model *model, const struct tapeset *set);

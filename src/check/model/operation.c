@@ -29,6 +29,8 @@ struct content content_copy(const struct content *content)
 
 void content_free(struct content *content)
 {
+	if (!content->blocks && !content->bytes)
+		return;
 	free(content->blocks);
 	free(content->bytes);
 	*content = (struct content){0};
@@ -84,7 +86,7 @@ void operation_release(struct model *model, struct operation *operation)
 		if (operation->label && map_get(&model->by_label, operation->label) == operation)
 			map_remove(&model->by_label, operation->label);
 		content_free(&operation->content);
-		free(operation);
+		pool_give(&model->operations, operation);
 		operation = earlier;
 	}
 }
@@ -100,5 +102,5 @@ void arrival_release(struct model *model, struct arrival *arrival)
 	content_free(&arrival->before);
 	for (unsigned i = 0; i < arrival->look_count; i++)
 		content_free(&arrival->looks[i].content);
-	free(arrival);
+	pool_give(&model->arrivals, arrival);
 }

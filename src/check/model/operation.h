@@ -94,6 +94,7 @@ struct operation {
 	struct operation *earlier; /* the write that this one replaces, or that a read expects */
 	/* The traffic's own. */
 	uint64_t phase;
+	struct phase *series; /* where that phase stands, or a later one */
 	struct path_row *paths[2];
 
 	/* The guest's own: whoever follows the pass beside the rules. */

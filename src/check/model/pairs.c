@@ -87,7 +87,11 @@ void pairs_note_port(struct model *model, const struct port_record *record)
 {
 	struct object *object = object_find(model->process, record->object, KIND_DEVICE);
 
-	if (object && record->port < MAX_PORTS && !object->device->ports[record->port])
+	if (!object || record->port >= MAX_PORTS)
+		return;
+	if (record->head.call == CALL_IBV_QUERY_PORT)
+		object->device->told_lids[record->port] = record->lid;
+	else if (!object->device->ports[record->port])
 		object->device->ports[record->port] = duplicate(record, record->head.size);
 }
 
@@ -130,12 +134,13 @@ static void claim_port(struct model *model, struct object *qp)
 		return;
 
 	struct bytes gids = record_bytes(port, port->gids);
+	uint64_t told = qp->grant.device->device->told_lids[port->port],
+		 lid = told ? told : port->lid;
 
 	for (size_t at = 0; at + GID_SIZE <= gids.size; at += GID_SIZE)
 		claim_gid(model, qp, gids.data + at);
-	for (uint64_t path = 0; port->lid && path < 1U << MIN(port->lmc, MAX_LMC); path++)
-		names_claim(model,
-			    names_node(model, key_by_lid(port->lid + path, pair_of(qp)->made.qpn)),
+	for (uint64_t path = 0; lid && path < 1U << MIN(port->lmc, MAX_LMC); path++)
+		names_claim(model, names_node(model, key_by_lid(lid + path, pair_of(qp)->made.qpn)),
 			    qp);
 }
 

@@ -12,6 +12,7 @@ enum { MAX_PORTS = 8 };
 struct device {
 	struct device_record limits;
 	struct port_record *ports[MAX_PORTS];
+	uint64_t told_lids[MAX_PORTS]; /* what the program was told, and so gives to its peers */
 };
 
 /* Where a connected QP or an address handle leads. */

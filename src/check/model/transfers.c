@@ -94,7 +94,7 @@ static void read_buffers(struct operation *operation, const struct post_record *
 static struct operation *create(struct model *model, struct object *endpoint,
 				const struct post_record *record)
 {
-	struct operation *operation = NEW(struct operation);
+	struct operation *operation = pool_take(&model->operations, sizeof(*operation));
 
 	operation->references = 1;
 	operation->origin = model_origin(model, &record->head);

@@ -197,4 +197,4 @@ static void on_finished(void *self, struct model *model)
 }
 
 const struct observer error_completion_rule = {
-	.record = on_record, .completed = on_completed, .finished = on_finished};
+	.rare_record = on_record, .completed = on_completed, .finished = on_finished};

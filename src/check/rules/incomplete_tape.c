@@ -90,4 +90,4 @@ static void on_record(void *self, struct model *model, const struct record *reco
 	finding->advice = phrase("If it carries traffic, that is missing here and in a replay.");
 }
 
-const struct observer incomplete_tape_rule = {.record = on_record, .finished = on_finished};
+const struct observer incomplete_tape_rule = {.rare_record = on_record, .finished = on_finished};

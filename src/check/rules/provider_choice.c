@@ -121,4 +121,4 @@ static void on_finished(void *self, struct model *model)
 	}
 }
 
-const struct observer provider_choice_rule = {.record = on_record, .finished = on_finished};
+const struct observer provider_choice_rule = {.rare_record = on_record, .finished = on_finished};

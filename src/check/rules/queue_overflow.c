@@ -155,4 +155,4 @@ static void on_finished(void *self, struct model *model)
 }
 
 const struct observer queue_overflow_rule = {
-	.record = on_record, .posted = on_posted, .finished = on_finished};
+	.rare_record = on_record, .posted = on_posted, .finished = on_finished};

@@ -302,4 +302,4 @@ static void on_finished(void *self, struct model *model)
 	}
 }
 
-const struct observer setup_failure_rule = {.record = on_record, .finished = on_finished};
+const struct observer setup_failure_rule = {.rare_record = on_record, .finished = on_finished};

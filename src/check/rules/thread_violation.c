@@ -55,4 +55,4 @@ static void on_record(void *self, struct model *model, const struct record *reco
 	finding->advice = phrase("Put a lock around those calls, or ask for FI_THREAD_SAFE.");
 }
 
-const struct observer thread_violation_rule = {.record = on_record};
+const struct observer thread_violation_rule = {.rare_record = on_record};

@@ -1,5 +1,6 @@
 #include "interpose/ofi/completion.h"
 
+#include "base/speed.h"
 #include "runtime/chores.h"
 #include "runtime/look.h"
 #include "runtime/payload.h"
@@ -166,8 +167,8 @@ static void look_behind(struct thread *thread, const struct shadow *cq,
 		look_behind_message(thread, &delivery->payload, data);
 }
 
-void record_completions(struct thread *thread, enum call call, struct shadow *cq,
-			const struct harvest *harvest)
+SIDE_PATH HOT_PATH void record_completions(struct thread *thread, enum call call, struct shadow *cq,
+					   const struct harvest *harvest)
 {
 	int64_t time = 0;
 
@@ -188,6 +189,8 @@ void record_completions(struct thread *thread, enum call call, struct shadow *cq
 		record->index = i;
 		record->count = harvest->asked;
 		add_sums(record, &delivery);
+		if (!record->blocks && !record->source_sum)
+			record->head.size = offsetof(struct completion_record, blocks);
 		thread_commit(thread, &record->head);
 		if (atomic_load_explicit(&exposure_count, memory_order_relaxed) &&
 		    recorder.options.payload != PAYLOAD_NONE)

@@ -1,6 +1,7 @@
 /* Completion queues. */
 #include "interpose/ofi/cq.h"
 
+#include "base/speed.h"
 #include "interpose/ofi/completion.h"
 #include "interpose/ofi/guard.h"
 #include "interpose/ofi/misbehave.h"
@@ -22,10 +23,19 @@ static inline void record_harvest(struct thread *thread, enum call call, struct 
 					     reading->count});
 }
 
-static inline __attribute__((always_inline)) ssize_t read_now(struct caller caller,
-							      struct shadow *cq,
-							      const struct reading *reading,
-							      enum call entry_call)
+static ssize_t after_read(struct thread *thread, struct caller caller, struct shadow *cq,
+			  const struct reading *reading, enum call entry_call, ssize_t result)
+{
+	if (result > 0 && reading->entries && reading->count)
+		record_harvest(thread, entry_call, cq, reading, result);
+	else
+		poll_fruitless(thread, caller, reading->call, cq->id, result, reading->count, 0);
+	poll_leave(thread);
+	return result;
+}
+
+static SIDE_PATH ssize_t read_now(struct caller caller, struct shadow *cq,
+				  const struct reading *reading, enum call entry_call)
 {
 	struct thread *thread = thread_enter(caller);
 
@@ -41,13 +51,7 @@ static inline __attribute__((always_inline)) ssize_t read_now(struct caller call
 	ssize_t result = issue(cq, reading);
 
 	guard_leave(guard);
-
-	if (result > 0 && reading->entries && reading->count)
-		record_harvest(thread, entry_call, cq, reading, result);
-	else
-		poll_fruitless(thread, caller, reading->call, cq->id, result, reading->count, 0);
-	poll_leave(thread);
-	return result;
+	return after_read(thread, caller, cq, reading, entry_call, result);
 }
 
 /* Ahead of the call's record, which must stay the last until the call returns. */
@@ -79,21 +83,58 @@ static ssize_t read_blocking(struct caller caller, struct shadow *cq, const stru
 	return result;
 }
 
+static SIDE_PATH ssize_t read_carefully(struct caller caller, struct fid_cq *cq, void *entries,
+					size_t count)
+{
+	return read_now(caller, shadow_of(cq),
+			&(struct reading){CALL_CQ_READ, entries, .count = count}, CALL_CQ_ENTRY);
+}
+
+static SIDE_PATH HOT_PATH ssize_t after_quick_read(struct caller caller, struct fid_cq *cq,
+						   void *entries, size_t count, ssize_t result)
+{
+	return after_read(this_thread, caller, shadow_of(cq),
+			  &(struct reading){CALL_CQ_READ, entries, .count = count}, CALL_CQ_ENTRY,
+			  result);
+}
+
+/* An empty poll in a tight loop needs nothing but this function. */
 static ssize_t wrap_read(struct fid_cq *cq, void *entries, size_t count)
 {
-	return read_now(CALLER, shadow_of(cq),
-			&(struct reading){CALL_CQ_READ, entries, count, NULL, NULL, 0},
-			CALL_CQ_ENTRY);
+	const struct shadow *shadow = shadow_of(cq);
+	struct thread *thread = this_thread;
+
+	if (!thread || thread->inside || misbehaving || recorder.stopped ||
+	    guard_is_needed(shadow) ||
+	    (shadow->heritage.needs_polling && poll_may_follow_absence(thread)) ||
+	    is_library_code(CALLER.address))
+		return read_carefully(CALLER, cq, entries, count);
+	thread->inside = true;
+	poll_enter(thread, CALL_CQ_READ, shadow->id);
+
+	ssize_t result = shadow->real.cq->read(cq, entries, count);
+
+	if (result != -FI_EAGAIN ||
+	    !fold_repeat_untimed(thread, fold_key(CALL_CQ_READ, shadow->id, -FI_EAGAIN), count))
+		return after_quick_read(CALLER, cq, entries, count, result);
+	poll_leave(thread);
+	return result;
+}
+
+static SIDE_PATH ssize_t read_from(struct caller caller, struct fid_cq *cq, void *entries,
+				   size_t count, fi_addr_t *sources)
+{
+	return read_now(caller, shadow_of(cq),
+			&(struct reading){CALL_CQ_READFROM, entries, count, .sources = sources},
+			CALL_CQ_ENTRY_FROM);
 }
 
 static ssize_t wrap_readfrom(struct fid_cq *cq, void *entries, size_t count, fi_addr_t *sources)
 {
 	/* Most providers' read comes through here by a tail call, on every poll. */
-	if (module_is_ours(CALLER.address))
+	if (module_is_ours((uintptr_t)__builtin_return_address(0)))
 		return shadow_of(cq)->real.cq->readfrom(cq, entries, count, sources);
-	return read_now(CALLER, shadow_of(cq),
-			&(struct reading){CALL_CQ_READFROM, entries, count, sources, NULL, 0},
-			CALL_CQ_ENTRY_FROM);
+	return read_from(CALLER, cq, entries, count, sources);
 }
 
 static ssize_t wrap_sread(struct fid_cq *cq, void *entries, size_t count, const void *condition,

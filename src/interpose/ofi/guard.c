@@ -1,5 +1,6 @@
 #include "interpose/ofi/guard.h"
 
+#include "base/speed.h"
 #include "runtime/site.h"
 
 enum { MAX_OVERLAPS = 100 };
@@ -15,8 +16,8 @@ static struct guard *guard_of(struct shadow *object, enum direction direction)
 	return &object->guards[direction];
 }
 
-struct guard *guard_mark(struct thread *thread, struct caller caller, struct shadow *object,
-			 enum direction direction)
+SIDE_PATH struct guard *guard_mark(struct thread *thread, struct caller caller,
+				   struct shadow *object, enum direction direction)
 {
 	static _Atomic unsigned overlaps;
 	struct guard *guard = guard_of(object, direction);

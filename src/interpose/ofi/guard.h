@@ -10,13 +10,16 @@
 struct guard *guard_mark(struct thread *thread, struct caller caller, struct shadow *object,
 			 enum direction direction);
 
+static inline bool guard_is_needed(const struct shadow *object)
+{
+	return atomic_load_explicit(&thread_count, memory_order_relaxed) > 1 &&
+	       object->heritage.threading > FI_THREAD_SAFE;
+}
+
 static inline struct guard *guard_enter(struct thread *thread, struct caller caller,
 					struct shadow *object, enum direction direction)
 {
-	return atomic_load_explicit(&thread_count, memory_order_relaxed) > 1 &&
-			       object->heritage.threading > FI_THREAD_SAFE
-		       ? guard_mark(thread, caller, object, direction)
-		       : NULL;
+	return guard_is_needed(object) ? guard_mark(thread, caller, object, direction) : NULL;
 }
 
 static inline void guard_leave(struct guard *guard)

@@ -1,5 +1,6 @@
 #include "interpose/ofi/misbehave.h"
 
+#include "base/speed.h"
 #include "interpose/ofi/transfer.h"
 #include "runtime/payload.h"
 #include "runtime/system.h"
@@ -37,13 +38,13 @@ struct forged_entry {
 static struct list stand_ins, forged_entries;
 static struct lock lock;
 
-uint64_t misbehave_weaken(uint64_t flags)
+SIDE_PATH uint64_t misbehave_weaken(uint64_t flags)
 {
 	return faults_include(&active_faults, FAULT_WEAK_COMPLETION) ? flags & ~FI_DELIVERY_COMPLETE
 								     : flags;
 }
 
-struct withheld misbehave_withhold(struct fi_tx_attr *attr)
+SIDE_PATH struct withheld misbehave_withhold(struct fi_tx_attr *attr)
 {
 	uint64_t flags = attr ? attr->op_flags ^ misbehave_weaken(attr->op_flags) : 0;
 
@@ -143,7 +144,7 @@ static void release_due(const struct shadow *object)
 	}
 }
 
-void misbehave_progress(const struct shadow *object)
+SIDE_PATH void misbehave_progress(const struct shadow *object)
 {
 	lock_take(&lock);
 	release_due(object);
@@ -174,7 +175,8 @@ static ssize_t drop(const struct shadow *endpoint, const struct post *post)
 {
 	uint64_t flags = FI_SEND | (call_has(post->call, TRAIT_TAGGED) ? FI_TAGGED : FI_MSG);
 
-	if (transfer_completes(endpoint, post->call, transfer_flags(endpoint, post)))
+	if (transfer_completes(endpoint, post->call,
+			       flags_in_force(endpoint, post->call, post->flags)))
 		forge(endpoint->heritage.cq[TRANSMIT],
 		      (struct fi_cq_tagged_entry){.op_context = post->context,
 						  .flags = post->target_count ? FI_RMA | FI_WRITE
@@ -236,7 +238,7 @@ static ssize_t act(const struct fault *fault, struct shadow *endpoint, const str
 	return result;
 }
 
-ssize_t misbehave_post(struct shadow *endpoint, const struct post *post)
+SIDE_PATH ssize_t misbehave_post(struct shadow *endpoint, const struct post *post)
 {
 	struct payload payload = {post->iov, post->iov ? MIN(post->count, MAX_SEGMENTS) : 0, 0, 0};
 
@@ -251,7 +253,7 @@ ssize_t misbehave_post(struct shadow *endpoint, const struct post *post)
 	if (!result || (fault && fault->kind == FAULT_FAIL))
 		faults_count(&active_faults, post->call, payload.len);
 	if (!result && (call_table[post->call].action == ACTION_SEND ||
-			transfer_flags(endpoint, post) & FI_REMOTE_CQ_DATA))
+			flags_in_force(endpoint, post->call, post->flags) & FI_REMOTE_CQ_DATA))
 		start_tails(endpoint, post->peer);
 	lock_release(&lock);
 	return result;
@@ -324,7 +326,7 @@ static ssize_t read_once(const struct shadow *cq, const struct reading *reading)
 	return result > 0 ? translate_all(cq, reading, (size_t)result) : result;
 }
 
-ssize_t misbehave_read(struct shadow *cq, struct reading reading)
+SIDE_PATH ssize_t misbehave_read(struct shadow *cq, struct reading reading)
 {
 	int64_t deadline =
 		reading.timeout < 0 ? INT64_MAX : time_now() + reading.timeout * MILLISECOND;
@@ -346,7 +348,7 @@ void misbehave_translate_error(struct fi_cq_err_entry *entry)
 	lock_release(&lock);
 }
 
-void misbehave_forget(const struct shadow *closed)
+SIDE_PATH void misbehave_forget(const struct shadow *closed)
 {
 	if (!misbehaving || (closed->kind != OBJECT_ENDPOINT && closed->kind != OBJECT_CQ))
 		return;

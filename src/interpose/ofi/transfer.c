@@ -1,5 +1,6 @@
 #include "interpose/ofi/transfer.h"
 
+#include "base/speed.h"
 #include "interpose/ofi/completion.h"
 #include "interpose/ofi/guard.h"
 #include "interpose/ofi/misbehave.h"
@@ -28,30 +29,6 @@ struct transfer {
 	struct placement placement;
 	uint32_t excuse; /* why the source gets no sum, or SUM_FIRST */
 };
-
-static enum direction direction_of(enum call call)
-{
-	return call_table[call].action == ACTION_RECEIVE ? RECEIVE : TRANSMIT;
-}
-
-uint64_t transfer_flags(const struct shadow *endpoint, const struct post *post)
-{
-	const struct call_info *call = &call_table[post->call];
-	uint64_t data = call->used & USE(post, data) ? FI_REMOTE_CQ_DATA : 0;
-	uint64_t defaults = endpoint->heritage.op_flags[direction_of(post->call)];
-
-	if (call->traits & TRAIT_OWN_FLAGS)
-		return post->flags;
-	if (call->traits & TRAIT_SILENT)
-		return FI_INJECT | data;
-	return (call->traits & TRAIT_TAGGED ? defaults & ~FI_MULTI_RECV : defaults) | data;
-}
-
-bool transfer_completes(const struct shadow *endpoint, enum call call, uint64_t flags)
-{
-	return !call_has(call, TRAIT_SILENT) && (flags & (FI_COMPLETION | FI_PEEK) ||
-						 !endpoint->heritage.selective[direction_of(call)]);
-}
 
 static uint32_t source_excuse(const struct transfer *transfer)
 {
@@ -82,7 +59,7 @@ static void describe(struct transfer *transfer, struct shadow *endpoint, const s
 	transfer->endpoint = endpoint;
 	transfer->post = post;
 	transfer->action = action;
-	transfer->flags = transfer_flags(endpoint, post);
+	transfer->flags = flags_in_force(endpoint, post->call, post->flags);
 	transfer->unit = post->atomic ? ofi_datatype_size(post->atomic->datatype) : 1;
 	transfer->len = len * transfer->unit;
 	transfer->payload = (struct payload){post->iov, count, skip, len - skip};
@@ -155,7 +132,7 @@ static void expect_completion(const struct transfer *transfer, struct pending_ta
 	pending_add(table, &operation);
 }
 
-static void attach_vectors(struct post_record *record, const struct transfer *transfer)
+static SIDE_PATH void attach_vectors(struct post_record *record, const struct transfer *transfer)
 {
 	const struct post *post = transfer->post;
 	size_t segment_count = transfer->payload.count > 1 ? transfer->payload.count : 0;
@@ -177,6 +154,13 @@ static void attach_vectors(struct post_record *record, const struct transfer *tr
 					     post->targets[i].key};
 }
 
+/* Most posts need only the first fields, and a short record is cheaper to write and to pack. */
+static bool is_plain(const struct thread *thread, const struct transfer *transfer)
+{
+	return !transfer->placement.remote && transfer->post->count <= 1 && !thread->label_count &&
+	       (transfer->excuse != SUM_FIRST || transfer->payload.len <= MESSAGE_FIRST_BLOCK);
+}
+
 static struct post_record *start_record(struct thread *thread, const struct transfer *transfer,
 					uint64_t site)
 {
@@ -184,27 +168,35 @@ static struct post_record *start_record(struct thread *thread, const struct tran
 	struct post_record *record =
 		thread_reserve(thread, sizeof(*record) + VECTORS_ROOM + BLOCKS_ROOM);
 
-	*record = (struct post_record){
-		{.size = sizeof(*record),
-		 .call = post->call,
-		 .time = clock_ticks(),
-		 .result = RESULT_UNFINISHED,
-		 .site = site},
-		.object = transfer->endpoint->id,
-		.buf = transfer->payload.count ? (uintptr_t)post->iov->iov_base : 0,
-		.len = transfer->len,
-		.context = (uintptr_t)post->context,
-		.sum = transfer->excuse == SUM_FIRST ? SUM_OFF : transfer->excuse,
-		.peer = post->peer,
-		.flags = transfer->flags,
-		.tag = post->tag,
-		.ignore = post->ignore,
-		.data = transfer->flags & FI_REMOTE_CQ_DATA ? post->data : 0,
-		.addr = transfer->placement.addr,
-		.key = post->targets && post->target_count ? post->targets->key : 0,
-		.datatype = post->atomic ? post->atomic->datatype : 0,
-		.op = post->atomic ? post->atomic->op : 0,
-		.label = thread_next_label(thread)};
+	record->head = (struct record){.size = sizeof(*record),
+				       .call = post->call,
+				       .time = clock_ticks(),
+				       .result = RESULT_UNFINISHED,
+				       .site = site};
+	record->object = transfer->endpoint->id;
+	record->buf = transfer->payload.count ? (uintptr_t)post->iov->iov_base : 0;
+	record->len = transfer->len;
+	record->context = (uintptr_t)post->context;
+	record->sum = transfer->excuse == SUM_FIRST ? SUM_OFF : transfer->excuse;
+	record->peer = post->peer;
+	record->flags = transfer->flags;
+	record->tag = post->tag;
+	record->ignore = post->ignore;
+	record->data = transfer->flags & FI_REMOTE_CQ_DATA ? post->data : 0;
+	if (is_plain(thread, transfer)) {
+		bool has_envelope = call_has(post->call, TRAIT_TAGGED) ||
+				    call_table[post->call].used & USE(post, data);
+
+		record->head.size = has_envelope ? offsetof(struct post_record, addr)
+						 : offsetof(struct post_record, tag);
+		return record;
+	}
+	record->addr = transfer->placement.addr;
+	record->key = post->targets && post->target_count ? post->targets->key : 0;
+	record->datatype = post->atomic ? post->atomic->datatype : 0;
+	record->op = post->atomic ? post->atomic->op : 0;
+	record->label = thread_next_label(thread);
+	record->segments = record->targets = record->blocks = 0;
 	if (post->count > 1 || post->target_count > 1)
 		attach_vectors(record, transfer);
 	return record;
@@ -221,7 +213,8 @@ static void add_sum(struct post_record *record, const struct transfer *transfer,
 {
 	record->sum =
 		payload_sum(&transfer->payload, transfer->placement, record_space(record, blocks));
-	record->blocks = blocks;
+	if (blocks)
+		record->blocks = blocks;
 }
 
 static bool sums_late(const struct transfer *transfer)
@@ -271,7 +264,8 @@ static ssize_t record_transfer(struct thread *thread, const struct transfer *tra
 	return result;
 }
 
-ssize_t transfer(struct caller caller, struct fid_ep *ep, const struct post *post)
+SIDE_PATH HOT_PATH ssize_t transfer(struct caller caller, struct fid_ep *ep,
+				    const struct post *post)
 {
 	struct shadow *endpoint = shadow_of(ep);
 	struct thread *thread = thread_enter(caller);

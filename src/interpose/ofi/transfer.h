@@ -6,9 +6,30 @@
 
 ssize_t transfer(struct caller caller, struct fid_ep *ep, const struct post *post);
 
-/* The flags that the post runs under, its endpoint's included. */
-uint64_t transfer_flags(const struct shadow *endpoint, const struct post *post);
-bool transfer_completes(const struct shadow *endpoint, enum call call, uint64_t flags);
+static inline enum direction direction_of(enum call call)
+{
+	return call_table[call].action == ACTION_RECEIVE ? RECEIVE : TRANSMIT;
+}
+
+/* The flags that a post runs under, its endpoint's included. */
+static inline uint64_t flags_in_force(const struct shadow *endpoint, enum call id, uint64_t own)
+{
+	const struct call_info *call = &call_table[id];
+	uint64_t data = call->used & USE(post, data) ? FI_REMOTE_CQ_DATA : 0;
+	uint64_t defaults = endpoint->heritage.op_flags[direction_of(id)];
+
+	if (call->traits & TRAIT_OWN_FLAGS)
+		return own;
+	if (call->traits & TRAIT_SILENT)
+		return FI_INJECT | data;
+	return (call->traits & TRAIT_TAGGED ? defaults & ~FI_MULTI_RECV : defaults) | data;
+}
+
+static inline bool transfer_completes(const struct shadow *endpoint, enum call call, uint64_t flags)
+{
+	return !call_has(call, TRAIT_SILENT) && (flags & (FI_COMPLETION | FI_PEEK) ||
+						 !endpoint->heritage.selective[direction_of(call)]);
+}
 
 /* Members of a struct post, for the wrappers. */
 #define ONE_BUFFER(buffer, size, descriptor) \
