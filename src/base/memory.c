@@ -6,12 +6,38 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+static size_t limit;
+static struct rlimit original;
 
 static void *required(void *memory)
 {
+	if (!memory && limit)
+		die("out of memory: tapes of this size may take %zu MiB to read, and these take "
+		    "more, or the machine has less",
+		    limit >> 20);
 	if (!memory)
 		die("out of memory");
 	return memory;
+}
+
+void memory_limit(size_t size)
+{
+	if (!limit)
+		getrlimit(RLIMIT_DATA, &original);
+	limit = size;
+	/* The sanitizer's own memory would count. */
+#ifndef FABTAPE_SANITIZED
+	setrlimit(RLIMIT_DATA, &(struct rlimit){MIN(size, original.rlim_cur), original.rlim_max});
+#endif
+}
+
+void memory_unlimit(void)
+{
+	if (limit)
+		setrlimit(RLIMIT_DATA, &original);
 }
 
 void *allocate(size_t count, size_t size)

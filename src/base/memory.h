@@ -11,3 +11,7 @@ void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 void *reallocate(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 void *duplicate(const void *memory, size_t size) __attribute__((returns_nonnull));
 char *format(const char *pattern, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
+/* Beyond this much, allocation fails with a message that says so. Children inherit the limit. */
+void memory_limit(size_t size);
+void memory_unlimit(void);

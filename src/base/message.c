@@ -1,7 +1,9 @@
 #include "base/message.h"
 
+#include "base/progress.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +15,7 @@ static void __attribute__((format(printf, 1, 0))) say(const char *pattern, va_li
 
 	vsnprintf(line, sizeof(line), pattern, arguments);
 	text_sanitize(line, strlen(line));
+	progress_end();
 	fflush(stdout);
 	fprintf(stderr, "fabtape: %s\n", line);
 }
@@ -34,4 +37,11 @@ void die(const char *pattern, ...)
 	say(pattern, arguments);
 	va_end(arguments);
 	exit(EXIT_BAD_INPUT);
+}
+
+int flush_output(int status)
+{
+	if (fflush(stdout) || ferror(stdout))
+		die("cannot write the output: %s", strerror(errno));
+	return status;
 }

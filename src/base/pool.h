@@ -23,7 +23,7 @@ static inline void *pool_take(struct pool *pool, size_t size)
 
 static inline void pool_give(struct pool *pool, void *block)
 {
-#ifdef __SANITIZE_ADDRESS__
+#ifdef FABTAPE_SANITIZED
 	/* So that a later use is caught. */
 	(void)pool;
 	free(block);

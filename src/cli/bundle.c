@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/summary.h"
+#include "cli/tapes.h"
 #include "format/archive.h"
 
 enum {
@@ -204,8 +205,7 @@ static void read_options(struct bundler *bundler, int count, char **arguments)
 						RUN_OPTION,
 						{0}};
 
-	for (int option;
-	     (option = next_option(&bundle_command, count, arguments, ":o:", options)) >= 0;) {
+	for (int option; (option = next_option(count, arguments, ":o:", options)) >= 0;) {
 		if (option == 'o')
 			bundler->path = optarg;
 		else if (option == 's')
@@ -250,7 +250,7 @@ static void write_bundle(const struct bundler *bundler, const struct bundle *bun
 		bundler->path, (double)bundle->bytes.size / 1000, bundler->path, bundle->contents);
 }
 
-static int run(int count, char **arguments)
+int bundle_command(int count, char **arguments)
 {
 	static const struct observer observer = {.record = note_payload};
 	struct symbols symbols = {0};
@@ -261,7 +261,7 @@ static int run(int count, char **arguments)
 	struct report report;
 
 	read_options(&bundler, count, arguments);
-	open_tapes(&bundle_command, count, arguments, &set);
+	open_tapes(count, arguments, &set);
 	check_run(&(struct check_request){.set = &set, .guest = {&observer, &bundler}}, &report);
 	if (bundler.anonymize)
 		aliases_start(bundler.options.aliases = &aliases, &set);
@@ -286,18 +286,3 @@ static int run(int count, char **arguments)
 	tapeset_close(&set);
 	return 0;
 }
-
-const struct command bundle_command = {
-	"bundle", "pack a failure small enough for a mail",
-	"Usage: fabtape bundle TAPES -o FILE.tgz [OPTION...]\n\n"
-	"Packs a summary, and the tapes cut to the set-up and the traffic that leads to the "
-	"finding.\n"
-	"Every command reads a bundle as it reads a folder.\n\n"
-	"  -o, --output FILE  the bundle\n"
-	"  --max-size SIZE    100k by default\n"
-	"  --finding KIND     the finding to keep; the first one by default\n"
-	"  --anonymize        replace host names, user names, paths, addresses and checksums\n"
-	"  --with-payloads    keep the bytes that record --payload full took\n"
-	"  --run N            only this run, as numbered by fabtape stat\n\n"
-	"Example: fabtape bundle run -o bug.tgz --anonymize\n",
-	run};

@@ -9,6 +9,7 @@
 #include "cli/bandwidth.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/tapes.h"
 #include "format/names.h"
 
 enum { SHOWN_DIFFERENCES = 14, SHOWN_SIZES = 5, SHOWN_PAIRS = 8, MAX_COLUMN = 30 };
@@ -22,10 +23,7 @@ struct side_of_diff {
 
 static void load(struct side_of_diff *side, char *path)
 {
-	struct phrase error;
-
-	if (!tapeset_open(&side->set, &path, 1, &error))
-		die("%s", error.text);
+	open_more_tapes(path, &side->set);
 	warn_of_gaps(&side->set);
 	check_run(&(struct check_request){.set = &side->set}, &side->report);
 	vector_reserve(&side->runs, side->report.run_count);
@@ -287,15 +285,14 @@ static void print_text(const json_t *result, bool all)
 		       shown - SHOWN_SIZES);
 }
 
-static int run(int count, char **arguments)
+int diff_command(int count, char **arguments)
 {
 	static const struct option options[] = {
 		{"json", no_argument, NULL, 'j'}, {"all", no_argument, NULL, 'a'}, {0}};
 	struct side_of_diff sides[2] = {0};
 	bool json = false, all = false;
 
-	for (int option;
-	     (option = next_option(&diff_command, count, arguments, ":", options)) >= 0;)
+	for (int option; (option = next_option(count, arguments, ":", options)) >= 0;)
 		*(option == 'j' ? &json : &all) = true;
 	if (count - optind != 2)
 		die("diff needs two folders, tapes or bundles; see fabtape diff --help");
@@ -313,14 +310,3 @@ static int run(int count, char **arguments)
 	unload(&sides[1]);
 	return 0;
 }
-
-const struct command diff_command = {
-	"diff", "say what differs between a run that works and one that does not",
-	"Usage: fabtape diff A B [--all] [--json]\n\n"
-	"Compares versions, limits, providers, the environment and granted attributes, finds the\n"
-	"first call whose result differs, and compares bandwidth by size. Where A and B hold\n"
-	"many runs, it pairs them by command line.\n\n"
-	"  --all   print every difference, and the bandwidth at every size\n"
-	"  --json  print one JSON object\n\n"
-	"Example: fabtape diff works fails\n",
-	run};

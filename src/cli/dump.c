@@ -4,6 +4,7 @@
 #include "check/symbols.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/tapes.h"
 #include "format/names.h"
 #include "format/verbs.h"
 
@@ -221,8 +222,7 @@ static void read_options(struct dump *dump, int count, char **arguments)
 						{"to", required_argument, NULL, 't'},
 						{0}};
 
-	for (int option;
-	     (option = next_option(&dump_command, count, arguments, ":", options)) >= 0;) {
+	for (int option; (option = next_option(count, arguments, ":", options)) >= 0;) {
 		if (option == 'j')
 			dump->json = true;
 		else if (option == 'p')
@@ -236,14 +236,14 @@ static void read_options(struct dump *dump, int count, char **arguments)
 	}
 }
 
-static int run(int count, char **arguments)
+int dump_command(int count, char **arguments)
 {
 	struct dump dump = {.process = UINT64_MAX, .from = -INFINITY, .to = INFINITY};
 	struct tapeset set;
 	struct stream stream;
 
 	read_options(&dump, count, arguments);
-	open_tapes(&dump_command, count, arguments, &set);
+	open_tapes(count, arguments, &set);
 	if (dump.process != UINT64_MAX && dump.process >= set.tapes.count)
 		die("--process: the tapes have processes 0 to %zu", set.tapes.count - 1);
 	clocks_align(&set);
@@ -258,16 +258,3 @@ static int run(int count, char **arguments)
 	tapeset_close(&set);
 	return 0;
 }
-
-const struct command dump_command = {
-	"dump", "list the calls",
-	"Usage: fabtape dump TAPES [--json] [--process N] [--call NAME] [--from S] [--to S]\n\n"
-	"Prints a line for each call: seconds, process.thread, the call, its result and its "
-	"site.\n\n"
-	"  --json            print a JSON object on each line\n"
-	"  --run N           only this run, as numbered by fabtape stat\n"
-	"  --process N       only this process, as numbered by fabtape stat\n"
-	"  --call NAME       only this call; may be repeated, and may hold wildcards\n"
-	"  --from S, --to S  only these seconds of the run\n\n"
-	"Example: fabtape dump run --process 1 --call 'fi_t*'\n",
-	run};

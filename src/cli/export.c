@@ -6,6 +6,7 @@
 #include "check/symbols.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/tapes.h"
 #include "format/names.h"
 
 /* Polls of several queues overlap in time, so each queue has a track, numbered from here. */
@@ -206,7 +207,7 @@ static void table_call(void *self, struct model *model, const struct record *rec
 		put_row(self, model, record, NULL);
 }
 
-static int run(int count, char **arguments)
+int export_command(int count, char **arguments)
 {
 	static const struct option options[] = {{"output", required_argument, NULL, 'o'},
 						{"format", required_argument, NULL, 'f'},
@@ -219,14 +220,13 @@ static int run(int count, char **arguments)
 	struct tapeset set;
 	struct report report;
 
-	for (int option;
-	     (option = next_option(&export_command, count, arguments, ":o:", options)) >= 0;)
+	for (int option; (option = next_option(count, arguments, ":o:", options)) >= 0;)
 		*(option == 'o' ? &path : &kind) = optarg;
 	if (!path)
 		die("export needs -o FILE.json or -o FILE.csv; see fabtape export --help");
 	if (kind && strcmp(kind, "csv") != 0 && strcmp(kind, "perfetto") != 0)
 		die("--format takes perfetto|csv, not '%s'", kind);
-	open_tapes(&export_command, count, arguments, &set);
+	open_tapes(count, arguments, &set);
 
 	bool csv = kind ? !strcmp(kind, "csv")
 			: file_has_suffix(path, ".csv") || file_has_suffix(path, ".CSV");
@@ -248,14 +248,3 @@ static int run(int count, char **arguments)
 	tapeset_close(&set);
 	return 0;
 }
-
-const struct command export_command = {
-	"export", "write a trace for Perfetto, or CSV",
-	"Usage: fabtape export TAPES -o FILE [--format perfetto|csv] [--run N]\n\n"
-	"Writes every call: as a trace for Perfetto, with a flow from each send to its receive, or "
-	"as CSV.\n\n"
-	"  -o, --output FILE      - for standard output\n"
-	"  --format perfetto|csv  by default csv if FILE ends in .csv\n"
-	"  --run N                only this run, as numbered by fabtape stat\n\n"
-	"Example: fabtape export run -o trace.json\n",
-	run};

@@ -1,12 +1,16 @@
+#include "base/file.h"
 #include "base/message.h"
 #include "base/time.h"
 #include "cli/commands.h"
-#include "format/courier.h"
-#include "format/salvage.h"
-#include "format/witness.h"
-#include "replay/inquest.h"
+#include "cli/parts.h"
+#include "cli/recorder_options.h"
 #include "runtime/launch.h"
 #include "runtime/options.h"
+#include "supervise/courier.h"
+#include "supervise/inquest.h"
+#include "supervise/no_tape.h"
+#include "supervise/salvage.h"
+#include "supervise/witness.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -20,75 +24,44 @@
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
-static void set_choice(enum option_id option, const char *name, const char *value)
-{
-	if (option_choice(option, value) < 0)
-		die("%s takes %s, not '%s'", name, option_table[option].choices, value);
-	launch_set(option, value);
-}
-
-static void set_last(const char *size)
-{
-	if (size_option("--last", size) < LEAST_LAST)
-		die("--last takes 100k or more, not '%s'", size);
-	launch_set(OPTION_LAST, size);
-}
-
-static void refuse(const char *message)
-{
-	die("%.*s", (int)strcspn(message, ";"), message);
-}
-
 static void read_options(int count, char **arguments)
 {
 	static const struct option options[] = {
-		{"output", required_argument, NULL, 'o'}, {"payload", required_argument, NULL, 'p'},
-		{"stacks", required_argument, NULL, 's'}, {"recheck", no_argument, NULL, 'r'},
-		{"fault", required_argument, NULL, 'f'},  {"last", required_argument, NULL, 'l'},
-		{"rings", required_argument, NULL, 'R'},  {0}};
-	struct phrase faults = {{0}};
+		{"output", required_argument, NULL, 'o'}, RECORDER_OPTIONS, {0}};
 
-	for (int option;
-	     (option = next_option(&record_command, count, arguments, "+:o:", options)) >= 0;) {
+	for (int option; (option = next_option(count, arguments, "+:o:", options)) >= 0;) {
 		if (option == 'o')
 			launch_set(OPTION_OUTPUT, optarg);
-		else if (option == 'p')
-			set_choice(OPTION_PAYLOAD, "--payload", optarg);
-		else if (option == 's')
-			set_choice(OPTION_STACKS, "--stacks", optarg);
-		else if (option == 'r')
-			launch_set(OPTION_RECHECK, "1");
-		else if (option == 'l')
-			set_last(optarg);
-		else if (option == 'R')
-			launch_set(OPTION_RINGS, optarg);
 		else
-			add_fault(&faults, optarg);
+			take_recorder_option(option);
 	}
 	if (optind == count)
 		die("record needs a command to run; see fabtape record --help");
-	if (!faults.text[0])
-		add_fault(&faults, option_value(OPTION_FAULT));
-	launch_set(OPTION_FAULT, faults.text);
-	options_verify(refuse);
+	verify_recorder_options();
 }
 
-static void run_program(char **command, const sigset_t *mask, pid_t parent)
+static _Noreturn void become(char **command)
 {
-	char *shim = find_part("libfabtape.so");
-
-	/* Whoever kills us outright means the program too. */
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	if (getppid() != parent)
-		_exit(EXIT_CANNOT_RUN);
-	launch_preload(shim);
-	sigprocmask(SIG_SETMASK, mask, NULL);
 	execvp(command[0], command);
 
 	int error = errno;
 
 	complain("cannot run %s: %s", command[0], strerror(error));
 	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+static void run_program(char **command, const sigset_t *mask, pid_t parent)
+{
+	char *shim = find_part(PART_SHIM);
+
+	/* Whoever kills us outright means the program too. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (getppid() != parent)
+		_exit(EXIT_CANNOT_RUN);
+	launch_preload(shim);
+	launch_hook(shim);
+	sigprocmask(SIG_SETMASK, mask, NULL);
+	become(command);
 }
 
 /* What the terminal sends, it sends to the program as well. */
@@ -159,21 +132,25 @@ static int pass_on(int status)
 	return 128 + WTERMSIG(status);
 }
 
-static void tell_outcome(const char *folder, bool named, size_t tapes, int status)
+static void tell_outcome(const char *command, const char *folder, bool named, size_t tapes,
+			 int status)
 {
 	uint64_t rank = launcher_rank();
 
 	if ((rank && rank != RANK_UNKNOWN) ||
 	    (WIFEXITED(status) && WEXITSTATUS(status) >= EXIT_CANNOT_RUN && !tapes))
 		return;
+	/* If the folder is gone, the recorder has said so. */
+	if (!tapes && named && WIFEXITED(status) && access(folder, F_OK))
+		return;
 	if (!tapes)
-		complain("no tape was written on this host: the program made no call to libfabric "
-			 "or verbs that a preload can see, as when they are linked statically");
+		complain("no tape was written on this host: %s",
+			 why_no_tape(command, named ? folder : NULL).text);
 	else if (!named)
 		complain("the tapes are in %s", folder);
 }
 
-static int run(int count, char **arguments)
+int record_command(int count, char **arguments)
 {
 	struct options options;
 	struct courier courier;
@@ -184,8 +161,13 @@ static int run(int count, char **arguments)
 	bool named = *option_value(OPTION_OUTPUT);
 
 	options_read(&options);
-	if (named && (!folder_make(options.output) || access(options.output, W_OK)))
-		die("cannot write to %s: %s", options.output, strerror(errno));
+	free(find_part(PART_SHIM));
+	/* The job may have queued for days, so it runs all the same. */
+	if (named && (!folder_make(options.output) || access(options.output, W_OK))) {
+		complain("cannot write to %s: %s; the program runs unrecorded", options.output,
+			 strerror(errno));
+		become(arguments + optind);
+	}
 	launch_set(OPTION_OUTPUT, options.output);
 	courier_start(&courier, options.output, option_value(OPTION_RINGS));
 	launch_set(OPTION_RING_FOLDER, courier.local ? courier.local : "");
@@ -197,32 +179,13 @@ static int run(int count, char **arguments)
 				    WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status)};
 
 	courier_finish(&courier);
-	tell_outcome(options.output, named, salvage_folder(options.output, owner, &obituary, 1),
-		     status);
+	tell_outcome(arguments[optind], options.output, named,
+		     salvage_folder(options.output, owner, &obituary, 1), status);
 	if (status) {
-		char *shim = find_part("libfabtape.so");
+		char *shim = find_part(PART_SHIM);
 
 		inquest_hold(shim, options.output, owner);
 		free(shim);
 	}
 	return pass_on(status);
 }
-
-const struct command record_command = {
-	"record", "run a program and write a tape for each of its processes",
-	"Usage: fabtape record [OPTION...] -- COMMAND [ARGUMENT...]\n\n"
-	"Runs COMMAND with the recorder preloaded. Put it after mpirun or srun.\n\n"
-	"  -o, --output DIR         where the tapes go; a fresh folder by default\n"
-	"  --payload none|sum|full  keep nothing, checksums (the default) or the bytes\n"
-	"  --stacks none|site|all   a stack for no call, each call site (the default) or every "
-	"call\n"
-	"  --recheck                sum each source again when it completes\n"
-	"  --last SIZE              keep only the end of each tape, within SIZE on disk\n"
-	"  --rings DIR              local storage for what is not on the tape yet; by default\n"
-	"                           TMPDIR, if the output is on a network file system\n"
-	"  --fault SPEC             misbehave on purpose: weak-completion, late-tail, corrupt,\n"
-	"                           drop, delay, duplicate or fail, as in "
-	"drop:call=fi_send,nth=3\n\n"
-	"Each option is also a variable, such as FABTAPE_PAYLOAD. The exit status is COMMAND's.\n\n"
-	"Example: mpirun -np 4 fabtape record -o run -- ./app\n",
-	run};

@@ -4,7 +4,9 @@
 #include "cli/bandwidth.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/parts.h"
 #include "cli/screen.h"
+#include "cli/tapes.h"
 #include "excerpt/cut.h"
 #include "format/names.h"
 #include "runtime/options.h"
@@ -86,8 +88,7 @@ static bool read_options(struct replay_request *request, int count, char **argum
 						{0}};
 	bool json = false;
 
-	for (int option;
-	     (option = next_option(&replay_command, count, arguments, ":o:", options)) >= 0;) {
+	for (int option; (option = next_option(count, arguments, ":o:", options)) >= 0;) {
 		if (option == 'j')
 			json = true;
 		else
@@ -264,7 +265,7 @@ static int follow(const struct replay_request *request)
 	return EXIT_DIVERGED;
 }
 
-static int run(int count, char **arguments)
+int replay_command(int count, char **arguments)
 {
 	struct replay_request request = {.meeting.patience = DEFAULT_JOIN_SECONDS * SECOND,
 					 .orders.device.gid_index = -1,
@@ -276,12 +277,12 @@ static int run(int count, char **arguments)
 
 	meeting_find_place(&request.meeting);
 	if (!request.meeting.task)
-		open_tapes(&replay_command, count, arguments, &set);
+		open_tapes(count, arguments, &set);
 	else if (request.meeting.rendezvous && optind < count)
 		tapeset_open(&set, arguments + optind, (size_t)(count - optind), &ignored);
 
 	char *fresh = default_output(&request.meeting);
-	char *shim = find_part("libfabtape.so");
+	char *shim = find_part(PART_SHIM);
 
 	request.shim = shim;
 	request.meeting.folder = request.output = request.output ? request.output : fresh;
@@ -295,26 +296,3 @@ static int run(int count, char **arguments)
 	tapeset_close(&set);
 	return status;
 }
-
-const struct command replay_command = {
-	"replay", "make the recorded calls again, without the program",
-	"Usage: fabtape replay TAPES [OPTION...]\n\n"
-	"Makes the recorded calls on a real provider, and checks the new run. Alone, it runs "
-	"every\n"
-	"process on this machine. Under mpirun, mpiexec or srun, each task takes its share.\n\n"
-	"  -o, --output DIR        where the new tapes go; a fresh folder by default\n"
-	"  --run N                 only this run, as numbered by fabtape stat\n"
-	"  --provider NAME         instead of the recorded one\n"
-	"  --device NAME           for verbs; the recorded one if it is here, else any that is "
-	"active\n"
-	"  --port N, --gid-index N on that device\n"
-	"  --pace recorded|fast    keep the program's timing (the default), or only its order\n"
-	"  --repeat N              replay N times, for a failure that shows only on some runs\n"
-	"  --fault SPEC            misbehave on purpose, as for fabtape record\n"
-	"  --finding KIND          count it as reproduced when this kind shows, at any severity\n"
-	"  --rendezvous HOST:PORT  where task 0 listens, if the tasks share no folder\n"
-	"  --join-timeout S        how long the tasks wait for each other; 60 by default\n"
-	"  --json                  print one JSON object\n\n"
-	"Exit status: 0 clean, 1 reproduced or different, 2 cannot read, 125 diverged.\n\n"
-	"Example: fabtape replay run --provider tcp --repeat 10\n",
-	run};

@@ -4,8 +4,9 @@
 #include "check/check.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/tapes.h"
 
-static int run(int count, char **arguments)
+int repro_command(int count, char **arguments)
 {
 	static const struct option options[] = {{"output", required_argument, NULL, 'o'},
 						{"finding", required_argument, NULL, 'k'},
@@ -16,8 +17,7 @@ static int run(int count, char **arguments)
 	struct tapeset set;
 	struct report report;
 
-	for (int option;
-	     (option = next_option(&repro_command, count, arguments, ":o:", options)) >= 0;) {
+	for (int option; (option = next_option(count, arguments, ":o:", options)) >= 0;) {
 		if (option == 'o')
 			path = optarg;
 		else
@@ -25,7 +25,7 @@ static int run(int count, char **arguments)
 	}
 	if (!path)
 		die("repro needs -o FILE.c; see fabtape repro --help");
-	open_tapes(&repro_command, count, arguments, &set);
+	open_tapes(count, arguments, &set);
 	check_run(&(struct check_request){.set = &set}, &report);
 
 	struct finding *finding = choose_finding(&report, kind);
@@ -50,16 +50,3 @@ static int run(int count, char **arguments)
 	tapeset_close(&set);
 	return 0;
 }
-
-const struct command repro_command = {
-	"repro", "write a C program that fails in the same way",
-	"Usage: fabtape repro TAPES -o FILE.c [--finding KIND] [--run N]\n\n"
-	"Writes one C file that needs only libfabric, or only libibverbs. The program makes the "
-	"calls\n"
-	"that lead to the finding, and exits with 1 if it sees the failure. Shrink the tapes "
-	"first.\n\n"
-	"  -o, --output FILE  the C file\n"
-	"  --finding KIND     the finding to show; the first one by default\n"
-	"  --run N            only this run, as numbered by fabtape stat\n\n"
-	"Example: fabtape repro small -o bug.c\n",
-	run};

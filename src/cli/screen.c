@@ -37,7 +37,9 @@ static void put(const struct screen *screen, const char *text, int length)
 
 static void put_colour(const struct screen *screen, const char *code)
 {
-	if (screen->terminal && !getenv("NO_COLOR"))
+	const char *term = getenv("TERM");
+
+	if (screen->terminal && !getenv("NO_COLOR") && term && strcmp(term, "dumb") != 0)
 		put(screen, code, (int)strlen(code));
 }
 

@@ -11,6 +11,8 @@
 #include "base/progress.h"
 #include "check/check.h"
 #include "cli/commands.h"
+#include "cli/parts.h"
+#include "cli/tapes.h"
 
 enum { DEFAULT_SECONDS = 240, EXIT_NOT_REPRODUCED = 1 };
 
@@ -77,8 +79,7 @@ static int64_t read_options(struct replay_request *request, struct shelf *shelf,
 						{0}};
 	uint64_t seconds = DEFAULT_SECONDS;
 
-	for (int option;
-	     (option = next_option(&shrink_command, count, arguments, ":o:", options)) >= 0;) {
+	for (int option; (option = next_option(count, arguments, ":o:", options)) >= 0;) {
 		if (option == 'o')
 			shelf->folder = optarg;
 		else if (option == 'T')
@@ -134,7 +135,7 @@ static int tell_result(const struct shrink_request *request, const struct shrink
 	return 0;
 }
 
-static int run(int count, char **arguments)
+int shrink_command(int count, char **arguments)
 {
 	struct shelf shelf = {.start = time_now()};
 	struct tapeset set;
@@ -149,14 +150,14 @@ static int run(int count, char **arguments)
 					 .self = &shelf};
 
 	request.deadline = shelf.start + read_options(&request.replay, &shelf, count, arguments);
-	open_tapes(&shrink_command, count, arguments, &set);
+	open_tapes(count, arguments, &set);
 	check_run(&(struct check_request){.set = &set}, &report);
 	request.finding = choose_finding(&report, request.replay.finding);
 	if (!request.finding)
 		die("check finds nothing in these tapes, so there is nothing to shrink towards");
 	prepare_folder(shelf.folder);
 
-	char *shim = find_part("libfabtape.so"), *scratch = format("%s/replay.tmp", shelf.folder);
+	char *shim = find_part(PART_SHIM), *scratch = format("%s/replay.tmp", shelf.folder);
 
 	request.replay.finding = request.finding->kind;
 	request.replay.shim = shim;
@@ -177,20 +178,3 @@ static int run(int count, char **arguments)
 	tapeset_close(&set);
 	return status;
 }
-
-const struct command shrink_command = {
-	"shrink", "search for small tapes that still fail",
-	"Usage: fabtape shrink TAPES -o DIR [OPTION...]\n\n"
-	"Replays ever smaller cuts of the tapes on this machine: fewer processes, fewer "
-	"operations,\n"
-	"shorter transfers. DIR always has the smallest that showed the finding, so Ctrl-C loses "
-	"nothing.\n\n"
-	"  -o, --output DIR  where the result goes\n"
-	"  --finding KIND    the finding to keep; the first one by default\n"
-	"  --time S          stop after this many seconds; 240 by default\n"
-	"  --run N           only this run, as numbered by fabtape stat\n"
-	"  --provider, --device, --port, --gid-index, --pace and --fault are as for fabtape "
-	"replay.\n\n"
-	"Exit status: 0 shrunk, 1 no replay showed the finding, 2 cannot read.\n\n"
-	"Example: fabtape shrink run -o small\n",
-	run};

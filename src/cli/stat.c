@@ -3,6 +3,7 @@
 #include "cli/bandwidth.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/tapes.h"
 #include "format/names.h"
 
 #include <errno.h>
@@ -180,16 +181,16 @@ static json_t *figures_to_json(const struct figures *figures)
 			 bandwidth_to_json(&figures->report.traffic));
 }
 
-static int run(int count, char **arguments)
+int stat_command(int count, char **arguments)
 {
 	static const struct option options[] = {{"json", no_argument, NULL, 'j'}, RUN_OPTION, {0}};
 	struct tapeset set;
 	struct figures figures = {.set = &set};
 	bool json = false;
 
-	while (next_option(&stat_command, count, arguments, ":", options) == 'j')
+	while (next_option(count, arguments, ":", options) == 'j')
 		json = true;
-	open_tapes(&stat_command, count, arguments, &set);
+	open_tapes(count, arguments, &set);
 	figures.processes = allocate(set.tapes.count, sizeof(*figures.processes));
 	gather(&figures);
 	if (json)
@@ -206,13 +207,3 @@ static int run(int count, char **arguments)
 	tapeset_close(&set);
 	return 0;
 }
-
-const struct command stat_command = {
-	"stat", "give the processes, calls, bandwidth and latency",
-	"Usage: fabtape stat TAPES [--run N] [--json]\n\n"
-	"Lists the runs and their processes, counts the calls, and gives bandwidth and latency\n"
-	"by operation, size, peer and device, and over time.\n\n"
-	"  --run N  only this run\n"
-	"  --json   print one JSON object\n\n"
-	"Example: fabtape stat run\n",
-	run};

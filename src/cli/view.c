@@ -12,6 +12,8 @@
 #include "cli/bandwidth.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/parts.h"
+#include "cli/tapes.h"
 #include "excerpt/survey.h"
 #include "replay/platform.h"
 
@@ -180,11 +182,12 @@ static json_t *viewing_to_json(struct viewing *viewing)
 /* The viewer reads the JSON and writes the page. Returns its exit status. */
 static int run_viewer(const char *python, FILE *input, FILE *page)
 {
-	char *viewer = find_part("viewer");
+	char *viewer = find_part(PART_VIEWER);
 	posix_spawn_file_actions_t actions;
 	pid_t child;
 	int status;
 
+	memory_unlimit();
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, fileno(input), STDIN_FILENO);
 	posix_spawn_file_actions_adddup2(&actions, fileno(page), STDOUT_FILENO);
@@ -221,7 +224,7 @@ static void draw(json_t *runs, FILE *page)
 	fclose(input);
 }
 
-static int run(int count, char **arguments)
+int view_command(int count, char **arguments)
 {
 	static const struct option options[] = {{"output", required_argument, NULL, 'o'},
 						{"replay", required_argument, NULL, 'r'},
@@ -229,16 +232,14 @@ static int run(int count, char **arguments)
 						{0}};
 	struct viewing recorded = {0}, replayed = {.recording = &recorded.set};
 	char *path = NULL, *replay = NULL;
-	struct phrase error;
 
-	for (int option;
-	     (option = next_option(&view_command, count, arguments, ":o:", options)) >= 0;)
+	for (int option; (option = next_option(count, arguments, ":o:", options)) >= 0;)
 		*(option == 'o' ? &path : &replay) = optarg;
 	if (!path)
 		die("view needs -o FILE.html; see fabtape view --help");
-	open_tapes(&view_command, count, arguments, &recorded.set);
-	if (replay && !tapeset_open(&replayed.set, &replay, 1, &error))
-		die("%s", error.text);
+	open_tapes(count, arguments, &recorded.set);
+	if (replay)
+		open_more_tapes(replay, &replayed.set);
 
 	FILE *page = output_open(path);
 	json_t *runs = json_pack("[o]", viewing_to_json(&recorded));
@@ -253,16 +254,3 @@ static int run(int count, char **arguments)
 	tapeset_close(&recorded.set);
 	return 0;
 }
-
-const struct command view_command = {
-	"view", "draw the findings and the traffic as one web page",
-	"Usage: fabtape view TAPES -o FILE.html [--replay DIR] [--run N]\n\n"
-	"Writes one page that works offline: the findings with their operations, timelines, "
-	"bandwidth,\n"
-	"the traffic matrix and who waits for whom. It needs Python 3, matplotlib and Jinja2;\n"
-	"FABTAPE_PYTHON names the interpreter that has them.\n\n"
-	"  -o, --output FILE  the page\n"
-	"  --replay DIR       the tapes of a replay, to show beside the recording\n"
-	"  --run N            only this run, as numbered by fabtape stat\n\n"
-	"Example: fabtape view run -o run.html\n",
-	run};

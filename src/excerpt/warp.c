@@ -77,7 +77,7 @@ void warp_make(struct warp *warp, const struct choice *choice)
 	*warp = (struct warp){0};
 	gather(choice, &kept, &dropped);
 
-	int64_t reached = kept.list.items[0].start;
+	int64_t reached = kept.list.count ? kept.list.items[0].start : 0;
 
 	vector_each(spell, &kept.list) {
 		for (; next < dropped.list.count && dropped.list.items[next].start < spell->start;

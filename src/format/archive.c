@@ -10,7 +10,7 @@
 #include "base/message.h"
 #include "format/tape.h"
 
-enum { MAX_MEBIBYTES = 512, MAX_MEMBERS = 65536, MAX_DEPTH = 3, PIECE = 64 * 1024 };
+enum { MAX_MEBIBYTES = 512, MAX_MEMBERS = 65536, MAX_DEPTH = 3, PIECE = 1024 * 1024 };
 
 struct unpacker {
 	member_taker *take;
@@ -44,21 +44,22 @@ static bool within_limits(struct unpacker *unpacker, const char *name, uint64_t 
 static bool read_member(struct unpacker *unpacker, const char *name, struct archive *archive,
 			struct mapping *member)
 {
-	VECTOR(unsigned char) bytes = {0};
+	unsigned char *bytes = NULL;
+	size_t count = 0;
 	la_ssize_t size;
 
 	do {
-		vector_reserve(&bytes, bytes.count + PIECE);
-		size = archive_read_data(archive, bytes.items + bytes.count, PIECE);
+		bytes = reallocate(bytes, count + PIECE, 1);
+		size = archive_read_data(archive, bytes + count, PIECE);
 		if (size < 0 ? !fail(unpacker, name, archive)
 			     : !within_limits(unpacker, name, (size_t)size)) {
-			vector_free(&bytes);
+			free(bytes);
 			return false;
 		}
-		bytes.count += (size_t)size;
+		count += (size_t)size;
 		unpacker->bytes += (size_t)size;
 	} while (size);
-	*member = (struct mapping){reallocate(bytes.items, bytes.count + 1, 1), bytes.count};
+	*member = (struct mapping){reallocate(bytes, count + 1, 1), count};
 	return true;
 }
 

@@ -21,6 +21,25 @@ static void make_group(uint64_t group[2], uint64_t label, uint64_t offset)
 	group[1] = (spelt >> 4 & LOW_HALVES) | shade;
 }
 
+/* Two groups at a time: the low words of both, and then the high ones. */
+static size_t fill_pairs(char *to, size_t len, uint64_t label, uint64_t offset)
+{
+	typedef uint64_t pair __attribute__((vector_size(PATTERN_GROUP)));
+	uint64_t shade = (label_shade(label) << 4) * EACH_BYTE;
+	pair scramblers = {scrambler(offset), scrambler(offset + PATTERN_GROUP)};
+	size_t done = 0;
+
+	for (; done + 2 * sizeof(pair) <= len; done += 2 * sizeof(pair)) {
+		pair spelt = scramblers ^ label, low = (spelt & LOW_HALVES) | shade,
+		     high = (spelt >> 4 & LOW_HALVES) | shade;
+
+		memcpy(to + done, &(pair){low[0], high[0]}, sizeof(pair));
+		memcpy(to + done + sizeof(pair), &(pair){low[1], high[1]}, sizeof(pair));
+		scramblers += scrambler(2 * sizeof(pair));
+	}
+	return done;
+}
+
 void pattern_fill(void *to, size_t len, uint64_t label, uint64_t offset)
 {
 	uint64_t group[2];
@@ -28,12 +47,12 @@ void pattern_fill(void *to, size_t len, uint64_t label, uint64_t offset)
 	for (size_t done = 0, part; done < len; done += part) {
 		size_t lead = (offset + done) % PATTERN_GROUP;
 
+		part = lead ? 0 : fill_pairs((char *)to + done, len - done, label, offset + done);
+		if (part)
+			continue;
 		part = MIN(PATTERN_GROUP - lead, len - done);
 		make_group(group, label, offset + done);
-		if (part == PATTERN_GROUP)
-			memcpy((char *)to + done, group, PATTERN_GROUP);
-		else
-			memcpy((char *)to + done, (char *)group + lead, part);
+		memcpy((char *)to + done, (char *)group + lead, part);
 	}
 }
 

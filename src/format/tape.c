@@ -98,13 +98,13 @@ static void gather_facts(struct tape *tape, const unsigned char *chunk)
 
 static struct tape_thread *thread_of(struct tape *tape, uint32_t id)
 {
-	vector_each(thread, &tape->threads)
-		if (thread->id == id)
-			return thread;
-	if (tape->threads.count == TAPE_MAX_THREADS)
-		return NULL;
-	vector_push(&tape->threads, (struct tape_thread){.id = id});
-	return &tape->threads.items[tape->threads.count - 1];
+	size_t number = (size_t)map_get(&tape->thread_numbers, id);
+
+	if (!number && tape->threads.count < TAPE_MAX_THREADS) {
+		vector_push(&tape->threads, (struct tape_thread){.id = id});
+		map_put(&tape->thread_numbers, id, (void *)(number = tape->threads.count));
+	}
+	return number ? &tape->threads.items[number - 1] : NULL;
 }
 
 /* A chunk can come twice: at exit, and from its ring. The larger one holds all of the other. */
@@ -175,13 +175,45 @@ static bool read_table(struct tape *tape, const unsigned char *chunk, uint64_t c
 	return tape->layout;
 }
 
-/* Where the next chunk may start, or the end of the file. */
-static size_t resynchronize(struct mapping file, size_t at)
-{
-	uint32_t magic = CHUNK_MAGIC;
-	const unsigned char *next = memmem(file.data + at, file.size - at, &magic, sizeof(magic));
+/* The chunks of a file. Damage costs a search for the next one. */
+struct walk {
+	struct mapping file;
+	size_t at, end; /* of the chunk at hand */
+	struct chunk_header header;
+	uint64_t summed_in_vain;
+};
 
-	return next ? (size_t)(next - file.data) : file.size;
+static bool walk_on(struct walk *walk)
+{
+	static const uint32_t magic = CHUNK_MAGIC;
+	struct mapping file = walk->file;
+
+	for (size_t at = MAX(walk->end, sizeof(struct tape_header)); at < file.size; at++) {
+		const unsigned char *start =
+			memmem(file.data + at, file.size - at, &magic, sizeof(magic));
+
+		/* A file of nothing but false starts would take its size squared. */
+		if (!start || walk->summed_in_vain > 2 * file.size + CHUNK_MAX_PACKED)
+			break;
+		at = (size_t)(start - file.data);
+		if (chunk_intact((struct bytes){start, file.size - at}, &walk->header)) {
+			walk->at = at;
+			walk->end = at + sizeof(walk->header) + walk->header.packed_size;
+			return true;
+		}
+		if (walk->header.packed_size <= MIN(CHUNK_MAX_PACKED, file.size - at))
+			walk->summed_in_vain += walk->header.packed_size;
+	}
+	return false;
+}
+
+uint64_t tape_unpacked_size(struct mapping file)
+{
+	uint64_t size = 0;
+
+	for (struct walk walk = {.file = file}; walk_on(&walk);)
+		size += walk.header.coded_size;
+	return size;
 }
 
 void tape_release(const struct tape *tape, const unsigned char *chunk)
@@ -203,29 +235,22 @@ void tape_release(const struct tape *tape, const unsigned char *chunk)
 
 static bool index_file(struct tape *tape)
 {
-	struct mapping file = tape->file;
-	bool lost = false;
+	tape->intact_size = sizeof(struct tape_header);
+	for (struct walk walk = {.file = tape->file}; walk_on(&walk);
+	     tape->intact_size = walk.end) {
+		const struct chunk_header *header = &walk.header;
+		const unsigned char *chunk = tape->file.data + walk.at;
 
-	for (size_t at = sizeof(struct tape_header); at < file.size;) {
-		struct chunk_header header;
-
-		if (!chunk_intact((struct bytes){file.data + at, file.size - at}, &header)) {
-			lost = true;
-			at = resynchronize(file, at + 1);
-			continue;
-		}
-		tape->damaged_chunks += lost;
-		lost = false;
-		if (!tape->layout && !(header.flags & CHUNK_TABLE &&
-				       read_table(tape, file.data + at, header.checksum)))
+		tape->damaged_chunks += walk.at != tape->intact_size;
+		if (!tape->layout &&
+		    !(header->flags & CHUNK_TABLE && read_table(tape, chunk, header->checksum)))
 			return false;
-		if (!(header.flags & CHUNK_TABLE))
-			index_chunk(tape, &header, (struct chunk_place){.data = file.data + at});
-		note_sample(tape, &header);
-		tape_release(tape, file.data + at);
-		at += sizeof(header) + header.packed_size;
+		if (!(header->flags & CHUNK_TABLE))
+			index_chunk(tape, header, (struct chunk_place){.data = chunk});
+		note_sample(tape, header);
+		tape_release(tape, chunk);
 	}
-	tape->ends_inside_chunk = lost;
+	tape->ends_inside_chunk = tape->intact_size != tape->file.size;
 	return tape->process;
 }
 
@@ -385,6 +410,7 @@ void tape_close(struct tape *tape)
 	vector_free(&tape->answers);
 	vector_free(&tape->threads);
 	vector_free(&tape->settings);
+	map_free(&tape->thread_numbers, NULL);
 	map_free(&tape->modules, free);
 	map_free(&tape->stacks, free);
 	map_free(&tape->site_names, free);

@@ -48,6 +48,8 @@ struct tape {
 	const unsigned char *table_chunk;
 	const struct layout *layout;
 	VECTOR(struct tape_thread) threads;
+	struct map thread_numbers; /* places in that vector, plus one */
+	size_t intact_size;	   /* up to the end of its last whole chunk */
 
 	struct process_record *process;
 	char *host, *boot, *command, *clock;
@@ -76,6 +78,8 @@ struct tape {
 
 bool ring_in_use(const char *path);
 bool tape_recognize(struct mapping file);
+/* What its chunks claim to hold, without unpacking any. */
+uint64_t tape_unpacked_size(struct mapping file);
 uint64_t tape_owner(const char *path);
 /* NULL and a reason when nothing can be read. */
 struct tape *tape_open(const char *path, struct phrase *error);

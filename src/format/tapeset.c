@@ -10,12 +10,18 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+enum { MAX_PROCESSES = 16384, MAX_THREADS = 131072 };
+/* The records in an archive may be this much, and so many times its own size. */
+enum { LEAST_EXPANSION_MIB = 128, EXPANSION_PER_BYTE = 200 };
+
 struct gathering {
 	struct tapeset *set;
 	struct map by_identity;
 	VECTOR(char *) rings;
 	VECTOR(struct mapping) packed_rings;
 	struct map searched; /* folders, by inode */
+	uint64_t room;	     /* for the records of the archive at hand */
+	struct phrase refusal;
 };
 
 /* The same tape can be given twice, or copied while it still grew. */
@@ -41,14 +47,30 @@ static void add_or_reject(struct gathering *gathering, struct tape *tape,
 		vector_push(&gathering->set->rejected, format("%s", error->text));
 }
 
+static void take_packed_tape(struct gathering *gathering, const char *name, struct mapping bytes)
+{
+	uint64_t size = tape_unpacked_size(bytes);
+	struct phrase error;
+
+	if (size <= gathering->room) {
+		gathering->room -= size;
+		add_or_reject(gathering, tape_adopt(name, bytes, &error), &error);
+		return;
+	}
+	gathering->refusal =
+		phrase("%s: the records expand to over %d MiB and %d times the archive's size; if "
+		       "you trust it, unpack it and give the folder",
+		       name, LEAST_EXPANSION_MIB, EXPANSION_PER_BYTE);
+	free((void *)bytes.data);
+}
+
 static void take_member(void *self, const char *name, struct mapping bytes)
 {
 	struct gathering *gathering = self;
-	struct phrase error;
 
 	if ((tape_recognize(bytes) && !file_has_suffix(name, SUCCESSOR_SUFFIX)) ||
-	    (file_has_suffix(name, ".tape") && *basename((char *)name) != '.'))
-		add_or_reject(gathering, tape_adopt(name, bytes, &error), &error);
+	    (file_has_suffix(name, TAPE_SUFFIX) && *basename((char *)name) != '.'))
+		take_packed_tape(gathering, name, bytes);
 	else if (bytes.size == sizeof(struct ring))
 		vector_push(&gathering->packed_rings, bytes);
 	else
@@ -59,11 +81,13 @@ static void open_file(struct gathering *gathering, const char *path)
 {
 	struct mapping file = {0};
 	struct phrase error;
-	enum unpacking outcome =
-		file_map(path, &file) && !tape_recognize(file)
-			? archive_unpack(path, file, take_member, gathering, &error)
-			: NO_ARCHIVE;
+	enum unpacking outcome = NO_ARCHIVE;
 
+	if (file_map(path, &file) && !tape_recognize(file)) {
+		gathering->room =
+			((uint64_t)LEAST_EXPANSION_MIB << 20) + EXPANSION_PER_BYTE * file.size;
+		outcome = archive_unpack(path, file, take_member, gathering, &error);
+	}
 	file_unmap(&file);
 	if (outcome != UNPACKED)
 		add_or_reject(gathering, outcome == NO_ARCHIVE ? tape_open(path, &error) : NULL,
@@ -220,6 +244,27 @@ void tapeset_arrange(struct tapeset *set)
 	vector_sort(&set->tapes, by_rank);
 }
 
+uint64_t tapeset_size(char *const *paths, size_t count)
+{
+	uint64_t size = 0;
+
+	for (size_t i = 0; i < count; i++)
+		size += file_size_within(paths[i]);
+	return size;
+}
+
+static bool is_within_limits(const struct tapeset *set, struct phrase *error)
+{
+	size_t threads = 0;
+
+	vector_each(tape, &set->tapes)
+		threads += (*tape)->threads.count;
+	*error = phrase("these tapes have %zu processes and %zu threads; at most %d and %d can be "
+			"read together",
+			set->tapes.count, threads, MAX_PROCESSES, MAX_THREADS);
+	return set->tapes.count <= MAX_PROCESSES && threads <= MAX_THREADS;
+}
+
 bool tapeset_open(struct tapeset *set, char *const *paths, size_t count, struct phrase *error)
 {
 	struct gathering gathering = {.set = set};
@@ -246,9 +291,12 @@ bool tapeset_open(struct tapeset *set, char *const *paths, size_t count, struct 
 	map_free(&gathering.by_identity, NULL);
 	map_free(&gathering.searched, NULL);
 
-	if (!set->tapes.count) {
+	if (gathering.refusal.text[0])
+		*error = gathering.refusal;
+	else if (!set->tapes.count)
 		*error = set->rejected.count ? phrase("%s", set->rejected.items[0])
 					     : phrase("%s: no tapes there", paths[0]);
+	if (gathering.refusal.text[0] || !set->tapes.count || !is_within_limits(set, error)) {
 		tapeset_close(set);
 		return false;
 	}

@@ -12,6 +12,8 @@ struct tapeset {
 
 /* Takes folders, tapes and archives. Fails, with one line, only when there is no tape to read. */
 bool tapeset_open(struct tapeset *set, char *const *paths, size_t count, struct phrase *error);
+/* The bytes in those files and folders. */
+uint64_t tapeset_size(char *const *paths, size_t count);
 /* For a set that was put together by hand. */
 void tapeset_arrange(struct tapeset *set);
 void tapeset_close(struct tapeset *set);

@@ -5,10 +5,19 @@
 
 #include <dlfcn.h>
 
+__attribute__((no_sanitize("address", "undefined"))) dlvsym_function *next_dlvsym(void)
+{
+	static dlvsym_function *_Atomic real;
+
+	if (!real)
+		real = (dlvsym_function *)dlsym(RTLD_NEXT, "dlvsym");
+	return real;
+}
+
 static void *symbol_from(const char *library, const char *name, const char *version)
 {
 	void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
-	void *symbol = handle ? dlvsym(handle, name, version) : NULL;
+	void *symbol = handle ? next_dlvsym()(handle, name, version) : NULL;
 
 	if (handle)
 		dlclose(handle);
@@ -18,7 +27,7 @@ static void *symbol_from(const char *library, const char *name, const char *vers
 void *next_symbol(struct caller caller, const char *library, const char *name, const char *version)
 {
 	DISCREETLY;
-	void *symbol = dlvsym(RTLD_NEXT, name, version), *plain = dlsym(RTLD_NEXT, name);
+	void *symbol = next_dlvsym()(RTLD_NEXT, name, version), *plain = dlsym(RTLD_NEXT, name);
 	Dl_info module, other;
 
 	/* dlvsym skips a later preload that has no versions, which the program would have reached.

@@ -2,8 +2,8 @@
 
 #include "base/message.h"
 #include "base/time.h"
-#include "replay/inquest.h"
 #include "runtime/launch.h"
+#include "supervise/inquest.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -65,6 +65,8 @@ static void run_worker(struct crew *crew, size_t process, pid_t parent)
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	if (getppid() != parent)
 		_exit(EXIT_FAILURE);
+	memory_unlimit();
+	budget_join();
 	/* Standard output is for the report, whatever a provider prints. */
 	dup2(STDERR_FILENO, STDOUT_FILENO);
 	unsetenv("FI_PROVIDER");
@@ -84,9 +86,31 @@ static void run_worker(struct crew *crew, size_t process, pid_t parent)
 	launch_set(OPTION_REPLAYS, number.text);
 	launch_preload(site->shim);
 	execl(worker, worker, site->scratch, number.text, (char *)NULL);
-	board_halt(&crew->board, process, OUTCOME_DIVERGED,
-		   phrase("cannot run %s: %s", worker, strerror(errno)));
+	board_halt(
+		&crew->board, process, OUTCOME_DIVERGED,
+		errno == ENOENT
+			? phrase("this fabtape was built without that API: there is no %s", worker)
+			: phrase("cannot run %s: %s", worker, strerror(errno)));
 	_exit(EXIT_FAILURE);
+}
+
+static void refuse_a_crowd(struct crew *crew)
+{
+	const struct share *shares = crew->site->shares;
+	size_t workers = 0, threads = 0, last = 0;
+
+	for (size_t process = 0; process < crew->board.shape.processes; process++) {
+		if (crew->board.is_remote[process])
+			continue;
+		workers++;
+		threads += shares[process + 1].first_thread - shares[process].first_thread;
+		last = process;
+	}
+	if (workers > MAX_WORKERS || threads > MAX_WORKER_THREADS)
+		board_halt(&crew->board, last, OUTCOME_DIVERGED,
+			   phrase("one task replays at most %d processes and %d threads, not %zu "
+				  "and %zu; spread them over more tasks",
+				  MAX_WORKERS, MAX_WORKER_THREADS, workers, threads));
 }
 
 void crew_start(struct crew *crew, const struct site *site, const struct orders *orders)
@@ -106,7 +130,9 @@ void crew_start(struct crew *crew, const struct site *site, const struct orders 
 	memcpy(head->address, site->address.text, sizeof(head->address) - 1);
 	for (size_t process = 0; process < orders->shape.processes; process++)
 		crew->board.is_remote[process] = site->task_of[process] != site->task;
-	for (size_t process = 0; process < orders->shape.processes; process++) {
+	budget_start(&crew->budget, site->output);
+	refuse_a_crowd(crew);
+	for (size_t process = 0; process < orders->shape.processes && !head->halted; process++) {
 		pid_t pid = crew->board.is_remote[process] ? -1 : fork();
 
 		if (!pid)
@@ -154,6 +180,21 @@ static void watch_for_stillness(struct crew *crew, const struct hand *hand, int6
 				  sigabbrev_np(caught_signal)));
 }
 
+static void watch_budget(struct crew *crew, const struct hand *blamed)
+{
+	uint64_t memory = 0;
+
+	vector_each(hand, &crew->hands)
+		memory += hand->pid ? budget_memory_of(hand->pid) : 0;
+
+	struct phrase excess = budget_excess(&crew->budget, memory);
+
+	if (!excess.text[0])
+		return;
+	board_halt(&crew->board, blamed->process, OUTCOME_DIVERGED, excess);
+	crew->halted_since -= TIME_TO_STOP;
+}
+
 bool crew_tend(struct crew *crew)
 {
 	const struct hand *alive = NULL;
@@ -171,6 +212,8 @@ bool crew_tend(struct crew *crew)
 	}
 	if (alive && !crew->board.head->halted)
 		watch_for_stillness(crew, alive, now);
+	if (alive && budget_is_due(&crew->budget, crew->hands.count))
+		watch_budget(crew, alive);
 	return alive;
 }
 

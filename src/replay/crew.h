@@ -1,8 +1,9 @@
 /* The workers that one task runs on its machine, each under the recorder. */
 #pragma once
 
-#include "format/salvage.h"
 #include "replay/board.h"
+#include "replay/budget.h"
+#include "supervise/salvage.h"
 
 /* What every task must know of a round. It travels as it is. */
 struct orders {
@@ -32,6 +33,7 @@ struct crew {
 	const struct site *site;
 	const struct orders *orders;
 	struct board board;
+	struct budget budget;
 	VECTOR(struct hand) hands;
 	VECTOR(struct obituary) obituaries;
 	int64_t halted_since, still_since;

@@ -3,6 +3,7 @@
 #include "base/message.h"
 #include "replay/planner.h"
 #include "runtime/launch.h"
+#include "supervise/owned.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -91,7 +92,7 @@ static void run_rounds(struct replay *replay, struct tapeset *set, struct orders
 		orders.owner = launch_claim();
 
 		struct round_result round = leader_run_round(&replay->leader, set, &orders);
-		struct paths tapes = tapes_of_round(request->output, orders.owner);
+		struct paths tapes = owned_tapes(request->output, orders.owner);
 
 		check_round(set, &tapes, &report, &result->replayed_on);
 

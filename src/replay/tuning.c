@@ -6,9 +6,9 @@
 #include "base/memory.h"
 
 /* A tape must not make a replay load a library, write a file or contact an address. */
-static const char *const unsafe_words[] = {"PATH", "HOOK", "PROVIDER", "IFACE", "ADDR",
-					   "PORT", "LOG",  "FILE",     "DIR",	"NAME",
-					   "LIB",  "HOST", "DEVICE"};
+static const char *const unsafe_words[] = {"PATH",   "HOOK", "PROVIDER", "IFACE", "ADDR",  "PORT",
+					   "LOG",    "FILE", "DIR",	 "NAME",  "LIB",   "HOST",
+					   "DEVICE", "HMEM", "DUMP",	 "DEBUG", "TRACE", "STATS"};
 
 bool is_safe_tuning(const struct setting *setting)
 {

@@ -9,6 +9,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -132,13 +133,31 @@ static uint32_t describe_process(void *room)
 	return process->head.size;
 }
 
+/* The length of a value without what `fabtape record` has put at its end. */
+static size_t length_as_given(const char *variable, const char *value)
+{
+	bool is_hook = !strncmp(variable, "FI_HOOK=", strlen("FI_HOOK="));
+	const char *separator = strrchr(value, is_hook ? ';' : ':'),
+		   *last = separator ? separator + 1 : value;
+
+	if (is_hook ? !strcmp(last, HOOK_NAME)
+		    : !strncmp(variable, "FI_PROVIDER_PATH=", strlen("FI_PROVIDER_PATH=")) &&
+			      strstr(last, FABTAPE_PRIVATE_DIR))
+		return separator ? (size_t)(separator - value) : 0;
+	return strlen(value);
+}
+
 static uint32_t describe_variable(void *room, const char *variable)
 {
 	struct setting_record *setting = record_start(room, CALL_SETTING, clock_ticks());
 	size_t length = strcspn(variable, "=");
+	const char *value = variable + length + 1;
+	size_t given = length_as_given(variable, value);
 
+	if (*value && !given)
+		return 0;
 	setting->name = record_attach(room, variable, length);
-	setting->value = record_attach_text(room, variable + length + 1);
+	setting->value = record_attach(room, value, MIN(given, TEXT_MAX));
 	return setting->head.size;
 }
 

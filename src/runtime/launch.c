@@ -28,7 +28,7 @@ uint64_t launch_claim(void)
 
 static void insert_into_list(const char *variable, size_t at, const char *item, int length)
 {
-	const char *old = getenv(variable) ? getenv(variable) : "";
+	const char *set = getenv(variable), *old = set ? set : "";
 	char *list =
 		format("%.*s%s%.*s%s%s", (int)at, old, at && !strchr(": ", old[at - 1]) ? ":" : "",
 		       length, item, old[at] ? ":" : "", old + at);
@@ -67,4 +67,40 @@ void launch_preload(const char *shim)
 	}
 	insert_into_list("LD_PRELOAD", after_sanitizers(getenv("LD_PRELOAD")), shim,
 			 (int)strlen(shim));
+}
+
+static void append_to_list(const char *variable, const char *separator, const char *item)
+{
+	const char *old = getenv(variable);
+	char *list = format("%s%s%s", old ? old : "", old && *old ? separator : "", item);
+
+	if (!old || !strstr(old, item))
+		setenv(variable, list, true);
+	free(list);
+}
+
+/* Whether it has only single libraries, as "+PATH", which leave the default folder in the search.
+ */
+static bool names_no_folder(const char *path)
+{
+	while (*path == '+')
+		path += strcspn(path, ":") + (strchr(path, ':') != NULL);
+	return !*path;
+}
+
+/* Without a search path, libfabric finds the shim by its soname. */
+void launch_hook(const char *shim)
+{
+	const char *path = getenv("FI_PROVIDER_PATH");
+
+	append_to_list("FI_HOOK", ";", HOOK_NAME);
+	if (!path || !*path || !strcmp(path, "@"))
+		return;
+
+	char *item = names_no_folder(path + (*path == '@'))
+			     ? format("+%s", shim)
+			     : format("%.*s", (int)(strrchr(shim, '/') - shim), shim);
+
+	append_to_list("FI_PROVIDER_PATH", ":", item);
+	free(item);
 }

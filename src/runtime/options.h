@@ -6,6 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Ours among the names in FI_HOOK. */
+#define HOOK_NAME "fabtape"
+
 enum payload_mode { PAYLOAD_NONE, PAYLOAD_SUM, PAYLOAD_FULL };
 enum stack_mode { STACKS_NONE, STACKS_SITE, STACKS_ALL };
 

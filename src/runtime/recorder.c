@@ -3,10 +3,12 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/speed.h"
+#include "base/text.h"
 #include "runtime/facts.h"
 #include "runtime/lock.h"
 #include "runtime/rotation.h"
 #include "runtime/site.h"
+#include "runtime/stack.h"
 #include "runtime/system.h"
 #include "runtime/thread.h"
 
@@ -32,9 +34,9 @@ struct ending_room {
 	unsigned char ring[CHUNK_INPUT_SIZE];
 };
 
-static void tape_path(char path[PATH_MAX])
+void recorder_path(char path[PATH_MAX], const char *suffix)
 {
-	snprintf(path, PATH_MAX, "%s" TAPE_SUFFIX, recorder.stem);
+	snprintf(path, PATH_MAX, "%s%s", recorder.stem, suffix);
 }
 
 static bool write_whole(int file, struct bytes bytes)
@@ -44,7 +46,7 @@ static bool write_whole(int file, struct bytes bytes)
 	if (fstat(file, &status) || !system_allows_file_size((size_t)status.st_size + bytes.size))
 		return false;
 	errno = ENOSPC; /* what a short write means */
-	return TEMP_FAILURE_RETRY(write(file, bytes.data, bytes.size)) == (ssize_t)bytes.size;
+	return system_write(file, bytes.data, bytes.size) == (ssize_t)bytes.size;
 }
 
 /* By path, because the program may close or reuse any descriptor that we kept. */
@@ -52,7 +54,7 @@ bool recorder_append_to(const char *suffix, struct bytes chunk)
 {
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s%s", recorder.stem, suffix);
+	recorder_path(path, suffix);
 
 	int file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
 
@@ -114,7 +116,7 @@ SIDE_PATH void recorder_give_up(const char *what)
 }
 
 /* A process keeps its pid across exec, and pids come round again. */
-static bool create_tape(void)
+static bool create_draft(void)
 {
 	struct utsname system;
 	char path[PATH_MAX];
@@ -126,7 +128,10 @@ static bool create_tape(void)
 		snprintf(recorder.stem, sizeof(recorder.stem), "%s/%s-%d%s%.0d",
 			 recorder.options.output, system.nodename, getpid(), attempt ? "-" : "",
 			 attempt);
-		tape_path(path);
+		recorder_path(path, TAPE_SUFFIX);
+		if (!access(path, F_OK))
+			continue;
+		recorder_path(path, SUCCESSOR_SUFFIX);
 
 		int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
@@ -145,14 +150,33 @@ static bool write_opening(struct encoder *encoder, void *room)
 	memcpy(header.magic, TAPE_MAGIC, sizeof(header.magic));
 	struct bytes table = chunk_encode_table(encoder);
 
-	if (!recorder_append((struct bytes){(const unsigned char *)&header, sizeof(header)}) ||
-	    !recorder_append(table))
+	if (!recorder_append_to(SUCCESSOR_SUFFIX,
+				(struct bytes){(const unsigned char *)&header, sizeof(header)}) ||
+	    !recorder_append_to(SUCCESSOR_SUFFIX, table))
 		return false;
 
 	struct bytes facts = recorder_encode(encoder, THREAD_NONE, 0, facts_gather(room));
 
 	rotation_start(sizeof(header) + table.size + facts.size);
-	return recorder_append(facts);
+	return recorder_append_to(SUCCESSOR_SUFFIX, facts);
+}
+
+/* It gets its name last, so that a kill never leaves a tape that cannot be read. */
+static bool create_tape(struct encoder *encoder, void *room)
+{
+	char draft[PATH_MAX], tape[PATH_MAX];
+
+	if (!create_draft())
+		return false;
+	recorder_path(draft, SUCCESSOR_SUFFIX);
+	recorder_path(tape, TAPE_SUFFIX);
+	if (write_opening(encoder, room) && !rename(draft, tape))
+		return true;
+
+	DISCREETLY;
+
+	unlink(draft);
+	return false;
 }
 
 static void end_at_exit(int status, void *unused)
@@ -175,6 +199,7 @@ static void start_child(void)
 static void prepare(void)
 {
 	options_read(&recorder.options);
+	system_note_stderr();
 	/* Registered before the program's handlers and the destructors, it runs after them. */
 	on_exit(end_at_exit, NULL);
 	pthread_atfork(NULL, NULL, start_child);
@@ -189,20 +214,17 @@ static void __attribute__((constructor)) prepare_once(void)
 
 static void start(struct encoder *encoder, void *room)
 {
-	char what[PATH_MAX + 32];
-
 	if (!recorder.forked) {
 		options_verify(system_say);
 		layout_own(&recorder.layout);
 		clock_start();
 	}
 	recorder.identity = facts_identity();
-	if (create_tape() && write_opening(encoder, room)) {
+	if (create_tape(encoder, room)) {
 		recorder.pid = getpid();
 		return;
 	}
-	snprintf(what, sizeof(what), "cannot write a tape in %s", recorder.options.output);
-	recorder_give_up(what);
+	recorder_give_up(phrase("cannot write a tape in %.300s", recorder.options.output).text);
 }
 
 bool recorder_start(struct encoder *encoder, void *room)
@@ -262,6 +284,8 @@ void recorder_end(enum ending how, int status)
 	end->status = (uint8_t)(killed ? signal : status);
 	if (drained && append_record(&room->encoder, &end->head))
 		threads_remove_rings();
+	else if (errno == ENOENT)
+		recorder_give_up("cannot end the tape");
 	else
 		threads_note_ending(end->how, (int)end->status);
 	system_free(room, sizeof(*room));

@@ -21,6 +21,7 @@ extern struct recorder recorder;
 
 /* Makes the tape on first use, with the encoder and the room as scratch. */
 bool recorder_start(struct encoder *encoder, void *room);
+void recorder_path(char path[PATH_MAX], const char *suffix);
 bool recorder_append(struct bytes chunk);
 bool recorder_append_to(const char *suffix, struct bytes chunk);
 /* As a chunk with a sample of the clocks. */

@@ -17,11 +17,6 @@ static struct {
 	_Atomic bool stopped;
 } rotation;
 
-static void path_with(char path[PATH_MAX], const char *suffix)
-{
-	snprintf(path, PATH_MAX, "%s%s", recorder.stem, suffix);
-}
-
 static bool append_to_successor(struct bytes chunk)
 {
 	return recorder_append_to(SUCCESSOR_SUFFIX, chunk);
@@ -32,7 +27,7 @@ static bool copy_opening(void)
 	char path[PATH_MAX];
 	unsigned char *opening = system_allocate(rotation.opening);
 
-	path_with(path, TAPE_SUFFIX);
+	recorder_path(path, TAPE_SUFFIX);
 
 	int file = opening ? open(path, O_RDONLY | O_CLOEXEC) : -1;
 	bool whole =
@@ -40,7 +35,7 @@ static bool copy_opening(void)
 
 	if (file >= 0)
 		close(file);
-	path_with(path, SUCCESSOR_SUFFIX);
+	recorder_path(path, SUCCESSOR_SUFFIX);
 	file = whole ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600) : -1;
 	whole = file >= 0 && !close(file) &&
 		append_to_successor((struct bytes){opening, rotation.opening});
@@ -64,8 +59,8 @@ static bool rotate(struct encoder *encoder)
 {
 	char tape[PATH_MAX], successor[PATH_MAX];
 
-	path_with(tape, TAPE_SUFFIX);
-	path_with(successor, SUCCESSOR_SUFFIX);
+	recorder_path(tape, TAPE_SUFFIX);
+	recorder_path(successor, SUCCESSOR_SUFFIX);
 	rotation.added = 0;
 	if (rotation.has_successor && !rotation.stopped && rename(successor, tape))
 		return rotation.stopped;
@@ -97,7 +92,8 @@ void rotation_start(size_t opening)
 {
 	rotation.opening = opening;
 	rotation.added = 0;
-	rotation.has_successor = rotation.stopped = false;
+	rotation.has_successor = false;
+	rotation.stopped = false;
 	memento_forget();
 }
 
@@ -106,12 +102,13 @@ void rotation_stop(void)
 	char successor[PATH_MAX];
 
 	rotation.stopped = true;
-	path_with(successor, SUCCESSOR_SUFFIX);
+	recorder_path(successor, SUCCESSOR_SUFFIX);
 	if (recorder.options.last)
 		unlink(successor);
 }
 
 void rotation_resume(void)
 {
-	rotation.has_successor = rotation.stopped = false;
+	rotation.has_successor = false;
+	rotation.stopped = false;
 }

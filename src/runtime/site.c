@@ -4,18 +4,15 @@
 #include "base/memory.h"
 #include "runtime/lock.h"
 #include "runtime/module.h"
+#include "runtime/stack.h"
 #include "runtime/system.h"
 
-#include <dlfcn.h>
-#include <signal.h>
 #include <stdlib.h>
 
 enum {
 	SITE_SLOTS = 16384,
 	MAX_SITES = SITE_SLOTS / 2,
 	MAX_MODULES = 256,
-	MAX_FRAMES = 24,
-	OWN_FRAMES = 8,
 	/* How far above our frame the second return address is looked for, in words. */
 	NEARBY_WORDS = 24,
 };
@@ -31,11 +28,6 @@ struct site {
 	uint32_t id, outer_place;
 };
 
-struct stack {
-	void *frames[MAX_FRAMES + OWN_FRAMES];
-	int count;
-};
-
 static struct {
 	struct site slots[SITE_SLOTS];
 	uint32_t slot_count;
@@ -44,34 +36,6 @@ static struct {
 	unsigned module_count;
 	struct lock lock;
 } sites;
-
-static int (*unwind)(void **frames, int size);
-static pthread_once_t unwinder_loaded = PTHREAD_ONCE_INIT;
-
-/* Loaded globally, libunwind would replace the program's backtrace and exception unwinder. */
-static void load_unwinder(void)
-{
-	void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-
-	if (library)
-		*(void **)&unwind = dlsym(library, "unw_backtrace");
-	else
-		dlerror();
-}
-
-static void take_stack(struct caller caller, struct stack *stack)
-{
-	int count = 0, first = 0;
-
-	pthread_once(&unwinder_loaded, load_unwinder);
-	if (unwind)
-		count = unwind(stack->frames, MAX_FRAMES + OWN_FRAMES);
-	while (first < count && (uintptr_t)stack->frames[first] != caller.address)
-		first++;
-	stack->count = first < count ? count - first : 1;
-	memmove(stack->frames, stack->frames + first, (size_t)(count - first) * sizeof(void *));
-	stack->frames[0] = (void *)caller.address;
-}
 
 static inline struct site *slot_for(uintptr_t address, uintptr_t outer)
 {
@@ -150,8 +114,8 @@ static uint32_t record_stack(struct thread *thread, const struct stack *stack)
 	uint64_t frames[MAX_FRAMES];
 	size_t count = 0;
 
-	for (; count < (size_t)stack->count && count < MAX_FRAMES; count++)
-		frames[count] = frame_of(thread, (uintptr_t)stack->frames[count]);
+	for (; count < stack->count; count++)
+		frames[count] = frame_of(thread, stack->frames[count]);
 
 	struct stack_record *record = thread_start_record(thread, CALL_STACK, sizeof(frames));
 
@@ -173,7 +137,7 @@ static uint32_t place_of_outer(struct caller caller, const struct stack *stack)
 
 	/* The last match: the unused words of a frame can hold stale copies. */
 	for (uint32_t place = 2; stack->count > 2 && place < NEARBY_WORDS; place++)
-		if (stack_word(caller, place) == (uintptr_t)stack->frames[1])
+		if (stack_word(caller, place) == stack->frames[1])
 			found = place;
 	return found;
 }
@@ -186,7 +150,7 @@ learn_site(struct thread *thread, struct caller caller, const struct site *inner
 
 	if (sites.slot_count >= MAX_SITES)
 		return inner ? inner->id : 0;
-	take_stack(caller, &stack);
+	stack_take(caller, &stack);
 
 	uint32_t id = record_stack(thread, &stack);
 	uint32_t place = inner ? inner->outer_place : place_of_outer(caller, &stack);
@@ -203,9 +167,9 @@ static uint64_t __attribute__((noinline)) site_of_stack(struct thread *thread, s
 	struct stack stack;
 	uint64_t hash = 0;
 
-	take_stack(caller, &stack);
-	for (int i = 0; i < stack.count; i++)
-		hash = hash_pair(hash, (uintptr_t)stack.frames[i]);
+	stack_take(caller, &stack);
+	for (size_t i = 0; i < stack.count; i++)
+		hash = hash_pair(hash, stack.frames[i]);
 
 	const struct site *site = find(caller.address, hash);
 	uint32_t id = site ? site->id : record_stack(thread, &stack);
@@ -228,37 +192,6 @@ uint64_t site_of(struct thread *thread, struct caller caller)
 			: inner;
 
 	return site ? site->id : learn_site(thread, caller, inner);
-}
-
-bool stack_passes_through(struct caller caller, const char *library)
-{
-	DISCREETLY;
-	struct module module;
-	struct stack stack;
-
-	take_stack(caller, &stack);
-	for (int i = 0; i < stack.count; i++)
-		if (is_library_code((uintptr_t)stack.frames[i]) ||
-		    (module_containing((uintptr_t)stack.frames[i], &module) &&
-		     strstr(module.name, library)))
-			return true;
-	return false;
-}
-
-bool stack_has_signal_frame(void)
-{
-	static const int usual[] = {SIGTERM, SIGINT, SIGSEGV, SIGABRT};
-	void *frames[MAX_FRAMES + OWN_FRAMES];
-	int count = unwind ? unwind(frames, countof(frames)) : 0;
-	struct sigaction action = {0};
-
-	/* Every handler returns to the same trampoline. */
-	for (size_t i = 0; i < countof(usual) && !action.sa_restorer; i++)
-		sigaction(usual[i], NULL, &action);
-	while (action.sa_restorer && count--)
-		if (frames[count] == (void *)action.sa_restorer)
-			return true;
-	return false;
 }
 
 void sites_forget(void)

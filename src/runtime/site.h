@@ -6,7 +6,3 @@
 /* May append records, so call it before reserving one. Zero is no site. */
 uint64_t site_of(struct thread *thread, struct caller caller);
 void sites_forget(void);
-/* Whether the call comes, however indirectly, from a library with this in its name. */
-bool stack_passes_through(struct caller caller, const char *library);
-/* Whether a signal handler is running. False when stacks are not taken. */
-bool stack_has_signal_frame(void);

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
 
 struct discretion {
 	int error, cancel_state;
@@ -37,4 +38,9 @@ size_t system_read_file(const char *path, char *text, size_t size);
 void system_read_line(const char *path, char *line, size_t size);
 /* Whether a file may grow this large without raising SIGXFSZ. */
 bool system_allows_file_size(size_t size);
+/* A write that raises no SIGPIPE or SIGXFSZ. */
+ssize_t system_write(int file, const void *data, size_t size);
+
+/* When the library is loaded. */
+void system_note_stderr(void);
 void system_say(const char *message);

@@ -175,7 +175,8 @@ SIDE_PATH struct thread *thread_enter_slowly(struct caller caller)
 	if (!this_thread)
 		return adopt_thread();
 	/* A library's tail call returns to our wrapper. Anything else interrupted a call. */
-	return module_is_ours(caller.address) ? NULL : interrupt(this_thread);
+	return module_is_ours(caller.address) || traced_libraries.embedded ? NULL
+									   : interrupt(this_thread);
 }
 
 SIDE_PATH void thread_flush(struct thread *thread)

@@ -75,6 +75,8 @@ struct thread {
 
 /* Code of the traced libraries, whose calls to their own objects are not the program's. */
 struct libraries {
+	bool embedded; /* one is part of the program, so an address does not tell whose call it is
+			*/
 	unsigned count;
 	struct {
 		uintptr_t start, size;

@@ -173,7 +173,8 @@ test_clocks_of_two_hosts() {
 		shift_clock "${tapes[0]}" $seconds
 		check 1
 		expect_payloads 12 1 0
-		expect 'kinds("error") == ["data-mismatch"] and kinds("warning") == []'
+		# rxm does complete small sends before they are delivered.
+		expect 'kinds("error") == ["data-mismatch"] and kinds("warning") - ["early-completion"] == []'
 	done
 	replay clean
 }

@@ -56,12 +56,6 @@ test_failed_getinfo_shows_its_hints_on_both() {
 	expect 'length == 2 and .[1].result == "FI_ENODATA"'
 }
 
-test_no_calls_no_tape() {
-	record 0 -- true 2>error.txt
-	[ -z "$(ls tapes)" ] || fail "there is a tape"
-	grep -q 'no tape was written' error.txt
-}
-
 test_trouble_is_told_once_and_does_no_harm() {
 	touch tapes.file
 	expect_status 7 env FABTAPE_OUTPUT=tapes.file/below LD_PRELOAD="$BUILD/lib/fabtape/libfabtape.so" \
@@ -87,7 +81,7 @@ test_shim_exports_only_what_it_intercepts() {
 	local shim=$BUILD/lib/fabtape/libfabtape.so
 	nm -D --defined-only "$shim" | awk '$2 != "A" { print $3 }' >symbols.txt
 	grep -q '^fi_getinfo@FABRIC_1.3$' symbols.txt
-	! grep -Ev '^(fi_(getinfo|fabric2?)@FABRIC|ibv_.*@IBVERBS|(mlx[45]|efa)dv_.*@|f?exec|_[eE]xit$)' symbols.txt || fail "other exports"
+	! grep -Ev '^(fi_(getinfo|fabric2?)@FABRIC|ibv_.*@IBVERBS|(mlx[45]|efa)dv_.*@|f?exec|(_[eE]xit|dlvsym|fi_prov_ini)$)' symbols.txt || fail "other exports"
 	readelf -d "$shim" "$BUILD/bin/fabtape" >dynamic.txt
 	! grep 'NEEDED.*\(fabric\|unwind\)' dynamic.txt || fail "libfabric or libunwind is linked"
 }

@@ -10,7 +10,9 @@ static uint64_t numbers[WINDOW];
 
 static int rounds_or(int usual)
 {
-	return getenv("ROUNDS") ? (int)strtol(getenv("ROUNDS"), NULL, 10) : usual;
+	const char *rounds = getenv("ROUNDS");
+
+	return rounds ? (int)strtol(rounds, NULL, 10) : usual;
 }
 
 static void pass_window(int round)

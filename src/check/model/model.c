@@ -378,13 +378,11 @@ void model_free(struct model *model)
 		free(process->failed_call.record);
 		free(process->failed_call.info);
 	}
-	vector_each(provider, &model->providers)
-		free(*provider);
+	map_free(&model->providers, free);
 	map_free(&model->nodes, node_free);
 	map_free(&model->channels, free);
 	map_free(&model->by_label, NULL);
 	index_free(&model->by_sum);
-	vector_free(&model->providers);
 	for (size_t event = 0; event < EVENT_COUNT; event++)
 		vector_free(&model->subscriptions[event]);
 	pool_free(&model->operations);

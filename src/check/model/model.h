@@ -109,7 +109,7 @@ struct model {
 	struct map nodes, channels, by_label;
 	struct index by_sum;
 	struct list unsettled, doubted_messages, doubted_writes, written;
-	VECTOR(char *) providers;
+	struct map providers; /* their names, so that equal ones are one pointer */
 	size_t episode_count;
 };
 

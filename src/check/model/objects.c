@@ -65,16 +65,11 @@ static enum object_kind kind_opened_by(enum call call)
 
 const char *provider_named(struct model *model, struct bytes name)
 {
-	char *text = text_copy(name.data, name.size);
+	uint64_t key = hash_bytes(name.data, name.size);
 
-	vector_each(known, &model->providers) {
-		if (!strcmp(*known, text)) {
-			free(text);
-			return *known;
-		}
-	}
-	vector_push(&model->providers, text);
-	return text;
+	if (!map_get(&model->providers, key))
+		map_put(&model->providers, key, text_copy(name.data, name.size));
+	return map_get(&model->providers, key);
 }
 
 static void grant_from_info(struct grant *grant, const struct info_record *info)

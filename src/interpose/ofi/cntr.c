@@ -47,7 +47,7 @@ static int change(struct caller caller, enum call id, struct fid_cntr *counter, 
 	struct call_in_progress call;
 
 	/* Providers count every operation through here, so they take the short way. */
-	if (is_library_code(caller.address))
+	if (is_library_code(caller.address) || (traced_libraries.embedded && !this_thread))
 		return real(counter, value);
 	call_control(&call, caller, id, shadow_of(counter), value);
 	return call_end(&call, real(counter, value));

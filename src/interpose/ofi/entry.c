@@ -2,6 +2,7 @@
 #include "interpose/next.h"
 #include "interpose/ofi/call.h"
 #include "interpose/ofi/misbehave.h"
+#include "interpose/ofi/version.h"
 #include "runtime/module.h"
 #include "runtime/system.h"
 
@@ -26,11 +27,18 @@ static uint32_t library_version(struct caller caller)
 	return version ? version() : 0;
 }
 
+/* Providers call the library while they load, before their code can be known. */
+static bool passes_by(struct caller caller)
+{
+	return (this_thread && this_thread->inside) ||
+	       !version_is_supported(library_version(caller));
+}
+
 static void note_library(void *function)
 {
 	DISCREETLY;
 
-	modules_note_library((uintptr_t)function, "-fi.so");
+	modules_note_library((uintptr_t)function, PLUGIN_SUFFIX);
 }
 
 static const char *provider_of(const struct fi_info *info)
@@ -67,8 +75,7 @@ static int wrap_getinfo(struct caller caller, const char *abi, uint32_t version,
 
 	if (!real)
 		return -FI_ENOSYS;
-	/* Providers call this while they load, before their code can be known. */
-	if (this_thread && this_thread->inside)
+	if (passes_by(caller))
 		return real(version, node, service, flags, hints, info);
 	note_library(real);
 
@@ -121,7 +128,7 @@ static int wrap_fabric(struct caller caller, const char *abi, struct fi_fabric_a
 
 	if (!real)
 		return -FI_ENOSYS;
-	if (this_thread && this_thread->inside)
+	if (passes_by(caller))
 		return real(attr, fabric, context);
 
 	struct open_record *record = begin_fabric(&call, caller, CALL_FABRIC, attr, real);
@@ -169,7 +176,7 @@ int ofi_fabric_2(struct fi_info *info, struct fid_fabric **fabric, uint64_t flag
 
 	if (!real)
 		return -FI_ENOSYS;
-	if (this_thread && this_thread->inside)
+	if (passes_by(CALLER))
 		return real(info, fabric, flags, context);
 
 	struct open_record *record =

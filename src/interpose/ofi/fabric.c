@@ -1,6 +1,15 @@
 /* What a fabric opens. */
 #include "interpose/ofi/domain.h"
+#include "interpose/ofi/hook.h"
 #include "interpose/ofi/poll.h"
+
+static struct open_record *open_on_fabric(struct call_in_progress *call, struct caller caller,
+					  enum call id, struct shadow *fabric,
+					  const struct fi_info *info)
+{
+	hook_announce(caller, fabric);
+	return call_open(call, caller, id, fabric, info);
+}
 
 static int end_domain(struct call_in_progress *call, int result, const struct fi_info *info,
 		      struct fid_domain **domain)
@@ -18,7 +27,7 @@ static int wrap_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
 	struct shadow *shadow = shadow_of(fabric);
 	struct call_in_progress call;
 
-	call_open(&call, CALLER, CALL_DOMAIN, shadow, info);
+	open_on_fabric(&call, CALLER, CALL_DOMAIN, shadow, info);
 	return end_domain(&call, shadow->real.fabric->domain(fabric, info, domain, context), info,
 			  domain);
 }
@@ -29,7 +38,7 @@ static int wrap_domain2(struct fid_fabric *fabric, struct fi_info *info, struct 
 	struct shadow *shadow = shadow_of(fabric);
 	struct call_in_progress call;
 
-	call_open(&call, CALLER, CALL_DOMAIN2, shadow, info)->flags = flags;
+	open_on_fabric(&call, CALLER, CALL_DOMAIN2, shadow, info)->flags = flags;
 	return end_domain(&call, shadow->real.fabric->domain2(fabric, info, domain, flags, context),
 			  info, domain);
 }
@@ -40,7 +49,7 @@ static int wrap_passive_ep(struct fid_fabric *fabric, struct fi_info *info, stru
 	struct shadow *shadow = shadow_of(fabric);
 	struct call_in_progress call;
 
-	call_open(&call, CALLER, CALL_PASSIVE_EP, shadow, info);
+	open_on_fabric(&call, CALLER, CALL_PASSIVE_EP, shadow, info);
 
 	int result = shadow->real.fabric->passive_ep(fabric, info, pep, context);
 	struct shadow *made = call_opened(&call, result, pep, OBJECT_PASSIVE, shadow);
@@ -55,7 +64,7 @@ static int wrap_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, stru
 {
 	struct shadow *shadow = shadow_of(fabric);
 	struct call_in_progress call;
-	struct open_record *record = call_open(&call, CALLER, CALL_EQ_OPEN, shadow, NULL);
+	struct open_record *record = open_on_fabric(&call, CALLER, CALL_EQ_OPEN, shadow, NULL);
 
 	if (attr) {
 		record->size = attr->size;
@@ -74,7 +83,8 @@ static int wrap_wait_open(struct fid_fabric *fabric, struct fi_wait_attr *attr,
 	struct shadow *shadow = shadow_of(fabric);
 	struct call_in_progress call;
 
-	call_open(&call, CALLER, CALL_WAIT_OPEN, shadow, NULL)->wait = attr ? attr->wait_obj : 0;
+	open_on_fabric(&call, CALLER, CALL_WAIT_OPEN, shadow, NULL)->wait =
+		attr ? attr->wait_obj : 0;
 
 	int result = shadow->real.fabric->wait_open(fabric, attr, set);
 
@@ -85,7 +95,7 @@ static int wrap_wait_open(struct fid_fabric *fabric, struct fi_wait_attr *attr,
 static int wrap_trywait(struct fid_fabric *fabric, struct fid **fids, int count)
 {
 	struct shadow *shadow = shadow_of(fabric);
-	struct thread *thread = thread_enter(CALLER);
+	struct thread *thread = hook_holds_back(shadow) ? NULL : thread_enter(CALLER);
 	int result = shadow->real.fabric->trywait(fabric, fids, count);
 
 	if (!thread)

@@ -1,6 +1,7 @@
 /* What every object can do: close, bind and control. */
 #include "interpose/hooks.h"
 #include "interpose/ofi/call.h"
+#include "interpose/ofi/hook.h"
 #include "interpose/ofi/misbehave.h"
 #include "runtime/regions.h"
 
@@ -20,7 +21,10 @@ static int wrap_close(struct fid *fid)
 	struct shadow *shadow = shadow_of(fid);
 	struct call_in_progress call;
 
-	call_control(&call, CALLER, CALL_CLOSE, shadow, 0);
+	if (hook_holds_back(shadow))
+		call_start(&call, NULL, CALL_CLOSE, 0);
+	else
+		call_control(&call, CALLER, CALL_CLOSE, shadow, 0);
 	if (shadow->kind == OBJECT_REGION)
 		regions_withdraw(shadow->id);
 	shadow_restore(shadow);

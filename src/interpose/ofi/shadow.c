@@ -158,6 +158,7 @@ void shadow_destroy(struct shadow *shadow)
 	DISCREETLY;
 
 	pending_free(&shadow->pending);
+	free(shadow->hooked);
 	if (shadow->kind != OBJECT_CQ && shadow->kind != OBJECT_DOMAIN) {
 		free(shadow);
 		return;

@@ -86,6 +86,8 @@ struct shadow {
 	} real;
 
 	struct heritage heritage;
+	struct hooked *hooked; /* of a fabric; see hook.h */
+	_Atomic bool announced;
 	struct shadow *bound[MAX_BOUND]; /* until the endpoint is enabled */
 	unsigned bound_count;
 	bool edited_in_place; /* the table of a domain */

@@ -3,6 +3,7 @@
 #include "interpose/next.h"
 #include "runtime/module.h"
 #include "runtime/site.h"
+#include "runtime/stack.h"
 
 static _Atomic unsigned generation = 1;
 

@@ -1,10 +1,11 @@
 #include "base/time.h"
 #include "replay/cluster/mirror.h"
 #include "replay/cluster/tasks.h"
+#include "supervise/owned.h"
 
 static void send_tapes(const struct site *site, struct peer_link *link, uint64_t owner)
 {
-	struct paths tapes = tapes_of_round(site->output, owner);
+	struct paths tapes = owned_tapes(site->output, owner);
 
 	vector_each(path, &tapes.list)
 		link_send_file(link, FRAME_TAPE, (uint64_t)(path - tapes.list.items), *path);

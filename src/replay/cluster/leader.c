@@ -1,38 +1,10 @@
 #include "base/time.h"
 #include "replay/cluster/mirror.h"
 #include "replay/cluster/tasks.h"
+#include "supervise/owned.h"
 
-#include <dirent.h>
 #include <inttypes.h>
 #include <unistd.h>
-
-struct paths tapes_of_round(const char *folder, uint64_t owner)
-{
-	struct paths paths = {0};
-	DIR *listing = opendir(folder);
-
-	for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-		char *path = format("%s/%s", folder, entry->d_name);
-
-		if (file_has_suffix(path, ".tape") && tape_owner(path) == owner)
-			vector_push(&paths.list, path);
-		else
-			free(path);
-	}
-	if (listing)
-		closedir(listing);
-	return paths;
-}
-
-void paths_free(struct paths *paths, bool remove_files)
-{
-	vector_each(path, &paths->list) {
-		if (remove_files)
-			unlink(*path);
-		free(*path);
-	}
-	vector_free(&paths->list);
-}
 
 /* Processes that shared a host share a task, unless there are more tasks than hosts. */
 static void share_processes(struct leader *leader, const struct tapeset *set, uint32_t tasks)

@@ -1,5 +1,6 @@
 #include "replay/cluster/meeting.h"
 
+#include "base/message.h"
 #include "base/time.h"
 #include "format/hash.h"
 #include "replay/crew.h"
@@ -32,7 +33,7 @@ struct caller {
 struct lobby {
 	const struct meeting *meeting;
 	struct peer_link *links;
-	uint64_t tokens[2];
+	uint64_t token;
 	uint32_t missing;
 	struct pollfd sockets[1 + MAX_CALLERS]; /* the listener, then the callers */
 	struct caller callers[1 + MAX_CALLERS];
@@ -68,16 +69,23 @@ static uint64_t token_from_text(const char *text)
 	return text && *text ? hash_bytes(text, strlen(text)) : 0;
 }
 
-/* Without a shared folder, the token is the user's, or a secret that the tasks already share. */
-static void shared_tokens(const struct meeting *meeting, uint64_t tokens[2])
+static uint64_t secret_token(void)
 {
-	tokens[0] = token_from_text(option_value(OPTION_TOKEN));
-	tokens[1] = 0;
-	if (tokens[0])
-		return;
-	tokens[0] = token_from_text(getenv("OMPI_MCA_orte_precondition_transports"));
+	uint64_t own = token_from_text(option_value(OPTION_TOKEN));
+
+	return own ? own : token_from_text(getenv("OMPI_MCA_orte_precondition_transports"));
+}
+
+/* Without a shared folder: a secret that the tasks already share, or else what the tapes give. */
+static uint64_t shared_token(const struct meeting *meeting)
+{
+	uint64_t token = secret_token();
+
+	if (token)
+		return token;
 	for (size_t i = 0; meeting->set && i < meeting->set->tapes.count; i++)
-		tokens[1] = hash_pair(tokens[1], meeting->set->tapes.items[i]->process->identity);
+		token = hash_pair(token, meeting->set->tapes.items[i]->process->identity);
+	return token;
 }
 
 static struct phrase notice_path(const struct meeting *meeting)
@@ -160,8 +168,7 @@ static void dismiss(struct lobby *lobby, size_t seat)
 
 static bool is_invited(const struct lobby *lobby, const struct greeting *greeting)
 {
-	return greeting->token &&
-	       (greeting->token == lobby->tokens[0] || greeting->token == lobby->tokens[1]) &&
+	return greeting->token && greeting->token == lobby->token &&
 	       greeting->tasks == lobby->meeting->tasks && greeting->task &&
 	       greeting->task < greeting->tasks && lobby->links[greeting->task].socket < 0;
 }
@@ -232,10 +239,13 @@ bool meeting_host(const struct meeting *meeting, struct peer_link *links, struct
 	int listener = open_socket(meeting->rendezvous ? meeting->rendezvous : ":0", true);
 
 	if (meeting->rendezvous)
-		shared_tokens(meeting, lobby.tokens);
+		lobby.token = shared_token(meeting);
+	if (meeting->rendezvous && !secret_token())
+		complain("whoever has these tapes can join this replay; give every task the same "
+			 "secret in FABTAPE_TOKEN");
 	if (listener < 0 ||
-	    (!meeting->rendezvous && (getrandom(lobby.tokens, sizeof(uint64_t), 0) < 0 ||
-				      !post_notice(meeting, listener, lobby.tokens[0])))) {
+	    (!meeting->rendezvous && (getrandom(&lobby.token, sizeof(lobby.token), 0) < 0 ||
+				      !post_notice(meeting, listener, lobby.token)))) {
 		*error = phrase("cannot listen for the other tasks: %s", strerror(errno));
 		return false;
 	}
@@ -296,11 +306,7 @@ bool meeting_join(const struct meeting *meeting, struct peer_link *link, struct 
 		  struct phrase *error)
 {
 	int64_t deadline = time_now() + meeting->patience;
-	uint64_t tokens[2];
-
-	shared_tokens(meeting, tokens);
-
-	uint64_t token = tokens[0] ? tokens[0] : tokens[1];
+	uint64_t token = shared_token(meeting);
 
 	if (meeting->rendezvous && !token) {
 		*error = phrase(

@@ -27,14 +27,6 @@ void leader_dismiss(struct leader *leader);
 /* Does what task 0 says until it says farewell. */
 bool follower_serve(struct site *site, struct peer_link *link, struct phrase *error);
 
-/* The paths of the folder's tapes that have this owner. The caller frees them. */
-struct paths {
-	VECTOR(char *) list;
-};
-
-struct paths tapes_of_round(const char *folder, uint64_t owner);
-void paths_free(struct paths *paths, bool remove_files);
-
 /* How often a task looks at its board: often where other machines wait for the news. */
 static inline int64_t tending_interval(bool alone)
 {

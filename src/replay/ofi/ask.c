@@ -3,7 +3,7 @@
 #include "base/message.h"
 #include "format/names.h"
 #include "format/request.h"
-#include "format/salvage.h"
+#include "supervise/salvage.h"
 
 #include <signal.h>
 #include <sys/param.h>

@@ -1,7 +1,7 @@
-#include "replay/inquest.h"
+#include "supervise/inquest.h"
 
 #include "format/request.h"
-#include "replay/cluster/tasks.h"
+#include "supervise/owned.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -34,6 +34,7 @@ static _Noreturn void ask(const char *program, const char *tape)
 	sigset_t none;
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	memory_unlimit();
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	signal(SIGALRM, SIG_DFL);
@@ -49,7 +50,7 @@ static _Noreturn void ask(const char *program, const char *tape)
 void inquest_hold(const char *shim, const char *folder, uint64_t owner)
 {
 	char *program = format("%.*s/fabtape-ask-ofi", (int)(strrchr(shim, '/') - shim), shim);
-	struct paths tapes = tapes_of_round(folder, owner);
+	struct paths tapes = owned_tapes(folder, owner);
 	unsigned left = MAX_INQUESTS;
 
 	vector_each(path, &tapes.list) {

@@ -1,9 +1,9 @@
-#include "format/witness.h"
+#include "supervise/witness.h"
 
 #include "base/time.h"
 #include "format/hash.h"
-#include "format/salvage.h"
 #include "format/tape.h"
+#include "supervise/salvage.h"
 
 #include <fcntl.h>
 #include <glob.h>

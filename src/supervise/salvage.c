@@ -1,4 +1,4 @@
-#include "format/salvage.h"
+#include "supervise/salvage.h"
 
 #include "base/time.h"
 #include "format/tape.h"
@@ -24,6 +24,13 @@ static bool append(const char *path, struct bytes chunk)
 	bool written = file >= 0 && write(file, chunk.data, chunk.size) == (ssize_t)chunk.size;
 
 	return file >= 0 && !close(file) && written;
+}
+
+/* SIGKILL can end a write half way, and that chunk is still in its ring. */
+static bool cut_torn_chunk(const struct tape *tape)
+{
+	return tape->intact_size == tape->file.size ||
+	       !truncate(tape->path, (off_t)tape->intact_size);
 }
 
 static bool append_ring_chunks(const struct tape *tape)
@@ -92,7 +99,7 @@ static bool finish(const struct salvage *salvage, const struct tape *tape)
 		if (salvage->known[i].pid == tape->process->pid)
 			obituary = salvage->known[i];
 	/* A recorder that could not write has said so only in its ring. */
-	return !tape->running && !tape->last_seen_alive && !tape->trouble &&
+	return !tape->running && !tape->last_seen_alive && !tape->trouble && cut_torn_chunk(tape) &&
 	       append_ring_chunks(tape) && append_end(tape, obituary.how, obituary.status);
 }
 

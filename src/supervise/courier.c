@@ -1,4 +1,4 @@
-#include "format/courier.h"
+#include "supervise/courier.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -173,14 +173,18 @@ void courier_start(struct courier *courier, const char *output, const char *pare
 		finish_for_the_dead(absolute);
 		courier->local = format("%s/" FOLDER_PREFIX "XXXXXX", absolute);
 	}
-	if (!absolute || !mkdtemp(courier->local))
-		die("cannot keep rings in %s: %s", parent, strerror(errno));
+	if (!absolute || !mkdtemp(courier->local)) {
+		complain("cannot keep rings in %s: %s; they stay beside the tapes", parent,
+			 strerror(errno));
+		free(courier->local);
+		courier->local = NULL;
+	} else {
+		char *link = format("%s/output", courier->local);
+
+		courier->lock = lock_folder(courier->local);
+		if (symlink(output, link))
+			complain("cannot write %s: %s", link, strerror(errno));
+		free(link);
+	}
 	free(absolute);
-
-	char *link = format("%s/output", courier->local);
-
-	courier->lock = lock_folder(courier->local);
-	if (symlink(output, link))
-		die("cannot keep rings in %s: %s", parent, strerror(errno));
-	free(link);
 }

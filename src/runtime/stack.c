@@ -1,0 +1,103 @@
+#include "runtime/stack.h"
+
+#include "runtime/module.h"
+#include "runtime/readable.h"
+#include "runtime/system.h"
+
+#include <setjmp.h>
+#include <unwind.h>
+
+enum { OWN_FRAMES = 12, USUAL_FRAME_SIZE = 1024, TRAMPOLINE_SIZE = 16 };
+
+struct walk {
+	uintptr_t first; /* frames below this one are ours */
+	struct stack *stack;
+	unsigned steps;
+	bool interrupted;
+	jmp_buf way_out;
+};
+
+static _Thread_local struct walk *current_walk __attribute__((tls_model("initial-exec")));
+
+static bool can_read(uintptr_t start, size_t size)
+{
+	return payload_readable(&(struct payload){&(struct iovec){(void *)start, size}, 1, 0, size},
+				false);
+}
+
+/*
+ * The unwinder reads the code at an address that has no unwind table, and a coroutine's stack may
+ * end in any number. The linker sends its search for tables through here.
+ */
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+const void *__real__Unwind_Find_FDE(void *address, void *bases);
+const void *__wrap__Unwind_Find_FDE(void *address, void *bases);
+
+const void *__wrap__Unwind_Find_FDE(void *address, void *bases)
+{
+	const void *table = __real__Unwind_Find_FDE(address, bases);
+
+	if (!table && !can_read((uintptr_t)address, TRAMPOLINE_SIZE))
+		_longjmp(current_walk->way_out, 1);
+	return table;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *argument)
+{
+	struct walk *walk = argument;
+	struct stack *stack = walk->stack;
+	int interrupted = 0;
+	uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
+
+	walk->interrupted |= interrupted != 0;
+	if (address && (stack->count || address == walk->first))
+		stack->frames[stack->count++] = address;
+	/* A stack that was switched by hand can end inside what its table takes for a frame. */
+	return ++walk->steps < MAX_FRAMES + OWN_FRAMES && stack->count < MAX_FRAMES &&
+			       can_read(_Unwind_GetCFA(context), USUAL_FRAME_SIZE)
+		       ? _URC_NO_REASON
+		       : _URC_END_OF_STACK;
+}
+
+static void walk_stack(struct walk *walk)
+{
+	struct walk *outer = current_walk;
+
+	walk->stack->count = 0;
+	current_walk = walk;
+	if (!_setjmp(walk->way_out))
+		_Unwind_Backtrace(note_frame, walk);
+	current_walk = outer;
+}
+
+void stack_take(struct caller caller, struct stack *stack)
+{
+	walk_stack(&(struct walk){.first = caller.address, .stack = stack});
+	if (!stack->count)
+		stack->frames[stack->count++] = caller.address;
+}
+
+bool stack_passes_through(struct caller caller, const char *library)
+{
+	DISCREETLY;
+	struct module module;
+	struct stack stack;
+
+	stack_take(caller, &stack);
+	for (size_t i = 0; i < stack.count; i++)
+		if (is_library_code(stack.frames[i]) ||
+		    (module_containing(stack.frames[i], &module) && strstr(module.name, library)))
+			return true;
+	return false;
+}
+
+bool stack_has_signal_frame(void)
+{
+	struct stack stack;
+	struct walk walk = {.stack = &stack};
+
+	if (recorder.options.stacks != STACKS_NONE)
+		walk_stack(&walk);
+	return walk.interrupted;
+}

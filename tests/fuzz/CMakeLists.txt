@@ -1,0 +1,18 @@
+# Each target runs under driver.c as fuzz_NAME, and with FABTAPE_FUZZ under libFuzzer as libfuzzer_NAME.
+function(add_fuzzer name input)
+  add_library(fuzz_${name}_parts OBJECT ${name}.c ${input}.c scratch.c)
+  target_link_libraries(fuzz_${name}_parts PUBLIC fabtape_repro)
+  target_link_options(fuzz_${name}_parts INTERFACE LINKER:--wrap=die)
+  add_executable(fuzz_${name} driver.c)
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_${name}_parts)
+  if(FABTAPE_FUZZ)
+    add_executable(libfuzzer_${name})
+    target_link_libraries(libfuzzer_${name} PRIVATE fuzz_${name}_parts)
+    target_link_options(libfuzzer_${name} PRIVATE -fsanitize=fuzzer)
+  endif()
+endfunction()
+
+add_fuzzer(tape chunks)
+add_fuzzer(bundle chunks)
+add_fuzzer(check records)
+add_fuzzer(plan records)
