@@ -59,6 +59,7 @@ struct buffer {
 	size_t len;
 	struct fid_mr *mr;
 	void *desc;
+	bool zeroed; /* when it was taken; a payload needs none of that */
 };
 
 struct operation {
@@ -116,8 +117,8 @@ void regions_register(struct player *player, const struct region_record *record)
 void regions_publish(const struct object *region);
 uint64_t regions_fresh_key(void);
 
-/* buffers.c: zeroed, and registered where the provider wants that */
-struct buffer buffer_take(const struct object *endpoint, size_t len);
+/* buffers.c: registered where the provider wants that */
+struct buffer buffer_take(const struct object *endpoint, size_t len, bool zeroed);
 void buffer_give_back(struct buffer *buffer, size_t dirty);
 
 /* posts.c */

@@ -9,7 +9,7 @@
 
 enum { SMALLEST_CLASS = 6 };
 
-static VECTOR(unsigned char *) spare[64];
+static VECTOR(unsigned char *) spare[2][64]; /* by whether they are zeroed, and by class */
 static uint64_t in_flight, spare_size;
 
 static unsigned class_of(size_t len)
@@ -33,18 +33,18 @@ static void register_buffer(const struct object *endpoint, struct buffer *buffer
 	buffer->desc = fi_mr_desc(buffer->mr);
 }
 
-struct buffer buffer_take(const struct object *endpoint, size_t len)
+struct buffer buffer_take(const struct object *endpoint, size_t len, bool zeroed)
 {
 	if (len > MAX_IN_FLIGHT - in_flight)
 		worker_diverge("more than %s of buffers would be in flight",
 			       phrase_size(MAX_IN_FLIGHT).text);
 
 	unsigned class = class_of(len);
-	struct buffer buffer = {.len = len};
+	struct buffer buffer = {.len = len, .zeroed = zeroed};
 
 	in_flight += len;
-	if (spare[class].count) {
-		buffer.bytes = spare[class].items[--spare[class].count];
+	if (spare[zeroed][class].count) {
+		buffer.bytes = spare[zeroed][class].items[--spare[zeroed][class].count];
 		spare_size -= UINT64_C(1) << class;
 	} else {
 		buffer.bytes = allocate(UINT64_C(1) << class, 1);
@@ -67,8 +67,9 @@ void buffer_give_back(struct buffer *buffer, size_t dirty)
 	if (spare_size + (UINT64_C(1) << class) > MAX_SPARE) {
 		free(buffer->bytes);
 	} else {
-		memset(buffer->bytes, 0, MIN(dirty, buffer->len));
-		vector_push(&spare[class], buffer->bytes);
+		if (buffer->zeroed)
+			memset(buffer->bytes, 0, MIN(dirty, buffer->len));
+		vector_push(&spare[buffer->zeroed][class], buffer->bytes);
 		spare_size += UINT64_C(1) << class;
 	}
 	*buffer = (struct buffer){0};

@@ -140,7 +140,8 @@ void compose(struct player *player, struct operation *operation, const struct po
 					.data = record->data};
 	operation->buffer = buffer_take(
 		operation->endpoint,
-		action == ACTION_ATOMIC ? MIN(record->len, UINT64_MAX / 3) * 3 : record->len);
+		action == ACTION_ATOMIC ? MIN(record->len, UINT64_MAX / 3) * 3 : record->len,
+		action != ACTION_SEND && action != ACTION_WRITE);
 	fit_injection(operation);
 	cut_into_segments(operation, record, unit);
 	address(player, operation);

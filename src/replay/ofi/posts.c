@@ -1,4 +1,5 @@
 /* The life of the replay's own operations. */
+#include "base/pool.h"
 #include "replay/ofi/backend.h"
 #include "replay/ofi/compose.h"
 
@@ -13,6 +14,7 @@ static struct map claims;	  /* peeks that hold a message, by recorded context */
 static struct map multi_receives; /* their endpoints, by recorded context */
 static struct list retired, released;
 static uint64_t retired_bytes;
+static struct pool spare;
 
 static bool receives(const struct operation *operation)
 {
@@ -25,7 +27,8 @@ static void bury(struct operation *operation)
 	static struct operation *graves[MAX_BURIED];
 	static size_t next;
 
-	free(graves[next]);
+	if (graves[next])
+		pool_give(&spare, graves[next]);
 	graves[next] = operation;
 	next = (next + 1) % MAX_BURIED;
 }
@@ -125,7 +128,7 @@ static void post_until_accepted(struct player *player, struct operation *operati
 static struct operation *create(struct player *player, struct object *endpoint,
 				const struct post_record *record)
 {
-	struct operation *operation = NEW(struct operation);
+	struct operation *operation = pool_take(&spare, sizeof(*operation));
 
 	operation->endpoint = endpoint;
 	compose(player, operation, record);

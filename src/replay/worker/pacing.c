@@ -72,18 +72,23 @@ static struct neighbours look_around(const struct player *self, bool strictly)
 static void nap(int64_t duration)
 {
 	worker_obey_halt();
+	if (duration <= 0 && !worker.crowded)
+		return;
 	pthread_mutex_unlock(&worker.lock);
 	/* Never sched_yield: beside a busy process, that costs a whole time slice. */
-	if (duration > 0 || worker.crowded)
-		time_sleep(MAX(duration, SHORT_NAP));
+	time_sleep(MAX(duration, SHORT_NAP));
 	pthread_mutex_lock(&worker.lock);
+}
+
+/* A cell has one writer, so no locked instruction is needed. */
+static void advance(_Atomic uint64_t *count)
+{
+	atomic_store_explicit(count, *count + 1, memory_order_relaxed);
 }
 
 static void beat(const struct player *player)
 {
-	_Atomic uint64_t *beats = &worker.board.pulses[player->cell - worker.board.threads].beats;
-
-	atomic_store_explicit(beats, *beats + 1, memory_order_relaxed);
+	advance(&worker.board.pulses[player->cell - worker.board.threads].beats);
 }
 
 /*
@@ -140,11 +145,18 @@ static int64_t due(struct player *player, int64_t time, int64_t now)
 	return keeps_pace(time) ? MAX(least, time + player->lag) : least;
 }
 
-static void wait_until(struct player *player, int64_t time)
+/* Whether that time has come, by what is known without a look at the clock or at the partners. */
+static bool has_come(const struct player *player, int64_t time)
 {
-	int64_t start = time_now(), deadline = due(player, time, start);
+	return time <= player->horizon && time - player->position <= LONGEST_GAP &&
+	       (!keeps_pace(time) ||
+		(keeps_pace(player->position) && time + player->lag <= player->last_look));
+}
 
-	player->cell->reached = time;
+static void watch_for(struct player *player, int64_t time)
+{
+	int64_t start = player->last_look = time_now(), deadline = due(player, time, start);
+
 	for (int64_t now = start; now < deadline || player->horizon < time; now = time_now()) {
 		struct neighbours neighbours = look_around(player, false);
 
@@ -159,7 +171,8 @@ static void wait_until(struct player *player, int64_t time)
 		if (neighbours.stuck)
 			queues_poll_all();
 		/* Napping at the recorded pace is progress, as far as the watchdog goes. */
-		player->cell->moves += now < deadline;
+		if (now < deadline)
+			advance(&player->cell->moves);
 
 		int64_t left = deadline - now;
 
@@ -169,6 +182,14 @@ static void wait_until(struct player *player, int64_t time)
 		else
 			nap(left <= 0 && now - MAX(start, deadline) > SPINNING ? SHORT_NAP : 0);
 	}
+}
+
+static void wait_until(struct player *player, int64_t time)
+{
+	/* Whoever sees this time sees all that was done before it. */
+	atomic_store_explicit(&player->cell->reached, time, memory_order_release);
+	if (!has_come(player, time))
+		watch_for(player, time);
 	player->position = MAX(player->position, time);
 }
 
@@ -207,7 +228,7 @@ void pacing_take_turn(struct player *player, int64_t time)
 		end_habit(player, ended);
 	}
 	wait_until(player, time);
-	player->cell->moves++;
+	advance(&player->cell->moves);
 	worker_obey_halt();
 }
 

@@ -52,9 +52,10 @@ struct player {
 	struct operation *hopeless;
 	bool audits;
 
-	int64_t position; /* in recorded time */
-	int64_t lag;	  /* real time less recorded time */
-	int64_t horizon;  /* all others are known to have come this far */
+	int64_t position;  /* in recorded time */
+	int64_t lag;	   /* real time less recorded time */
+	int64_t horizon;   /* all others are known to have come this far */
+	int64_t last_look; /* at the clock */
 	int64_t patience;
 };
 
