@@ -5,13 +5,42 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 
 add_library(world STATIC programs/world.c)
 target_link_libraries(world PUBLIC PkgConfig::FABRIC Threads::Threads)
-foreach(program buried contexts doorbell endings hangs marathon messages misuse one_sided provider_bugs setups sweep
-        traffic)
+foreach(program buried contexts doorbell endings hangs hardships marathon messages misuse one_sided provider_bugs
+        setups sweep traffic)
   add_executable(${program} programs/${program}.c)
   target_link_libraries(${program} PRIVATE world)
 endforeach()
 # Without optimisation the headers' inline functions are real ones, which call sites must see past.
 target_compile_options(traffic PRIVATE -O0)
+
+if(NOT FABTAPE_SANITIZE)
+  enable_language(CXX)
+  add_library(soliloquy STATIC programs/soliloquy.c)
+  target_include_directories(soliloquy SYSTEM PUBLIC ${FABRIC_INCLUDE_DIRS})
+  add_library(plugin MODULE programs/plugin.c)
+  add_library(old_version MODULE programs/old_version.c)
+  add_executable(throws programs/throws.cc)
+  add_executable(sudden_death interpose/sudden_death.c)
+  foreach(program plugin old_version throws sudden_death)
+    target_link_libraries(${program} PRIVATE soliloquy PkgConfig::FABRIC)
+  endforeach()
+  target_link_libraries(sudden_death PRIVATE fabtape_check fabtape_options fabtape_supervise)
+
+  add_executable(loader programs/loader.c)
+  target_link_libraries(loader PRIVATE soliloquy ${CMAKE_DL_LIBS})
+  target_compile_definitions(loader PRIVATE PLUGIN="$<TARGET_FILE:plugin>")
+
+  # The packages of its providers' libraries may have no files to link with, so those are named in full.
+  find_library(FABRIC_ARCHIVE libfabric.a HINTS ${FABRIC_LIBRARY_DIRS})
+  if(FABRIC_ARCHIVE)
+    string(REPLACE .a .so shared ${FABRIC_ARCHIVE})
+    execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${shared} OUTPUT_VARIABLE headers)
+    string(REGEX MATCHALL "NEEDED +lib[^\n]+" needed "${headers}")
+    list(TRANSFORM needed REPLACE "NEEDED +" "-l:")
+    add_executable(embedded programs/plugin.c)
+    target_link_libraries(embedded PRIVATE soliloquy ${FABRIC_ARCHIVE} ${needed})
+  endif()
+endif()
 
 pkg_check_modules(MLX5 REQUIRED IMPORTED_TARGET libmlx5)
 foreach(program verbs_failing verbs_healthy)
@@ -31,12 +60,18 @@ foreach(unit coding sums)
   add_test(NAME format/${unit} COMMAND ${unit}_test)
 endforeach()
 
-foreach(tool shift_clock to_infiniband)
+# Without a sanitizer they would see little.
+if(FABTAPE_SANITIZE)
+  add_subdirectory(fuzz)
+endif()
+
+foreach(tool damage forge shift_clock to_infiniband)
   add_executable(${tool} format/${tool}.c)
   target_link_libraries(${tool} PRIVATE fabtape_tapeset)
 endforeach()
 
-# Each function test_NAME in a script is a test. One named test_NAME_on_both runs on each libfabric.
+# Each function test_NAME in a script is a test. With _on_both at its end it runs on each libfabric.
+# With _optimised it is too slow for a sanitizer, or does what those forbid.
 function(add_script_test script name label library)
   add_test(NAME ${label} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run_case.sh ${PROJECT_BINARY_DIR}
                                  ${CMAKE_CURRENT_SOURCE_DIR}/${script} test_${name} ${library}
@@ -58,6 +93,9 @@ foreach(script IN LISTS scripts)
   endif()
   foreach(line IN LISTS lines)
     string(REGEX REPLACE "^test_([a-z0-9_]+).*" "\\1" name ${line})
+    if(FABTAPE_SANITIZE AND name MATCHES "_optimised")
+      continue()
+    endif()
     string(REGEX REPLACE "_on_both$" "" label ${group}/${name})
     add_script_test(${script} ${name} ${label} system)
     if(name MATCHES "_on_both$")

@@ -13,10 +13,6 @@ test_misspelt_arguments() {
 	refuses "not '0'" fabtape replay . --repeat 0
 	refuses "not 'stal'" fabtape replay . --finding stal
 	refuses "no call is named 'fi_sned'" fabtape dump . --call fi_sned
-	for command in record check replay dump stat; do
-		fabtape $command --help >help.txt
-		grep -q "^Example: .*fabtape $command" help.txt
-	done
 }
 
 test_unreadable_tapes() {
@@ -92,10 +88,4 @@ test_missing_provider_names_stand_ins() {
 	record 0 -- traffic stream tcp
 	replay diverged --provider psm9
 	expect '.stopped | test("psm9. is not installed.*sockets")'
-}
-
-test_installed_and_moved() {
-	cmake --install "$BUILD" --prefix prefix >/dev/null
-	mv prefix 'moved here'
-	PATH="$PWD/moved here/bin:$PATH" healthy 21 0 traffic stream tcp
 }

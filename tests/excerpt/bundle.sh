@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 
 record_late_tail() {
-	record 1 --fault late-tail:offset=8880,ms=500 "$@" -- ./doorbell safe 'tcp;ofi_rxm' >/dev/null
+	record 1 --fault late-tail:offset=8880,ms=500 -- ./doorbell safe 'tcp;ofi_rxm' >/dev/null
 }
 
 # Tapes are compressed, so this is all that they hold, as text and as hexadecimal.
@@ -11,7 +11,7 @@ all_in() {
 	[ -d "$1" ] || tar xzOf "$1"
 }
 
-test_needle_in_a_million_operations() {
+test_needle_in_a_million_operations_optimised() {
 	record 1 --fault late-tail:offset=8880,nth=40,count=1,ms=500 -- buried ring tcp
 	check 1
 	expect '.operations > 1000000 and .processes == 8'

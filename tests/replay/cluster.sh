@@ -65,6 +65,25 @@ test_task_without_the_token_does_not_join() {
 	expect '.verdict == "diverged" and (.stopped | test("task 1 did not join"))'
 }
 
+side_channel_listens() {
+	[ -n "$(ss -Hltn 'sport = 7700')" ]
+}
+
+test_strangers_on_the_port_hold_nobody_up() {
+	record 0 -- traffic stream tcp
+	export FABTAPE_TOKEN=secret PMI_SIZE=2
+	PMI_RANK=0 timeout 100 fabtape replay tapes -o replayed --rendezvous 127.0.0.1:7700 --json >report.json &
+	await side_channel_listens
+	# More than there are seats: some stay silent, some stop half way, and some talk nonsense.
+	for caller in $(seq 300); do
+		exec {line}<>/dev/tcp/127.0.0.1/7700
+		printf '%*s' $((caller % 3 * 50)) '' >&"$line"
+	done
+	PMI_RANK=1 expect_status 0 fabtape replay tapes -o other --rendezvous 127.0.0.1:7700
+	wait $!
+	expect '.verdict == "clean"'
+}
+
 test_slurm_step_and_batch_script() {
 	record 0 -- traffic stream tcp
 	export SLURM_JOB_ID=7 SLURM_JOB_NODELIST=node SLURM_NTASKS=2

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 
 #define UTILITY_PREFIX "ofi_"
+#define OFFLOAD_PREFIX "off_"
 
 struct hooked {
 	uint32_t library;
@@ -48,11 +49,12 @@ static int take_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, 
 		free(about);
 		return 0;
 	}
-	/* A utility provider has just opened the one that it stands on. */
+	/* A utility provider has just opened the one that it stands on, and perhaps its helpers. */
 	snprintf(about->provider, sizeof(about->provider), "%s%s%s", is_utility ? core : "",
 		 is_utility && *core ? ";" : "", provider->name);
 	about->library = provider->fi_version;
-	core = is_utility ? "" : provider->name;
+	if (strncmp(provider->name, OFFLOAD_PREFIX, strlen(OFFLOAD_PREFIX)) != 0)
+		core = is_utility ? "" : provider->name;
 	shadow->hooked = about;
 	return 0;
 }

@@ -1,0 +1,28 @@
+# shellcheck shell=bash
+# The fuzzers' targets, on the same mutants of the kept tapes every time.
+
+# mutate TARGET ROUNDS
+mutate() {
+	local target=$BUILD/tests/fuzz/fuzz_$1
+	[ -x "$target" ] || skip "this needs the sanitized build"
+	for tapes in "$TESTS"/format/v1/{late_tail,late_tail.tgz,hang.tgz,failed_setup,verbs}; do
+		expect_status 0 "$target" seed "$tapes" "${tapes##*/}.seed"
+	done
+	expect_status 0 "$target" "$2" ./*.seed
+}
+
+test_tape() {
+	mutate tape 200
+}
+
+test_bundle() {
+	mutate bundle 100
+}
+
+test_check() {
+	mutate check 100
+}
+
+test_plan() {
+	mutate plan 100
+}
