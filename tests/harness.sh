@@ -109,9 +109,10 @@ dump_of() {
 
 # refuses TEXT COMMAND...: status 2, nothing on standard output, and one line that names the cause.
 refuses() {
-	expect_status 2 "${@:2}" >out.txt 2>error.txt
-	if [ -s out.txt ] || [ "$(wc -l <error.txt)" != 1 ] || ! grep -q -- "$1" error.txt; then
-		fail "${*:2} should say '$1' in one line, and said: $(cat out.txt error.txt)"
+	local status=0
+	timeout 100 "${@:2}" >out.txt 2>error.txt || status=$?
+	if [ $status != 2 ] || [ -s out.txt ] || [ "$(wc -l <error.txt)" != 1 ] || ! grep -q -- "$1" error.txt; then
+		fail "${*:2} should say '$1' in one line; it exited with $status and said: $(cat out.txt error.txt)"
 	fi
 }
 

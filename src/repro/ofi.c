@@ -25,7 +25,10 @@
 #define SECOND_BUFFER "op->buf + op->len / 3, op->desc, "
 #define THIRD_BUFFER "op->buf + op->len / 3 * 2, op->desc, "
 
-/* What follows the endpoint. All atomics are worded in their plain form. */
+/*
+ * What follows the endpoint, with %p for the peer, %r and %R for the remote range, %t tag, %i
+ * ignore, %d data, %f flags, %n count and %y datatype and operation.
+ */
 static const char *const arguments[CALL_COUNT] = {
 	[CALL_SEND] = BUF "%p, op",
 	[CALL_SENDV] = IOV "%p, op",
@@ -138,6 +141,7 @@ static void word_post(struct program *program, const struct step *step)
 	enum call call = step->record->call;
 	struct statement statement = {0};
 
+	/* Atomics are worded in their plain form, which stands before the others in the table. */
 	while (!arguments[call])
 		call--;
 	word_buffer(program, step, index_of(program, step->object->grant.domain, SHELF_DOMAIN),

@@ -54,7 +54,8 @@ test_clone_clang_tarball_and_parts_left_out_optimised() {
 	expect_payloads 21 0 0
 	refuses 'built without' bare/bin/fabtape record -- true
 	refuses 'built without' bare/bin/fabtape view tapes -o page.html
-	refuses 'built without' only_verbs/bin/fabtape replay tapes
+	report_of 125 only_verbs/bin/fabtape replay tapes
+	expect '.stopped | test("built without")'
 }
 
 # Linking needs the libraries' arm64 packages; cmake/aarch64.cmake does that.

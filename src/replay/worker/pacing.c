@@ -5,8 +5,6 @@
 /* Steps closer than this have no clear order. News from another machine takes longer to come. */
 #define LOCAL_SLACK (2 * MICROSECOND)
 #define REMOTE_SLACK (1 * MILLISECOND)
-/* A longer gap ends a fold on the tape, so the program was away. */
-#define LONGEST_GAP (1 * MILLISECOND)
 /* A late thread catches up by this much at most; the rest of its schedule moves instead. */
 #define MOST_CATCHING_UP (5 * MILLISECOND)
 /* Whatever the pace, a pause or a spell of polling keeps up to this much of its length. */

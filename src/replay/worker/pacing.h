@@ -10,6 +10,9 @@
 
 #include "replay/worker/worker.h"
 
+/* A longer gap ends a fold on the tape, so the program was away. */
+#define LONGEST_GAP (1 * MILLISECOND)
+
 void pacing_start(struct player *player);
 void pacing_take_turn(struct player *player, int64_t time);
 void pacing_add_habit(struct player *player, struct habit habit);

@@ -72,12 +72,14 @@ static void go_to(struct player *player, int64_t time)
 	pacing_take_turn(player, time);
 }
 
+/* Fast polls are timed only now and then, so the last of them came later than the tape says. */
 static int64_t end_of_habits(const struct player *player)
 {
 	int64_t end = player->position;
 
 	for (unsigned i = 0; i < player->habit_count; i++)
-		end = MAX(end, player->habits[i].until);
+		end = MAX(end, MAX(player->habits[i].until,
+				   MIN(player->habits[i].until + LONGEST_GAP, worker.plan->end)));
 	return end;
 }
 
