@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { LARGEST = 64 * 1024, ROUNDS = 3, LIFETIME_SECONDS = 60 };
+enum { LARGEST = 64 * 1024, SHARES = 64 * 100, ROUNDS = 3, LIFETIME_SECONDS = 60 };
 
 static int rank, ranks, next, previous;
 static int out[LARGEST], in[LARGEST];
@@ -46,12 +46,12 @@ static bool collectives(int round)
 {
 	int sum;
 
-	fill(5000, rank ? -1 : round);
-	MPI_Bcast(out, 5000, MPI_INT, 0, MPI_COMM_WORLD);
+	fill(SHARES, rank ? -1 : round);
+	MPI_Bcast(out, SHARES, MPI_INT, 0, MPI_COMM_WORLD);
 	MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
 	MPI_Alltoall(out, 100, MPI_INT, in, 100, MPI_INT, MPI_COMM_WORLD);
 	MPI_Barrier(MPI_COMM_WORLD);
-	return holds(out, 5000, round) && sum == ranks * (ranks - 1) / 2 &&
+	return holds(out, SHARES, round) && sum == ranks * (ranks - 1) / 2 &&
 	       in[0] == out[(size_t)rank * 100];
 }
 

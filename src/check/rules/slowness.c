@@ -15,10 +15,10 @@ static enum culprit culprit_in(const struct activity *activity, int *weight)
 		return CULPRIT_RECORDER;
 	if ((*weight = percent(activity->kept_waiting, activity)) >= 40)
 		return CULPRIT_SCHEDULER;
-	*weight = percent(MAX(activity->away, activity->asleep - activity->blocked), activity);
-	/* One that naps between polls may only be waiting, so a true absence counts for more. */
-	*weight += percent(activity->away, activity) >= 50 ? 100 : 0;
-	return *weight >= 100 ? CULPRIT_PROGRAM : CULPRIT_NONE;
+	/* One that naps between polls may only be waiting, so it takes a true absence. */
+	*weight =
+		100 + percent(MAX(activity->away, activity->asleep - activity->blocked), activity);
+	return percent(activity->away, activity) >= 50 ? CULPRIT_PROGRAM : CULPRIT_NONE;
 }
 
 void slowness_examine(struct slowness *slowness)
@@ -148,9 +148,10 @@ static void tell_node(struct finding *finding, const struct model *model,
 	}
 	if (figures.sampled)
 		finding_add(finding,
-			    "%s then had up to %" PRIu64 " runnable tasks on %" PRIu64
-			    " CPUs, %" PRIu64 "%% busy, with %s; %s%s",
-			    process->tape->host, figures.runnable,
+			    "%s then had up to %s on %" PRIu64 " CPUs, %" PRIu64
+			    "%% busy, with %s; %s%s",
+			    process->tape->host,
+			    phrase_count(figures.runnable, "runnable task", "runnable tasks").text,
 			    process->tape->process->cpus_online, figures.busy,
 			    phrase_count(recorded, "recorded process", "recorded processes").text,
 			    figures.counters.text[0] ? "its ports counted"
