@@ -14,6 +14,9 @@ void layout_touch(struct draft *draft, const struct object *region, struct range
 		map_obtain(&draft->touched, hash_pair((uintptr_t)region, range.start / STRETCH),
 			   sizeof(*window));
 
+	/* No real range wraps round. This one makes the arena too large for any worker. */
+	if (range.end < range.start)
+		range.end = UINT64_MAX;
 	if (!window->region)
 		*window = (struct draft_window){region, range, 0};
 	window->range.start = MIN(window->range.start, range.start);

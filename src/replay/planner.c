@@ -221,12 +221,20 @@ static void on_completed(void *self, struct model *model, struct operation *oper
 		note_effect(planner, operation->target, model->now);
 }
 
+/* A write that was posted before its target had a name has not been aimed. */
+static void touch_written(struct planner *planner, const struct operation *write)
+{
+	layout_touch(draft_of(planner, write->region->opened.process), write->region,
+		     (struct range){write->local, write->local + write->len});
+}
+
 static void expect(struct planner *planner, struct operation *write, bool audit,
 		   struct expectation expectation)
 {
 	if (!write->planned_label || write->expected)
 		return;
 	write->expected = true;
+	touch_written(planner, write);
 	expectation.arena_offset = write->local;
 	expectation.len = write->len;
 	expectation.label = write->planned_label;
@@ -263,6 +271,7 @@ static void on_announced(void *self, struct model *model, const struct announcem
 
 	struct draft_note *item = note_operation(self, arrival->send);
 
+	touch_written(self, write);
 	item->object = write->region;
 	item->note.flags = NOTE_POINTS;
 	item->note.offset = write->local;

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # The fuzzers' targets, on the same mutants of the kept tapes every time.
+# found/ has inputs that once broke a target.
 
 # mutate TARGET ROUNDS
 mutate() {
@@ -8,7 +9,8 @@ mutate() {
 	for tapes in "$TESTS"/format/v1/{late_tail,late_tail.tgz,hang.tgz,failed_setup,verbs}; do
 		expect_status 0 "$target" seed "$tapes" "${tapes##*/}.seed"
 	done
-	expect_status 0 "$target" "$2" ./*.seed
+	shopt -s nullglob
+	expect_status 0 "$target" "$2" ./*.seed "$TESTS/fuzz/found/$1"-*
 }
 
 test_tape() {
