@@ -55,7 +55,6 @@ void queues_poll(struct model *model, const struct poll_record *record)
 	if (!queue)
 		return;
 	if (record_unfinished(head)) {
-
 		model->strand->blocked_on = map_get(&model->process->objects, record->object);
 		return;
 	}
@@ -98,7 +97,7 @@ void queues_finish(struct model *model)
 {
 	for (struct strand *strand = model->strands; strand < model->strands + model->strand_count;
 	     strand++)
-		if (strand->blocked_on)
+		if (strand->blocked_on && strand->blocked.process)
 			attend(strand->blocked_on->queue, strand->blocked,
 			       strand->blocked.process->end);
 }
