@@ -89,7 +89,10 @@ static void withdraw_copies(struct courier *courier)
 
 void courier_deliver(struct courier *courier)
 {
-	DIR *listing = courier->local ? opendir(courier->local) : NULL;
+	if (!courier->local)
+		return;
+
+	DIR *listing = opendir(courier->local);
 
 	withdraw_copies(courier);
 	for (const struct dirent *entry; listing && (entry = readdir(listing));) {

@@ -202,7 +202,7 @@ static void build(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr)
 			(struct ibv_data_buf){(void *)wr->sg_list[i].addr, wr->sg_list[i].length};
 	/* Soft-RoCE loses the length of a list that is inline. */
 	if (wr->send_flags & IBV_SEND_INLINE && wr->num_sge == 1)
-		ibv_wr_set_inline_data(qp, pieces->addr, pieces->length);
+		ibv_wr_set_inline_data(qp, (void *)wr->sg_list->addr, wr->sg_list->length);
 	else if (wr->send_flags & IBV_SEND_INLINE)
 		ibv_wr_set_inline_data_list(qp, (size_t)wr->num_sge, pieces);
 	else
