@@ -46,7 +46,7 @@ void __wrap_die(const char *pattern, ...)
 }
 
 /* A refusal ends the real program, and frees nothing. */
-int __lsan_is_turned_off(void)
+__attribute__((visibility("default"))) int __lsan_is_turned_off(void)
 {
 	return has_refused;
 }
