@@ -8,7 +8,7 @@ if [ "$$" != 1 ]; then
 		cd "$(dirname "$0")/.."
 		. scripts/common.sh
 		need_packages libfabric-bin iproute2 jq time openmpi-bin libopenmpi-dev
-		build build
+		build build -DBUILD_TESTING=ON
 	)
 	isolate=(unshare --net --pid --fork --kill-child --mount-proc)
 	[ "$(id -u)" = 0 ] || isolate+=(--map-root-user)

@@ -137,7 +137,8 @@
 #define FIELDS_answer(F, s) \
 	F(s, kind, NUMBER) F(s, library, VERSION) F(s, change, TEXT) F(s, providers, TEXT)
 
-#define FIELDS_overlap(F, s) F(s, object, OBJECT) F(s, thread, NUMBER) F(s, threading, THREADING)
+#define FIELDS_overlap(F, s) \
+	F(s, object, OBJECT) F(s, other_thread, NUMBER) F(s, threading, THREADING)
 
 /* The shapes of verbs. One that starts with another's fields can be read as that one. */
 #define FIELDS_device(F, s) \

@@ -27,6 +27,8 @@ test_thread_violation() {
 	record 0 -- misuse threads_at_once tcp
 	check 0
 	expect 'kinds("warning") == ["thread-violation"] and (.findings[0] | says("FI_THREAD_DOMAIN forbids"))'
+	fabtape dump tapes --call overlap --json | jq -s . >report.json
+	expect 'length > 0 and all(.other_thread > 0 and .other_thread != .thread)'
 	silent threads_in_turn tcp
 	silent safe_threads tcp
 }

@@ -48,10 +48,10 @@ static void on_record(void *self, struct model *model, const struct record *reco
 			  phrase("thread %u began a call on %s while thread %" PRIu64 " was in one",
 				 model->cursor->thread->id,
 				 object && object->kind == KIND_ENDPOINT ? "an endpoint" : "a CQ",
-				 overlap->thread)
+				 overlap->other_thread)
 				  .text)
 			.text);
-	tell_other_thread(inquiry, model, finding, overlap->thread);
+	tell_other_thread(inquiry, model, finding, overlap->other_thread);
 	finding->advice = phrase("Put a lock around those calls, or ask for FI_THREAD_SAFE.");
 }
 

@@ -35,7 +35,7 @@ SIDE_PATH struct guard *guard_mark(struct thread *thread, struct caller caller,
 		overlaps++;
 		record->head.site = site;
 		record->object = object->id;
-		record->thread = other;
+		record->other_thread = other;
 		record->threading = object->heritage.threading;
 		thread_commit(thread, &record->head);
 	}
