@@ -136,6 +136,7 @@ int64_t audit_due(void)
 
 void audit_next(void)
 {
+	worker_passed(next_audit);
 	inspect_write(plan_array(worker.plan, audits, struct expectation) + next_audit++,
 		      PURPOSE_AUDIT);
 }

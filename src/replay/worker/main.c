@@ -15,6 +15,8 @@
 #define MAX_ARENA (UINT64_C(16) << 30)
 #define LAST_WRITES_LAND (5 * MILLISECOND)
 
+enum { ITEMS_PER_RELEASE = 1 << 16 };
+
 struct worker worker;
 
 static _Thread_local bool unlocked;
@@ -85,6 +87,12 @@ void worker_obey_halt(void)
 {
 	if (worker.board.head->halted)
 		leave(false, worker.error_completions > worker.plan->error_completions);
+}
+
+void worker_passed(uint64_t item)
+{
+	if (item % ITEMS_PER_RELEASE == ITEMS_PER_RELEASE - 1)
+		madvise((void *)worker.plan, worker.plan->size, MADV_DONTNEED);
 }
 
 void worker_published(void)

@@ -1,10 +1,7 @@
 /* Steps through one thread's records. */
 #include "replay/worker/pacing.h"
 
-#include <sys/mman.h>
 #include <sys/param.h>
-
-enum { RECORDS_PER_RELEASE = 1 << 16 };
 
 const struct note *script_note(struct player *player)
 {
@@ -113,9 +110,7 @@ static void take_step(struct player *player, const struct record *record)
 void script_play(struct player *player)
 {
 	for (const struct record *record; (record = cursor_next(&player->cursor));) {
-		/* What has been read of the plan need not stay in memory. */
-		if (player->cursor.position % RECORDS_PER_RELEASE == RECORDS_PER_RELEASE - 1)
-			madvise((void *)worker.plan, worker.plan->size, MADV_DONTNEED);
+		worker_passed(player->cursor.position);
 		take_step(player, record);
 		details_follow(&player->details, record);
 	}

@@ -87,6 +87,9 @@ void worker_require(const struct record *record, int64_t result);
 /* For backend_retry: untouched memory as large as all that the program wanted registered. */
 struct iovec worker_reserve(struct player *player, const struct region_record *record);
 void worker_obey_halt(void);
+/* For each record and audit, by its number: what has been read of the plan need not stay in memory.
+ */
+void worker_passed(uint64_t item);
 void worker_published(void);
 void provider_enter(void);
 void provider_leave(void);
