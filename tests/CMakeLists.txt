@@ -88,7 +88,7 @@ foreach(script IN LISTS scripts)
   if(group MATCHES "^verbs/")
     add_test(NAME ${group} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run_guest.sh ${PROJECT_BINARY_DIR}
                                    ${CMAKE_CURRENT_SOURCE_DIR}/${script})
-    set_tests_properties(${group} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 PROCESSORS 2)
+    set_tests_properties(${group} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
     continue()
   endif()
   foreach(line IN LISTS lines)
