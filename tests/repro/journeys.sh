@@ -22,6 +22,12 @@ test_two_senders() {
 	build_reproducer tapes
 	fails_with 'wrong bytes of 1048576'
 	on_2 0
+	# On a busy machine a short pause can pass without a poll. The first sender must still lie idle.
+	sed -E '/meet\(500,/,/finish\(/ { /meet\(500,/! s/meet\(.*\)/meet(0, 0)/; /habit =/d }
+		/POST\(fi_tsend\(ep\[1\]/ a meet(0, 0);
+		/meet\(500, Q/ a meet(0, 0);' bug.c >hurried.c
+	cc hurried.c -lfabric -o bug
+	fails_with 'wrong bytes of 1048576'
 }
 
 test_lost_send() {
