@@ -1,8 +1,9 @@
 # shellcheck shell=bash
 # What the tests share. A recording goes to ./tapes, and the last report to ./report.json.
 
+# The reason goes to a file, since a test may have redirected both outputs.
 fail() {
-	echo "FAILED: $*" >&2
+	echo "FAILED: $*" >>"$FAILURES"
 	exit 1
 }
 

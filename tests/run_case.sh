@@ -19,7 +19,8 @@ build=$(realpath "$1")
 script=$(realpath "$2")
 tests=$(dirname "$(realpath "$0")")
 scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+FAILURES=$scratch/failures
+trap '[ ! -e "$FAILURES" ] || cat "$FAILURES" >&2; rm -rf "$scratch"' EXIT
 cd "$scratch"
 ip link set lo up
 mount -t tmpfs tmpfs /dev/shm
@@ -37,4 +38,5 @@ export LSAN_OPTIONS=suppressions=$tests/leaks.supp:print_suppressions=0
 
 # shellcheck disable=SC1090
 . "$script"
-"$3"
+# In a subshell, so that the trap does not inherit a redirection from a failing test.
+("$3")
