@@ -70,6 +70,11 @@ foreach(tool damage forge shift_clock to_infiniband)
   target_link_libraries(${tool} PRIVATE fabtape_tapeset)
 endforeach()
 
+add_executable(add_facts excerpt/add_facts.c)
+target_link_libraries(add_facts PRIVATE fabtape_supervise fabtape_tapeset)
+add_executable(names programs/names.c)
+target_link_libraries(names PRIVATE PkgConfig::FABRIC)
+
 # Each function test_NAME in a script is a test. With _on_both at its end it runs on each libfabric.
 # With _optimised it is too slow for a sanitizer, or does what those forbid.
 function(add_script_test script name label library)

@@ -7,6 +7,7 @@
 #include "cli/output.h"
 #include "cli/summary.h"
 #include "cli/tapes.h"
+#include "excerpt/disguise.h"
 #include "format/archive.h"
 
 enum {
@@ -262,9 +263,10 @@ int bundle_command(int count, char **arguments)
 
 	read_options(&bundler, count, arguments);
 	open_tapes(count, arguments, &set);
-	check_run(&(struct check_request){.set = &set, .guest = {&observer, &bundler}}, &report);
 	if (bundler.anonymize)
 		aliases_start(bundler.options.aliases = &aliases, &set);
+	check_disguised(&(struct check_request){.set = &set, .guest = {&observer, &bundler}},
+			bundler.options.aliases, &report);
 
 	struct finding *finding = choose_finding(&report, bundler.kind);
 	size_t window =

@@ -11,8 +11,9 @@
 #include "cli/output.h"
 #include "cli/tapes.h"
 #include "format/names.h"
+#include "format/settings.h"
 
-enum { SHOWN_DIFFERENCES = 14, SHOWN_SIZES = 5, SHOWN_PAIRS = 8, MAX_COLUMN = 30 };
+enum { SHOWN_DIFFERENCES = 14, SHOWN_SIZES = 5, SHOWN_PAIRS = 8, SHOWN_NAMES = 4, MAX_COLUMN = 30 };
 #define NOTABLE_RATIO 1.5
 
 struct side_of_diff {
@@ -21,10 +22,30 @@ struct side_of_diff {
 	VECTOR(struct profile) runs;
 };
 
+/* People mail this output, and an older tape must compare with a newer one. */
+static void withhold_settings(struct tape *tape)
+{
+	size_t count = 0;
+
+	vector_each(setting, &tape->settings) {
+		const char *shown = setting_shown(setting->name, setting->value);
+		struct setting recorded = *setting;
+
+		if (shown)
+			tape->settings.items[count++] =
+				(struct setting){format("%s", recorded.name), format("%s", shown)};
+		free(recorded.name);
+		free(recorded.value);
+	}
+	tape->settings.count = count;
+}
+
 static void load(struct side_of_diff *side, char *path)
 {
 	open_more_tapes(path, &side->set);
 	warn_of_gaps(&side->set);
+	vector_each(tape, &side->set.tapes)
+		withhold_settings(*tape);
 	check_run(&(struct check_request){.set = &side->set}, &side->report);
 	vector_reserve(&side->runs, side->report.run_count);
 	for (; side->runs.count < side->report.run_count; side->runs.count++)
@@ -63,6 +84,20 @@ static json_t *differences(const struct profile *a, const struct profile *b)
 		vector_each(trait, &b->traits)
 			if (trait->topic == topic && !profile_value(a, trait->name))
 				add_difference(list, trait, NULL, trait->value);
+	}
+	return list;
+}
+
+/* The variables that both sides set, to values that may or may not differ. */
+static json_t *not_compared(const struct profile *a, const struct profile *b)
+{
+	json_t *list = json_array();
+
+	vector_each(trait, &a->traits) {
+		const char *other = profile_value(b, trait->name);
+
+		if (other && setting_is_withheld(other) && setting_is_withheld(trait->value))
+			json_array_append_new(list, json_string(trait->name));
 	}
 	return list;
 }
@@ -112,10 +147,11 @@ static json_t *compare(struct side_of_diff sides[2], size_t run_a, size_t run_b)
 		     both[leading]->tape->process->rank);
 	both[!leading] = &follower;
 
-	json_t *pair = json_pack("{ss sI sI so so}", "command", both[0]->tape->command, "run_a",
+	json_t *pair = json_pack("{ss sI sI so so so}", "command", both[0]->tape->command, "run_a",
 				 (json_int_t)run_a + 1, "run_b", (json_int_t)run_b + 1,
 				 "first_differing_call", first_differing_call(both[0], both[1]),
-				 "differences", differences(both[0], both[1]));
+				 "differences", differences(both[0], both[1]), "not_compared",
+				 not_compared(both[0], both[1]));
 
 	profile_free(&follower);
 	return pair;
@@ -186,6 +222,11 @@ static const char *text_in(const json_t *object, const char *key)
 	return text ? text : "-";
 }
 
+static const char *value_in(const json_t *difference, const char *side)
+{
+	return *text_in(difference, side) ? text_in(difference, side) : "(empty)";
+}
+
 static double number_in(const json_t *object, const char *key)
 {
 	return json_number_value(json_object_get(object, key));
@@ -239,7 +280,7 @@ static size_t print_pairs(const json_t *pairs, bool all)
 					   .text);
 		json_array_foreach(json_object_get(pair, "differences"), j, one)
 			count_line(lines, phrase("%-*s %-*s %s", MAX_COLUMN, text_in(one, "name"),
-						 MAX_COLUMN, text_in(one, "a"), text_in(one, "b"))
+						 MAX_COLUMN, value_in(one, "a"), value_in(one, "b"))
 						  .text);
 	}
 
@@ -252,6 +293,26 @@ static size_t print_pairs(const json_t *pairs, bool all)
 	print_counted(lines, all ? SIZE_MAX : SHOWN_DIFFERENCES - shown_calls,
 		      json_array_size(pairs));
 	return count;
+}
+
+static void print_not_compared(const json_t *pairs, bool all)
+{
+	json_t *names = json_object(), *pair, *one;
+	const char *name;
+	size_t i, j, count = 0;
+
+	json_array_foreach(pairs, i, pair)
+		json_array_foreach(json_object_get(pair, "not_compared"), j, one)
+			json_object_set(names, json_string_value(one), one);
+	json_object_foreach(names, name, one)
+		if (count++ < SHOWN_NAMES || all)
+			printf("%s %s",
+			       count > 1 ? "," : "Set in both, to values that are not kept:", name);
+	if (count > SHOWN_NAMES && !all)
+		printf(" and %zu more", count - SHOWN_NAMES);
+	if (count)
+		puts(".");
+	json_decref(names);
 }
 
 static void print_text(const json_t *result, bool all)
@@ -268,6 +329,7 @@ static void print_text(const json_t *result, bool all)
 		       only_b);
 	if (!print_pairs(pairs, all) && json_array_size(pairs))
 		puts("The set-ups do not differ.");
+	print_not_compared(pairs, all);
 	json_array_foreach(json_object_get(result, "bandwidth"), i, row)
 	{
 		double a = number_in(row, "a"), b = number_in(row, "b");

@@ -2,6 +2,7 @@
 
 #include "cli/bandwidth.h"
 #include "cli/screen.h"
+#include "format/settings.h"
 #include "replay/platform.h"
 #include <inttypes.h>
 
@@ -52,15 +53,16 @@ void print_contents(FILE *out, const struct summary *summary)
 	print_omissions(out, summary);
 	if (summary->options->aliases)
 		fputs("Private: the names of functions and source files, variables that tune the "
-		      "fabric, tags and pointers. Hosts, users, paths, addresses and checksums are "
-		      "replaced, and arguments left out.\n",
+		      "fabric, tags, CQ data, keys and pointers. Hosts, users, paths, addresses "
+		      "and "
+		      "checksums are replaced, and arguments left out.\n",
 		      out);
 	else
 		fprintf(out,
 			"Private: host names (%s), network addresses, the command line, the names "
-			"of functions and source files, variables that tune the fabric, and "
-			"checksums, which give away a short or guessable payload. --anonymize "
-			"replaces most of that.\n",
+			"of functions and source files, variables that tune the fabric, tags, CQ "
+			"data, keys, pointers, and checksums, which give away a short or guessable "
+			"payload. --anonymize replaces most of that.\n",
 			say_hosts(&summary->excerpt->set).text);
 	fputs(!summary->has_payloads ? "Payload bytes: none.\n"
 	      : summary->options->with_payloads
@@ -74,20 +76,27 @@ static void print_run(FILE *out, const struct summary *summary)
 	const struct tapeset *set = &summary->excerpt->set;
 	const struct tape *tape = set->tapes.items[0];
 	struct platform platform = platform_of(summary->survey->set);
-	struct phrase settings = {{0}};
+	struct phrase settings = {{0}}, withheld = {{0}};
 
-	vector_each(setting, &tape->settings)
-		if (!strncmp(setting->name, "FI_", strlen("FI_")))
+	vector_each(setting, &tape->settings) {
+		if (strncmp(setting->name, "FI_", strlen("FI_")) != 0)
+			continue;
+		if (setting_is_withheld(setting->value))
+			phrase_add(&withheld, " %s", setting->name);
+		else
 			phrase_add(&settings, " %s=%s", setting->name, setting->value);
+	}
 	fprintf(out, "Program:  %s\n", tape->command);
 	fprintf(out, "Platform: %s\n",
 		platform.provider.text[0] ? platform_name(&platform).text
 					  : "no provider was opened");
 	if (settings.text[0])
 		fprintf(out, "Settings:%s\n", settings.text);
+	if (withheld.text[0])
+		fprintf(out, "Set, to values that are not kept:%s\n", withheld.text);
 }
 
-/* The report is of the whole tapes, which have the real names. */
+/* The report is of the whole tapes, whose records have the real names. */
 static void print_findings(FILE *out, const struct summary *summary)
 {
 	const struct survey *survey = summary->survey;
@@ -100,8 +109,9 @@ static void print_findings(FILE *out, const struct summary *summary)
 		print_sizes(memory, &survey->report->traffic);
 	fclose(memory);
 
-	char *scrubbed =
-		summary->options->aliases ? alias_text(summary->options->aliases, text) : NULL;
+	char *scrubbed = summary->options->aliases
+				 ? alias_text(summary->options->aliases, text, STYLE_PROSE)
+				 : NULL;
 
 	fputs(scrubbed ? scrubbed : text, out);
 	free(scrubbed);

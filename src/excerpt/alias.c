@@ -1,22 +1,20 @@
 #include "excerpt/alias.h"
 
-#include <arpa/inet.h>
-#include <ctype.h>
 #include <inttypes.h>
+#include <netinet/in.h>
 #include <pwd.h>
-#include <stdio.h>
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "excerpt/alias_parts.h"
 #include "format/names.h"
+#include "format/settings.h"
+#include "format/stream.h"
 #include "format/sums.h"
 
-#define SEPARATORS " \t\n,;=\"'()[]@"
+enum { MAX_ZEROS = 1 << 20 };
 
-enum { MAX_ZEROS = 1 << 20, V4_IN_V6 = 12 };
-
-static uint64_t number_of(struct aliases *aliases, enum alias_kind kind, const void *bytes,
-			  size_t size)
+uint64_t alias_number(struct aliases *aliases, enum alias_kind kind, const void *bytes, size_t size)
 {
 	struct map *numbers = &aliases->numbers[kind];
 	uint64_t key = hash_bytes(bytes, size);
@@ -26,221 +24,131 @@ static uint64_t number_of(struct aliases *aliases, enum alias_kind kind, const v
 	return (uintptr_t)map_get(numbers, key);
 }
 
-static int by_length(const void *a, const void *b)
+static struct phrase numbered(struct aliases *aliases, const char *word, enum alias_kind kind,
+			      const char *text, size_t length)
 {
-	return ORDER(strlen(((const struct private_word *)b)->text),
-		     strlen(((const struct private_word *)a)->text));
+	return phrase("%s%" PRIu64, word, alias_number(aliases, kind, text, length));
 }
 
-static void add_word(struct aliases *aliases, enum alias_kind kind, const char *text, size_t length,
-		     uint64_t number)
+static struct phrase in_style(struct aliases *aliases, const char *text, enum text_style style)
 {
-	vector_each(word, &aliases->words)
-		if (strlen(word->text) == length && !strncmp(word->text, text, length))
-			return;
-	if (length)
-		vector_push(&aliases->words,
-			    (struct private_word){text_copy(text, length), kind,
-						  number ? number
-							 : number_of(aliases, kind, text, length)});
-}
+	char *replaced = alias_text(aliases, text, style);
+	struct phrase result = phrase("%s", replaced);
 
-static void add_host(struct aliases *aliases, const char *name)
-{
-	size_t first_label = strcspn(name, ".");
-	uint64_t number = number_of(aliases, ALIAS_HOST, name, first_label);
-
-	add_word(aliases, ALIAS_HOST, name, strlen(name), number);
-	if (!isdigit((unsigned char)*name))
-		add_word(aliases, ALIAS_HOST, name, first_label, number);
-}
-
-static void add_users_in(struct aliases *aliases, const char *text)
-{
-	static const char *const homes[] = {"/home/", "/users/", "/u/"};
-
-	for (size_t i = 0; i < countof(homes); i++) {
-		const char *home = strcasestr(text, homes[i]);
-
-		if (home)
-			add_word(aliases, ALIAS_USER, home + strlen(homes[i]),
-				 strcspn(home + strlen(homes[i]), "/:" SEPARATORS), 0);
-	}
-}
-
-void aliases_start(struct aliases *aliases, const struct tapeset *set)
-{
-	const struct passwd *user = getpwuid(getuid());
-
-	*aliases = (struct aliases){0};
-	if (user && user->pw_uid)
-		add_word(aliases, ALIAS_USER, user->pw_name, strlen(user->pw_name), 0);
-	vector_each(tape, &set->tapes) {
-		add_host(aliases, (*tape)->host);
-		add_users_in(aliases, (*tape)->command);
-		vector_each(setting, &(*tape)->settings)
-			add_users_in(aliases, setting->value);
-		map_each(slot, &(*tape)->modules)
-			add_users_in(aliases,
-				     name_text(slot->value, as_module(slot->value)->path).text);
-	}
-	vector_sort(&aliases->words, by_length);
-}
-
-/* The checker knows loopback and wildcard addresses, and they give nothing away. */
-static void replace_v4(struct aliases *aliases, unsigned char *address)
-{
-	uint32_t value;
-
-	memcpy(&value, address, sizeof(value));
-	if (value && address[0] != IN_LOOPBACKNET)
-		value = htonl(10U << 24 |
-			      (uint32_t)number_of(aliases, ALIAS_ADDRESS, address, sizeof(value)));
-	memcpy(address, &value, sizeof(value));
-}
-
-static void replace_v6(struct aliases *aliases, unsigned char *bytes)
-{
-	struct in6_addr address;
-
-	memcpy(&address, bytes, sizeof(address));
-	if (IN6_IS_ADDR_V4MAPPED(&address)) {
-		replace_v4(aliases, bytes + V4_IN_V6);
-	} else if (address.s6_addr32[1] || address.s6_addr32[2] ||
-		   (address.s6_addr32[0] ? address.s6_addr32[3] || !IN6_IS_ADDR_LINKLOCAL(&address)
-					 : ntohl(address.s6_addr32[3]) > 1)) {
-		uint32_t number =
-			(uint32_t)number_of(aliases, ALIAS_ADDRESS, bytes, sizeof(address));
-		uint32_t words[] = {
-			htonl(IN6_IS_ADDR_LINKLOCAL(&address) ? 0xfe800000 : 0xfd000000), 0, 0,
-			htonl(number)};
-
-		memcpy(bytes, words, sizeof(words));
-	}
-}
-
-/* Returns the length of the numeric address that the text starts with, or zero. */
-static size_t put_address(struct aliases *aliases, FILE *out, const char *text)
-{
-	size_t v6 = strspn(text, "0123456789abcdefABCDEF:."), v4 = strspn(text, "0123456789.");
-	unsigned char address[sizeof(struct in6_addr)];
-	char shown[INET6_ADDRSTRLEN];
-
-	while (v6 &&
-	       (text[v6 - 1] == '.' || (v6 > 2 && text[v6 - 1] == ':' && text[v6 - 2] != ':')))
-		v6--;
-	v4 -= v4 && text[v4 - 1] == '.';
-	if (v6 > 2 && !isalnum((unsigned char)text[v6]) &&
-	    inet_pton(AF_INET6, phrase("%.*s", (int)v6, text).text, address) == 1) {
-		replace_v6(aliases, address);
-		fputs(inet_ntop(AF_INET6, address, shown, sizeof(shown)), out);
-		return v6;
-	}
-	if (!v4 || inet_pton(AF_INET, phrase("%.*s", (int)v4, text).text, address) != 1)
-		return 0;
-	replace_v4(aliases, address);
-	fputs(inet_ntop(AF_INET, address, shown, sizeof(shown)), out);
-	return v4;
-}
-
-static size_t put_path(struct aliases *aliases, FILE *out, const char *text)
-{
-	size_t length = strcspn(text, ":" SEPARATORS);
-	const char *slash = memchr(text, '/', length);
-
-	/* One slash within a word is a unit or a prefix length, as in MB/s. */
-	if (!slash || length < 2 ||
-	    (isalnum((unsigned char)*text) && memrchr(text, '/', length) == slash))
-		return 0;
-	fprintf(out, "/path%" PRIu64, number_of(aliases, ALIAS_PATH, text, length));
-	return length;
-}
-
-static size_t put_word(struct aliases *aliases, FILE *out, const char *text)
-{
-	vector_each(word, &aliases->words) {
-		size_t length = strlen(word->text);
-
-		if (!strncasecmp(text, word->text, length) &&
-		    !isalnum((unsigned char)text[length])) {
-			fprintf(out, "%s%" PRIu64, word->kind == ALIAS_HOST ? "host" : "user",
-				word->number);
-			return length;
-		}
-	}
-	return 0;
-}
-
-char *alias_text(struct aliases *aliases, const char *text)
-{
-	char *result = NULL;
-	size_t size;
-	FILE *out = open_memstream(&result, &size);
-
-	for (const char *at = text; *at;) {
-		unsigned char before = at > text ? (unsigned char)at[-1] : ' ';
-		size_t length = isalnum(before) ? 0 : put_address(aliases, out, at);
-
-		if (!length && strchr(":" SEPARATORS, before) && strncmp(at, "//", 2) != 0)
-			length = put_path(aliases, out, at);
-		if (!length && !isalnum(before))
-			length = put_word(aliases, out, at);
-		if (!length)
-			fputc(at[length++], out);
-		at += length;
-	}
-	fclose(out);
+	free(replaced);
 	return result;
+}
+
+static struct phrase as_it_is(struct aliases *aliases, const char *text)
+{
+	(void)aliases;
+	return phrase("%s", text);
+}
+
+static struct phrase alias_prose(struct aliases *aliases, const char *text)
+{
+	return in_style(aliases, text, STYLE_PROSE);
+}
+
+static struct phrase alias_boot(struct aliases *aliases, const char *boot)
+{
+	return numbered(aliases, "boot", ALIAS_OTHER, boot, strlen(boot));
+}
+
+struct phrase alias_host(struct aliases *aliases, const char *host)
+{
+	return numbered(aliases, "host", ALIAS_HOST, host, strlen(host));
+}
+
+struct phrase alias_path(struct aliases *aliases, const char *path, size_t length)
+{
+	return numbered(aliases, "/path", ALIAS_PATH, path, length);
+}
+
+/* Arguments can be anything, and a first word may be the start of a path with a space in it. */
+struct phrase alias_command(struct aliases *aliases, const char *command)
+{
+	size_t length = strcspn(command, " ");
+
+	if (!map_get(&aliases->programs, hash_bytes(command, length)))
+		return alias_path(aliases, command, length);
+	return in_style(aliases, phrase("%.*s", (int)length, command).text, STYLE_NAME);
+}
+
+/* A path in it may have spaces, and runs up to the error. */
+struct phrase alias_trouble(struct aliases *aliases, const char *trouble)
+{
+	const char *error = strrchr(trouble, ':');
+	const char *end = error && error[1] == ' ' ? error : trouble + strlen(trouble);
+	const char *path = memchr(trouble, '/', (size_t)(end - trouble));
+
+	if (!path)
+		return alias_prose(aliases, trouble);
+	while (path > trouble && path[-1] != ' ')
+		path--;
+	return alias_prose(aliases,
+			   phrase("%.*s%s%s", (int)(path - trouble), trouble,
+				  alias_path(aliases, path, (size_t)(end - path)).text, end)
+				   .text);
+}
+
+/* Whatever is no numeric address names a host, perhaps one that has no tape. */
+static struct phrase alias_node(struct aliases *aliases, const char *node)
+{
+	if (!strcmp(node, "localhost"))
+		return phrase("%s", node);
+	if (is_numeric_address(node))
+		return alias_prose(aliases, node);
+	return alias_known_host(aliases, node);
+}
+
+static struct phrase alias_service(struct aliases *aliases, const char *service)
+{
+	if (!service[strspn(service, "0123456789")])
+		return phrase("%s", service);
+	return numbered(aliases, "service", ALIAS_OTHER, service, strlen(service));
+}
+
+/* Any other text is taken as a name. */
+static const struct {
+	enum shape shape;
+	const char *field;
+	struct phrase (*replace)(struct aliases *aliases, const char *text);
+} text_fields[] = {
+	{SHAPE_process, "host", alias_host},	   {SHAPE_process, "boot", alias_boot},
+	{SHAPE_process, "command", alias_command}, {SHAPE_process, "recorder", as_it_is},
+	{SHAPE_process, "clock", as_it_is},	   {SHAPE_setting, "name", as_it_is},
+	{SHAPE_site, "text", alias_prose},	   {SHAPE_notice, "text", alias_trouble},
+	{SHAPE_info, "provider", as_it_is},	   {SHAPE_open, "provider", as_it_is},
+	{SHAPE_getinfo, "node", alias_node},	   {SHAPE_getinfo, "service", alias_service},
+	{SHAPE_sample, "counter", alias_prose},	   {SHAPE_answer, "change", alias_prose},
+	{SHAPE_answer, "providers", as_it_is},	   {SHAPE_device, "firmware", as_it_is},
+};
+
+/* The checker reads fabtape's own settings, and a provider's name is no host's. */
+static bool is_of_our_words(const struct record *setting)
+{
+	struct phrase name = name_text(setting, as_setting(setting)->name);
+
+	return !strncmp(name.text, "FABTAPE_", strlen("FABTAPE_")) ||
+	       strcasestr(name.text, "PROVIDER");
 }
 
 static struct phrase replace_text(struct aliases *aliases, const struct record *record,
 				  const char *field, const char *text)
 {
-	char *scrubbed = alias_text(aliases, text);
-	struct phrase result = phrase("%s", scrubbed);
-
-	free(scrubbed);
-	if (!strcmp(field, "provider") || (record->call == CALL_SETTING && !strcmp(field, "name")))
-		return phrase("%s", text);
-	if (!strcmp(field, "boot"))
-		return phrase("boot%" PRIu64, number_of(aliases, ALIAS_OTHER, text, strlen(text)));
-	/* Arguments can be anything. */
-	if (!strcmp(field, "command"))
-		return phrase("%.*s", (int)strcspn(result.text, " "), result.text);
-	if (!strcmp(field, "node") && !strcmp(result.text, text) && isalpha((unsigned char)*text) &&
-	    strcmp(text, "localhost") != 0)
-		return phrase("host%" PRIu64,
-			      number_of(aliases, ALIAS_HOST, text, strcspn(text, ".")));
-	return result;
-}
-
-static uint64_t attach_name(struct aliases *aliases, struct record *copy, struct bytes name)
-{
-	size_t length = strnlen((const char *)name.data, name.size);
-	const unsigned char *rest = memmem(name.data, length, "://", strlen("://"));
-	struct sockaddr_in6 socket = {0};
-
-	memcpy(&socket, name.data, MIN(name.size, sizeof(socket)));
-	if (socket.sin6_family == AF_INET && name.size >= sizeof(struct sockaddr_in)) {
-		replace_v4(aliases,
-			   (unsigned char *)&socket + offsetof(struct sockaddr_in, sin_addr));
-		return record_attach(copy, &socket, sizeof(struct sockaddr_in));
-	}
-	if (socket.sin6_family == AF_INET6 && name.size >= sizeof(socket)) {
-		replace_v6(aliases, socket.sin6_addr.s6_addr);
-		return record_attach(copy, &socket, sizeof(socket));
-	}
-
-	uint64_t number =
-		rest ? number_of(aliases, ALIAS_ADDRESS, rest, length - (size_t)(rest - name.data))
-		     : number_of(aliases, ALIAS_ADDRESS, name.data, name.size);
-
-	return record_attach_text(copy, phrase("alias://%" PRIu64, number).text);
+	for (size_t i = 0; i < countof(text_fields); i++)
+		if (text_fields[i].shape == call_table[record->call].shape &&
+		    !strcmp(text_fields[i].field, field))
+			return text_fields[i].replace(aliases, text);
+	return in_style(aliases, text,
+			record->call == CALL_SETTING && is_of_our_words(record) ? STYLE_PROSE
+										: STYLE_NAME);
 }
 
 static uint32_t replace_sum(struct aliases *aliases, uint32_t sum)
 {
-	return (uint32_t)number_of(aliases, ALIAS_SUM, &sum, sizeof(sum)) + SUM_FIRST;
+	return (uint32_t)alias_number(aliases, ALIAS_SUM, &sum, sizeof(sum)) + SUM_FIRST;
 }
 
 static uint32_t message_zeros(uint64_t len)
@@ -305,11 +213,11 @@ static uint64_t replace_field(struct aliases *aliases, const struct record *reco
 							     name_text(record, word).text)
 							.text);
 	if (field->role == ROLE_NAME)
-		return attach_name(aliases, copy, bytes);
+		return alias_attach_name(aliases, copy, bytes);
 	word = record_attach(copy, bytes.data, bytes.size);
 	for (size_t at = 0; field->role == ROLE_GIDS && at + sizeof(struct in6_addr) <= bytes.size;
 	     at += sizeof(struct in6_addr))
-		replace_v6(aliases, (unsigned char *)record_space(copy, word) + at);
+		alias_v6(aliases, (unsigned char *)record_space(copy, word) + at);
 	if (field->role == ROLE_SUMS)
 		replace_blocks(aliases, extent_of(record), record_space(copy, word),
 			       bytes.size / sizeof(uint32_t));
@@ -330,11 +238,90 @@ struct record *alias_record(struct aliases *aliases, const struct record *record
 	return &copy->head;
 }
 
+/* Findings quote such fields, and so do the answers after a failed set-up. */
+static void learn_field(struct aliases *aliases, const struct record *record, unsigned place)
+{
+	const struct field_info *field = shape_field(call_shape(record->call), place);
+	uint64_t word = record_words(record)[place];
+	union record_buffer copy;
+
+	record_start(&copy, record->call, 0);
+	copy.words[place] = replace_field(aliases, record, field, word, &copy.head);
+
+	struct phrase real = name_field(record, place), shown = name_field(&copy.head, place);
+
+	if (!strcmp(real.text, shown.text))
+		return;
+	alias_add_phrase(aliases, phrase("%s=%s", field->name, real.text).text,
+			 phrase("%s=%s", field->name, shown.text).text);
+	if (field->role == ROLE_TEXT && !is_plain_word(real.text))
+		alias_add_phrase(aliases, real.text, shown.text);
+}
+
+static void learn_record(struct aliases *aliases, const struct record *record)
+{
+	enum shape shape = call_table[record->call].shape;
+
+	if (shape != SHAPE_getinfo && shape != SHAPE_info && shape != SHAPE_device)
+		return;
+	for (unsigned place = HEAD_WORDS; place < call_shape(record->call)->words; place++) {
+		enum role role = shape_field(call_shape(record->call), place)->role;
+
+		if ((role == ROLE_TEXT || role == ROLE_NAME) && record_words(record)[place])
+			learn_field(aliases, record, place);
+	}
+}
+
+static void learn_records(struct aliases *aliases, struct tape *tape)
+{
+	vector_each(thread, &tape->threads) {
+		struct cursor cursor;
+
+		cursor_start(&cursor, tape, thread);
+		for (const struct record *record; (record = cursor_next(&cursor));)
+			learn_record(aliases, record);
+		cursor_free(&cursor);
+	}
+}
+
+static void learn_facts(struct aliases *aliases, const struct tape *tape)
+{
+	const char *filter = tape_setting(tape, "FI_PROVIDER");
+
+	alias_add_host(aliases, tape->host);
+	alias_add_users_in(aliases, tape->command);
+	vector_each(setting, &tape->settings)
+		alias_add_users_in(aliases, setting->value);
+	map_each(slot, &tape->modules) {
+		struct phrase path = name_text(slot->value, as_module(slot->value)->path);
+		const char *file = basename(path.text);
+
+		alias_add_users_in(aliases, path.text);
+		map_put(&aliases->programs, hash_bytes(file, strlen(file)), aliases);
+	}
+	/* The one variable that findings quote. */
+	if (filter && setting_shown("FI_PROVIDER", filter) != filter)
+		alias_add_phrase(aliases, phrase("FI_PROVIDER=%s", filter).text,
+				 "FI_PROVIDER=" SETTING_WITHHELD);
+}
+
+void aliases_start(struct aliases *aliases, const struct tapeset *set)
+{
+	const struct passwd *user = getpwuid(getuid());
+
+	*aliases = (struct aliases){0};
+	if (user && user->pw_uid)
+		alias_add_user(aliases, user->pw_name, strlen(user->pw_name));
+	vector_each(tape, &set->tapes)
+		learn_facts(aliases, *tape);
+	vector_each(tape, &set->tapes)
+		learn_records(aliases, *tape);
+}
+
 void aliases_free(struct aliases *aliases)
 {
 	for (enum alias_kind kind = 0; kind < ALIAS_KINDS; kind++)
 		map_free(&aliases->numbers[kind], NULL);
-	vector_each(word, &aliases->words)
-		free(word->text);
-	vector_free(&aliases->words);
+	map_free(&aliases->words, free);
+	map_free(&aliases->programs, NULL);
 }

@@ -3,6 +3,7 @@
 
 #include "excerpt/reel.h"
 #include "format/names.h"
+#include "format/settings.h"
 
 /* A chunk's clock sample of zero means none. */
 #define FIRST_TICK (1000 * SECOND)
@@ -82,8 +83,12 @@ static void add_settings(struct reel *reel, struct record_list *list)
 	const struct tape *tape = reel->tape;
 	struct phrase kinds = phrase("none");
 
-	vector_each(setting, &tape->settings)
-		add_setting(reel, list, setting->name, setting->value);
+	vector_each(setting, &tape->settings) {
+		const char *shown = setting_shown(setting->name, setting->value);
+
+		if (shown)
+			add_setting(reel, list, setting->name, shown);
+	}
 	if (reel->options->recording && tape_setting(naming_tape(reel), SETTING_KINDS))
 		add_setting(reel, list, SETTING_KINDS,
 			    tape_setting(naming_tape(reel), SETTING_KINDS));

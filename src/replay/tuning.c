@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "format/settings.h"
 
 /* A tape must not make a replay load a library, write a file or contact an address. */
 static const char *const unsafe_words[] = {"PATH",   "HOOK", "PROVIDER", "IFACE", "ADDR",  "PORT",
@@ -12,13 +13,12 @@ static const char *const unsafe_words[] = {"PATH",   "HOOK", "PROVIDER", "IFACE"
 
 bool is_safe_tuning(const struct setting *setting)
 {
-	if (strncmp(setting->name, "FI_", strlen("FI_")) != 0)
+	if (strncmp(setting->name, "FI_", strlen("FI_")) != 0 ||
+	    setting_keeping(setting->name, strlen(setting->name), setting->value,
+			    strlen(setting->value)) != KEEP_VALUE)
 		return false;
 	for (size_t i = 0; i < countof(unsafe_words); i++)
 		if (strcasestr(setting->name, unsafe_words[i]))
-			return false;
-	for (const char *at = setting->name; *at; at++)
-		if (!isalnum((unsigned char)*at) && *at != '_')
 			return false;
 	for (const char *at = setting->value; *at; at++)
 		if (!isalnum((unsigned char)*at) && !strchr("_-", *at))

@@ -1,7 +1,7 @@
 #include "runtime/facts.h"
 
 #include "base/map.h"
-#include "base/memory.h"
+#include "format/settings.h"
 #include "runtime/clock.h"
 #include "runtime/recorder.h"
 #include "runtime/system.h"
@@ -9,65 +9,10 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
-#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
-
-/* Tapes go to strangers: only what tunes a fabric or describes a launch is kept. */
-static const char *const kept_prefixes[] = {
-	"FI_",
-	"GASNET_",
-	"OMPI_MCA_btl",
-	"OMPI_MCA_mtl",
-	"OMPI_MCA_osc",
-	"OMPI_MCA_pml",
-	"OMPI_COMM_WORLD_",
-	"MPIR_CVAR_",
-	"MPICH_OFI_",
-	"I_MPI_FABRICS=",
-	"I_MPI_OFI_",
-	"SHMEM_",
-	"PSM2_",
-	"PSM3_",
-	"RDMAV_",
-	"IBV_",
-	"PMI_SIZE=",
-	"SLURM_CPUS_",
-	"SLURM_JOB_CPUS_PER_NODE=",
-	"SLURM_JOB_ID=",
-	"SLURM_STEP_ID=",
-	"SLURM_NTASKS",
-	"SLURM_NNODES=",
-	"UCX_TLS=",
-	"UCX_NET_DEVICES=",
-	"SLURM_NETWORK=",
-	"FABTAPE_PAYLOAD=",
-	"FABTAPE_STACKS=",
-	"FABTAPE_RECHECK=",
-	"FABTAPE_LAST=",
-	"FABTAPE_REPLAYS=",
-};
-
-static const char *const secret_words[] = {"TOKEN", "SECRET", "PASSW", "CRED",
-					   "AUTH",  "_KEY",   "UUID",  "COOKIE"};
-
-static bool is_kept(const char *variable)
-{
-	size_t length = strcspn(variable, "=");
-
-	for (size_t i = 0; i < countof(secret_words); i++) {
-		const char *found = strcasestr(variable, secret_words[i]);
-
-		if (found && found < variable + length)
-			return false;
-	}
-	for (size_t i = 0; i < countof(kept_prefixes); i++)
-		if (!strncmp(variable, kept_prefixes[i], strlen(kept_prefixes[i])))
-			return variable[length] && length < TEXT_MAX;
-	return false;
-}
 
 uint64_t facts_identity(void)
 {
@@ -149,15 +94,23 @@ static size_t length_as_given(const char *variable, const char *value)
 
 static uint32_t describe_variable(void *room, const char *variable)
 {
-	struct setting_record *setting = record_start(room, CALL_SETTING, clock_ticks());
-	size_t length = strcspn(variable, "=");
-	const char *value = variable + length + 1;
-	size_t given = length_as_given(variable, value);
+	const char *equals = strchr(variable, '=');
 
-	if (*value && !given)
+	if (!equals)
 		return 0;
+
+	const char *value = equals + 1;
+	size_t length = (size_t)(equals - variable), given = length_as_given(variable, value);
+	enum keeping keeping = setting_keeping(variable, length, value, given);
+
+	if (keeping == KEEP_NOTHING || (*value && !given))
+		return 0;
+
+	struct setting_record *setting = record_start(room, CALL_SETTING, clock_ticks());
+
 	setting->name = record_attach(room, variable, length);
-	setting->value = record_attach(room, value, MIN(given, TEXT_MAX));
+	setting->value = keeping == KEEP_VALUE ? record_attach(room, value, given)
+					       : record_attach_text(room, SETTING_WITHHELD);
 	return setting->head.size;
 }
 
@@ -166,7 +119,7 @@ struct bytes facts_gather(void *room)
 	size_t used = describe_process(room);
 
 	for (char **variable = environ; variable && *variable; variable++)
-		if (is_kept(*variable) && used + RECORD_MAX_SIZE < CHUNK_INPUT_SIZE)
+		if (used + RECORD_MAX_SIZE < CHUNK_INPUT_SIZE)
 			used += describe_variable((char *)room + used, *variable);
 	return (struct bytes){room, used};
 }

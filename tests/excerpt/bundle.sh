@@ -82,15 +82,16 @@ test_private_matter() {
 	local marker=01080f161d242b32
 	mkdir -p home/alice
 	cp "$BUILD/tests/traffic" home/alice
-	ip address add 192.0.2.77/32 dev lo
 	unshare --uts sh -c "hostname zebra7.example.org; MY_SECRET=hunter2 SLURM_JWT=hunter2 FI_AUTH_TOKEN=hunter2 \
-		FI_NOTE='alice@zebra7 192.0.2.77 /scratch/plans' fabtape record -o tapes --fault corrupt:nth=5 \
-		-- '$PWD/home/alice/traffic' stream tcp" || true
+		fabtape record -o tapes --fault corrupt:nth=5 -- '$PWD/home/alice/traffic' stream tcp" || true
+	for tape in tapes/*.tape; do
+		add_facts "$tape" FI_TCP_IFACE=alice-zebra7
+	done
 	fabtape bundle tapes -o plain.tgz
 	fabtape bundle tapes -o anonymous.tgz --anonymize
 	{ all_in tapes && all_in plain.tgz; } >said.txt
 	! grep -aq "hunter2\|$marker" said.txt || fail "a secret or a payload is there"
-	for private in zebra7 alice 192.0.2.77 /scratch/plans; do
+	for private in zebra7 alice; do
 		grep -aq $private said.txt || fail "$private should be there without --anonymize"
 		! all_in anonymous.tgz | grep -a $private || fail "$private is in the anonymous bundle"
 	done
