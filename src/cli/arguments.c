@@ -14,14 +14,33 @@
 
 size_t chosen_run;
 
-int next_option(int count, char **arguments, const char *letters, const struct option *options)
+/* A lone dash is the standard output, and -1 is a number. */
+static bool is_like_an_option(const char *text)
+{
+	return text[0] == '-' && text[1] && text[1] != '.' && !isdigit((unsigned char)text[1]);
+}
+
+/* getopt takes whatever follows as the value, so a forgotten one would swallow the next option. */
+static int take_option(int count, char **arguments, const char *letters,
+		       const struct option *options)
 {
 	opterr = 0;
 
+	int option = getopt_long(count, arguments, letters, options, NULL);
+
+	if (optarg == arguments[optind - 1] && is_like_an_option(optarg))
+		die("%s: %s needs a value, and %s looks like an option", arguments[0],
+		    arguments[optind - 2], optarg);
+	return option;
+}
+
+int next_option(int count, char **arguments, const char *letters, const struct option *options)
+{
 	int option;
 
-	while ((option = getopt_long(count, arguments, letters, options, NULL)) == OPTION_RUN)
+	while ((option = take_option(count, arguments, letters, options)) == OPTION_RUN)
 		chosen_run = number_option("--run", optarg, 1, UINT32_MAX);
+
 	const char *last = arguments[optind - 1];
 
 	if (option == ':')
