@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fts.h>
 #include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
@@ -61,21 +60,6 @@ bool file_write(const char *path, const void *data, size_t size)
 	bool written = !size || fwrite(data, size, 1, file) == 1;
 
 	return !fclose(file) && written;
-}
-
-uint64_t file_size_within(const char *path)
-{
-	FTS *walk = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL, NULL);
-	uint64_t size = 0;
-
-	for (FTSENT *entry; walk && (entry = fts_read(walk));) {
-		size += entry->fts_info == FTS_F ? (uint64_t)entry->fts_statp->st_size : 0;
-		if (entry->fts_level == 2)
-			fts_set(walk, entry, FTS_SKIP);
-	}
-	if (walk)
-		fts_close(walk);
-	return size;
 }
 
 bool file_has_suffix(const char *path, const char *suffix)

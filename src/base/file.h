@@ -13,8 +13,6 @@ struct mapping {
 bool file_map(const char *path, struct mapping *mapping);
 void file_unmap(struct mapping *mapping);
 bool file_write(const char *path, const void *data, size_t size);
-/* Of a file, or of those in a folder and in its own folders. */
-uint64_t file_size_within(const char *path);
 bool file_has_suffix(const char *path, const char *suffix);
 
 /* Makes the folder and its parents, private to their owner. */

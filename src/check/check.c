@@ -108,6 +108,7 @@ void check_run(const struct check_request *request, struct report *report)
 	report->duration = traffic.start < traffic.end ? traffic.end - traffic.start : 0;
 	number_runs(&model, report);
 	report->uncertainty = uncertainty;
+	report->unread_files = tapeset_unread(request->set);
 	if (tape_setting(request->set->tapes.items[0], SETTING_EXCERPT))
 		report->excerpt_of =
 			phrase("%s", tape_setting(request->set->tapes.items[0], SETTING_EXCERPT));

@@ -77,6 +77,7 @@ struct report {
 	VECTOR(struct standing) standstill; /* by process, if there is a stall */
 	VECTOR(size_t) runs;		    /* by process, numbered from one in order of time */
 	size_t run_count;
+	size_t unread_files;
 	struct phrase excerpt_of; /* what the tapes were cut from, or empty */
 	struct traffic traffic;
 };

@@ -122,7 +122,14 @@ static void put_tally(struct screen *screen, const struct report *report)
 		put_line(screen, "",
 			 phrase("This is an excerpt of %s.", report->excerpt_of.text).text);
 	if (!report_has_errors(report))
-		put_line(screen, "", "No errors found.");
+		put_line(screen, "",
+			 report->unread_files
+				 ? phrase("Not everything was checked: %s could not be read in "
+					  "full. "
+					  "The rest shows no errors.",
+					  phrase_count(report->unread_files, "file", "files").text)
+					   .text
+				 : "No errors found.");
 }
 
 static int put_report(struct screen *screen, const struct report *report)

@@ -51,6 +51,12 @@ static void open_within_limits(char **paths, size_t count, struct tapeset *set)
 	memory_limit(allowed);
 	if (!tapeset_open(set, paths, count, &error))
 		die("%s", error.text);
+	vector_each(reason, &set->rejected)
+		complain("%s", *reason);
+	vector_each(folder, &set->left_out)
+		complain(
+			"%s is left out, since its tapes are not of the same run as those above it",
+			*folder);
 }
 
 void open_tapes(int count, char **arguments, struct tapeset *set)
@@ -70,8 +76,6 @@ void open_more_tapes(char *path, struct tapeset *set)
 
 void warn_of_gaps(const struct tapeset *set)
 {
-	vector_each(reason, &set->rejected)
-		complain("%s", *reason);
 	vector_each(tape, &set->tapes)
 		if (tape_gap(*tape))
 			complain("%s is incomplete: %s", (*tape)->path, tape_gap(*tape));

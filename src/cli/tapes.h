@@ -5,7 +5,7 @@
 #include "cli/arguments.h"
 #include "format/tapeset.h"
 
-/* Opens the arguments that are left, or exits. */
+/* Opens the arguments that are left, or exits. It names the files that it cannot read. */
 void open_tapes(int count, char **arguments, struct tapeset *set);
 void open_more_tapes(char *path, struct tapeset *set);
 /* For commands without findings: says on standard error what is missing from the tapes. */

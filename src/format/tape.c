@@ -484,6 +484,18 @@ const char *tape_setting(const struct tape *tape, const char *name)
 	return NULL;
 }
 
+bool tape_is_excerpt(const struct tape *tape)
+{
+	return !strcmp(tape->clock, "excerpt");
+}
+
+bool tape_is_of_replay(const struct tape *tape)
+{
+	const char *replayed = tape_setting(tape, "FABTAPE_REPLAYS");
+
+	return replayed && *replayed;
+}
+
 const struct answer_record *tape_answer(const struct tape *tape, enum answer_kind kind)
 {
 	vector_each(answer, &tape->answers)

@@ -97,6 +97,9 @@ int64_t tape_edge(const struct tape *tape);
 /* The time up to which nothing is missing. */
 int64_t tape_whole_until(const struct tape *tape);
 const char *tape_setting(const struct tape *tape, const char *name);
+/* Cut from others, by `bundle` or `shrink`. */
+bool tape_is_excerpt(const struct tape *tape);
+bool tape_is_of_replay(const struct tape *tape);
 /* The first of that kind, or NULL. */
 const struct answer_record *tape_answer(const struct tape *tape, enum answer_kind kind);
 /* Gives the memory of a chunk that has been read back to the system. */

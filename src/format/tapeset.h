@@ -8,12 +8,16 @@ struct tapeset {
 	VECTOR(struct tape *) tapes;
 	/* Why files that should have been tapes could not be read. */
 	VECTOR(char *) rejected;
+	/* Folders whose tapes are of another run, though one might think otherwise. */
+	VECTOR(char *) left_out;
 };
 
 /* Takes folders, tapes and archives. Fails, with one line, only when there is no tape to read. */
 bool tapeset_open(struct tapeset *set, char *const *paths, size_t count, struct phrase *error);
 /* The bytes in those files and folders. */
 uint64_t tapeset_size(char *const *paths, size_t count);
+/* The files that could not be read, or only in part. */
+size_t tapeset_unread(const struct tapeset *set);
 /* For a set that was put together by hand. */
 void tapeset_arrange(struct tapeset *set);
 void tapeset_close(struct tapeset *set);
