@@ -1,1 +1,2 @@
-add_library(fabtape_base STATIC file.c index.c map.c memory.c message.c program.c progress.c spool.c text.c)
+add_library(fabtape_base STATIC file.c index.c interrupt.c map.c memory.c message.c program.c progress.c
+                                spool.c text.c)

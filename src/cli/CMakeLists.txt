@@ -10,8 +10,8 @@ target_link_libraries(fabtape PRIVATE fabtape_arguments fabtape_options fabtape_
 set_target_properties(fabtape PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS fabtape RUNTIME DESTINATION bin)
 
-add_private_program(fabtape-tools bandwidth.c bundle.c check.c diff.c dump.c export.c output.c replay.c
-                    repro.c screen.c shrink.c stat.c summary.c tapes.c tools.c view.c)
+add_private_program(fabtape-tools bandwidth.c bundle.c check.c destination.c diff.c dump.c export.c output.c
+                    replay.c repro.c screen.c shrink.c stat.c summary.c tapes.c tools.c view.c)
 target_link_libraries(fabtape-tools PRIVATE fabtape_arguments fabtape_repro PkgConfig::JANSSON)
 
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME fabtape)

@@ -4,11 +4,12 @@
 #include "base/progress.h"
 #include "check/check.h"
 #include "cli/commands.h"
-#include "cli/output.h"
+#include "cli/destination.h"
 #include "cli/summary.h"
 #include "cli/tapes.h"
 #include "excerpt/disguise.h"
 #include "format/archive.h"
+#include "format/content.h"
 
 enum {
 	DEFAULT_SIZE = 100000,
@@ -50,11 +51,11 @@ static struct mapping pack(const struct excerpt *excerpt, const char *text)
 	size_t count = excerpt->set.tapes.count + 1;
 	struct member *members = allocate(count, sizeof(*members));
 
-	members[0] = (struct member){phrase("fabtape-bundle/summary.txt"),
+	members[0] = (struct member){phrase(BUNDLE_SUMMARY),
 				     {(const unsigned char *)text, strlen(text)}};
 	for (size_t i = 1; i < count; i++)
 		members[i] = (struct member){
-			phrase("fabtape-bundle/%s", excerpt->set.tapes.items[i - 1]->path),
+			phrase(BUNDLE_FOLDER "/%s", excerpt->set.tapes.items[i - 1]->path),
 			excerpt->set.tapes.items[i - 1]->file};
 
 	struct mapping bytes = archive_pack(members, count);
@@ -262,6 +263,7 @@ int bundle_command(int count, char **arguments)
 	struct report report;
 
 	read_options(&bundler, count, arguments);
+	guard_file(bundler.path, PRODUCT_BUNDLE, arguments + optind);
 	open_tapes(count, arguments, &set);
 	if (bundler.anonymize)
 		aliases_start(bundler.options.aliases = &aliases, &set);

@@ -5,6 +5,7 @@
 #include "check/check.h"
 #include "check/symbols.h"
 #include "cli/commands.h"
+#include "cli/destination.h"
 #include "cli/output.h"
 #include "cli/tapes.h"
 #include "format/names.h"
@@ -226,6 +227,7 @@ int export_command(int count, char **arguments)
 		die("export needs -o FILE.json or -o FILE.csv; see fabtape export --help");
 	if (kind && strcmp(kind, "csv") != 0 && strcmp(kind, "perfetto") != 0)
 		die("--format takes perfetto|csv, not '%s'", kind);
+	guard_file(path, PRODUCT_TEXT, arguments + optind);
 	open_tapes(count, arguments, &set);
 
 	bool csv = kind ? !strcmp(kind, "csv")

@@ -1,11 +1,6 @@
 #include "cli/output.h"
-#include "base/message.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 json_t *json_text(const char *text)
 {
@@ -97,41 +92,4 @@ void print_json(json_t *value, bool one_line)
 		   JSON_REAL_PRECISION(13) | (one_line ? JSON_COMPACT : JSON_INDENT(2)));
 	putchar('\n');
 	json_decref(value);
-}
-
-static char *unfinished;
-
-static void remove_unfinished(void)
-{
-	if (unfinished)
-		unlink(unfinished);
-}
-
-FILE *output_open(const char *path)
-{
-	struct stat status;
-	bool special = !lstat(path, &status) && !S_ISREG(status.st_mode);
-
-	if (!strcmp(path, "-"))
-		return stdout;
-	if (!special) {
-		unfinished = format("%s.XXXXXX", path);
-		atexit(remove_unfinished);
-	}
-
-	int descriptor = special ? open(path, O_WRONLY | O_TRUNC) : mkstemp(unfinished);
-	FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
-
-	if (!file)
-		die("cannot write %s: %s", path, strerror(errno));
-	return file;
-}
-
-void output_close(FILE *file, const char *path)
-{
-	if (ferror(file) || (file != stdout && fclose(file)) ||
-	    (unfinished && rename(unfinished, path)))
-		die("cannot write %s: %s", path, strerror(errno));
-	free(unfinished);
-	unfinished = NULL;
 }

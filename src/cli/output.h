@@ -7,10 +7,6 @@
 #include <jansson.h>
 
 json_t *report_to_json(const struct report *report);
-/* An output file that takes the place of an older one only when it is complete. They exit on
- * failure. */
-FILE *output_open(const char *path);
-void output_close(FILE *file, const char *path);
 /* Prints the value and lets go of it. */
 void print_json(json_t *value, bool one_line);
 /* For text that may not be valid UTF-8. */

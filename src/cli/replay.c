@@ -3,6 +3,7 @@
 #include "base/message.h"
 #include "cli/bandwidth.h"
 #include "cli/commands.h"
+#include "cli/destination.h"
 #include "cli/output.h"
 #include "cli/parts.h"
 #include "cli/screen.h"
@@ -276,22 +277,26 @@ int replay_command(int count, char **arguments)
 	struct phrase ignored;
 
 	meeting_find_place(&request.meeting);
+
+	char *fresh = default_output(&request.meeting);
+
+	request.meeting.folder = request.output = request.output ? request.output : fresh;
+	/* Those that would wait at the folder end at once too. */
+	if (!request.meeting.task || !request.meeting.rendezvous)
+		guard_folder(request.output, true, arguments + optind);
 	if (!request.meeting.task)
 		open_tapes(count, arguments, &set);
 	else if (request.meeting.rendezvous && optind < count)
 		tapeset_open(&set, arguments + optind, (size_t)(count - optind), &ignored);
 
-	char *fresh = default_output(&request.meeting);
 	char *shim = find_part(PART_SHIM);
 
 	request.shim = shim;
-	request.meeting.folder = request.output = request.output ? request.output : fresh;
 	request.meeting.set = set.tapes.count ? &set : NULL;
 
 	int status = request.meeting.task ? follow(&request) : lead(&request, &set, json);
 
 	free(shim);
-
 	free(fresh);
 	tapeset_close(&set);
 	return status;

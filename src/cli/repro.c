@@ -3,7 +3,7 @@
 #include "base/message.h"
 #include "check/check.h"
 #include "cli/commands.h"
-#include "cli/output.h"
+#include "cli/destination.h"
 #include "cli/tapes.h"
 
 int repro_command(int count, char **arguments)
@@ -25,6 +25,7 @@ int repro_command(int count, char **arguments)
 	}
 	if (!path)
 		die("repro needs -o FILE.c; see fabtape repro --help");
+	guard_file(path, PRODUCT_TEXT, arguments + optind);
 	open_tapes(count, arguments, &set);
 	check_run(&(struct check_request){.set = &set}, &report);
 
@@ -39,6 +40,8 @@ int repro_command(int count, char **arguments)
 	if (!finding)
 		complain(
 			"the tapes show no failure that a C file can check for, so it should pass");
+
+	warn_of_gaps(&set);
 
 	FILE *file = output_open(path);
 	const char *library = repro_write(file, &set, &report, finding);

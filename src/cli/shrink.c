@@ -1,16 +1,17 @@
 #include "replay/shrink.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/interrupt.h"
 #include "base/message.h"
 #include "base/progress.h"
 #include "check/check.h"
 #include "cli/commands.h"
+#include "cli/destination.h"
 #include "cli/parts.h"
 #include "cli/tapes.h"
 
@@ -35,18 +36,37 @@ static struct phrase say_size(const struct report *report)
 		      phrase_size(longest).text);
 }
 
+static char *tape_path(const char *folder, size_t process)
+{
+	return format("%s/process-%zu.tape", folder, process);
+}
+
+/* The last result stays whole until all of the next one is on the disk. */
 static void shelve(void *self, const struct excerpt *excerpt)
 {
 	struct shelf *shelf = self;
+	size_t count = excerpt->set.tapes.count;
+	char *drafts = format("%s/.drafts-XXXXXX", shelf->folder);
 
-	for (size_t i = 0; i < MAX(shelf->tapes, excerpt->set.tapes.count); i++) {
-		char *path = format("%s/process-%zu.tape", shelf->folder, i);
+	if (!temporary_folder(drafts))
+		die("cannot write to %s: %s", shelf->folder, strerror(errno));
+	for (size_t i = 0; i < count; i++) {
+		char *draft = tape_path(drafts, i);
 
-		if (i < excerpt->set.tapes.count ? !tape_save(excerpt->set.tapes.items[i], path)
-						 : unlink(path))
+		if (!tape_save(excerpt->set.tapes.items[i], draft))
+			die("cannot write to %s: %s", shelf->folder, strerror(errno));
+		free(draft);
+	}
+	for (size_t i = 0; i < MAX(shelf->tapes, count); i++) {
+		char *draft = tape_path(drafts, i), *path = tape_path(shelf->folder, i);
+
+		if (i < count ? rename(draft, path) : unlink(path))
 			die("cannot write %s: %s", path, strerror(errno));
+		free(draft);
 		free(path);
 	}
+	temporary_remove(drafts);
+	free(drafts);
 	shelf->tapes = excerpt->set.tapes.count;
 	shelf->size = say_size(&excerpt->report);
 	progress_end();
@@ -54,19 +74,14 @@ static void shelve(void *self, const struct excerpt *excerpt)
 	fflush(stdout);
 }
 
-static void prepare_folder(const char *folder)
+/* Returns a folder in it for the replays. */
+static char *prepare_folder(const char *folder)
 {
-	if (!folder)
-		die("shrink needs -o DIR; see fabtape shrink --help");
+	char *scratch = format("%s/.replay-XXXXXX", folder);
 
-	DIR *listing = folder_make(folder) && !access(folder, W_OK) ? opendir(folder) : NULL;
-
-	if (!listing)
+	if (!folder_make(folder) || !temporary_folder(scratch))
 		die("cannot write to %s: %s", folder, strerror(errno));
-	for (const struct dirent *entry; (entry = readdir(listing));)
-		if (file_has_suffix(entry->d_name, ".tape"))
-			die("%s has tapes in it already; give another folder", folder);
-	closedir(listing);
+	return scratch;
 }
 
 static int64_t read_options(struct replay_request *request, struct shelf *shelf, int count,
@@ -87,6 +102,8 @@ static int64_t read_options(struct replay_request *request, struct shelf *shelf,
 		else
 			take_replay_option(request, option);
 	}
+	if (!shelf->folder)
+		die("shrink needs -o DIR; see fabtape shrink --help");
 	return (int64_t)seconds * SECOND;
 }
 
@@ -125,9 +142,9 @@ static int tell_result(const struct shrink_request *request, const struct shrink
 		return EXIT_NOT_REPRODUCED;
 	}
 	printf("%s after %s. %s has the %s in %s.\n",
-	       result->finished	      ? "Done"
-	       : crew_caught_signal() ? "Interrupted"
-				      : "Time is up",
+	       result->finished	    ? "Done"
+	       : interrupt_caught() ? "Interrupted"
+				    : "Time is up",
 	       phrase_count(result->replays, "replay", "replays").text, shelf->folder, kind,
 	       shelf->size.text);
 	if (result->tries > 1)
@@ -150,14 +167,15 @@ int shrink_command(int count, char **arguments)
 					 .self = &shelf};
 
 	request.deadline = shelf.start + read_options(&request.replay, &shelf, count, arguments);
+	guard_folder(shelf.folder, false, arguments + optind);
 	open_tapes(count, arguments, &set);
 	check_run(&(struct check_request){.set = &set}, &report);
 	request.finding = choose_finding(&report, request.replay.finding);
 	if (!request.finding)
 		die("check finds nothing in these tapes, so there is nothing to shrink towards");
-	prepare_folder(shelf.folder);
+	warn_of_gaps(&set);
 
-	char *shim = find_part(PART_SHIM), *scratch = format("%s/replay.tmp", shelf.folder);
+	char *shim = find_part(PART_SHIM), *scratch = prepare_folder(shelf.folder);
 
 	request.replay.finding = request.finding->kind;
 	request.replay.shim = shim;
@@ -166,12 +184,15 @@ int shrink_command(int count, char **arguments)
 	       finding_kind_name(request.finding->kind));
 	widen_faults(&request.replay.orders.faults);
 	fflush(stdout);
-	crew_catch_signals();
+	interrupt_defer();
 
 	struct shrink_result result = shrink(&request);
 	int status = tell_result(&request, &result, &shelf);
 
-	folder_remove(scratch);
+	temporary_remove(scratch);
+	/* With a result, Ctrl-C is the user's way to say that it is small enough. */
+	if (!result.found)
+		interrupt_allow();
 	free(scratch);
 	free(shim);
 	report_free(&report);

@@ -1,16 +1,17 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/interrupt.h"
 #include "base/message.h"
 #include "check/check.h"
 #include "check/symbols.h"
 #include "cli/bandwidth.h"
 #include "cli/commands.h"
+#include "cli/destination.h"
 #include "cli/output.h"
 #include "cli/parts.h"
 #include "cli/tapes.h"
@@ -183,21 +184,14 @@ static json_t *viewing_to_json(struct viewing *viewing)
 static int run_viewer(const char *python, FILE *input, FILE *page)
 {
 	char *viewer = find_part(PART_VIEWER);
-	posix_spawn_file_actions_t actions;
-	pid_t child;
-	int status;
 
 	memory_unlimit();
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, fileno(input), STDIN_FILENO);
-	posix_spawn_file_actions_adddup2(&actions, fileno(page), STDOUT_FILENO);
 
-	int error = posix_spawnp(&child, python, &actions, NULL,
-				 (char *[]){(char *)python, "-B", viewer, NULL}, environ);
+	int status = child_run((char *[]){(char *)python, "-B", viewer, NULL}, fileno(input),
+			       fileno(page));
 
-	posix_spawn_file_actions_destroy(&actions);
 	free(viewer);
-	if (error || waitpid(child, &status, 0) != child)
+	if (status < 0)
 		return EXIT_NO_LIBRARIES;
 	return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
 }
@@ -237,6 +231,7 @@ int view_command(int count, char **arguments)
 		*(option == 'o' ? &path : &replay) = optarg;
 	if (!path)
 		die("view needs -o FILE.html; see fabtape view --help");
+	guard_file(path, PRODUCT_TEXT, arguments + optind);
 	open_tapes(count, arguments, &recorded.set);
 	if (replay)
 		open_more_tapes(replay, &replayed.set);
@@ -249,6 +244,8 @@ int view_command(int count, char **arguments)
 
 	draw(runs, page);
 	output_close(page, path);
+	warn_of_gaps(&recorded.set);
+	warn_of_gaps(&replayed.set);
 	json_decref(runs);
 	tapeset_close(&replayed.set);
 	tapeset_close(&recorded.set);

@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "base/interrupt.h"
 #include "base/memory.h"
 #include "base/message.h"
 #include "base/program.h"
@@ -84,11 +85,9 @@ static void put_defaults(FILE *out)
 static void write_stand_in(const char *path, const char *program)
 {
 	char *fabtape = find_part(PART_COMMAND);
-
 	/* One that is running goes on reading the old file. */
-	unlink(path);
-
-	FILE *out = fopen(path, "wxe");
+	char *draft = format("%.*s.fabtape-XXXXXX", (int)(basename(path) - path), path);
+	FILE *out = temporary_file(draft);
 
 	if (!out)
 		die("cannot write %s: %s", path, strerror(errno));
@@ -99,8 +98,9 @@ static void write_stand_in(const char *path, const char *program)
 	fputs(" record -- ", out);
 	put_quoted(out, program);
 	fputs(" \"$@\"\n", out);
-	if (fchmod(fileno(out), 0755) || fclose(out))
+	if (fchmod(fileno(out), 0755) || fclose(out) || !temporary_keep(draft, path))
 		die("cannot write %s: %s", path, strerror(errno));
+	free(draft);
 	free(fabtape);
 }
 
@@ -119,7 +119,7 @@ static const char *read_options(int count, char **arguments)
 		else
 			take_recorder_option(option);
 	}
-	if (!folder || optind == count)
+	if (!folder || !*folder || optind == count)
 		die("wrap needs programs and -o DIR; see fabtape wrap --help");
 	verify_recorder_options();
 

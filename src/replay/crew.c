@@ -1,5 +1,6 @@
 #include "replay/crew.h"
 
+#include "base/interrupt.h"
 #include "base/message.h"
 #include "base/time.h"
 #include "runtime/launch.h"
@@ -15,26 +16,6 @@
 /* Workers tell of their every step and every nap, so this much stillness is a call that hangs. */
 #define LONGEST_STILLNESS (20 * SECOND)
 #define TIME_TO_STOP (2 * SECOND)
-
-static volatile sig_atomic_t caught_signal;
-
-static void catch_signal(int signal)
-{
-	caught_signal = signal;
-}
-
-void crew_catch_signals(void)
-{
-	static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
-
-	for (size_t i = 0; i < countof(signals); i++)
-		sigaction(signals[i], &(struct sigaction){.sa_handler = catch_signal}, NULL);
-}
-
-int crew_caught_signal(void)
-{
-	return caught_signal;
-}
 
 /* Returns the API of its worker. */
 static const char *apply_plan(const char *scratch, size_t process)
@@ -174,10 +155,10 @@ static void watch_for_stillness(struct crew *crew, const struct hand *hand, int6
 	if (now - crew->still_since > LONGEST_STILLNESS)
 		board_halt(&crew->board, hand->process, OUTCOME_GAVE_UP,
 			   phrase("nothing moved for %s", phrase_duration(LONGEST_STILLNESS).text));
-	if (caught_signal)
+	if (interrupt_caught())
 		board_halt(&crew->board, hand->process, OUTCOME_DIVERGED,
 			   phrase("task %u was stopped by SIG%s", crew->site->task,
-				  sigabbrev_np(caught_signal)));
+				  sigabbrev_np(interrupt_caught())));
 }
 
 static void watch_budget(struct crew *crew, const struct hand *blamed)

@@ -45,6 +45,3 @@ void crew_start(struct crew *crew, const struct site *site, const struct orders 
 bool crew_tend(struct crew *crew);
 /* Finishes the tapes. The board stays open. */
 void crew_finish(struct crew *crew);
-/* Stops the workers soon, because the user wants to. */
-void crew_catch_signals(void);
-int crew_caught_signal(void);

@@ -1,5 +1,6 @@
 #include "replay/replay.h"
 
+#include "base/interrupt.h"
 #include "base/message.h"
 #include "replay/planner.h"
 #include "runtime/launch.h"
@@ -18,7 +19,7 @@ static void make_scratch(char *path, size_t size)
 	const char *parent = getenv("TMPDIR");
 
 	snprintf(path, size, "%s/fabtape-XXXXXX", parent && *parent == '/' ? parent : "/tmp");
-	if (!mkdtemp(path))
+	if (!temporary_folder(path))
 		die("cannot make %s: %s", path, strerror(errno));
 }
 
@@ -86,7 +87,7 @@ static void run_rounds(struct replay *replay, struct tapeset *set, struct orders
 	const struct replay_request *request = replay->request;
 	struct paths kept = {0};
 
-	while (result->rounds < request->rounds && !crew_caught_signal()) {
+	while (result->rounds < request->rounds && !interrupt_caught()) {
 		struct report report;
 
 		orders.owner = launch_claim();
@@ -118,6 +119,18 @@ static void run_rounds(struct replay *replay, struct tapeset *set, struct orders
 	paths_free(&kept, false);
 }
 
+/* This can take long, and has nothing to wind down. */
+static bool plan(const struct replay *replay, struct tapeset *set, struct replay_result *result,
+		 struct orders *orders)
+{
+	interrupt_allow();
+
+	bool planned = planner_run(set, replay->scratch, &result->recorded, &orders->shape);
+
+	interrupt_defer();
+	return planned;
+}
+
 void replay_lead(struct replay *replay, const struct replay_request *request, struct tapeset *set,
 		 struct replay_result *result)
 {
@@ -127,7 +140,7 @@ void replay_lead(struct replay *replay, const struct replay_request *request, st
 	*result =
 		(struct replay_result){.verdict = REPLAY_DIVERGED, .recorded_on = platform_of(set)};
 	*replay = (struct replay){.request = request};
-	crew_catch_signals();
+	interrupt_defer();
 	make_scratch(replay->scratch, sizeof(replay->scratch));
 	*leader = (struct leader){
 		{request->shim, replay->scratch, request->output, .address = phrase("127.0.0.1")},
@@ -138,7 +151,7 @@ void replay_lead(struct replay *replay, const struct replay_request *request, st
 	if (leader->tasks > 1 && !meeting_host(&request->meeting, leader->links,
 					       &leader->site.address, &result->round.message))
 		return;
-	if (!planner_run(set, replay->scratch, &result->recorded, &orders.shape)) {
+	if (!plan(replay, set, result, &orders)) {
 		result->round.message =
 			phrase("cannot write in %s: %s", replay->scratch, strerror(errno));
 		return;
@@ -154,9 +167,10 @@ void replay_lead(struct replay *replay, const struct replay_request *request, st
 void replay_end(struct replay *replay, struct replay_result *result)
 {
 	leader_dismiss(&replay->leader);
-	folder_remove(replay->scratch);
+	temporary_remove(replay->scratch);
 	report_free(&result->recorded);
 	report_free(&result->replayed);
+	interrupt_allow();
 }
 
 bool replay_follow(const struct replay_request *request, struct phrase *error)
@@ -165,14 +179,15 @@ bool replay_follow(const struct replay_request *request, struct phrase *error)
 	struct peer_link link = {.socket = -1};
 	char scratch[256];
 
-	crew_catch_signals();
 	if (!meeting_join(&request->meeting, &link, &site.address, error))
 		return false;
 	make_scratch(scratch, sizeof(scratch));
 	site.scratch = site.output = scratch;
+	interrupt_defer();
 
 	bool served = follower_serve(&site, &link, error);
 
-	folder_remove(scratch);
+	temporary_remove(scratch);
+	interrupt_allow();
 	return served;
 }

@@ -31,7 +31,10 @@ struct replay {
 	char scratch[256];
 };
 
-/* For task 0. The other tasks are kept until replay_end, so the launcher lets it report first. */
+/*
+ * For task 0. The other tasks are kept until replay_end, so the launcher lets it report first. An
+ * interrupt stops the workers, and ends the command only there.
+ */
 void replay_lead(struct replay *replay, const struct replay_request *request, struct tapeset *set,
 		 struct replay_result *result);
 void replay_end(struct replay *replay, struct replay_result *result);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "base/interrupt.h"
 #include "base/progress.h"
 #include "check/check.h"
 
@@ -28,7 +29,7 @@ struct shrinker {
 
 static bool may_go_on(const struct shrinker *shrinker)
 {
-	return time_now() < shrinker->request->deadline && !crew_caught_signal();
+	return time_now() < shrinker->request->deadline && !interrupt_caught();
 }
 
 static void survey_around(struct survey *survey, const struct tapeset *set,
@@ -60,7 +61,7 @@ static bool replay_once(struct shrinker *shrinker, struct tapeset *set)
 
 	bool shows = result.verdict == REPLAY_REPRODUCED &&
 		     report_find_like(&result.replayed, shrinker->request->finding) &&
-		     !crew_caught_signal();
+		     !interrupt_caught();
 
 	if (result.verdict == REPLAY_DIVERGED)
 		shrinker->result.divergence = result.round.message;

@@ -1,3 +1,4 @@
+#include "base/interrupt.h"
 #include "base/time.h"
 #include "replay/cluster/mirror.h"
 #include "replay/cluster/tasks.h"
@@ -71,8 +72,7 @@ bool follower_serve(struct site *site, struct peer_link *link, struct phrase *er
 	struct frame frame = {.kind = FRAME_PULSE};
 	bool obeyed = true;
 
-	while (obeyed && link->socket >= 0 && frame.kind != FRAME_FAREWELL &&
-	       !crew_caught_signal()) {
+	while (obeyed && link->socket >= 0 && frame.kind != FRAME_FAREWELL && !interrupt_caught()) {
 		links_wait(link, 1, SECOND);
 		if (link_receive(link, &frame))
 			obeyed = obey(site, link, &frame);

@@ -1,9 +1,9 @@
 #include "replay/cluster/meeting.h"
 
+#include "base/interrupt.h"
 #include "base/message.h"
 #include "base/time.h"
 #include "format/hash.h"
-#include "replay/crew.h"
 #include "runtime/options.h"
 
 #include <arpa/inet.h>
@@ -203,7 +203,7 @@ static void receive_tasks(struct lobby *lobby)
 {
 	int64_t deadline = time_now() + lobby->meeting->patience;
 
-	while (lobby->missing && time_now() < deadline && !crew_caught_signal()) {
+	while (lobby->missing && time_now() < deadline && !interrupt_caught()) {
 		if (poll(lobby->sockets, countof(lobby->sockets), TICK_MS) <= 0)
 			continue;
 		for (size_t seat = 1; seat <= MAX_CALLERS; seat++)
@@ -315,7 +315,7 @@ bool meeting_join(const struct meeting *meeting, struct peer_link *link, struct 
 			meeting->task);
 		return false;
 	}
-	while (time_now() < deadline && !crew_caught_signal()) {
+	while (time_now() < deadline && !interrupt_caught()) {
 		if (meeting->rendezvous ? call(meeting, meeting->rendezvous, token, link)
 					: call_from_notice(meeting, link)) {
 			*address = local_address(link->socket, NULL);
