@@ -42,6 +42,8 @@ if(NOT FABTAPE_SANITIZE)
   endif()
 endif()
 
+add_executable(listener programs/listener.c)
+
 pkg_check_modules(MLX5 REQUIRED IMPORTED_TARGET libmlx5)
 foreach(program verbs_failing verbs_healthy)
   add_executable(${program} programs/${program}.c programs/duet.c)

@@ -7,6 +7,7 @@ set_source_files_properties(
 
 add_executable(fabtape main.c record.c recorder_options.c wrap.c)
 target_link_libraries(fabtape PRIVATE fabtape_arguments fabtape_options fabtape_supervise)
+add_dependencies(fabtape signal-sentinel)
 set_target_properties(fabtape PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS fabtape RUNTIME DESTINATION bin)
 

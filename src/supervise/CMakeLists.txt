@@ -1,2 +1,6 @@
-add_library(fabtape_supervise STATIC courier.c inquest.c no_tape.c owned.c salvage.c witness.c)
+add_library(fabtape_supervise STATIC arrivals.c courier.c inquest.c no_tape.c owned.c process.c relay.c salvage.c
+                                     sentinel.c supervisor.c witness.c)
 target_link_libraries(fabtape_supervise PUBLIC fabtape_format)
+
+add_private_program(signal-sentinel sentinel_main.c process.c)
+target_link_libraries(signal-sentinel PRIVATE fabtape_base)
