@@ -32,8 +32,7 @@ if [ "$4" = second ]; then
 	export LD_LIBRARY_PATH=$5
 fi
 export LIBFABRIC2=${5:-} BUILD=$build TESTS=$tests TMPDIR=$scratch PATH=$build/bin:$build/tests:$PATH
-# Programs that were not built with the sanitizer load it through the shim.
-export ASAN_OPTIONS=verify_asan_link_order=0:handle_segv=0:exitcode=99 UBSAN_OPTIONS=exitcode=99
+export ASAN_OPTIONS=handle_segv=0:exitcode=99 UBSAN_OPTIONS=exitcode=99
 export LSAN_OPTIONS=suppressions=$tests/leaks.supp:print_suppressions=0
 
 # shellcheck disable=SC1090

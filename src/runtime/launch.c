@@ -38,8 +38,8 @@ static void insert_into_list(const char *variable, size_t at, const char *item, 
 }
 
 /*
- * A sanitizer's runtime has to be loaded first. Any other preload comes after ours, because its
- * dlsym would not see our versioned symbols, and the calls that it wraps would pass us by.
+ * A sanitizer's runtime that is preloaded stays first. Any other preload comes after ours, because
+ * its dlsym would not see our versioned symbols, and the calls that it wraps would pass us by.
  */
 static size_t after_sanitizers(const char *preloads)
 {
@@ -67,6 +67,13 @@ void launch_preload(const char *shim)
 	}
 	insert_into_list("LD_PRELOAD", after_sanitizers(getenv("LD_PRELOAD")), shim,
 			 (int)strlen(shim));
+
+	const char *asan = getenv("ASAN_OPTIONS");
+
+	/* The shim's own default would lose against one that the program has built in. */
+	if (!asan || !strstr(asan, ASAN_MAY_COME_SECOND))
+		insert_into_list("ASAN_OPTIONS", 0, ASAN_MAY_COME_SECOND,
+				 (int)strlen(ASAN_MAY_COME_SECOND));
 }
 
 static void append_to_list(const char *variable, const char *separator, const char *item)
