@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "base/message.h"
+#include "base/room.h"
 #include "cli/commands.h"
 #include "cli/parts.h"
 #include "cli/recorder_options.h"
@@ -54,13 +55,14 @@ static void run_recorded(const struct supervised *program)
 static void tell_outcome(const char *command, const char *folder, bool named, size_t tapes,
 			 int status)
 {
-	uint64_t rank = launcher_rank();
-
-	if ((rank && rank != RANK_UNKNOWN) ||
+	if (!launcher_rank_is_first() ||
 	    (WIFEXITED(status) && WEXITSTATUS(status) >= EXIT_CANNOT_RUN && !tapes))
 		return;
 	/* If the folder is gone, the recorder has said so. */
 	if (!tapes && named && WIFEXITED(status) && access(folder, F_OK))
+		return;
+	/* As it has if there was no room to begin one. */
+	if (!tapes && room_in(folder, ROOM_TO_END).spare < ROOM_FOR_OPENING)
 		return;
 	if (!tapes)
 		complain("no tape was written on this host: %s",

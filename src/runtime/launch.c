@@ -21,7 +21,10 @@ void launch_set(enum option_id option, const char *value)
 uint64_t launch_claim(void)
 {
 	uint64_t owner = hash_pair((uint64_t)getpid(), (uint64_t)time_on(CLOCK_REALTIME)) | 1;
+	char job[JOB_NAME_SIZE];
 
+	options_default_folder(job, sizeof(job));
+	launch_set(OPTION_JOB_NAME, job);
 	launch_set(OPTION_OWNER, phrase("%" PRIx64, owner).text);
 	return owner;
 }

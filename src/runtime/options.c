@@ -22,6 +22,7 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPTION_RING_FOLDER] = {"FABTAPE_RING_FOLDER", NULL, ""},
 	[OPTION_TOKEN] = {"FABTAPE_TOKEN", NULL, ""},
 	[OPTION_OWNER] = {"FABTAPE_OWNER", NULL, "0"},
+	[OPTION_JOB_NAME] = {"FABTAPE_JOB_NAME", NULL, ""},
 	[OPTION_REPLAYS] = {"FABTAPE_REPLAYS", NULL, ""},
 };
 
@@ -73,13 +74,17 @@ void options_read(struct options *options)
 {
 	read_output(options->output, sizeof(options->output));
 	options->payload = (enum payload_mode)chosen(OPTION_PAYLOAD);
+	options->replays = *option_value(OPTION_REPLAYS);
 	if (options->payload == PAYLOAD_FULL)
 		options->kept_bytes = SIZE_MAX;
 	else
-		options->kept_bytes = *option_value(OPTION_REPLAYS) ? PATTERN_SHORT : 0;
+		options->kept_bytes = options->replays ? PATTERN_SHORT : 0;
 	options->stacks = (enum stack_mode)chosen(OPTION_STACKS);
 	snprintf(options->ring_folder, sizeof(options->ring_folder), "%s",
 		 option_value(OPTION_RING_FOLDER));
+	snprintf(options->job, sizeof(options->job), "%s", option_value(OPTION_JOB_NAME));
+	if (!*options->job)
+		options_default_folder(options->job, sizeof(options->job));
 	options->last = parse_size(option_value(OPTION_LAST));
 	options->last = options->last < LEAST_LAST ? 0 : options->last;
 	options->recheck = chosen(OPTION_RECHECK);
@@ -151,6 +156,13 @@ uint64_t launcher_rank(void)
 			return strtoull(value, NULL, 10);
 	}
 	return RANK_UNKNOWN;
+}
+
+bool launcher_rank_is_first(void)
+{
+	uint64_t rank = launcher_rank();
+
+	return !rank || rank == RANK_UNKNOWN;
 }
 
 bool launcher_job(char *name, size_t size)

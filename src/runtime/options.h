@@ -23,6 +23,7 @@ enum option_id {
 	OPTION_TOKEN,
 	/* fabtape sets these for its own children. */
 	OPTION_OWNER,
+	OPTION_JOB_NAME,
 	OPTION_RING_FOLDER,
 	OPTION_REPLAYS,
 	OPTION_COUNT
@@ -30,6 +31,9 @@ enum option_id {
 
 /* Less would not hold a few chunks. */
 enum { LEAST_LAST = 100000 };
+enum { JOB_NAME_SIZE = 160 };
+/* With less to spare, no tape is begun. */
+enum { ROOM_FOR_OPENING = 16 * 1024 };
 
 struct option_info {
 	const char *variable;
@@ -41,12 +45,14 @@ extern const struct option_info option_table[OPTION_COUNT];
 
 struct options {
 	char output[PATH_MAX], ring_folder[PATH_MAX];
-	uint64_t last; /* bytes on disk, or zero for no limit */
+	char job[JOB_NAME_SIZE]; /* the same for all ranks, where the launcher allows */
+	uint64_t last;		 /* bytes on disk, or zero for no limit */
 	enum payload_mode payload;
 	size_t kept_bytes; /* payloads up to this size go on the tape whole */
 	enum stack_mode stacks;
 	bool recheck;
-	bool usual; /* no payload is kept or summed twice, and no label given */
+	bool replays; /* the process is a worker of a replay */
+	bool usual;   /* no payload is kept or summed twice, and no label given */
 	uint64_t owner;
 };
 
@@ -62,5 +68,7 @@ void options_verify(void (*warn)(const char *message));
 void options_default_folder(char *name, size_t size);
 /* RANK_UNKNOWN when no launcher set one. */
 uint64_t launcher_rank(void);
+/* Or the only one: this process speaks for the job. */
+bool launcher_rank_is_first(void);
 /* The launcher's name for this job, or false. */
 bool launcher_job(char *name, size_t size);

@@ -8,6 +8,7 @@
 #include "runtime/lock.h"
 #include "runtime/rotation.h"
 #include "runtime/site.h"
+#include "runtime/space.h"
 #include "runtime/stack.h"
 #include "runtime/system.h"
 #include "runtime/thread.h"
@@ -17,6 +18,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -45,8 +47,20 @@ static bool write_whole(int file, struct bytes bytes)
 
 	if (fstat(file, &status) || !system_allows_file_size((size_t)status.st_size + bytes.size))
 		return false;
-	errno = ENOSPC; /* what a short write means */
-	return system_write(file, bytes.data, bytes.size) == (ssize_t)bytes.size;
+
+	ssize_t written = system_write(file, bytes.data, bytes.size);
+
+	if (written == (ssize_t)bytes.size)
+		return true;
+	if (written < 0)
+		return false;
+
+	/* The disk is full. A torn chunk would hide whatever is appended later. */
+	off_t end = lseek(file, 0, SEEK_CUR);
+
+	if (end < written || !ftruncate(file, end - written))
+		errno = ENOSPC;
+	return false;
 }
 
 /* By path, because the program may close or reuse any descriptor that we kept. */
@@ -61,9 +75,16 @@ bool recorder_append_to(const char *suffix, struct bytes chunk)
 	if (file < 0)
 		return false;
 
-	bool written = write_whole(file, chunk);
+	off_t end = write_whole(file, chunk) ? lseek(file, 0, SEEK_CUR) : -1;
 
-	return !close(file) && written;
+	/* A network file system may tell of a failure only now. */
+	if (close(file) || end < 0) {
+		space_note_failure();
+		return false;
+	}
+	if (!strcmp(suffix, TAPE_SUFFIX))
+		space_note_end((uint64_t)end);
+	return true;
 }
 
 bool recorder_append(struct bytes chunk)
@@ -93,13 +114,19 @@ static bool append_record(struct encoder *encoder, const struct record *record)
 SIDE_PATH void recorder_give_up(const char *what)
 {
 	DISCREETLY;
+	bool lacks_space = is_lack_of_space(discretion.error);
 	char message[512];
 
 	if (atomic_exchange(&recorder.stopped, true))
 		return;
-	snprintf(message, sizeof(message), "%s%s%s", what, discretion.error ? ": " : "",
-		 discretion.error ? strerror(discretion.error) : "");
+	snprintf(message, sizeof(message), "%s%s%s%s", what, discretion.error ? ": " : "",
+		 discretion.error ? strerror(discretion.error) : "",
+		 lacks_space ? ", counting a reserve for the job" : "");
 	threads_abandon();
+	if (recorder.pid) {
+		rotation_stop();
+		space_give_back();
+	}
 
 	struct ending_room *room = system_allocate(sizeof(*room));
 
@@ -108,11 +135,18 @@ SIDE_PATH void recorder_give_up(const char *what)
 			record_start(&room->record, CALL_TROUBLE, clock_ticks());
 
 		notice->text = record_attach_text(&notice->head, message);
-		append_record(&room->encoder, &notice->head);
+		recorder.trouble_is_on_tape = append_record(&room->encoder, &notice->head);
 	}
 	system_free(room, sizeof(*room));
-	strncat(message, "; the program goes on unrecorded", sizeof(message) - strlen(message) - 1);
-	system_say(message);
+	strncat(message,
+		recorder.options.replays ? "; the replay stops"
+					 : "; the program goes on unrecorded",
+		sizeof(message) - strlen(message) - 1);
+	if (!lacks_space || space_is_ours_to_tell())
+		system_say(message);
+	/* A replay is judged by its tapes, so going on would make any run look clean. */
+	if (recorder.options.replays)
+		syscall(SYS_exit_group, EXIT_FAILURE);
 }
 
 /* A process keeps its pid across exec, and pids come round again. */
@@ -122,7 +156,7 @@ static bool create_draft(void)
 	char path[PATH_MAX];
 
 	uname(&system);
-	if (!folder_make(recorder.options.output))
+	if (!folder_make(recorder.options.output) || !space_start())
 		return false;
 	for (int attempt = 0; attempt < MAX_TAPES_PER_PID; attempt++) {
 		snprintf(recorder.stem, sizeof(recorder.stem), "%s/%s-%d%s%.0d",
@@ -158,6 +192,7 @@ static bool write_opening(struct encoder *encoder, void *room)
 	struct bytes facts = recorder_encode(encoder, THREAD_NONE, 0, facts_gather(room));
 
 	rotation_start(sizeof(header) + table.size + facts.size);
+	space_note_end(sizeof(header) + table.size + facts.size);
 	return recorder_append_to(SUCCESSOR_SUFFIX, facts);
 }
 
@@ -282,18 +317,19 @@ void recorder_end(enum ending how, int status)
 	end->busy = threads_busy();
 	end->how = killed ? ENDING_SIGNAL : how;
 	end->status = (uint8_t)(killed ? signal : status);
-	if (drained && append_record(&room->encoder, &end->head))
+	if (drained && append_record(&room->encoder, &end->head)) {
 		threads_remove_rings();
-	else if (errno == ENOENT)
-		recorder_give_up("cannot end the tape");
-	else
+	} else {
 		threads_note_ending(end->how, (int)end->status);
+		if (errno == ENOENT || is_lack_of_space(errno))
+			recorder_give_up("cannot end the tape");
+	}
 	system_free(room, sizeof(*room));
 }
 
 void recorder_resume(void)
 {
 	recorder_end(ENDING_NONE, 0);
-	if (recorder.pid == getpid())
+	if (recorder.pid == getpid() && !recorder.stopped)
 		rotation_resume();
 }

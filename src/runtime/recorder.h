@@ -12,7 +12,7 @@ struct recorder {
 	pid_t pid; /* zero until the tape starts */
 	uint64_t identity;
 	bool forked; /* from a process that had a tape, whose objects it may go on using */
-	_Atomic bool stopped;
+	_Atomic bool stopped, trouble_is_on_tape;
 	char stem[PATH_MAX]; /* the path of the tape, less its suffix */
 	struct layout layout;
 };

@@ -7,6 +7,7 @@
 #include "runtime/clock.h"
 #include "runtime/lock.h"
 #include "runtime/memento.h"
+#include "runtime/space.h"
 #include "runtime/system.h"
 #include "runtime/thread.h"
 
@@ -73,6 +74,8 @@ bool rotation_append(struct encoder *encoder, uint32_t thread, uint32_t sequence
 {
 	struct bytes chunk = recorder_encode(encoder, thread, sequence, records);
 
+	if (!space_for_chunk(rotation.has_successor ? 2 * chunk.size : chunk.size))
+		return false;
 	if (!recorder.options.last)
 		return recorder_append(chunk);
 	lock_take(&rotation.lock);

@@ -4,6 +4,7 @@
 #include "runtime/chores.h"
 #include "runtime/module.h"
 #include "runtime/rotation.h"
+#include "runtime/space.h"
 #include "runtime/system.h"
 
 #include <fcntl.h>
@@ -20,12 +21,19 @@ static struct thread *_Atomic threads;
 static pthread_key_t exit_key;
 static pthread_once_t exit_key_made = PTHREAD_ONCE_INIT;
 
-/* Beside the tape, unless `fabtape record` keeps a folder for rings. */
-static void ring_path(char path[PATH_MAX], uint32_t thread)
+/* NULL for beside the tape, unless `fabtape record` keeps a folder for rings. */
+static const char *ring_folder(void)
 {
 	const char *folder = recorder.options.ring_folder;
 
-	if (*folder && !access(folder, W_OK))
+	return *folder && !access(folder, W_OK) ? folder : NULL;
+}
+
+static void ring_path(char path[PATH_MAX], uint32_t thread)
+{
+	const char *folder = ring_folder();
+
+	if (folder)
 		snprintf(path, PATH_MAX, "%s%s.%u" RING_SUFFIX, folder, strrchr(recorder.stem, '/'),
 			 thread);
 	else
@@ -38,8 +46,10 @@ static struct ring *map_ring(int file)
 	if (!system_allows_file_size(sizeof(struct ring)))
 		return NULL;
 	errno = posix_fallocate(file, 0, sizeof(struct ring));
-	if (errno)
+	if (errno) {
+		space_note_failure();
 		return NULL;
+	}
 
 	void *ring = mmap(NULL, sizeof(struct ring), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
 
@@ -55,6 +65,8 @@ static struct ring *create_ring(uint32_t thread)
 {
 	char path[PATH_MAX];
 
+	if (!space_for_ring(ring_folder(), thread))
+		return NULL;
 	ring_path(path, thread);
 
 	int file = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
@@ -99,7 +111,9 @@ static struct thread *create_thread(void)
 	if (recorder_start(&thread->encoder, &thread->spare))
 		thread->ring = thread->mapped_ring = create_ring(++thread_count);
 	if (!thread->ring) {
-		recorder_give_up("cannot create a ring beside the tape");
+		recorder_give_up(*recorder.options.ring_folder
+					 ? "cannot create a ring on the node and beside the tape"
+					 : "cannot create a ring beside the tape");
 		system_free(thread, sizeof(*thread));
 		return NULL;
 	}
@@ -185,9 +199,10 @@ SIDE_PATH void thread_flush(struct thread *thread)
 	struct ring *ring = thread->ring;
 	int64_t start = clock_ticks();
 
-	if (ring != &thread->spare &&
-	    !rotation_append(&thread->encoder, ring->thread, ring->sequence,
-			     (struct bytes){ring->records, thread->used})) {
+	if (recorder.stopped) {
+		thread->ring = &thread->spare;
+	} else if (!rotation_append(&thread->encoder, ring->thread, ring->sequence,
+				    (struct bytes){ring->records, thread->used})) {
 		recorder_give_up("cannot write to the tape");
 		thread->ring = &thread->spare;
 	}
@@ -227,8 +242,7 @@ void threads_remove_rings(void)
 	char path[PATH_MAX];
 
 	for (struct thread *thread = threads; thread; thread = thread->next) {
-		if (thread->mapped_ring->flags & RING_ABANDONED &&
-		    thread->ring != thread->mapped_ring)
+		if (thread->mapped_ring->flags & RING_ABANDONED && !recorder.trouble_is_on_tape)
 			continue; /* it may hold the only sign of the trouble */
 		ring_path(path, thread->mapped_ring->thread);
 		unlink(path);

@@ -19,6 +19,8 @@
 #define INTERVAL (2 * SECOND)
 #define FOLDER_PREFIX "fabtape-rings-"
 
+enum { FEW_RINGS = 16 };
+
 /* NFS, SMB, CIFS, SMB2, Lustre, GPFS, BeeGFS, Ceph, PanFS, OrangeFS, AFS, 9P, Cray's DVS, WekaFS,
  * FUSE */
 static const uint32_t network_types[] = {0x6969,     0x517b,	 0xff534d42, 0xfe534d42,
@@ -45,12 +47,13 @@ static const char *local_storage(void)
 
 	for (size_t i = 0; i < countof(places); i++)
 		if (places[i] && *places[i] == '/' && !access(places[i], W_OK) &&
-		    !is_remote(places[i]))
+		    !is_remote(places[i]) &&
+		    room_in(places[i], ROOM_TO_GROW).spare >= FEW_RINGS * sizeof(struct ring))
 			return places[i];
 	return "";
 }
 
-static void deliver_ring(const char *from, const char *to)
+static void deliver_ring(struct courier *courier, const char *from, const char *to)
 {
 	struct mapping file = {0};
 	struct ring *copy = NEW(struct ring);
@@ -62,6 +65,12 @@ static void deliver_ring(const char *from, const char *to)
 		ring_copy((const struct ring *)file.data, copy);
 		copy->flags |= live ? RING_OF_THE_LIVING : 0;
 		copy->witnessed = live ? time_now() : copy->witnessed;
+		/* Without room for its records, the copy still says that they are missing. */
+		if (!allowance_take(&courier->allowance, courier->output, ROOM_TO_END,
+				    copy->used)) {
+			copy->flags |= RING_ABANDONED;
+			copy->used = copy->inside = 0;
+		}
 		if (!file_write(unfinished, copy, offsetof(struct ring, records) + copy->used) ||
 		    truncate(unfinished, sizeof(*copy)) || rename(unfinished, to))
 			unlink(unfinished);
@@ -100,7 +109,7 @@ void courier_deliver(struct courier *courier)
 		     *to = format("%s/%s", courier->output, entry->d_name);
 
 		if (file_has_suffix(from, RING_SUFFIX)) {
-			deliver_ring(from, to);
+			deliver_ring(courier, from, to);
 			vector_push(&courier->delivered, format("%s", entry->d_name));
 		}
 		free(from);

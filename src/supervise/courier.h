@@ -7,6 +7,7 @@
 
 #include <stdint.h>
 
+#include "base/room.h"
 #include "base/vector.h"
 
 struct courier {
@@ -14,6 +15,7 @@ struct courier {
 	char *local; /* NULL if the rings lie beside the tapes */
 	int lock;
 	int64_t last_round;
+	struct allowance allowance;
 	VECTOR(char *) delivered;
 };
 

@@ -70,8 +70,10 @@ static void adopt(struct witness *witness, int pid)
 	if (ring != MAP_FAILED) {
 		((struct ward *)map_obtain(&witness->wards, (uint64_t)pid, sizeof(struct ward)))
 			->ring = ring;
-		witness->tape =
-			witness->tape ? witness->tape : path_of(witness->folder, pid, TAPE_SUFFIX);
+	}
+	if (ring != MAP_FAILED && !witness->tape) {
+		witness->tape = path_of(witness->folder, pid, TAPE_SUFFIX);
+		witness->first_ring = ring;
 	}
 	free(path);
 }
@@ -201,7 +203,9 @@ static void sample_node(struct witness *witness, int64_t now)
 
 static void write_samples(struct witness *witness, int64_t now)
 {
-	if (witness->samples.count)
+	if (witness->samples.count && !(witness->first_ring->flags & RING_ABANDONED) &&
+	    allowance_take(&witness->allowance, witness->folder, ROOM_TO_GROW,
+			   witness->samples.count))
 		tape_append_facts(witness->tape,
 				  (struct bytes){witness->samples.items, witness->samples.count});
 	witness->samples.count = 0;

@@ -8,8 +8,9 @@
 #pragma once
 
 #include "base/map.h"
+#include "base/room.h"
 #include "base/vector.h"
-#include "format/record.h"
+#include "format/ring.h"
 
 struct port_counter {
 	char *path, *name;
@@ -26,6 +27,8 @@ struct witness {
 	char *tape; /* that takes the samples */
 	int claim;  /* a socket's name, which one witness of a node and a folder can hold */
 	int64_t sampled, written;
+	struct allowance allowance;
+	const struct ring *first_ring; /* of that tape */
 	uint64_t busy_ticks, all_ticks;
 	VECTOR(struct port_counter) counters;
 	VECTOR(unsigned char) samples;
