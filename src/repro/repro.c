@@ -4,6 +4,7 @@
 
 #include "base/message.h"
 #include "excerpt/cut.h"
+#include "format/settings.h"
 #include "replay/platform.h"
 #include "replay/tuning.h"
 #include "repro/program.h"
@@ -95,6 +96,10 @@ static void print_test(const struct program *program, const struct tapeset *set)
 		if (is_safe_tuning(setting))
 			fprintf(out, "\tsetenv(\"%s\", \"%s\", 0);\n", setting->name,
 				setting->value);
+		else if (setting_is_withheld(setting->value) &&
+			 !strncmp(setting->name, "FI_", strlen("FI_")))
+			fprintf(out, "\t/* %s was set, to a value that is not kept. */\n",
+				setting->name);
 	fputs("\treturn run(count, arguments, scripts);\n}\n", out);
 }
 

@@ -105,6 +105,23 @@ test_replay_sets_tuning_and_nothing_withheld() {
 	[ "$(cut -d'"' -f2,4 said.txt | xargs -d'\n')" = 'FI_OFI_RXM_DEF_WAIT_OBJ"pollfd FI_OLD_SIZE"64k' ] || fail "$(cat said.txt)"
 }
 
+test_reproducer_names_what_it_cannot_set() {
+	make_old_tapes tapes FI_NEW_WORD=hunter2
+	fabtape repro tapes -o - >said.txt
+	said '/\* FI_NEW_WORD was set, to a value that is not kept'
+}
+
+test_asking_again_needs_the_withheld_values() {
+	FI_PROVIDER=tcp,bob:hunter2 record 1 -- setups probe udp
+	check 1
+	expect '.findings[0] | says("asked again without FI_PROVIDER=\\(set\\)") and says("there offers: tcp")'
+	fabtape dump tapes >sent.txt
+	lacks hunter2 sent.txt
+	record 1 -- env FI_PROVIDER=tcp,bob:hunter2 setups probe udp
+	check 1
+	expect '.findings[0] | .kind == "setup-failure" and (says("asked again") | not)'
+}
+
 test_diff_tells_withheld_from_empty_and_from_equal() {
 	make_old_tapes old FI_BOTH=hunter2 FI_ONE=hunter2 FI_TCP_IFACE=eth0
 	make_old_tapes new 'FI_BOTH=(set)' FI_ONE= FI_TCP_IFACE=ib0

@@ -93,7 +93,7 @@ test_text_never_becomes_code() {
 	record 1 -- env 'FI_EVIL=");abort();("' "./$program" wrong_tag tcp
 	build_reproducer tapes
 	grep -q 'evil___ #error __' bug.c || fail "the site is not in a comment"
-	! grep -q FI_EVIL bug.c || fail "an unsafe variable is in the program"
+	! grep -qF -e '"FI_EVIL' -e ');abort' bug.c || fail "an unsafe variable is in the program"
 	fails_with '1 of 2 completions'
 }
 

@@ -3,6 +3,7 @@
 #include "base/message.h"
 #include "format/names.h"
 #include "format/request.h"
+#include "format/settings.h"
 #include "supervise/salvage.h"
 
 #include <signal.h>
@@ -136,7 +137,8 @@ static void relax_each(struct question *question)
 static void relax_filter(struct question *question)
 {
 	const char *filter = getenv("FI_PROVIDER");
-	struct phrase change = phrase("without FI_PROVIDER=%s", filter ? filter : "");
+	struct phrase change = phrase("without FI_PROVIDER=%s",
+				      filter ? setting_shown("FI_PROVIDER", filter) : "");
 	pid_t child = filter ? fork() : -1;
 
 	if (!child) {
@@ -153,6 +155,23 @@ static void relax_filter(struct question *question)
 		waitpid(child, NULL, 0);
 }
 
+/*
+ * The tape was written here a moment ago, by this user's own process. A value that it withholds is
+ * known only if the program inherited it, as this process did.
+ */
+static bool take_settings(const struct tape *tape)
+{
+	vector_each(setting, &tape->settings) {
+		if (strncmp(setting->name, "FI_", strlen("FI_")) != 0)
+			continue;
+		if (!setting_is_withheld(setting->value))
+			setenv(setting->name, setting->value, true);
+		else if (!getenv(setting->name))
+			return false;
+	}
+	return true;
+}
+
 int main(int count, char **arguments)
 {
 	struct phrase error = phrase("fabtape starts this program; it is not for use by hand");
@@ -163,10 +182,9 @@ int main(int count, char **arguments)
 
 	if (!request.call)
 		die("%s", error.text);
-	/* The tape was written here a moment ago, by this user's own process. */
-	vector_each(setting, &tape->settings)
-		if (!strncmp(setting->name, "FI_", strlen("FI_")))
-			setenv(setting->name, setting->value, true);
+	/* In other surroundings than the program's, the answers could mislead. */
+	if (!take_settings(tape))
+		_exit(0);
 	if (request.call->head.result)
 		relax_filter(&question);
 	fi_getinfo(fi_version(), NULL, NULL, 0, NULL, &offers);
