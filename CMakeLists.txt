@@ -56,7 +56,7 @@ elseif(BUILD_TESTING AND FABTAPE_LIBFABRIC AND FABTAPE_VERBS AND FABTAPE_VIEWER 
   add_subdirectory(bench)
 endif()
 
-install(FILES README.md LICENSE DESTINATION share/doc/fabtape)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/fabtape)
 install(DIRECTORY docs DESTINATION share/doc/fabtape)
 
 set(CPACK_GENERATOR TGZ)

@@ -12,7 +12,7 @@ enum method { PLAIN, MESSAGE, RANGE, METHODS };
 int main(void)
 {
 	static _Alignas(64) unsigned char bytes[SIZE];
-	struct payload payload = {&(struct iovec){bytes, SIZE}, 1, 0, SIZE};
+	struct payload payload = {&(struct iovec){bytes, SIZE}, 1, 0, SIZE, NULL};
 	uint32_t blocks[MAX_BLOCKS];
 	double spent[METHODS] = {0};
 

@@ -10,6 +10,15 @@ foreach(program buried contexts doorbell endings hangs hardships marathon messag
   add_executable(${program} programs/${program}.c)
   target_link_libraries(${program} PRIVATE world)
 endforeach()
+foreach(program own_faults shared_regions shifting_memory)
+  add_executable(${program} programs/${program}.c)
+  target_link_libraries(${program} PRIVATE world m)
+endforeach()
+add_library(region_cache MODULE programs/region_cache.c)
+target_include_directories(region_cache SYSTEM PRIVATE ${FABRIC_INCLUDE_DIRS})
+# The shell's own tools load it too.
+target_compile_options(region_cache PRIVATE -fno-sanitize=all)
+target_link_options(region_cache PRIVATE -fno-sanitize=all)
 # Without optimisation the headers' inline functions are real ones, which call sites must see past.
 target_compile_options(traffic PRIVATE -O0)
 

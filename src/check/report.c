@@ -64,6 +64,8 @@ const char *excuse_text(enum excuse excuse)
 		[EXCUSE_UNSURE] = "the evidence allows another explanation",
 		[EXCUSE_UNANNOUNCED] = "a write that no message pointed to",
 		[EXCUSE_UNKNOWN_CONTENT] = "a read of memory whose content is not known",
+		[EXCUSE_TOO_LATE] = "the program knew that it was over before it could be summed",
+		[EXCUSE_NOT_LOOKED_AT] = "its target's memory could not be looked at",
 	};
 
 	return texts[excuse];

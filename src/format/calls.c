@@ -31,12 +31,13 @@ const struct shape_info shape_table[SHAPE_COUNT] = {
 const struct call_info call_table[CALL_COUNT] = {
 #define X(id, name, action, shape, fields, traits) \
 	{#name, #name, ACTION_##action, SHAPE_##shape, USED(shape, fields), traits},
-	CALLS(X)
+#define V(id, name, variant, action, shape, fields, traits) \
+	{#name, #name "/" #variant, ACTION_##action, SHAPE_##shape, USED(shape, fields), traits},
+	CALLS(X, V)
 #define VERB(id, name, action, shape, fields, traits) \
 	X(id, name, action, shape, fields, (traits) | TRAIT_VERBS)
 #define VARIANT(id, name, variant, action, shape, fields, traits) \
-	{#name, #name "/" #variant, ACTION_##action, SHAPE_##shape, USED(shape, fields), \
-	 (traits) | TRAIT_VERBS},
+	V(id, name, variant, action, shape, fields, (traits) | TRAIT_VERBS)
 	VERBS_CALLS(VERB, VARIANT)
 #undef X
 };

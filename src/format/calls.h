@@ -104,7 +104,7 @@ enum trait {
 #define OPAQUE_ TRAIT_UNREPLAYABLE
 #define BUILT_ TRAIT_BUILT
 
-#define CALLS(X) \
+#define CALLS(X, V) \
 X(SEND, fi_send, SEND, post, SENDS, 0) \
 X(SENDV, fi_sendv, SEND, post, SENDS | VECTORS, 0) \
 X(SENDMSG, fi_sendmsg, SEND, post, SENDS | VECTORS | P_(data), MSG_) \
@@ -234,6 +234,7 @@ X(GETOPT, fi_getopt, QUERY, control, C_(object) | C_(option) | C_(value), 0) \
 X(OPEN_OPS, fi_open_ops, QUERY, control, C_(object) | C_(name), 0) \
 X(SET_OPS, fi_set_ops, QUERY, control, C_(object) | C_(name), 0) \
 X(CLOSE, fi_close, CLOSE, control, C_(object), 0) \
+V(CLOSE_SHARED, fi_close, shared, QUERY, control, C_(object) | C_(value), 0) \
 X(NAME, name, OWN_NAME, address, NAMES, NOT_A_CALL) \
 X(PEER, peer, PEER_NAME, address, NAMES, NOT_A_CALL) \
 X(GETNAME, fi_getname, OWN_NAME, address, NAMES, 0) \
@@ -265,7 +266,7 @@ X(COLLECTIVE_MSG, fi_collective_msg, COLLECTIVE, post, COMBINES, OPAQUE_ | MSG_)
 
 enum call {
 #define X(id, ...) CALL_##id,
-	CALLS(X) VERBS_CALLS(X, X)
+	CALLS(X, X) VERBS_CALLS(X, X)
 #undef X
 	CALL_COUNT
 };

@@ -9,8 +9,8 @@ enum { RANGE_LEAF = 512 };
 
 struct hasher {
 	uint64_t (*bytes)(const void *data, size_t size);
-	/* As if the pieces stood side by side. */
-	uint64_t (*pieces)(const struct iovec *pieces, size_t count);
+	/* As if the pieces, up to the first empty one, stood side by side. */
+	uint64_t (*pieces)(struct iovec (*next)(void *argument), void *argument);
 	/* A hash for each of so many leaves in a row. */
 	void (*leaves)(const void *data, size_t count, uint64_t *hashes);
 };

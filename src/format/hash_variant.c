@@ -11,14 +11,14 @@ static HOT_PATH uint64_t hash_one(const void *data, size_t size)
 	return XXH3_64bits(data, size);
 }
 
-static HOT_PATH uint64_t hash_pieces(const struct iovec *pieces, size_t count)
+static HOT_PATH uint64_t hash_pieces(struct iovec (*next)(void *argument), void *argument)
 {
 	XXH3_state_t state;
 
 	XXH3_INITSTATE(&state);
 	XXH3_64bits_reset(&state);
-	for (size_t i = 0; i < count; i++)
-		XXH3_64bits_update(&state, pieces[i].iov_base, pieces[i].iov_len);
+	for (struct iovec piece; (piece = next(argument)).iov_len;)
+		XXH3_64bits_update(&state, piece.iov_base, piece.iov_len);
 	return XXH3_64bits_digest(&state);
 }
 

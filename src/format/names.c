@@ -54,7 +54,7 @@ static const struct named *const value_names[ROLE_COUNT] = {
 			      {ENDING_SIGNAL, "signal"},),
 	[ROLE_SUM] = NAMED({SUM_OFF, "none"}, {SUM_UNREADABLE, "unreadable"},
 			   {SUM_AMBIGUOUS, "ambiguous"}, {SUM_DEFERRED, "deferred"},
-			   {SUM_SCATTERED, "scattered"},),
+			   {SUM_SCATTERED, "scattered"}, {SUM_TOO_LATE, "too-late"},),
 	[ROLE_PEER] = NAMED({PEER_ANY, "FI_ADDR_UNSPEC"},),
 	[ROLE_WR_OPCODE] = NAMED(VERBS_WR_OPCODES(IBV_VALUE)),
 	[ROLE_WC_OPCODE] = NAMED(VERBS_WC_OPCODES(IBV_VALUE)),

@@ -6,6 +6,8 @@
 
 enum { RANGE_BLOCKS = 128, LEAVES_AT_ONCE = 64 };
 
+static const char zeros[RANGE_LEAF];
+
 size_t payload_slice(const struct payload *payload, size_t offset, size_t len, struct iovec *pieces)
 {
 	size_t count = 0;
@@ -26,17 +28,40 @@ size_t payload_slice(const struct payload *payload, size_t offset, size_t len, s
 	return count;
 }
 
+struct remainder {
+	const struct payload *payload;
+	struct iovec *next, *end;
+};
+
+static struct iovec take_piece(void *argument)
+{
+	struct remainder *rest = argument;
+
+	while (rest->next < rest->end && !rest->next->iov_len)
+		rest->next++;
+	if (rest->next == rest->end)
+		return (struct iovec){0};
+
+	char *from = rest->next->iov_base;
+	size_t size = MIN(rest->next->iov_len, MAX_FETCH);
+
+	*rest->next = (struct iovec){from + size, rest->next->iov_len - size};
+	return (struct iovec){(void *)payload_bytes(rest->payload, from, size), size};
+}
+
 static SIDE_PATH uint64_t hash_scattered(const struct payload *payload, size_t offset, size_t len)
 {
 	struct iovec pieces[MAX_SEGMENTS];
 	size_t count = payload_slice(payload, offset, len, pieces);
 
-	return count == 1 ? hash_bytes(pieces[0].iov_base, len) : hasher->pieces(pieces, count);
+	if (count == 1 && (!payload->fetch || len <= MAX_FETCH))
+		return hash_bytes(payload_bytes(payload, pieces[0].iov_base, len), len);
+	return hasher->pieces(take_piece, &(struct remainder){payload, pieces, pieces + count});
 }
 
 static inline uint64_t hash_part(const struct payload *payload, size_t offset, size_t len)
 {
-	if (payload->count != 1 || !len)
+	if (payload->count != 1 || !len || payload->fetch)
 		return hash_scattered(payload, offset, len);
 	return hash_bytes((char *)payload->segments->iov_base + payload->skip + offset, len);
 }
@@ -114,8 +139,11 @@ void range_add(uint64_t addr, uint64_t len, uint64_t offset, const struct payloa
 				       : 1;
 
 		if (count > 1)
-			hasher->leaves((const char *)part->segments->iov_base + part->skip + done,
-				       count, hashes);
+			hasher->leaves(
+				payload_bytes(part,
+					      (char *)part->segments->iov_base + part->skip + done,
+					      count * RANGE_LEAF),
+				count, hashes);
 		else
 			hashes[0] = hash_part(part, done, leaf);
 		for (size_t i = 0; i < count; i++, done += leaf, at += leaf)
@@ -132,15 +160,30 @@ uint32_t range_sum(uint64_t addr, const struct payload *payload, uint32_t *block
 	return sum_bytes(blocks, size);
 }
 
+static uint32_t zero_leaf(uint64_t addr, uint64_t size, uint64_t hash_of_whole)
+{
+	return leaf_sum(size == RANGE_LEAF ? hash_of_whole : hash_bytes(zeros, size), addr);
+}
+
+void range_add_zeros(uint64_t addr, uint64_t len, uint64_t offset, uint64_t count, uint32_t *blocks)
+{
+	uint64_t size = range_block_size(len), whole = hash_bytes(zeros, RANGE_LEAF);
+	int shift = __builtin_ctzll(size);
+
+	for (uint64_t end = offset + count, leaf; offset < end; offset += leaf) {
+		leaf = leaf_size(addr + offset, end - offset);
+		blocks[(addr % size + offset) >> shift] += zero_leaf(addr + offset, leaf, whole);
+	}
+}
+
 uint32_t range_zeros(uint64_t start, uint64_t end)
 {
-	static const char zeros[RANGE_LEAF];
 	uint64_t whole = hash_bytes(zeros, RANGE_LEAF);
 	uint32_t sum = 0;
 
 	for (uint64_t leaf; start < end; start += leaf) {
 		leaf = leaf_size(start, end - start);
-		sum += leaf_sum(leaf == RANGE_LEAF ? whole : hash_bytes(zeros, leaf), start);
+		sum += zero_leaf(start, leaf, whole);
 	}
 	return sum;
 }

@@ -18,6 +18,7 @@ enum {
 	SUM_AMBIGUOUS,
 	SUM_DEFERRED,
 	SUM_SCATTERED,
+	SUM_TOO_LATE, /* the program may already have used the buffer again */
 	SUM_FIRST = 16,
 };
 
@@ -26,6 +27,7 @@ enum {
 
 	MAX_BLOCKS = 130,
 	MAX_SEGMENTS = 64,
+	MAX_FETCH = 64 * 1024,
 };
 
 struct payload {
@@ -33,7 +35,15 @@ struct payload {
 	size_t count; /* at most MAX_SEGMENTS */
 	size_t skip;  /* bytes in front that are no payload */
 	size_t len;
+	/* If set, the only way to the bytes: a copy of up to MAX_FETCH, good until the next. */
+	const void *(*fetch)(const void *from, size_t size);
 };
+
+static inline const void *payload_bytes(const struct payload *payload, const void *from,
+					size_t size)
+{
+	return payload->fetch ? payload->fetch(from, size) : from;
+}
 
 static inline bool sum_known(uint64_t sum)
 {
@@ -64,6 +74,8 @@ size_t range_block_count(uint64_t addr, uint64_t len);
 /* Adds a part of the range, which starts at `offset` and on a leaf's edge, to its blocks. */
 void range_add(uint64_t addr, uint64_t len, uint64_t offset, const struct payload *part,
 	       uint32_t *blocks);
+void range_add_zeros(uint64_t addr, uint64_t len, uint64_t offset, uint64_t count,
+		     uint32_t *blocks);
 uint32_t range_sum(uint64_t addr, const struct payload *payload, uint32_t *blocks);
 /* What the bytes from start to end add up to when all are zero. */
 uint32_t range_zeros(uint64_t start, uint64_t end);

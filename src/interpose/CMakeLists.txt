@@ -6,7 +6,7 @@ if(NOT FABTAPE_LIBFABRIC AND NOT FABTAPE_VERBS)
 endif()
 
 set(private ${PROJECT_BINARY_DIR}/${FABTAPE_PRIVATE_DIR})
-add_library(fabtape_shim MODULE dlvsym.c exits.c faults.c hooks.c next.c)
+add_library(fabtape_shim MODULE dlvsym.c exits.c faults.c hooks.c next.c signals.c)
 target_link_libraries(fabtape_shim PRIVATE fabtape_runtime fabtape_fault)
 target_link_options(
   fabtape_shim PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
@@ -15,9 +15,9 @@ target_link_options(
 set_target_properties(fabtape_shim PROPERTIES OUTPUT_NAME fabtape LIBRARY_OUTPUT_DIRECTORY ${private})
 install(TARGETS fabtape_shim LIBRARY DESTINATION ${FABTAPE_PRIVATE_DIR})
 
-# dlvsym must end in a jump, and a sanitizer calls it before it is ready itself.
+# dlvsym must end in a jump, and a sanitizer calls these before it is ready itself.
 set_source_files_properties(
-  dlvsym.c PROPERTIES COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-lto;-fno-sanitize=all")
+  dlvsym.c signals.c PROPERTIES COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-lto;-fno-sanitize=all")
 # Link-time optimisation would part a function from the assembly that gives it its version.
 set_source_files_properties(
   ofi/entry.c verbs/devices.c verbs/direct.c verbs/memory.c verbs/pairs.c verbs/queues.c

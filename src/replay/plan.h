@@ -39,7 +39,7 @@ struct note {
 
 /* A part of a region that peers touch. Only these are registered, so no region is too large. */
 struct window {
-	uint64_t region, arena_offset, len;
+	uint64_t region, access, arena_offset, len;
 	uint32_t slot;
 };
 

@@ -102,9 +102,10 @@ static void append_memory(FILE *file, struct plan *plan, const struct draft *dra
 			  struct spool *expectations)
 {
 	vector_each(item, &draft->windows) {
-		struct window window = {
-			item->region->id, item->arena_offset, item->range.end - item->range.start,
-			draft->share.first_window + (uint32_t)(item - draft->windows.items)};
+		struct window window = {item->region->id, item->region->region->access,
+					item->arena_offset, item->range.end - item->range.start,
+					draft->share.first_window +
+						(uint32_t)(item - draft->windows.items)};
 
 		append(file, &plan->windows, &window, sizeof(window));
 	}

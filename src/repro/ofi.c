@@ -327,7 +327,9 @@ static void word_region(struct program *program, const struct step *step)
 		listing_add(
 			listing_of(program, step),
 			phrase("expose(#, #, #, #, %s);",
-			       say_constant(ROLE_FLAGS, record->access).text)
+			       say_constant(ROLE_FLAGS,
+					    extent ? step->object->region->access : record->access)
+				       .text)
 				.text,
 			NUMBERS(program_index(program, step->process, SHELF_REGION, record->object),
 				program_index(program, step->process, SHELF_DOMAIN, record->parent),

@@ -226,6 +226,14 @@ static void add_refused(struct program *program, const struct model *model,
 		aim(program, step);
 }
 
+/* The provider gave an object that the program already had. */
+static bool opens_again(const struct model *model, const struct record *record)
+{
+	const struct object *object = map_get(&model->process->objects, as_open(record)->object);
+
+	return object && object->opened.time != record->time;
+}
+
 static void add_setup(struct program *program, const struct model *model,
 		      const struct record *record)
 {
@@ -238,6 +246,8 @@ static void add_setup(struct program *program, const struct model *model,
 		die("a C file cannot have %s: connections, aliases and scalable or shared contexts "
 		    "need a bundle",
 		    call_table[record->call].name);
+	if ((action == ACTION_OPEN || action == ACTION_REGISTER) && opens_again(model, record))
+		return;
 	if (action == ACTION_OPEN || action == ACTION_BIND || action == ACTION_CONTROL ||
 	    action == ACTION_REGISTER)
 		add_call(program, model, ACT_OPENING);

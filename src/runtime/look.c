@@ -11,20 +11,68 @@
 enum {
 	HEADER_SIZE = 64,
 	MAX_LOOKS_PER_MESSAGE = 3,
-	UNKNOWN_LENGTH_CAP = 64 * 1024,
-	LENGTH_CAP = 64 * 1024 * 1024,
 	/* Smaller numbers are no pointers, though a region of the whole address space holds them.
 	 */
 	LOWEST_POINTER = 64 * 1024,
+	LONG_STREAK = 8,
+	LOOKS_IN_A_STREAK = 32, /* one in so many */
+	/* For CQ data that may or may not be a length: so many bytes, and one more for each 4 ns.
+	 */
+	TRIAL_BYTES = 8 * 1024 * 1024,
+	NANOSECONDS_PER_TRIAL_BYTE = 4,
 };
 
 #define HIGHEST_POINTER (UINT64_C(1) << 48)
+/* How far looks may run ahead of their half of the time. */
+#define MOST_DEBT (50 * MILLISECOND)
+
+_Atomic bool data_gives_lengths;
 
 /* When the later looks are due, in microseconds after the first. */
 static const int64_t round_delays[] = {50, 1000, 16000, 100000};
 
+/* By the time that has passed outside looks. */
+static void pay_off(struct looks *looks)
+{
+	int64_t now = time_now(), passed = now - looks->paid;
+
+	looks->debt = MAX(looks->debt - passed, 0);
+	looks->tried_bytes = MAX(looks->tried_bytes - passed / NANOSECONDS_PER_TRIAL_BYTE, 0);
+	looks->paid = now;
+}
+
+/* Where the pages from this address on stop being all untouched, or all resident. */
+static uintptr_t end_of_like_pages(const struct survey *survey, uintptr_t start, uintptr_t end)
+{
+	uintptr_t at = start;
+
+	while (at < end && survey_untouched(survey, at) == survey_untouched(survey, start))
+		at = ((at >> survey->page_shift) + 1) << survey->page_shift;
+	return MIN(at, end);
+}
+
+static bool is_untouched(const struct survey *survey, uintptr_t start, uintptr_t end)
+{
+	return survey_untouched(survey, start) && end_of_like_pages(survey, start, end) == end;
+}
+
+/* Copies the resident pages, and puts zeros for the others. */
+static bool fetch_piece(unsigned char *piece, const struct survey *survey, uintptr_t start,
+			uintptr_t end)
+{
+	for (uintptr_t from = start, to; from < end; from = to) {
+		to = end_of_like_pages(survey, from, end);
+		if (survey_untouched(survey, from))
+			memset(piece + (from - start), 0, to - from);
+		else if (memory_copy_safely(piece + (from - start), from, to - from) != to - from)
+			return false;
+	}
+	return true;
+}
+
 /* The tail goes first, because it is the last to land and so the first to hide a race. */
-static bool sum_range(struct thread *thread, const struct watched_range *range, uint32_t *blocks)
+static bool sum_range(struct thread *thread, const struct watched_range *range,
+		      const struct survey *survey, uint32_t *blocks)
 {
 	uint64_t lead = range->addr % RANGE_LEAF;
 
@@ -34,33 +82,38 @@ static bool sum_range(struct thread *thread, const struct watched_range *range, 
 
 		struct iovec piece = {thread->piece, end - start};
 
-		if (memory_copy_safely(thread->piece, range->start + start, piece.iov_len) !=
-		    piece.iov_len)
+		if (is_untouched(survey, range->start + start, range->start + end)) {
+			range_add_zeros(range->addr, range->len, start, end - start, blocks);
+			continue;
+		}
+		if (!fetch_piece(thread->piece, survey, range->start + start, range->start + end))
 			return false;
 		range_add(range->addr, range->len, start,
-			  &(struct payload){&piece, 1, 0, piece.iov_len}, blocks);
+			  &(struct payload){.segments = &piece, .count = 1, .len = piece.iov_len},
+			  blocks);
 	}
 	return true;
 }
 
-/* Puts the range on the tape, unless it is as it was. */
-static bool look(struct thread *thread, struct watched_range *range, uint64_t position)
+/* Cuts the range to what could be summed. */
+static void sum_resident(struct thread *thread, struct watched_range *range, uint32_t *blocks)
 {
-	size_t size = range_block_count(range->addr, range->len) * sizeof(uint32_t);
-	uint32_t blocks[MAX_BLOCKS];
-	int64_t start = clock_ticks();
-	bool readable = sum_range(thread, range, blocks);
+	/* Time without a CPU is not the look's. */
+	int64_t start = clock_ticks(), ran = time_on(CLOCK_THREAD_CPUTIME_ID);
+	struct survey survey;
 
+	range->len = resident_survey(&survey, &thread->looks.mappings, range->start, range->len);
+	if (!sum_range(thread, range, &survey, blocks))
+		range->len = 0;
+	range->untouched = is_untouched(&survey, range->start, range->start + range->len);
+	thread->looks.debt += time_on(CLOCK_THREAD_CPUTIME_ID) - ran;
+	thread->looks.paid = time_now();
 	thread->usage.summing += clock_ticks() - start;
-	if (!readable)
-		return false;
+}
 
-	uint32_t sum = sum_bytes(blocks, size);
-
-	if (sum == range->sum)
-		return true;
-	range->sum = sum;
-
+static void record_look(struct thread *thread, const struct watched_range *range, uint64_t position,
+			const uint32_t *blocks)
+{
 	struct look_record *record = thread_start_record(thread, CALL_LOOK, BLOCKS_ROOM);
 
 	record->object = range->region;
@@ -69,9 +122,22 @@ static bool look(struct thread *thread, struct watched_range *range, uint64_t po
 	record->addr = range->addr;
 	record->len = range->len;
 	record->position = position;
-	record->blocks = record_attach(&record->head, blocks, size);
+	record->blocks =
+		record_attach(&record->head, blocks,
+			      range_block_count(range->addr, range->len) * sizeof(*blocks));
 	thread_commit(thread, &record->head);
-	return true;
+}
+
+/* Puts the range on the tape, unless it is as it was. */
+static void look(struct thread *thread, struct watched_range *range, uint64_t position)
+{
+	uint32_t blocks[MAX_BLOCKS], before = range->sum;
+
+	sum_resident(thread, range, blocks);
+	range->sum =
+		sum_bytes(blocks, range_block_count(range->addr, range->len) * sizeof(*blocks));
+	if (range->len && range->sum != before)
+		record_look(thread, range, position, blocks);
 }
 
 static int64_t due(const struct watched_range *range)
@@ -83,46 +149,81 @@ static int64_t due(const struct watched_range *range)
 
 static void watch(struct thread *thread, const struct watched_range *range)
 {
-	struct watched_range *slot = &thread->watched[range->id % MAX_WATCHED];
+	struct watched_range *slot = &thread->looks.watched[range->id % MAX_WATCHED];
 
 	*slot = *range;
 	thread->next_look = MIN(thread->next_look, due(slot));
 	thread->next_chore = MIN(thread->next_chore, thread->next_look);
 }
 
+/* First looks tell more, so half of the budget is kept for them. */
 void look_again(struct thread *thread, int64_t now)
 {
+	struct looks *looks = &thread->looks;
+
+	pay_off(looks);
 	thread->next_look = INT64_MAX;
-	for (struct watched_range *range = thread->watched; range < thread->watched + MAX_WATCHED;
+	for (struct watched_range *range = looks->watched; range < looks->watched + MAX_WATCHED;
 	     range++) {
 		if (due(range) <= now) {
 			while (due(range) <= now)
 				range->round++;
-			if (!look(thread, range, POSITION_NONE))
-				range->len = 0;
+			if (looks->debt < MOST_DEBT / 2)
+				look(thread, range, POSITION_NONE);
 		}
 		thread->next_look = MIN(thread->next_look, due(range));
 	}
 }
 
+static uint64_t room_after(const struct exposure *region, uintptr_t start)
+{
+	return MIN(region->len - (start - region->start), SURVEY_LIMIT);
+}
+
+/* Many messages in a row that point where nobody has written are requests, and announce nothing. */
+static bool is_in_vain(const struct looks *looks, uintptr_t start)
+{
+	return looks->untouched_streak >= LONG_STREAK && looks->count % LOOKS_IN_A_STREAK &&
+	       !resident_in_cache(start, 1);
+}
+
+/* A length of zero is one that is not known. False if there is no memory to look at. */
 static bool look_into(struct thread *thread, const struct exposure *region, uintptr_t start,
 		      uint64_t len, uint64_t position)
 {
-	uint64_t room = region->len - (start - region->start);
+	uint64_t room = room_after(region, start);
 	struct watched_range range = {.region = region->region,
-				      .id = thread->look_count + 1,
+				      .id = ++thread->looks.count,
 				      .addr = region->remote_start + (start - region->start),
-				      .len = len,
+				      .len = len && len <= room ? len : MIN(room, LOOK_PIECE),
 				      .start = start,
 				      .first_look = clock_ticks()};
 
-	/* A region may reach further than the memory behind it. */
-	if (!len || len > room || len > LENGTH_CAP)
-		range.len = memory_copy_safely(thread->piece, start, MIN(room, UNKNOWN_LENGTH_CAP));
-	if (!range.len || !look(thread, &range, position))
+	if (thread->looks.debt >= MOST_DEBT || region->counted ||
+	    is_in_vain(&thread->looks, start)) {
+		range.len = 0;
+		record_look(thread, &range, position, NULL);
+		return true;
+	}
+	look(thread, &range, position);
+	if (!range.len)
 		return false;
-	thread->look_count++;
+	thread->looks.untouched_streak = range.untouched ? thread->looks.untouched_streak + 1 : 0;
 	watch(thread, &range);
+	return true;
+}
+
+/* CQ data can be a rank, a tag or a serial number too. A small one costs nothing to believe. */
+static bool may_be_length(struct looks *looks, const struct exposure *region, uintptr_t start,
+			  uint64_t data)
+{
+	if (data > room_after(region, start))
+		return false;
+	if (data <= LOOK_PIECE || data_gives_lengths)
+		return true;
+	if (looks->tried_bytes >= TRIAL_BYTES || !resident_in_cache(start, 1))
+		return false;
+	looks->tried_bytes += (int64_t)data;
 	return true;
 }
 
@@ -138,7 +239,8 @@ SIDE_PATH void look_behind_message(struct thread *thread, const struct payload *
 	size_t size = MIN(message->len, sizeof(header));
 	unsigned looks = 0;
 
-	payload_copy(message, 0, size, header);
+	if (!payload_copy(message, 0, size, header))
+		return;
 	/* Packed headers put pointers at any multiple of four. */
 	for (size_t at = 0; at + sizeof(uintptr_t) <= size && looks < MAX_LOOKS_PER_MESSAGE;
 	     at += 4) {
@@ -146,8 +248,12 @@ SIDE_PATH void look_behind_message(struct thread *thread, const struct payload *
 		uintptr_t word;
 
 		memcpy(&word, header + at, sizeof(word));
-		if (points_into_region(word, &region))
-			looks += look_into(thread, &region, word, data, at);
+		if (!points_into_region(word, &region))
+			continue;
+		pay_off(&thread->looks);
+		looks += look_into(thread, &region, word,
+				   may_be_length(&thread->looks, &region, word, data) ? data : 0,
+				   at);
 	}
 }
 
@@ -156,6 +262,7 @@ SIDE_PATH void look_behind_write(struct thread *thread, uint64_t domain, uintptr
 {
 	struct exposure region;
 
+	pay_off(&thread->looks);
 	if (points_into_region(data, &region))
 		look_into(thread, &region, data, len, POSITION_NONE);
 	else if (points_into_region(buf, &region))

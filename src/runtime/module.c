@@ -9,7 +9,7 @@
 
 struct search {
 	uintptr_t address;
-	const char *plugin_suffix;
+	const char *name, *plugin_suffix;
 	struct module *module;
 	struct libraries libraries;
 };
@@ -79,7 +79,7 @@ static int find_library(struct dl_phdr_info *info, size_t size, void *argument)
 	struct libraries *found = &search->libraries;
 
 	(void)size;
-	if (!holds(info, search->address) &&
+	if (!holds(info, search->address) && !strstr(info->dlpi_name, search->name) &&
 	    !file_has_suffix(info->dlpi_name, search->plugin_suffix))
 		return 0;
 	for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
@@ -93,10 +93,10 @@ static int find_library(struct dl_phdr_info *info, size_t size, void *argument)
 	return 0;
 }
 
-void modules_note_library(uintptr_t address, const char *plugin_suffix)
+void modules_note_library(uintptr_t address, const char *name, const char *plugin_suffix)
 {
 	static struct lock lock;
-	struct search search = {.address = address, .plugin_suffix = plugin_suffix};
+	struct search search = {.address = address, .name = name, .plugin_suffix = plugin_suffix};
 
 	dl_iterate_phdr(find_library, &search);
 	/* Readers take no lock. Libraries keep their order, so the entries in use do not change. */

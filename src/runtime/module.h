@@ -20,5 +20,8 @@ static inline bool module_is_ours(uintptr_t address)
 	return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)__etext;
 }
 
-/* Notes the code of the library that holds the address, and of plug-ins with this suffix. */
-void modules_note_library(uintptr_t address, const char *plugin_suffix);
+/*
+ * Notes the code of the library with this name, of plug-ins with this suffix, and of the module
+ * that holds the address, which may be another preload.
+ */
+void modules_note_library(uintptr_t address, const char *name, const char *plugin_suffix);

@@ -1,15 +1,97 @@
 #include "runtime/payload.h"
+
 #include "base/speed.h"
+#include "runtime/readable.h"
 
 #include <sys/param.h>
 
-void payload_copy(const struct payload *payload, size_t offset, size_t len, void *to)
-{
-	struct iovec pieces[MAX_SEGMENTS];
-	size_t count = payload_slice(payload, offset, len, pieces);
+_Static_assert((int)MAX_FETCH <= LOOK_PIECE, "a thread's piece takes what is fetched");
 
-	for (size_t i = 0; i < count; i++)
-		to = mempcpy(to, pieces[i].iov_base, pieces[i].iov_len);
+struct summing {
+	struct placement placement;
+	uint32_t *blocks, sum;
+};
+
+static HOT_PATH void add_up(const struct payload *payload, void *argument)
+{
+	struct summing *summing = argument;
+
+	summing->sum = summing->placement.remote
+			       ? range_sum(summing->placement.addr, payload, summing->blocks)
+			       : message_sum(payload, summing->blocks);
+}
+
+uint32_t payload_sum(struct thread *thread, int64_t now, const struct payload *payload,
+		     struct placement placement, uint32_t *blocks)
+{
+	int64_t start = payload->len >= TIMED_SUM_SIZE ? clock_ticks() : 0;
+	struct summing summing = {placement, blocks, SUM_UNREADABLE};
+
+	memory_read(thread->piece, now, payload, add_up, &summing);
+	if (start)
+		thread->usage.summing += clock_ticks() - start;
+	return summing.sum;
+}
+
+static void add_up_short(const struct payload *payload, void *sum)
+{
+	*(uint32_t *)sum = sum_bytes(
+		payload_bytes(payload, payload->segments->iov_base, payload->len), payload->len);
+}
+
+uint32_t payload_sum_short(struct thread *thread, int64_t now, const void *data, size_t size)
+{
+	struct iovec segment = {(void *)data, size};
+	uint32_t sum = SUM_UNREADABLE;
+
+	memory_read(thread->piece, now, &(struct payload){&segment, 1, 0, size, NULL}, add_up_short,
+		    &sum);
+	return sum;
+}
+
+uint32_t payload_attach_sums(struct thread *thread, struct record *record, uint64_t *blocks,
+			     const struct payload *payload, struct placement placement)
+{
+	uint32_t sum = payload_sum(thread, record->time, payload, placement,
+				   (uint32_t *)((char *)record + record->size));
+
+	if (sum_known(sum))
+		*blocks = record_extend(record,
+					payload_block_count(payload, placement) * sizeof(uint32_t));
+	return sum;
+}
+
+struct copying {
+	char *to;
+	size_t done;
+};
+
+static void copy_out(const struct payload *part, void *argument)
+{
+	struct copying *copying = argument;
+	struct iovec pieces[MAX_SEGMENTS];
+	size_t count = payload_slice(part, 0, part->len, pieces);
+
+	for (const struct iovec *piece = pieces; piece < pieces + count; piece++) {
+		char *to = copying->to + copying->done;
+
+		if (!part->fetch)
+			memcpy(to, piece->iov_base, piece->iov_len);
+		else if (memory_copy_safely(to, (uintptr_t)piece->iov_base, piece->iov_len) !=
+			 piece->iov_len)
+			return;
+		copying->done += piece->iov_len;
+	}
+}
+
+bool payload_copy(const struct payload *payload, size_t offset, size_t len, void *to)
+{
+	struct payload part = *payload;
+	struct copying copying = {to, 0};
+
+	part.skip += offset;
+	part.len = len;
+	return memory_read(NULL, clock_ticks(), &part, copy_out, &copying) && copying.done == len;
 }
 
 SIDE_PATH void payload_record_bytes(struct thread *thread, const struct payload *payload)
@@ -21,7 +103,8 @@ SIDE_PATH void payload_record_bytes(struct thread *thread, const struct payload 
 
 		record->offset = offset;
 		record->bytes = record_extend(&record->head, len);
-		payload_copy(payload, offset, len, record_space(record, record->bytes));
+		if (!payload_copy(payload, offset, len, record_space(record, record->bytes)))
+			return;
 		thread_publish(thread, &record->head);
 	}
 }

@@ -19,18 +19,15 @@ static inline size_t payload_block_count(const struct payload *payload, struct p
 	return payload->len > MESSAGE_FIRST_BLOCK ? message_block_count(payload->len) : 0;
 }
 
-static inline uint32_t payload_sum(const struct payload *payload, struct placement placement,
-				   uint32_t *blocks)
-{
-	int64_t start = payload->len >= TIMED_SUM_SIZE ? clock_ticks() : 0;
-	uint32_t sum = placement.remote ? range_sum(placement.addr, payload, blocks)
-					: message_sum(payload, blocks);
+/* SUM_UNREADABLE if the memory is gone, and then the blocks mean nothing. The time is in ticks. */
+uint32_t payload_sum(struct thread *thread, int64_t now, const struct payload *payload,
+		     struct placement placement, uint32_t *blocks);
+/* The same for a message of one block in one piece. */
+uint32_t payload_sum_short(struct thread *thread, int64_t now, const void *data, size_t size);
+/* Gives a record that has the room its blocks, and returns its sum. */
+uint32_t payload_attach_sums(struct thread *thread, struct record *record, uint64_t *blocks,
+			     const struct payload *payload, struct placement placement);
 
-	if (start && this_thread)
-		this_thread->usage.summing += clock_ticks() - start;
-	return sum;
-}
-
-void payload_copy(const struct payload *payload, size_t offset, size_t len, void *to);
+bool payload_copy(const struct payload *payload, size_t offset, size_t len, void *to);
 /* For --payload full: the bytes, as details of the record that follows. */
 void payload_record_bytes(struct thread *thread, const struct payload *payload);

@@ -51,6 +51,8 @@ static void copy(struct pending *to, const struct pending *from)
 	to->skip = from->skip;
 	to->len = from->len;
 	to->addr = from->addr;
+	to->counter = from->counter;
+	to->moves = from->moves;
 	to->segments[0] = from->segments[0];
 	if (from->segment_count > 1)
 		memcpy(to->segments, from->segments, sizeof(to->segments));
@@ -59,7 +61,8 @@ static void copy(struct pending *to, const struct pending *from)
 static bool alike(const struct pending *first, const struct pending *second)
 {
 	return first->kind == second->kind && first->segment_count == second->segment_count &&
-	       first->addr == second->addr && first->skip == second->skip &&
+	       first->counter == second->counter && first->addr == second->addr &&
+	       first->skip == second->skip &&
 	       (first->kind == PENDING_NOTHING || first->owner == second->owner) &&
 	       !memcmp(first->segments, second->segments,
 		       first->segment_count * sizeof(*first->segments));

@@ -33,6 +33,10 @@ struct pending {
 	bool may_be_device;
 	uint32_t skip;
 	uint64_t len, addr;
+	/* What else can tell the program that it is over, and how often that had moved at the post.
+	 */
+	struct counter *counter;
+	uint64_t moves;
 	struct iovec segments[PENDING_SEGMENTS];
 };
 

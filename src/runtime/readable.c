@@ -2,6 +2,8 @@
 
 #include "base/speed.h"
 #include "runtime/recorder.h"
+#include "runtime/resident.h"
+#include "runtime/signals.h"
 
 #include <errno.h>
 #include <sys/param.h>
@@ -15,6 +17,12 @@ enum {
 };
 
 _Atomic uintptr_t readable_pages[READABLE_SLOTS];
+
+struct attempt {
+	struct guarded_read read;
+	void *room;
+	jmp_buf way_out;
+};
 
 struct probe {
 	struct iovec pages[PROBE_BATCH];
@@ -62,12 +70,12 @@ static bool run_probe(struct probe *probe)
 	return true;
 }
 
-static bool range_readable(struct probe *probe, struct iovec range, bool may_be_device)
+static bool range_readable(struct probe *probe, struct iovec range)
 {
 	uintptr_t start = (uintptr_t)range.iov_base;
 	uintptr_t first = start >> PAGE_SHIFT_4K,
 		  last = (start + range.iov_len - 1) >> PAGE_SHIFT_4K;
-	bool ask_again = may_be_device || range.iov_len >= VOLATILE_SIZE;
+	bool ask_again = range.iov_len >= VOLATILE_SIZE;
 
 	if (start + range.iov_len < start)
 		return false;
@@ -88,8 +96,70 @@ SIDE_PATH bool payload_readable_slowly(const struct payload *payload, bool may_b
 	struct probe probe;
 
 	probe.count = 0;
-	for (size_t i = 0; i < count; i++)
-		if (!range_readable(&probe, pieces[i], may_be_device))
+	for (size_t i = 0; i < count; i++) {
+		/* A probe would move managed memory to the host. */
+		if ((may_be_device && resident_length((uintptr_t)pieces[i].iov_base,
+						      pieces[i].iov_len) != pieces[i].iov_len) ||
+		    !range_readable(&probe, pieces[i]))
 			return false;
+	}
 	return run_probe(&probe);
+}
+
+SIDE_PATH void payload_cut_slowly(struct payload *payload)
+{
+	struct iovec pieces[MAX_SEGMENTS];
+	size_t count = payload_slice(payload, 0, payload->len, pieces);
+
+	payload->len = 0;
+	for (size_t i = 0; i < count; i++) {
+		size_t len = resident_in_cache((uintptr_t)pieces[i].iov_base, pieces[i].iov_len);
+
+		payload->len += len;
+		if (len < pieces[i].iov_len)
+			break;
+	}
+}
+
+static _Noreturn void abandon(void)
+{
+	_longjmp(((struct attempt *)signal_state.read)->way_out, 1);
+}
+
+static const void *fetch(const void *from, size_t size)
+{
+	void *room = ((struct attempt *)signal_state.read)->room;
+
+	if (memory_copy_safely(room, (uintptr_t)from, size) != size)
+		abandon();
+	return room;
+}
+
+SIDE_PATH bool memory_read(void *room, int64_t now, const struct payload *payload,
+			   void (*use)(const struct payload *payload, void *argument),
+			   void *argument)
+{
+	struct guarded_read *outer = signal_state.read;
+	struct attempt attempt;
+
+	attempt.read = (struct guarded_read){payload->segments, payload->count, abandon};
+	attempt.room = room;
+	if (_setjmp(attempt.way_out)) {
+		signal_state.read = outer;
+		for (size_t i = 0; i < payload->count; i++)
+			memory_forget((uintptr_t)payload->segments[i].iov_base,
+				      payload->segments[i].iov_len);
+		return false;
+	}
+	signal_state.read = &attempt.read;
+	atomic_signal_fence(memory_order_seq_cst);
+	if (__builtin_expect(signals_catch_faults(now), true))
+		use(payload, argument);
+	else
+		use(&(struct payload){payload->segments, payload->count, payload->skip,
+				      payload->len, fetch},
+		    argument);
+	atomic_signal_fence(memory_order_seq_cst);
+	signal_state.read = outer;
+	return true;
 }

@@ -1,4 +1,10 @@
-/* Whether the program's memory can be read without a fault. The kernel is asked once per page. */
+/*
+ * Reading the program's memory without harm to it.
+ *
+ * The kernel is asked once for each page whether it is ordinary, readable memory. That answer goes
+ * stale, so a read is guarded too: a fault ends the read and not the program. Where a fault would
+ * not reach us, the kernel copies the bytes.
+ */
 #pragma once
 
 #include "format/sums.h"
@@ -30,6 +36,22 @@ static inline bool payload_readable(const struct payload *payload, bool may_be_d
 	}
 	return payload_readable_slowly(payload, may_be_device);
 }
+
+void payload_cut_slowly(struct payload *payload);
+
+/* For a long receive whose message has no known length: that has reached only resident pages. */
+static inline void payload_cut_to_resident(struct payload *payload)
+{
+	if (payload->len > 1 << PAGE_SHIFT_4K)
+		payload_cut_slowly(payload);
+}
+
+/*
+ * Runs `use`, which must do no more than read and compute. False if it was cut short. If it is to
+ * fetch bytes, it needs a room of MAX_FETCH.
+ */
+bool memory_read(void *room, int64_t now, const struct payload *payload,
+		 void (*use)(const struct payload *payload, void *argument), void *argument);
 
 /* For memory that the program may be about to unmap. */
 void memory_forget(uintptr_t start, size_t size);

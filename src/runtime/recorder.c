@@ -6,7 +6,9 @@
 #include "base/text.h"
 #include "runtime/facts.h"
 #include "runtime/lock.h"
+#include "runtime/module.h"
 #include "runtime/rotation.h"
+#include "runtime/signals.h"
 #include "runtime/site.h"
 #include "runtime/space.h"
 #include "runtime/stack.h"
@@ -247,12 +249,25 @@ static void __attribute__((constructor)) prepare_once(void)
 	pthread_once(&prepared, prepare);
 }
 
+/*
+ * Valgrind would report the padding of payloads, and the words of a frame that tell sites apart.
+ * It has no doubts about what the kernel copies, or about a whole unwinding.
+ */
+static void start_reading(void)
+{
+	if (!module_is_loaded("/vgpreload_"))
+		signals_start();
+	else if (recorder.options.stacks == STACKS_SITE)
+		recorder.options.stacks = STACKS_ALL;
+}
+
 static void start(struct encoder *encoder, void *room)
 {
 	if (!recorder.forked) {
 		options_verify(system_say);
 		layout_own(&recorder.layout);
 		clock_start();
+		start_reading();
 	}
 	recorder.identity = facts_identity();
 	if (create_tape(encoder, room)) {

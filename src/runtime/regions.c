@@ -3,6 +3,7 @@
 #include "runtime/lock.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 /* Writes into further regions go unverified. */
 enum { MAX_EXPOSURES = 1024 };
@@ -14,12 +15,37 @@ static struct lock lock;
 /* Bounds on every region so far; they turn most words away without the lock. */
 static _Atomic uintptr_t lowest = UINTPTR_MAX, highest;
 
+static struct exposure *exposure_of(uint64_t region)
+{
+	for (unsigned i = exposure_count; i--;)
+		if (exposures[i].region == region)
+			return &exposures[i];
+	return NULL;
+}
+
+static void widen(struct exposure *known, const struct exposure *more)
+{
+	uintptr_t end = MAX(known->start + known->len, more->start + more->len);
+
+	/* Where writers count from the start, that cannot move. */
+	if (more->start < known->start && more->remote_start) {
+		known->start = more->start;
+		known->remote_start = more->remote_start;
+	}
+	known->len = end - known->start;
+}
+
 void regions_expose(const struct exposure *exposure)
 {
 	uintptr_t end = exposure->start + exposure->len;
 
 	lock_take(&lock);
-	if (exposure_count < MAX_EXPOSURES)
+
+	struct exposure *known = exposure_of(exposure->region);
+
+	if (known)
+		widen(known, exposure);
+	else if (exposure_count < MAX_EXPOSURES)
 		exposures[exposure_count++] = *exposure;
 	if (exposure->start < lowest)
 		lowest = exposure->start;
@@ -31,13 +57,20 @@ void regions_expose(const struct exposure *exposure)
 void regions_withdraw(uint64_t region)
 {
 	lock_take(&lock);
-	for (unsigned i = exposure_count; i--;) {
-		if (exposures[i].region == region) {
-			memmove(&exposures[i], &exposures[i + 1],
-				(--exposure_count - i) * sizeof(*exposures));
-			break;
-		}
-	}
+
+	struct exposure *known = exposure_of(region);
+
+	if (known)
+		memmove(known, known + 1,
+			(size_t)(exposures + --exposure_count - known) * sizeof(*known));
+	lock_release(&lock);
+}
+
+void regions_note_counted(uint64_t domain)
+{
+	lock_take(&lock);
+	for (unsigned i = 0; i < exposure_count; i++)
+		exposures[i].counted |= exposures[i].domain == domain;
 	lock_release(&lock);
 }
 

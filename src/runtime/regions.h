@@ -10,12 +10,16 @@ struct exposure {
 	uintptr_t start;
 	uint64_t len;
 	uint64_t remote_start; /* what a writer calls the first byte */
+	bool counted;	       /* the program has learnt of writes from a counter, and may use them
+				  unannounced */
 };
 
 extern _Atomic unsigned exposure_count;
 
+/* A region that is exposed again grows to hold both ranges. */
 void regions_expose(const struct exposure *exposure);
 void regions_withdraw(uint64_t region);
+void regions_note_counted(uint64_t domain);
 /* The newest region that holds the address. */
 bool regions_find(uintptr_t address, struct exposure *exposure);
 /* The domain's region, if it has just one. */

@@ -136,7 +136,9 @@ static uint32_t place_of_outer(struct caller caller, const struct stack *stack)
 	uint32_t found = 0;
 
 	/* The last match: the unused words of a frame can hold stale copies. */
-	for (uint32_t place = 2; stack->count > 2 && place < NEARBY_WORDS; place++)
+	for (uint32_t place = 2; stack->count > 2 && place < NEARBY_WORDS &&
+				 (uintptr_t)&caller.frame[place] < stack->first_frame_end;
+	     place++)
 		if (stack_word(caller, place) == stack->frames[1])
 			found = place;
 	return found;

@@ -13,16 +13,26 @@ struct walk {
 	uintptr_t first; /* frames below this one are ours */
 	struct stack *stack;
 	unsigned steps;
+	uintptr_t readable_page; /* plus one */
 	bool interrupted;
 	jmp_buf way_out;
 };
 
 static _Thread_local struct walk *current_walk __attribute__((tls_model("initial-exec")));
 
+/* The kernel is asked in each walk, since the stacks of coroutines come and go. */
 static bool can_read(uintptr_t start, size_t size)
 {
-	return payload_readable(&(struct payload){&(struct iovec){(void *)start, size}, 1, 0, size},
-				false);
+	uintptr_t *known = &current_walk->readable_page;
+	char byte;
+
+	for (uintptr_t page = start >> PAGE_SHIFT_4K; page <= (start + size - 1) >> PAGE_SHIFT_4K;
+	     page++) {
+		if (page + 1 != *known && !memory_copy_safely(&byte, page << PAGE_SHIFT_4K, 1))
+			return false;
+		*known = page + 1;
+	}
+	return start + size > start;
 }
 
 /*
@@ -51,6 +61,8 @@ static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *arg
 	uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
 
 	walk->interrupted |= interrupted != 0;
+	if (stack->count == 1)
+		stack->first_frame_end = _Unwind_GetCFA(context);
 	if (address && (stack->count || address == walk->first))
 		stack->frames[stack->count++] = address;
 	/* A stack that was switched by hand can end inside what its table takes for a frame. */

@@ -9,6 +9,7 @@ enum { MAX_FRAMES = 24 };
 struct stack {
 	uintptr_t frames[MAX_FRAMES];
 	size_t count;
+	uintptr_t first_frame_end; /* if there is a second */
 };
 
 void stack_take(struct caller caller, struct stack *stack);

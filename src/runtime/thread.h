@@ -10,6 +10,7 @@
 #include "format/ring.h"
 #include "runtime/clock.h"
 #include "runtime/recorder.h"
+#include "runtime/resident.h"
 
 enum { MAX_FOLDS = 32, MAX_WATCHED = 8, MAX_LIBRARIES = 16, LOOK_PIECE = 64 * 1024 };
 
@@ -31,7 +32,19 @@ struct watched_range {
 	uint64_t region, id, addr, len;
 	uintptr_t start;
 	uint32_t sum, round;
+	bool untouched;
 	int64_t first_look;
+};
+
+/* See look.h. */
+struct looks {
+	uint64_t count;
+	struct watched_range watched[MAX_WATCHED];
+	int64_t debt, paid; /* nanoseconds that looks are ahead of their share, and as of when */
+	int64_t tried_bytes;
+	uint64_t untouched_streak;
+	uint64_t last_write; /* the length of this thread's own */
+	struct mappings mappings;
 };
 
 /* At the last sample. `sampled` and `summing` are ticks. */
@@ -59,10 +72,8 @@ struct thread {
 	struct usage usage;
 	bool progressed;
 
-	/* Ranges that get a second look; see look.h. */
 	int64_t next_look;
-	uint64_t look_count;
-	struct watched_range watched[MAX_WATCHED];
+	struct looks looks;
 
 	struct thread *next;
 	struct thread *interrupter; /* records what a signal handler calls from inside a call */

@@ -19,7 +19,7 @@ static const struct content *sum(struct summed *summed, bool remote, uint64_t ad
 	       second = first + next_random() % (len - first + 1);
 	struct iovec segments[] = {
 		{bytes, first}, {bytes + first, second - first}, {bytes + second, len - second}};
-	struct payload payload = {segments, 3, 0, len};
+	struct payload payload = {segments, 3, 0, len, NULL};
 
 	summed->content =
 		(struct content){.addr = addr,

@@ -4,6 +4,8 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <infiniband/mlx5dv.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 
 enum { SLOT = 16384, WRITTEN = 32 * SLOT, LONG_CHAIN = 1500 };
 
@@ -217,6 +219,32 @@ static bool drained(void)
 	       !ibv_dealloc_pd(duet.pd) && !ibv_close_device(duet.context);
 }
 
+/* Registered pages are pinned, so the adapter needs no mapping of them. */
+static bool pinned_only(void)
+{
+	bool good = true;
+
+	duet_start((struct score){0});
+
+	unsigned char *page = (unsigned char *)roundup((uintptr_t)duet.memory, SLOT);
+	size_t offset = (size_t)(page - duet.memory);
+
+	fill(offset, SLOT, duet.leads);
+	for (unsigned round = 0; round < 3; round++) {
+		if (round == 1 && duet.leads)
+			MUST(!mprotect(page, SLOT, PROT_NONE));
+		if (round == 2 && !duet.leads)
+			MUST(!munmap(page, SLOT));
+		if (!duet.leads)
+			post_receive(round, offset, SLOT);
+		meet();
+		if (duet.leads)
+			transmit(IBV_WR_SEND, offset, SLOT);
+		good &= complete(1);
+	}
+	return good;
+}
+
 /* The first of these calls fails on any other adapter; the second cannot fail. */
 static bool direct_verbs(void)
 {
@@ -239,6 +267,7 @@ int main(int count, char **arguments)
 					      {"displaced_region", displaced_region},
 					      {"memory_window", memory_window},
 					      {"drained", drained},
+					      {"pinned_only", pinned_only},
 					      {"direct_verbs", direct_verbs},
 					      {0}};
 

@@ -20,6 +20,13 @@ test_datagrams_and_displaced_regions() {
 	healthy 0 0 verbs_healthy drained
 }
 
+test_memory_that_only_the_adapter_can_read() {
+	record 0 -- verbs_healthy pinned_only
+	check 0
+	expect '.findings == []'
+	expect_payloads 1 0 2
+}
+
 test_chains() {
 	healthy 2 0 verbs_healthy half_a_chain
 	dump_of --call ibv_post_send

@@ -128,7 +128,7 @@ void remote_judge_look(struct model *model, struct arrival *arrival, const struc
 	if (comparison_agrees(comparison))
 		operation_judge(write, VERDICT_VERIFIED);
 	else if (!comparison.compared && sum_known(write->content.sum))
-		write->excuse = EXCUSE_NO_LENGTH;
+		write->excuse = found.len ? EXCUSE_NO_LENGTH : EXCUSE_NOT_LOOKED_AT;
 	if ((!announcement.gives_length && !announcement.first_after) || message->interchangeable)
 		return;
 	write->announced = true;

@@ -225,8 +225,27 @@ static void register_with_verbs(struct model *model, struct object *object,
 		replaced->closed = model->now;
 }
 
+/* A provider's cache gives one region for all requests that lie within it. */
+static void register_again(struct object *object, const struct region_record *record)
+{
+	struct region *region = object->region;
+	uint64_t end = MAX(region->start + region->len, record->buf + record->len);
+
+	if (object->grant.virtual_addresses)
+		region->start = region->remote_start = MIN(region->start, record->buf);
+	region->len = end - region->start;
+	region->access |= record->access;
+}
+
 void objects_register(struct model *model, const struct region_record *record)
 {
+	struct object *known = object_find(model->process, record->object, KIND_REGION);
+
+	if (known) {
+		register_again(known, record);
+		return;
+	}
+
 	const struct object *parent = map_get(&model->process->objects, record->parent);
 	struct object *object =
 		object_create(model, &record->head, record->object, parent, KIND_REGION);

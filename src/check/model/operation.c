@@ -47,6 +47,8 @@ enum excuse excuse_for_sum(uint64_t sum)
 		return EXCUSE_DEFERRED;
 	case SUM_SCATTERED:
 		return EXCUSE_SCATTERED;
+	case SUM_TOO_LATE:
+		return EXCUSE_TOO_LATE;
 	default:
 		return EXCUSE_NO_SUMS;
 	}

@@ -115,7 +115,7 @@ static void predict_read(struct model *model, struct operation *read)
 					!write->overtakable && surely_landed(model, write, read);
 	}
 
-	struct payload payload = {&(struct iovec){bytes, read->len}, 1, 0, read->len};
+	struct payload payload = {&(struct iovec){bytes, read->len}, 1, 0, read->len, NULL};
 	uint32_t sum = range_sum(read->content.addr, &payload, blocks);
 	size_t count = range_block_count(read->content.addr, read->len);
 

@@ -1,4 +1,5 @@
 /* Counters. Reads fold for as long as they give the same value. */
+#include "interpose/ofi/counted.h"
 #include "interpose/ofi/misbehave.h"
 #include "interpose/ofi/poll.h"
 
@@ -16,6 +17,8 @@ static uint64_t read_counter(struct caller caller, enum call call, struct fid_cn
 
 	uint64_t value = real(counter);
 
+	if (call == CALL_CNTR_READ)
+		counter_note_value(shadow, value);
 	poll_fruitless(thread, caller, call, shadow->id, 0, 0, value);
 	poll_leave(thread);
 	return value;
@@ -37,8 +40,11 @@ static int wrap_wait(struct fid_cntr *counter, uint64_t threshold, int timeout)
 	struct shadow *shadow = shadow_of(counter);
 	struct blocking_call call =
 		blocking_begin(CALLER, CALL_CNTR_WAIT, shadow->id, 0, timeout, threshold);
+	int result = shadow->real.cntr->wait(counter, threshold, timeout);
 
-	return (int)blocking_end(&call, shadow->real.cntr->wait(counter, threshold, timeout));
+	if (call.thread && !result)
+		counter_note_value(shadow, threshold);
+	return (int)blocking_end(&call, result);
 }
 
 static int change(struct caller caller, enum call id, struct fid_cntr *counter, uint64_t value,
@@ -50,6 +56,8 @@ static int change(struct caller caller, enum call id, struct fid_cntr *counter, 
 	if (is_library_code(caller.address) || (traced_libraries.embedded && !this_thread))
 		return real(counter, value);
 	call_control(&call, caller, id, shadow_of(counter), value);
+	if (call.thread && (id == CALL_CNTR_ADD || id == CALL_CNTR_SET))
+		shadow_of(counter)->counter.altered = true;
 	return call_end(&call, real(counter, value));
 }
 

@@ -1,6 +1,7 @@
 #include "interpose/ofi/completion.h"
 
 #include "base/speed.h"
+#include "interpose/ofi/counted.h"
 #include "runtime/chores.h"
 #include "runtime/look.h"
 #include "runtime/payload.h"
@@ -79,8 +80,13 @@ static uint32_t locate(const struct shadow *cq, const struct fi_cq_tagged_entry 
 	default:
 		break;
 	}
-	delivery->payload = (struct payload){operation->segments, operation->segment_count,
-					     operation->skip, len - MIN(len, operation->skip)};
+	delivery->payload =
+		(struct payload){operation->segments, operation->segment_count, operation->skip,
+				 len - MIN(len, operation->skip), NULL};
+	if (counter_has_told(cq, operation))
+		return SUM_TOO_LATE;
+	if (operation->kind == PENDING_RECEIVE && !cq_has_flags(cq))
+		payload_cut_to_resident(&delivery->payload);
 	delivery->placement = (struct placement){operation->kind == PENDING_READ ||
 							 operation->kind == PENDING_WRITE,
 						 operation->addr};
@@ -96,6 +102,7 @@ static void find_delivery(struct shadow *cq, const struct fi_cq_tagged_entry *en
 
 	delivery->excuse = SUM_OFF;
 	delivery->operation.kind = PENDING_NOTHING;
+	delivery->operation.counter = NULL;
 	if (recorder.options.payload == PAYLOAD_NONE || (remote && !entry->op_context) ||
 	    (side == SIDE_OTHER && !recorder.options.recheck))
 		return;
@@ -112,23 +119,31 @@ static bool is_source(const struct delivery *delivery)
 	       delivery->operation.kind == PENDING_WRITE;
 }
 
-static void add_sums(struct completion_record *record, const struct delivery *delivery)
+static void add_sums(struct thread *thread, const struct shadow *cq,
+		     struct completion_record *record, struct delivery *delivery)
 {
 	const struct payload *payload = &delivery->payload;
+	uint32_t blocks[MAX_BLOCKS], sum = delivery->excuse;
 
-	if (delivery->excuse != SUM_FIRST) {
-		record->sum = is_source(delivery) ? SUM_OFF : delivery->excuse;
+	if (sum == SUM_FIRST) {
+		sum = is_source(delivery)
+			      ? payload_sum(thread, record->head.time, payload, delivery->placement,
+					    blocks)
+			      : payload_attach_sums(thread, &record->head, &record->blocks, payload,
+						    delivery->placement);
+		/* Another thread may have read the counter meanwhile. */
+		if (counter_has_told(cq, &delivery->operation))
+			sum = SUM_TOO_LATE;
+	}
+	if (!sum_known(sum)) {
+		delivery->excuse = sum;
+		record->sum = is_source(delivery) ? SUM_OFF : sum;
+		record->blocks = 0;
 	} else if (is_source(delivery)) {
-		uint32_t blocks[MAX_BLOCKS];
-
-		record->source_sum = payload_sum(payload, delivery->placement, blocks);
+		record->source_sum = sum;
 	} else {
+		record->sum = sum;
 		record->summed = payload->len;
-		record->blocks = record_extend(&record->head,
-					       payload_block_count(payload, delivery->placement) *
-						       sizeof(uint32_t));
-		record->sum = payload_sum(payload, delivery->placement,
-					  record_space(record, record->blocks));
 	}
 }
 
@@ -188,7 +203,8 @@ SIDE_PATH HOT_PATH void record_completions(struct thread *thread, enum call call
 		record->peer = harvest->sources ? harvest->sources[i] : PEER_ANY;
 		record->index = i;
 		record->count = harvest->asked;
-		add_sums(record, &delivery);
+		add_sums(thread, cq, record, &delivery);
+		counter_note_reaped(&delivery.operation);
 		if (!record->blocks && !record->source_sum)
 			record->head.size = offsetof(struct completion_record, blocks);
 		thread_commit(thread, &record->head);

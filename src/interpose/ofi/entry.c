@@ -38,7 +38,7 @@ static void note_library(void *function)
 {
 	DISCREETLY;
 
-	modules_note_library((uintptr_t)function, PLUGIN_SUFFIX);
+	modules_note_library((uintptr_t)function, LIBRARY_NAME, PLUGIN_SUFFIX);
 }
 
 static const char *provider_of(const struct fi_info *info)

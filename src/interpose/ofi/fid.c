@@ -1,9 +1,11 @@
 /* What every object can do: close, bind and control. */
 #include "interpose/hooks.h"
 #include "interpose/ofi/call.h"
+#include "interpose/ofi/counted.h"
 #include "interpose/ofi/hook.h"
 #include "interpose/ofi/misbehave.h"
 #include "runtime/regions.h"
+#include "runtime/site.h"
 
 static void forget_operations(const struct shadow *endpoint)
 {
@@ -16,29 +18,41 @@ static void forget_operations(const struct shadow *endpoint)
 		pending_drop_owner(&heritage->domain->pending, endpoint->id);
 }
 
+static void record_close(struct call_in_progress *call, struct caller caller,
+			 const struct release *release)
+{
+	bool on_tape = release->id && !(release->last && hook_holds_back(release->last));
+	struct thread *thread = on_tape ? thread_enter(caller) : NULL;
+	struct control_record *record =
+		call_start(call, thread, release->opens_left ? CALL_CLOSE_SHARED : CALL_CLOSE,
+			   thread ? site_of(thread, caller) : 0);
+
+	record->object = release->id;
+	record->value = release->opens_left;
+	call_publish(call);
+}
+
 static int wrap_close(struct fid *fid)
 {
-	struct shadow *shadow = shadow_of(fid);
+	bool by_provider = is_library_code(CALLER.address) || (this_thread && this_thread->inside);
+	struct release release = shadow_release(fid, by_provider);
+	struct shadow *shadow = release.last;
 	struct call_in_progress call;
 
-	if (hook_holds_back(shadow))
-		call_start(&call, NULL, CALL_CLOSE, 0);
-	else
-		call_control(&call, CALLER, CALL_CLOSE, shadow, 0);
-	if (shadow->kind == OBJECT_REGION)
+	record_close(&call, CALLER, &release);
+	if (shadow && shadow->kind == OBJECT_REGION)
 		regions_withdraw(shadow->id);
-	shadow_restore(shadow);
 
-	int result = shadow->real.fid->close(fid);
+	int result = release.real->close(fid);
 
 	if (result) {
-		shadow_patch(shadow);
-		return call_end(&call, result);
+		shadow_retain(fid, &release);
+	} else if (shadow) {
+		misbehave_forget(shadow);
+		if (shadow->kind == OBJECT_ENDPOINT)
+			forget_operations(shadow);
+		shadow_destroy(shadow);
 	}
-	misbehave_forget(shadow);
-	if (shadow->kind == OBJECT_ENDPOINT)
-		forget_operations(shadow);
-	shadow_destroy(shadow);
 	return call_end(&call, result);
 }
 
@@ -58,8 +72,8 @@ static void note_binding(struct shadow *shadow, struct shadow *other, uint64_t f
 {
 	if (other->kind == OBJECT_CQ && shadow->kind == OBJECT_ENDPOINT)
 		note_queue(shadow, other, flags);
-	if (other->kind == OBJECT_COUNTER && flags & FI_WRITE)
-		shadow->heritage.counts_writes = true;
+	if (other->kind == OBJECT_COUNTER)
+		counter_note_binding(shadow, other, flags);
 	if (shadow->bound_count < MAX_BOUND)
 		shadow->bound[shadow->bound_count++] = other;
 	shadow_patch(shadow);
@@ -159,6 +173,7 @@ static int queue_work(struct caller caller, struct shadow *domain, struct fi_def
 	struct control_record *record =
 		call_control(&call, caller, CALL_QUEUE_WORK, domain, work->threshold);
 
+	counters_note_trigger(domain);
 	record->other = shadow_id(work->triggering_cntr);
 	record->context = (uintptr_t)work;
 	return call_end(&call, domain->real.fid->control(domain->fid, FI_QUEUE_WORK, work));

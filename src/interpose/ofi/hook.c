@@ -24,7 +24,7 @@ static void note_library(struct caller caller)
 	bool stands_alone = module_containing(caller.address, &module) &&
 			    !strncmp(basename(module.name), "libfabric", strlen("libfabric"));
 
-	modules_note_library(stands_alone ? caller.address : 0, PLUGIN_SUFFIX);
+	modules_note_library(stands_alone ? caller.address : 0, LIBRARY_NAME, PLUGIN_SUFFIX);
 	traced_libraries.embedded |= !stands_alone;
 }
 

@@ -95,7 +95,10 @@ static struct stand_in *make_stand_in(struct shadow *endpoint, const struct post
 
 	if (!stand_in)
 		return NULL;
-	payload_copy(payload, offset, len, stand_in->data);
+	if (!payload_copy(payload, offset, len, stand_in->data)) {
+		free(stand_in);
+		return NULL;
+	}
 	stand_in->endpoint = endpoint;
 	stand_in->iov = (struct iovec){stand_in->data, len};
 	stand_in->program_context = post->context;
@@ -213,7 +216,7 @@ static ssize_t act(const struct fault *fault, struct shadow *endpoint, const str
 	bool splits = fault->kind == FAULT_LATE_TAIL;
 
 	/* A counter would count the tail as a write of its own. */
-	if (post->target_count > 1 || (splits && endpoint->heritage.counts_writes))
+	if (post->target_count > 1 || (splits && endpoint->heritage.counters[COUNTS_WRITES]))
 		return issue(endpoint, *post);
 
 	struct stand_in *stand_in =
@@ -240,7 +243,8 @@ static ssize_t act(const struct fault *fault, struct shadow *endpoint, const str
 
 SIDE_PATH ssize_t misbehave_post(struct shadow *endpoint, const struct post *post)
 {
-	struct payload payload = {post->iov, post->iov ? MIN(post->count, MAX_SEGMENTS) : 0, 0, 0};
+	struct payload payload = {post->iov, post->iov ? MIN(post->count, MAX_SEGMENTS) : 0, 0, 0,
+				  NULL};
 
 	for (size_t i = 0; i < payload.count; i++)
 		payload.len += post->iov[i].iov_len;

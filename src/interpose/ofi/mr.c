@@ -43,7 +43,8 @@ static int end(struct call_in_progress *call, struct region_record *record,
 			.start = record->buf,
 			.len = record->len,
 			.remote_start =
-				ofi_virtual_addresses(domain->heritage.mr_mode) ? record->buf : 0});
+				ofi_virtual_addresses(domain->heritage.mr_mode) ? record->buf : 0,
+			.counted = domain->writes_were_counted});
 	return call_end(call, result);
 }
 

@@ -11,6 +11,8 @@
 #include "interpose/ofi/transfer.h"
 #include "runtime/chores.h"
 #include "runtime/fold.h"
+#include "runtime/look.h"
+#include "runtime/payload.h"
 #include "runtime/readable.h"
 #include "runtime/site.h"
 
@@ -42,7 +44,9 @@ static ALWAYS_INLINE bool is_quick(const struct shadow *endpoint, const struct m
 	    endpoint->shared_receives || !cq ||
 	    message->flags & (FI_TRIGGER | FI_PEEK | FI_DISCARD | FI_MULTI_RECV))
 		return false;
-	return direction == RECEIVE || recorder.options.payload == PAYLOAD_NONE ||
+	if (direction == RECEIVE)
+		return !heritage->counters[COUNTS_RECEIVES];
+	return recorder.options.payload == PAYLOAD_NONE ||
 	       (message->len - 1 < MESSAGE_FIRST_BLOCK &&
 		page_known_readable(start >> PAGE_SHIFT_4K) &&
 		page_known_readable((start + message->len - 1) >> PAGE_SHIFT_4K));
@@ -95,13 +99,16 @@ static ALWAYS_INLINE bool quick_begin(struct quick *quick, struct caller caller,
 	record->buf = (uintptr_t)message.buf;
 	record->len = message.len;
 	record->context = (uintptr_t)message.context;
-	record->sum = summed ? sum_bytes(message.buf, message.len) : SUM_OFF;
+	record->sum = summed ? payload_sum_short(quick->thread, record->head.time, message.buf,
+						 message.len)
+			     : SUM_OFF;
 	record->peer = message.peer;
 	record->flags = message.flags;
 	if (has_envelope) {
 		record->tag = message.tag;
 		record->ignore = message.ignore;
 		record->data = message.flags & FI_REMOTE_CQ_DATA ? message.data : 0;
+		look_note_data(quick->thread, record->data);
 	}
 	thread_publish(quick->thread, &record->head);
 	return true;

@@ -28,8 +28,9 @@ _Static_assert(offsetof(struct fid_ep, collective) - offsetof(struct fid, ops) =
 		       (MAX_TABLES - 1) * sizeof(void *),
 	       "the tables of an endpoint stand side by side");
 
-static struct list endpoints, closed;
-static struct lock endpoints_lock;
+static struct list endpoints, closed, spare_regions;
+/* For those lists, the counts of opens, and whose tables an object has. */
+static struct lock objects_lock;
 
 static size_t table_count(enum object_kind kind)
 {
@@ -87,14 +88,6 @@ static void restore_from(struct fid *fid, const struct shadow *shadow)
 			pointers[i] = shadow->real.tables[i];
 }
 
-void shadow_restore(struct shadow *shadow)
-{
-	lock_take(&endpoints_lock);
-	list_unlink(&shadow->link);
-	lock_release(&endpoints_lock);
-	restore_from(shadow->fid, shadow);
-}
-
 struct shadow *shadow_find(const struct fid *fid)
 {
 	return fid && fid->ops && fid->ops->close == fid_wrappers.close ? shadow_of(fid) : NULL;
@@ -110,61 +103,135 @@ uint32_t shadow_id(const void *object)
 void shadow_visit(const struct fid *fid, void (*visit)(struct shadow *shadow, void *argument),
 		  void *argument)
 {
-	lock_take(&endpoints_lock);
+	lock_take(&objects_lock);
 	list_each_reverse(shadow, &endpoints, struct shadow, link) {
 		if (shadow->fid == fid) {
 			visit(shadow, argument);
 			break;
 		}
 	}
-	lock_release(&endpoints_lock);
+	lock_release(&objects_lock);
+}
+
+static void attach(struct shadow *shadow)
+{
+	shadow->opens = 1;
+	if (shadow->kind == OBJECT_ENDPOINT || shadow->kind == OBJECT_PASSIVE)
+		list_append(&endpoints, &shadow->link);
+	shadow_patch(shadow);
+}
+
+static struct shadow *count_open(const struct fid *fid)
+{
+	struct shadow *shadow = shadow_find(fid);
+
+	if (!shadow || shadow->fid != fid)
+		return NULL;
+	shadow->opens++;
+	return shadow;
+}
+
+static struct shadow *blank_shadow(enum object_kind kind)
+{
+	struct shadow *shadow = NULL;
+
+	lock_take(&objects_lock);
+	if (kind == OBJECT_REGION && (shadow = list_first(&spare_regions, struct shadow, link)))
+		list_unlink(&shadow->link);
+	lock_release(&objects_lock);
+	if (!shadow)
+		shadow = calloc(1, sizeof(*shadow) + table_count(kind) * sizeof(*shadow->copies));
+	if (shadow)
+		*shadow = (struct shadow){.kind = kind};
+	return shadow;
 }
 
 struct shadow *shadow_create(void *object, enum object_kind kind, const struct shadow *parent)
 {
 	DISCREETLY;
-	struct fid *fid = object;
-	struct shadow *shadow = shadow_find(fid);
+	struct shadow *fresh = blank_shadow(kind);
 
-	if (shadow && shadow->fid == fid) {
-		shadow->opens++;
-		return shadow;
+	lock_take(&objects_lock);
+
+	struct shadow *known = count_open(object);
+
+	if (!known && fresh) {
+		/* An alias or a context may start as a copy of its endpoint, with our pointers. */
+		if (parent && parent->kind == kind)
+			restore_from(object, parent);
+		fresh->fid = object;
+		fresh->id = call_new_object();
+		if (parent)
+			fresh->heritage = parent->heritage;
+		attach(fresh);
 	}
-	/* An alias or a context may start as a copy of its endpoint, with our pointers in it. */
-	if (parent && parent->kind == kind)
-		restore_from(fid, parent);
-	shadow = calloc(1, sizeof(*shadow) + table_count(kind) * sizeof(*shadow->copies));
-	if (!shadow) {
+	lock_release(&objects_lock);
+	if (known && fresh)
+		shadow_destroy(fresh);
+	if (!known && !fresh)
 		recorder_give_up("cannot follow a new object");
-		return NULL;
+	return known ? known : fresh;
+}
+
+struct release shadow_release(struct fid *fid, bool by_provider)
+{
+	lock_take(&objects_lock);
+
+	struct shadow *shadow = shadow_find(fid);
+	struct release release = {.real = shadow ? shadow->real.fid : fid->ops};
+
+	/* A provider takes regions from its cache too, and those opens we do not see. */
+	if (shadow && !(by_provider && shadow->kind == OBJECT_REGION)) {
+		release.id = shadow->id;
+		release.opens_left = --shadow->opens;
+		release.last = shadow->opens ? NULL : shadow;
 	}
-	shadow->fid = fid;
-	shadow->id = call_new_object();
-	shadow->kind = kind;
-	shadow->opens = 1;
-	if (parent)
-		shadow->heritage = parent->heritage;
-	if (kind == OBJECT_ENDPOINT || kind == OBJECT_PASSIVE) {
-		lock_take(&endpoints_lock);
-		list_append(&endpoints, &shadow->link);
-		lock_release(&endpoints_lock);
+	if (release.last) {
+		list_unlink(&shadow->link);
+		restore_from(fid, shadow);
 	}
-	shadow_patch(shadow);
-	return shadow;
+	lock_release(&objects_lock);
+	return release;
+}
+
+void shadow_retain(struct fid *fid, const struct release *release)
+{
+	lock_take(&objects_lock);
+
+	bool known = release->id && count_open(fid);
+
+	if (!known && release->last)
+		attach(release->last);
+	lock_release(&objects_lock);
+	if (known && release->last)
+		shadow_destroy(release->last);
+}
+
+/* Where the shadow of a closed object goes, if something may still lead to it. */
+static struct list *resting_place(const struct shadow *shadow)
+{
+	/* A thread whose open was not counted may have just read the pointer to the table. */
+	if (shadow->kind == OBJECT_REGION)
+		return &spare_regions;
+	/* Some providers let these close before the endpoints that point to them. */
+	if (shadow->kind == OBJECT_CQ || shadow->kind == OBJECT_COUNTER ||
+	    shadow->kind == OBJECT_DOMAIN)
+		return shadow->fid ? &closed : NULL;
+	return NULL;
 }
 
 void shadow_destroy(struct shadow *shadow)
 {
 	DISCREETLY;
+	struct list *place = resting_place(shadow);
 
 	pending_free(&shadow->pending);
 	free(shadow->hooked);
-	if (shadow->kind != OBJECT_CQ && shadow->kind != OBJECT_DOMAIN) {
+	if (!place) {
 		free(shadow);
 		return;
 	}
-	/* Some providers let these close before the endpoints that still point to them. */
-	lock_take(&endpoints_lock);
-	list_append(&closed, &shadow->link);
-	lock_release(&endpoints_lock);
+	lock_take(&objects_lock);
+	list_append(place, &shadow->link);
+	lock_release(&objects_lock);
 }

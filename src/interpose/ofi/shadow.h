@@ -34,16 +34,28 @@ enum object_kind {
 
 enum direction { TRANSMIT, RECEIVE };
 
+enum counted { COUNTS_SENDS, COUNTS_RECEIVES, COUNTS_WRITES, COUNTS_READS, COUNTED_KINDS };
+
+/* What the program has learnt from a counter; see counted.h. */
+struct counter {
+	_Atomic uint64_t seen;	 /* the highest value */
+	_Atomic uint64_t moves;	 /* how often that was news */
+	_Atomic uint64_t reaped; /* of its operations, from a CQ */
+	_Atomic bool altered;	 /* its value is not just a number of operations */
+	bool counts_remote_writes;
+};
+
 /* What an endpoint passes on to its contexts and aliases, and a domain to all that it opens. */
 struct heritage {
 	struct shadow *domain;
 	uint64_t op_flags[2];
 	bool selective[2];
 	struct shadow *cq[2];
+	struct counter *counters[COUNTED_KINDS];
 	uint32_t prefix, addr_format, mr_mode;
 	enum fi_threading threading;
 	bool needs_polling; /* nothing lands unless the program makes a call */
-	bool may_be_device, connected, counts_writes;
+	bool may_be_device, connected;
 };
 
 /* The thread that is in a call which the granted threading lets no other join. */
@@ -55,7 +67,7 @@ struct shadow {
 	struct fid *fid;
 	uint32_t id;
 	enum object_kind kind;
-	unsigned opens; /* a provider may hand out one context twice */
+	unsigned opens; /* a provider may hand out one object many times, as from a cache */
 
 	/* The provider's tables, in the order of their pointers in the object. */
 	union {
@@ -96,6 +108,8 @@ struct shadow {
 	size_t name_size;     /* of a domain's addresses */
 	_Atomic uint64_t next_index;  /* of an AV */
 	struct pending_table pending; /* of a CQ, or of a domain's shared receive contexts */
+	struct counter counter;	      /* of a counter; that of a domain moves with all of them */
+	_Atomic bool has_triggers, writes_were_counted; /* in a domain */
 	struct guard guards[2];
 	struct link link;
 	void *copies[][TABLE_WORDS];
@@ -114,12 +128,24 @@ uint32_t shadow_id(const void *object);
 void shadow_visit(const struct fid *fid, void (*visit)(struct shadow *shadow, void *argument),
 		  void *argument);
 
-/* Takes over a new object, which inherits from its parent. NULL if there is no memory. */
+/* Takes over a new object, which inherits from its parent, or counts another open of a known one.
+ * NULL if there is no memory. */
 struct shadow *shadow_create(void *object, enum object_kind kind, const struct shadow *parent);
 /* Puts our wrappers in, also where the provider has swapped a table since. */
 void shadow_patch(struct shadow *shadow);
-/* Gives the object its own tables back, because providers compare them when it closes. */
-void shadow_restore(struct shadow *shadow);
+
+/* One open of an object, about to be closed. Unless it was the last, the shadow may go any time. */
+struct release {
+	struct shadow *last;
+	const struct fi_ops *real;
+	uint32_t id;
+	unsigned opens_left;
+};
+
+/* The last gives the object its own tables back, because providers compare them when it closes. */
+struct release shadow_release(struct fid *fid, bool by_provider);
+/* The close has failed. */
+void shadow_retain(struct fid *fid, const struct release *release);
 void shadow_destroy(struct shadow *shadow);
 /* Wraps the slots of a table that has them. */
 void table_wrap(void **table, const void *wrappers);

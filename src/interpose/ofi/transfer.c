@@ -2,10 +2,12 @@
 
 #include "base/speed.h"
 #include "interpose/ofi/completion.h"
+#include "interpose/ofi/counted.h"
 #include "interpose/ofi/guard.h"
 #include "interpose/ofi/misbehave.h"
 #include "runtime/chores.h"
 #include "runtime/fold.h"
+#include "runtime/look.h"
 #include "runtime/payload.h"
 #include "runtime/readable.h"
 #include "runtime/site.h"
@@ -62,7 +64,7 @@ static void describe(struct transfer *transfer, struct shadow *endpoint, const s
 	transfer->flags = flags_in_force(endpoint, post->call, post->flags);
 	transfer->unit = post->atomic ? ofi_datatype_size(post->atomic->datatype) : 1;
 	transfer->len = len * transfer->unit;
-	transfer->payload = (struct payload){post->iov, count, skip, len - skip};
+	transfer->payload = (struct payload){post->iov, count, skip, len - skip, NULL};
 	transfer->placement = (struct placement){
 		!message, post->targets && post->target_count ? post->targets->addr : 0};
 	transfer->excuse = source_excuse(transfer);
@@ -121,6 +123,8 @@ static void expect_completion(const struct transfer *transfer, struct pending_ta
 	if (operation.kind != PENDING_NOTHING && transfer->post->count > PENDING_SEGMENTS) {
 		operation.kind = PENDING_SCATTERED;
 	} else if (operation.kind != PENDING_NOTHING) {
+		operation.counter = counter_of(transfer->endpoint, transfer->action);
+		operation.moves = operation.counter ? operation.counter->moves : 0;
 		operation.may_be_device = transfer->endpoint->heritage.may_be_device;
 		operation.segment_count = (uint8_t)transfer->payload.count;
 		operation.skip = (uint32_t)transfer->payload.skip;
@@ -209,12 +213,25 @@ static uint64_t reserve_blocks(struct post_record *record, const struct transfer
 	return record_extend(&record->head, count * sizeof(uint32_t));
 }
 
-static void add_sum(struct post_record *record, const struct transfer *transfer, uint64_t blocks)
+static void add_sum(struct thread *thread, struct post_record *record,
+		    const struct transfer *transfer, uint64_t blocks, int64_t now)
 {
-	record->sum =
-		payload_sum(&transfer->payload, transfer->placement, record_space(record, blocks));
-	if (blocks)
+	record->sum = payload_sum(thread, now, &transfer->payload, transfer->placement,
+				  record_space(record, blocks));
+	if (blocks && sum_known(record->sum))
 		record->blocks = blocks;
+}
+
+static void add_late_sum(struct thread *thread, struct post_record *record,
+			 const struct transfer *transfer, uint64_t blocks)
+{
+	add_sum(thread, record, transfer, blocks, clock_ticks());
+	/* A second thread has made its first call, and may have read the completion. */
+	if (thread_count > 1) {
+		record->sum = SUM_TOO_LATE;
+		if (blocks)
+			record->blocks = 0;
+	}
 }
 
 static bool sums_late(const struct transfer *transfer)
@@ -244,7 +261,7 @@ static ssize_t record_transfer(struct thread *thread, const struct transfer *tra
 	uint64_t blocks = summed ? reserve_blocks(record, transfer) : 0;
 
 	if (summed && !late)
-		add_sum(record, transfer, blocks);
+		add_sum(thread, record, transfer, blocks, record->head.time);
 	thread_publish(thread, &record->head);
 
 	ssize_t result = __builtin_expect(misbehaving, false)
@@ -258,7 +275,7 @@ static ssize_t record_transfer(struct thread *thread, const struct transfer *tra
 		return result;
 	}
 	if (late && !result)
-		add_sum(record, transfer, blocks);
+		add_late_sum(thread, record, transfer, blocks);
 	thread->fold_count = 0;
 	chores_after_progress(thread, record->head.time);
 	return result;
@@ -275,6 +292,12 @@ SIDE_PATH HOT_PATH ssize_t transfer(struct caller caller, struct fid_ep *ep,
 	if (!thread)
 		return issue(endpoint, post);
 	describe(&transfer, endpoint, post);
+	if (transfer.action == ACTION_WRITE)
+		look_note_write(thread, transfer.len);
+	else if (transfer.flags & FI_REMOTE_CQ_DATA)
+		look_note_data(thread, post->data);
+	if (transfer.flags & FI_TRIGGER)
+		counters_note_trigger(endpoint);
 
 	/* First, because another thread can reap the operation before the call returns. */
 	struct pending_table *table = table_for(&transfer, &side);

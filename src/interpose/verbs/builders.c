@@ -6,6 +6,7 @@
 #include "interpose/verbs/misbehave.h"
 #include "interpose/verbs/requests.h"
 #include "interpose/verbs/slots.h"
+#include "runtime/payload.h"
 #include "runtime/readable.h"
 #include "runtime/site.h"
 #include "runtime/system.h"
@@ -222,11 +223,10 @@ static void note_inline(struct ibv_qp_ex *qp, size_t count, const struct ibv_dat
 	*element = (struct ibv_sge){len <= MAX_INLINE, (uint32_t)len, 0};
 	for (size_t i = 0, at = 0; element->addr && i < count; at += buffers[i++].length) {
 		struct iovec piece = {buffers[i].addr, buffers[i].length};
+		struct payload payload = {.segments = &piece, .count = 1, .len = piece.iov_len};
 
-		element->addr =
-			payload_readable(&(struct payload){&piece, 1, 0, piece.iov_len}, false);
-		if (element->addr && piece.iov_len)
-			memcpy((char *)(element + 1) + at, piece.iov_base, piece.iov_len);
+		element->addr = payload_readable(&payload, false) &&
+				payload_copy(&payload, 0, payload.len, (char *)(element + 1) + at);
 	}
 }
 

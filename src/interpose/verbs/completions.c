@@ -67,8 +67,10 @@ static uint32_t locate(struct entry *entry)
 		if (!qp && entry->cq->cq.has_datagrams && entry->cq->cq.has_connections)
 			return SUM_AMBIGUOUS;
 	}
-	entry->payload =
-		(struct payload){operation->segments, operation->segment_count, skip, len - skip};
+	entry->payload = (struct payload){operation->segments, operation->segment_count, skip,
+					  len - skip, NULL};
+	if (operation->kind == PENDING_RECEIVE && !(entry->fields & IBV_WC_EX_WITH_BYTE_LEN))
+		payload_cut_to_resident(&entry->payload);
 	entry->placement = (struct placement){operation->kind == PENDING_READ ||
 						      operation->kind == PENDING_WRITE,
 					      operation->addr};
@@ -95,21 +97,19 @@ static void find_delivery(struct thread *thread, struct entry *entry)
 	}
 }
 
-static void add_sums(struct wc_record *record, const struct entry *entry)
+static void add_sums(struct thread *thread, struct wc_record *record, const struct entry *entry)
 {
 	uint32_t blocks[MAX_BLOCKS];
 
 	if (entry->excuse != SUM_FIRST) {
 		record->sum = is_source(entry) ? SUM_OFF : entry->excuse;
 	} else if (is_source(entry)) {
-		record->source_sum = payload_sum(&entry->payload, entry->placement, blocks);
+		record->source_sum = payload_sum(thread, record->head.time, &entry->payload,
+						 entry->placement, blocks);
 	} else {
-		record->summed = entry->payload.len;
-		record->blocks = record_extend(
-			&record->head,
-			payload_block_count(&entry->payload, entry->placement) * sizeof(uint32_t));
-		record->sum = payload_sum(&entry->payload, entry->placement,
-					  record_space(record, record->blocks));
+		record->sum = payload_attach_sums(thread, &record->head, &record->blocks,
+						  &entry->payload, entry->placement);
+		record->summed = sum_known(record->sum) ? entry->payload.len : 0;
 	}
 }
 
@@ -160,7 +160,7 @@ static void record_entry(struct thread *thread, struct entry *entry, struct reco
 				     .count = (uint64_t)asked,
 				     .qp = entry->qp ? entry->qp->id : 0};
 	describe(record, entry);
-	add_sums(record, entry);
+	add_sums(thread, record, entry);
 	thread_commit(thread, &record->head);
 	if (atomic_load_explicit(&exposure_count, memory_order_relaxed) && !record->status &&
 	    recorder.options.payload != PAYLOAD_NONE)

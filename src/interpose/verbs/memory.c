@@ -70,7 +70,7 @@ static struct ibv_mr *end(struct call_in_progress *call, struct ibv_mr *mr)
 		}
 		if (record->rights & IBV_ACCESS_REMOTE_WRITE && record->buf && record->len)
 			regions_expose(&(struct exposure){dossier->id, record->parent, record->buf,
-							  record->len, record->iova});
+							  record->len, record->iova, false});
 	}
 	call_leave(call);
 	return mr;

@@ -3,6 +3,7 @@
 #include "interpose/verbs/slots.h"
 #include "runtime/chores.h"
 #include "runtime/fold.h"
+#include "runtime/look.h"
 #include "runtime/payload.h"
 #include "runtime/readable.h"
 
@@ -49,7 +50,8 @@ static void gather(struct buffers *buffers, const struct batch *batch,
 	struct payload *payload = &buffers->payload;
 
 	*payload = (struct payload){buffers->pieces,
-				    elements ? (size_t)MIN(MAX(count, 0), MAX_SEGMENTS) : 0, 0, 0};
+				    elements ? (size_t)MIN(MAX(count, 0), MAX_SEGMENTS) : 0, 0, 0,
+				    NULL};
 	buffers->excuse = count > MAX_SEGMENTS ? SUM_SCATTERED : SUM_FIRST;
 	for (size_t i = 0; i < payload->count; i++) {
 		void *start = inlined ? (void *)elements[i].addr
@@ -258,15 +260,14 @@ bool batch_add_transmit(struct batch *batch, enum call call, const struct ibv_se
 	record->lkey = buffers.payload.count && !inlined ? wr->sg_list->lkey : 0;
 	record->label = thread_next_label(batch->thread);
 	record->sum = carries ? buffers.excuse : SUM_OFF;
-	if (summed) {
-		struct placement placement = {action == ACTION_WRITE, record->addr};
-
-		record->blocks = record_extend(&record->head,
-					       payload_block_count(&buffers.payload, placement) *
-						       sizeof(uint32_t));
-		record->sum = payload_sum(&buffers.payload, placement,
-					  record_space(record, record->blocks));
-	}
+	if (summed)
+		record->sum = payload_attach_sums(
+			batch->thread, &record->head, &record->blocks, &buffers.payload,
+			(struct placement){action == ACTION_WRITE, record->addr});
+	if (action == ACTION_WRITE)
+		look_note_write(batch->thread, record->len);
+	else
+		look_note_data(batch->thread, record->data);
 	expect_completion(batch, record, &buffers);
 	thread_publish(batch->thread, &record->head);
 	return true;

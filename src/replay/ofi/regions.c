@@ -50,7 +50,7 @@ void regions_register(struct player *player, const struct region_record *record)
 		worker_require(&record->head,
 			       fi_mr_reg((struct fid_domain *)domain->fid,
 					 worker.arena + window->arena_offset, MAX(window->len, 1),
-					 record->access & ACCESS_FLAGS, 0, regions_fresh_key(),
+					 window->access & ACCESS_FLAGS, 0, regions_fresh_key(),
 					 record->flags & FI_RMA_EVENT, &part, NULL));
 		vector_push(&region->parts, part);
 	}

@@ -112,7 +112,7 @@ void inspect_message(const unsigned char *bytes, size_t len, bool knows_length, 
 
 void inspect_read(const unsigned char *bytes, size_t len, uint64_t remote_addr)
 {
-	struct payload payload = {&(struct iovec){(void *)bytes, len}, 1, 0, len};
+	struct payload payload = {&(struct iovec){(void *)bytes, len}, 1, 0, len, NULL};
 	uint32_t blocks[MAX_BLOCKS];
 
 	if (worker.hooks)

@@ -1,0 +1,76 @@
+/* The ways to change a signal's action, or a thread's mask. */
+#include "runtime/signals.h"
+
+#include <dlfcn.h>
+
+/* clang-format off */
+#define SETTERS(X) X(signal) X(bsd_signal) X(ssignal) X(sysv_signal) X(__sysv_signal) X(sigset)
+/* None of these has more than three arguments, and each argument is one word. */
+#define MASKERS(X) \
+	X(sigprocmask) X(pthread_sigmask) X(sigblock) X(sigsetmask) X(sighold) X(sigignore) \
+	X(setcontext) X(swapcontext)
+#define JUMPS(X) X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk)
+#define ALL(X) SETTERS(X) MASKERS(X) JUMPS(X)
+/* clang-format on */
+
+/* Under a name of our own, because the headers give these other types and turn some into macros. */
+#define WRAPPER(type, name, ...) \
+	__attribute__((visibility("default"))) type wrap_##name(__VA_ARGS__) __asm__(#name); \
+	type wrap_##name(__VA_ARGS__)
+
+#define X(name) static void *_Atomic next_##name;
+ALL(X)
+#undef X
+
+/* Ahead of time, because dlsym is not safe in a signal handler. */
+static void __attribute__((constructor)) find_next(void)
+{
+#define X(name) next_##name = dlsym(RTLD_NEXT, #name);
+	ALL(X)
+#undef X
+}
+
+/* Another library's constructor can call us before ours has run. */
+static void *found(void *_Atomic *next)
+{
+	if (!*next)
+		find_next();
+	return *next;
+}
+
+WRAPPER(int, sigaction, int signal, const struct sigaction *action, struct sigaction *old)
+{
+	return signals_exchange(signal, action, old);
+}
+
+#define X(name) \
+	WRAPPER(sighandler_t, name, int signal, sighandler_t handler) \
+	{ \
+		return signals_exchange_by(found(&next_##name), signal, handler); \
+	}
+SETTERS(X)
+#undef X
+
+#define X(name) \
+	WRAPPER(int, name, long first, long second, long third) \
+	{ \
+		int (*next)(long, long, long) = found(&next_##name); \
+		signals_mask_may_change(); \
+		int result = next(first, second, third); \
+		signals_mask_may_change(); \
+		return result; \
+	}
+MASKERS(X)
+#undef X
+
+/* A handler may leave this way from the middle of our read. */
+#define X(name) \
+	WRAPPER(void, name, void *place, int value) \
+	{ \
+		void (*next)(void *, int) = found(&next_##name); \
+		signals_mask_may_change(); \
+		signal_state.read = NULL; \
+		next(place, value); \
+	}
+JUMPS(X)
+#undef X

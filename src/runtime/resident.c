@@ -1,0 +1,248 @@
+#include "runtime/resident.h"
+
+#include "base/memory.h"
+#include "runtime/clock.h"
+#include "runtime/system.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+enum { BATCH = 256, TEXT_ROOM = 2048, MAPPING_MILLISECONDS = 100 };
+
+/* In an entry of pagemap. A page in a device's memory counts as swapped. */
+#define PAGE_PRESENT (UINT64_C(1) << 63)
+#define PAGE_SWAPPED (UINT64_C(1) << 62)
+
+/* By how their names start in /proc. */
+static const struct {
+	const char *name;
+	enum backing backing;
+} backings[] = {
+	{"\n", BACKING_ZEROS},
+	{"[heap]", BACKING_ZEROS},
+	{"[stack]", BACKING_ZEROS},
+	{"[anon:", BACKING_ZEROS},
+	{"[anon_shmem:", BACKING_SHARED_MEMORY},
+	{"/dev/zero (deleted)", BACKING_SHARED_MEMORY},
+	{"/dev/shm/", BACKING_SHARED_MEMORY},
+	{"/SYSV", BACKING_SHARED_MEMORY},
+	{"/memfd:", BACKING_SHARED_MEMORY},
+};
+
+static bool has_userfaultfd(void)
+{
+	static const char wanted[] = "anon_inode:[userfaultfd]";
+	_Alignas(struct dirent64) char entries[TEXT_ROOM];
+	int folder = open("/proc/thread-self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	bool found = folder < 0;
+
+	for (long size;
+	     !found && (size = syscall(SYS_getdents64, folder, entries, sizeof(entries))) > 0;) {
+		for (long at = 0; !found && at < size;) {
+			const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+			char target[sizeof(wanted)] = "";
+
+			found = readlinkat(folder, entry->d_name, target, sizeof(target) - 1) > 0 &&
+				!strcmp(target, wanted);
+			at += entry->d_reclen;
+		}
+	}
+	if (folder >= 0)
+		close(folder);
+	return found;
+}
+
+static bool swap_is_in_use(void)
+{
+	struct sysinfo system;
+
+	return sysinfo(&system) || system.freeswap != system.totalswap;
+}
+
+/* For the rest of a line of maps: rights, offset, device, inode and name. */
+static enum backing backing_of(const char *line)
+{
+	enum { FIELDS_BEFORE_NAME = 4 };
+
+	if (line[1] != 'r')
+		return BACKING_UNKNOWN;
+	for (int field = 0; field < FIELDS_BEFORE_NAME; field++) {
+		line += strspn(line, " ");
+		line += strcspn(line, " \n");
+	}
+	line += strspn(line, " ");
+	for (size_t i = 0; i < countof(backings); i++) {
+		if (strncmp(line, backings[i].name, strlen(backings[i].name)) != 0)
+			continue;
+		/* A pager, or for shared memory the kernel, may hold the page and leave no sign. */
+		if (has_userfaultfd() ||
+		    (backings[i].backing == BACKING_SHARED_MEMORY && swap_is_in_use()))
+			break;
+		return backings[i].backing;
+	}
+	return BACKING_UNKNOWN;
+}
+
+/* False while the lines are of lower addresses. */
+static bool take_line(const char *line, uintptr_t address, struct known_mapping *mapping)
+{
+	char *rest;
+	uintptr_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
+
+	if (end <= address)
+		return false;
+	*mapping = start <= address ? (struct known_mapping){start, end, backing_of(rest), 0}
+				    : (struct known_mapping){address, start, BACKING_UNKNOWN, 0};
+	return true;
+}
+
+static struct known_mapping search_maps(int maps, uintptr_t address)
+{
+	struct known_mapping mapping = {address, UINTPTR_MAX, BACKING_UNKNOWN, 0};
+	char text[TEXT_ROOM];
+	size_t held = 0;
+
+	for (ssize_t size; (size = read(maps, text + held, sizeof(text) - 1 - held)) > 0;) {
+		char *line = text;
+
+		text[held + (size_t)size] = '\0';
+		for (char *end; (end = strchr(line, '\n')); line = end + 1)
+			if (take_line(line, address, &mapping))
+				return mapping;
+		held = strlen(line);
+		memmove(text, line, held);
+	}
+	return mapping;
+}
+
+static const struct known_mapping *mapping_at(struct mappings *mappings, uintptr_t address,
+					      int64_t now)
+{
+	struct known_mapping *known = mappings->known;
+
+	for (; known < mappings->known + KNOWN_MAPPINGS; known++)
+		if (address >= known->start && address < known->end && now < known->expires)
+			return known;
+
+	int maps = open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
+
+	known = &mappings->known[mappings->next++ % KNOWN_MAPPINGS];
+	*known = search_maps(maps, address);
+	known->expires = now + MAPPING_MILLISECONDS * tape_clock.millisecond;
+	if (maps >= 0)
+		close(maps);
+	return known;
+}
+
+struct batch {
+	uintptr_t first_page;
+	size_t count;
+	uint64_t entries[BATCH];
+	/* Whether the kernel has each page, though we have not mapped it; known up to an index. */
+	unsigned char cached[BATCH];
+	size_t cached_until;
+};
+
+static bool is_untouched(struct batch *batch, size_t index, struct mappings *mappings,
+			 unsigned shift, int64_t now)
+{
+	uintptr_t address = (batch->first_page + index) << shift;
+
+	if (!mappings || batch->entries[index] & PAGE_SWAPPED)
+		return false;
+
+	const struct known_mapping *mapping = mapping_at(mappings, address, now);
+
+	if (mapping->backing != BACKING_SHARED_MEMORY)
+		return mapping->backing == BACKING_ZEROS;
+	if (index >= batch->cached_until) {
+		size_t count = MIN(batch->count - index, (mapping->end - address) >> shift);
+
+		if (mincore((void *)address, count << shift, batch->cached + index))
+			return false;
+		batch->cached_until = index + count;
+	}
+	return !(batch->cached[index] & 1);
+}
+
+/* Returns the first page that is neither resident nor untouched, or the one after the last. */
+static uintptr_t walk_pages(int pagemap, struct survey *survey, struct mappings *mappings,
+			    uintptr_t last_page)
+{
+	int64_t now = clock_ticks();
+	uintptr_t page = survey->first_page;
+	struct batch batch;
+
+	while (page <= last_page) {
+		ssize_t size = pread(pagemap, batch.entries,
+				     MIN(last_page - page + 1, BATCH) * sizeof(uint64_t),
+				     (off_t)(page * sizeof(uint64_t)));
+
+		if (size < (ssize_t)sizeof(uint64_t))
+			break;
+		batch.first_page = page;
+		batch.count = (size_t)size / sizeof(uint64_t);
+		batch.cached_until = 0;
+		for (size_t i = 0; i < batch.count; i++, page++) {
+			size_t index = page - survey->first_page;
+
+			if (batch.entries[i] & PAGE_PRESENT)
+				continue;
+			if (!is_untouched(&batch, i, mappings, survey->page_shift, now))
+				return page;
+			survey->untouched[index / 64] |= UINT64_C(1) << index % 64;
+		}
+	}
+	return page;
+}
+
+size_t resident_survey(struct survey *survey, struct mappings *mappings, uintptr_t start,
+		       size_t len)
+{
+	DISCREETLY;
+	unsigned shift = (unsigned)__builtin_ctz((unsigned)getpagesize());
+
+	*survey = (struct survey){start >> shift, shift, {0}};
+	if (!len || start + len < start)
+		return 0;
+
+	/* Opened each time, because the program may close or reuse any descriptor that we kept. */
+	int pagemap = open("/proc/thread-self/pagemap", O_RDONLY | O_CLOEXEC);
+
+	if (pagemap < 0)
+		return 0;
+
+	uintptr_t end = walk_pages(pagemap, survey, mappings, (start + len - 1) >> shift) << shift;
+
+	close(pagemap);
+	return end > start ? MIN(len, end - start) : 0;
+}
+
+size_t resident_length(uintptr_t start, size_t len)
+{
+	struct survey survey;
+
+	return resident_survey(&survey, NULL, start, len);
+}
+
+size_t resident_in_cache(uintptr_t start, size_t len)
+{
+	uintptr_t size = (uintptr_t)getpagesize(), first = start & -size;
+	size_t pages = MIN(howmany(start - first + len, size), BATCH), count = 0;
+	unsigned char cached[BATCH] = {0};
+	int error = errno;
+
+	/* At a hole it fails, and has filled in the pages before. */
+	mincore((void *)first, pages * size, cached);
+	errno = error;
+	while (count < pages && cached[count] & 1)
+		count++;
+	return count ? MIN(len, first + count * size - start) : 0;
+}

@@ -1,0 +1,45 @@
+/* Which of the program's pages can be read without bringing one in, and so without waiting. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { SURVEY_LIMIT = 64 * 1024 * 1024, KNOWN_MAPPINGS = 4 };
+
+/* What stands where a mapping has no page. */
+enum backing { BACKING_UNKNOWN, BACKING_ZEROS, BACKING_SHARED_MEMORY };
+
+/* The mappings that were last asked about. All zeros is none. */
+struct mappings {
+	struct known_mapping {
+		uintptr_t start, end;
+		enum backing backing;
+		int64_t expires;
+	} known[KNOWN_MAPPINGS];
+	unsigned next;
+};
+
+struct survey {
+	uintptr_t first_page;
+	unsigned page_shift;
+	uint64_t untouched[SURVEY_LIMIT / 4096 / 64 + 1];
+};
+
+/* How many of the bytes, from the start on, are on resident pages. */
+size_t resident_length(uintptr_t start, size_t len);
+/* Quicker, for up to 1 MiB: a page also counts if the kernel has it, and we have not mapped it. */
+size_t resident_in_cache(uintptr_t start, size_t len);
+/*
+ * As resident_length for at most SURVEY_LIMIT bytes, where a page that nobody has touched counts
+ * too: it is known to hold zeros, and must not be read.
+ */
+size_t resident_survey(struct survey *survey, struct mappings *mappings, uintptr_t start,
+		       size_t len);
+
+static inline bool survey_untouched(const struct survey *survey, uintptr_t address)
+{
+	size_t index = (address >> survey->page_shift) - survey->first_page;
+
+	return survey->untouched[index / 64] >> index % 64 & 1;
+}

@@ -1,0 +1,234 @@
+#include "runtime/signals.h"
+
+#include "runtime/clock.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+/* For a fault, the kernel gets these as the relay needs them. */
+#define EMULATED_FLAGS (SA_SIGINFO | (int)SA_RESETHAND)
+/* Numbers of 4 KiB pages, without the tag that a pointer may have in its top byte. */
+#define PAGE_OF(address) ((uintptr_t)(address) << 8 >> 20)
+
+enum { RED_ZONE = 128 };
+
+typedef void handler_function(int signal, siginfo_t *info, void *context);
+
+_Thread_local struct signal_state signal_state;
+
+/* What the program has asked for, where the kernel has the relay. */
+static struct action {
+	_Atomic sighandler_t handler;
+	_Atomic int flags;
+} actions[NSIG];
+
+/* A child of vfork shares those with us, but not its handlers. Zero until the tape starts. */
+static pid_t owner;
+
+static int kernel_action(int signal, const struct sigaction *action, struct sigaction *old)
+{
+	static __typeof__(sigaction) *_Atomic next;
+
+	if (!next)
+		next = (__typeof__(sigaction) *)dlsym(RTLD_NEXT, "sigaction");
+	return next(signal, action, old);
+}
+
+static bool is_fault(int signal)
+{
+	return signal == SIGSEGV || signal == SIGBUS;
+}
+
+static bool is_function(sighandler_t handler)
+{
+	return handler != SIG_DFL && handler != SIG_IGN;
+}
+
+static bool covers(const struct guarded_read *read, const void *address)
+{
+	for (size_t i = 0; i < read->count; i++) {
+		const char *start = read->segments[i].iov_base;
+
+		if (PAGE_OF(address) >= PAGE_OF(start) &&
+		    PAGE_OF(address) <= PAGE_OF(start + read->segments[i].iov_len))
+			return true;
+	}
+	return false;
+}
+
+/* Unlike a jump out of the handler, a return restores the mask and the floating-point state. */
+static void continue_in(ucontext_t *context, void (*function)(void))
+{
+#ifdef __x86_64__
+	greg_t *registers = context->uc_mcontext.gregs;
+
+	registers[REG_RSP] = ((registers[REG_RSP] - RED_ZONE) & -16) - 8;
+	registers[REG_RIP] = (greg_t)function;
+#elif defined __aarch64__
+	context->uc_mcontext.pc = (uintptr_t)function;
+#else
+	(void)context;
+	function();
+#endif
+}
+
+/* After we return, so that a core dump shows the program where it was. */
+static __attribute__((noinline)) void die_of(int signal, siginfo_t *info)
+{
+	bool recurs = info->si_code > 0 && info->si_code != SI_KERNEL &&
+		      !(signal == SIGBUS && info->si_code == BUS_MCEERR_AO);
+	int error = errno;
+	sigset_t held;
+
+	kernel_action(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+	if (!recurs) {
+		sigemptyset(&held);
+		sigaddset(&held, signal);
+		pthread_sigmask(SIG_BLOCK, &held, NULL);
+		syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), signal, info);
+	}
+	errno = error;
+}
+
+/* It ends in a jump, and so is in no backtrace. The build sees to it. */
+static void relay(int signal, siginfo_t *info, void *context)
+{
+	const struct guarded_read *read = signal_state.read;
+	sighandler_t handler = actions[signal].handler;
+
+	if (read && is_fault(signal) && info->si_code > 0 && covers(read, info->si_addr)) {
+		continue_in(context, read->abandon);
+		return;
+	}
+	signal_state.known_until = 0;
+	if (is_fault(signal) && actions[signal].flags & SA_RESETHAND)
+		actions[signal].handler = SIG_DFL;
+	if (handler == SIG_DFL)
+		die_of(signal, info);
+	else
+		((handler_function *)(void (*)(void))handler)(signal, info, context);
+}
+
+static bool is_relayed(const struct sigaction *action)
+{
+	return action->sa_sigaction == relay;
+}
+
+/* An ignored signal stays ignored across exec only if the kernel knows. */
+static int install(int signal, struct sigaction action, struct sigaction *old)
+{
+	if (!is_relayed(&action) &&
+	    (is_fault(signal) ? action.sa_handler != SIG_IGN : is_function(action.sa_handler))) {
+		actions[signal].flags = action.sa_flags;
+		actions[signal].handler = action.sa_handler;
+		action.sa_sigaction = relay;
+		if (is_fault(signal))
+			action.sa_flags = (action.sa_flags & ~EMULATED_FLAGS) | SA_SIGINFO;
+	}
+	return kernel_action(signal, &action, old);
+}
+
+/* Puts the relay in front of what the kernel has, which another thread may be changing. */
+static void take_over(int signal)
+{
+	enum { ATTEMPTS = 100 };
+	struct sigaction wanted, expected, found;
+
+	if (kernel_action(signal, NULL, &wanted) || is_relayed(&wanted) ||
+	    (!is_fault(signal) && !is_function(wanted.sa_handler)))
+		return;
+	expected = wanted;
+	for (int left = ATTEMPTS; left-- && !install(signal, wanted, &found) &&
+				  !is_relayed(&found) && found.sa_handler != expected.sa_handler;)
+		expected = wanted = found;
+}
+
+static void follow_fork(void)
+{
+	owner = getpid();
+}
+
+void signals_start(void)
+{
+	if (owner)
+		return;
+	owner = getpid();
+	pthread_atfork(NULL, NULL, follow_fork);
+	for (int signal = 1; signal < NSIG; signal++)
+		take_over(signal);
+}
+
+static bool would_catch(int signal, const sigset_t *blocked)
+{
+	struct sigaction action;
+
+	return !sigismember(blocked, signal) && !kernel_action(signal, NULL, &action) &&
+	       is_relayed(&action) && action.sa_flags & SA_SIGINFO;
+}
+
+/* The answer also expires, for a library that goes past our wrappers. */
+void signals_verify(int64_t now)
+{
+	sigset_t blocked;
+
+	pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+	signal_state.catches_faults =
+		would_catch(SIGSEGV, &blocked) && would_catch(SIGBUS, &blocked);
+	signal_state.known_until = now + tape_clock.millisecond;
+}
+
+void signals_mask_may_change(void)
+{
+	signal_state.known_until = 0;
+}
+
+/*
+ * Gives the program's own action. False if the relay is to stay out: a handler that got past us
+ * may pass its signal on to the relay, which must then lead where it did.
+ */
+static bool current_action(int signal, struct sigaction *action)
+{
+	if (kernel_action(signal, NULL, action))
+		return false;
+	if (!is_relayed(action))
+		return owner == getpid() && !is_function(action->sa_handler);
+	action->sa_handler = actions[signal].handler;
+	if (is_fault(signal))
+		action->sa_flags = (action->sa_flags & ~EMULATED_FLAGS) |
+				   (actions[signal].flags & EMULATED_FLAGS);
+	return owner == getpid();
+}
+
+int signals_exchange(int signal, const struct sigaction *action, struct sigaction *old)
+{
+	struct sigaction before;
+
+	if (!owner || signal <= 0 || signal >= NSIG)
+		return kernel_action(signal, action, old);
+
+	bool relays = current_action(signal, &before);
+	int result = relays && action ? install(signal, *action, NULL)
+				      : kernel_action(signal, action, NULL);
+
+	signal_state.known_until = 0;
+	if (!result && old)
+		*old = before;
+	return result;
+}
+
+sighandler_t signals_exchange_by(sighandler_t (*set)(int, sighandler_t), int signal,
+				 sighandler_t handler)
+{
+	struct sigaction before = {0};
+	bool relays = owner && current_action(signal, &before);
+	sighandler_t old = set(signal, handler);
+
+	if (relays && old != SIG_ERR)
+		take_over(signal);
+	signal_state.known_until = 0;
+	return old == (sighandler_t)(void (*)(void))relay ? before.sa_handler : old;
+}

@@ -1,0 +1,48 @@
+/*
+ * Catches the faults of our own reads of the program's memory, and no others.
+ *
+ * The kernel runs our relay in place of each of the program's handlers, and for SIGSEGV and SIGBUS
+ * also in place of the default. The program sees only its own actions. A fault that is blocked
+ * kills, so whatever may change a thread's mask makes us ask the kernel again.
+ */
+#pragma once
+
+#include <setjmp.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/uio.h>
+
+/* A read in progress. A fault on these pages continues in `abandon`. */
+struct guarded_read {
+	const struct iovec *segments;
+	size_t count;
+	void (*abandon)(void);
+};
+
+struct signal_state {
+	struct guarded_read *read;
+	int64_t known_until; /* in ticks, for the next member */
+	bool catches_faults;
+};
+
+extern _Thread_local struct signal_state signal_state __attribute__((tls_model("initial-exec")));
+
+void signals_start(void);
+void signals_verify(int64_t now);
+
+/* Whether a fault of this thread would reach the relay. */
+static inline bool signals_catch_faults(int64_t now)
+{
+	if (__builtin_expect(now >= signal_state.known_until, false))
+		signals_verify(now);
+	return signal_state.catches_faults;
+}
+
+void signals_mask_may_change(void);
+
+/* sigaction, as the program must see it. */
+int signals_exchange(int signal, const struct sigaction *action, struct sigaction *old);
+/* The same for signal() and its kind, which reach the kernel by a way of their own. */
+sighandler_t signals_exchange_by(sighandler_t (*set)(int, sighandler_t), int signal,
+				 sighandler_t handler);
