@@ -97,6 +97,12 @@ static void run_rounds(struct replay *replay, struct tapeset *set, struct orders
 
 		check_round(set, &tapes, &report, &result->replayed_on);
 
+		if (round.outcome == OUTCOME_RAN &&
+		    report_has(&report, FINDING_INCOMPLETE_TAPE, SEVERITY_WARNING)) {
+			round.outcome = OUTCOME_DIVERGED;
+			round.message = phrase("the replay's own tapes are incomplete");
+		}
+
 		enum replay_verdict verdict = judge(request, &result->recorded, &report, &round);
 
 		result->reproductions += verdict == REPLAY_REPRODUCED;

@@ -255,7 +255,8 @@ static void __attribute__((constructor)) prepare_once(void)
  */
 static void start_reading(void)
 {
-	if (!module_is_loaded("/vgpreload_"))
+	recorder.under_valgrind = module_is_loaded("/vgpreload_");
+	if (!recorder.under_valgrind)
 		signals_start();
 	else if (recorder.options.stacks == STACKS_SITE)
 		recorder.options.stacks = STACKS_ALL;

@@ -13,6 +13,7 @@ struct recorder {
 	uint64_t identity;
 	bool forked; /* from a process that had a tape, whose objects it may go on using */
 	_Atomic bool stopped, trouble_is_on_tape;
+	bool under_valgrind;
 	char stem[PATH_MAX]; /* the path of the tape, less its suffix */
 	struct layout layout;
 };

@@ -3,6 +3,7 @@
 #include "base/speed.h"
 #include "runtime/chores.h"
 #include "runtime/module.h"
+#include "runtime/readable.h"
 #include "runtime/rotation.h"
 #include "runtime/space.h"
 #include "runtime/system.h"
@@ -193,12 +194,20 @@ SIDE_PATH struct thread *thread_enter_slowly(struct caller caller)
 									   : interrupt(this_thread);
 }
 
+/* Records hold fields that the program left unset. Valgrind trusts what the kernel has written. */
+static void define_records(struct ring *ring)
+{
+	if (recorder.under_valgrind)
+		memory_copy_safely(ring->records, (uintptr_t)ring->records, ring->used);
+}
+
 SIDE_PATH void thread_flush(struct thread *thread)
 {
 	DISCREETLY;
 	struct ring *ring = thread->ring;
 	int64_t start = clock_ticks();
 
+	define_records(ring);
 	if (recorder.stopped) {
 		thread->ring = &thread->spare;
 	} else if (!rotation_append(&thread->encoder, ring->thread, ring->sequence,
@@ -230,10 +239,12 @@ uint32_t threads_busy(void)
 
 bool threads_drain(struct encoder *encoder, void *scratch, bool ending)
 {
-	for (struct thread *thread = threads; thread; thread = thread->next)
+	for (struct thread *thread = threads; thread; thread = thread->next) {
+		define_records(thread->mapped_ring);
 		if (!recorder_append(ring_encode(thread->mapped_ring, ending, encoder,
 						 &recorder.layout, scratch)))
 			return false;
+	}
 	return true;
 }
 

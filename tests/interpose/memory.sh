@@ -107,11 +107,13 @@ test_programs_own_crashes_optimised() {
 }
 
 test_valgrind_finds_nothing_in_the_shim_optimised() {
-	local valgrind=(valgrind -q --error-exitcode=9 --num-callers=1 --undef-value-errors=yes)
-	record '0|9' -- "${valgrind[@]}" --fullpath-after= traffic stream sockets 2>said.txt
-	! grep -E 'libfabtape|/src/(runtime|interpose|format)/' said.txt || fail "valgrind blames the shim"
-	check 0
-	expect '.payloads.verified > 0'
+	for program in 'traffic stream' 'shifting_memory unset'; do
+		# shellcheck disable=SC2086
+		record 0 -- valgrind -q --num-callers=1 --fullpath-after= $program sockets 2>said.txt
+		! grep -E 'libfabtape|xxhash|/(runtime|interpose|format)/' said.txt || fail "valgrind blames the shim"
+		check 0
+		expect '.payloads.verified > 0'
+	done
 }
 
 with_cache() {

@@ -273,6 +273,28 @@ static bool first_write(const char *provider)
 	return count_wrong(segment, SIZE, 1);
 }
 
+/* The payload has padding, and the calls have fields that do not apply. */
+static bool unset(const char *provider)
+{
+	unsigned char *source = malloc(PAGE), *buffer = malloc(PAGE);
+	struct fi_msg *message = malloc(sizeof(*message));
+
+	start_alone(provider, (struct setup){0});
+	source[0] = 1;
+	message->msg_iov = &(struct iovec){buffer, PAGE};
+	message->desc = NULL;
+	message->iov_count = 1;
+	message->context = contexts;
+	POST(fi_recvmsg(world.main.ep, message, FI_COMPLETION));
+	POST(fi_send(world.main.ep, source, 100, NULL, world.other, &contexts[1]));
+	queue_await(world.main.tx, 1);
+	queue_await(world.main.rx, 1);
+	free(message);
+	free(buffer);
+	free(source);
+	return false;
+}
+
 int main(int count, char **arguments)
 {
 	run_scenario((struct scenario[]){{"counted", counted},
@@ -284,6 +306,7 @@ int main(int count, char **arguments)
 					 {"serial_numbers", serial_numbers},
 					 {"long_lengths", long_lengths},
 					 {"first_write", first_write},
+					 {"unset", unset},
 					 {0}},
 		     count, arguments);
 }
