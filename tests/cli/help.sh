@@ -27,8 +27,8 @@ completes() {
 }
 
 test_completion() {
-	# shellcheck source=src/cli/completion.bash
-	. "$TESTS/../src/cli/completion.bash"
+	# shellcheck source=cli/completion.bash
+	. "$TESTS/../cli/completion.bash"
 	[ "$(completes rep)" = 'replay repro' ] || fail "$(completes rep)"
 	[ "$(completes bundle --an)" = --anonymize ] || fail "$(completes bundle --an)"
 	[ "$(completes record --payload f)" = full ] || fail "$(completes record --payload f)"

@@ -2,7 +2,7 @@
  * the recorder did. Any other text becomes the tape's trouble. */
 #include "../format/expect.h"
 #include "format/calls.h"
-#include "supervise/salvage.h"
+#include "runtime/supervisor/salvage.h"
 
 #include <string.h>
 

@@ -3,8 +3,8 @@
 
 #include "check/check.h"
 #include "check/profile.h"
-#include "excerpt/cut.h"
-#include "repro/repro.h"
+#include "report/excerpt/cut.h"
+#include "report/repro/repro.h"
 
 enum { WINDOW = 16 };
 

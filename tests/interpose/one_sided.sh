@@ -80,7 +80,7 @@ test_every_slot_is_classified() {
 	headers=$(pkg-config --variable=includedir libfabric)/rdma
 	while read -r table slot; do
 		count=$((count + 1))
-		sed -n "/const struct $table [a-z_]*wrappers/,/^};/p" "$TESTS"/../src/interpose/ofi/*.c >table.txt
+		sed -n "/const struct $table [a-z_]*wrappers/,/^};/p" "$TESTS"/../interpose/ofi/*.c >table.txt
 		grep -q "\.$slot = " table.txt || fail "$table.$slot is neither recorded nor passed through"
 	done < <(cat "$headers"/{fabric,fi_{atomic,cm,collective,domain,endpoint,eq,rma,tagged}}.h | awk '
 		/^struct fi_ops[a-z_]* \{/ { table = $2 }

@@ -9,7 +9,7 @@
 #include "check/check.h"
 #include "format/stream.h"
 #include "runtime/options.h"
-#include "supervise/salvage.h"
+#include "runtime/supervisor/salvage.h"
 
 #include <glob.h>
 #include <signal.h>

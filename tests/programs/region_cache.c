@@ -3,7 +3,7 @@
  * does. A registration covers whole pages with all rights, a request within a live one gets the
  * same fid_mr, and the last fi_close ends it.
  */
-#include "api/ofi/libfabric.h"
+#include "interpose/api/ofi/libfabric.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

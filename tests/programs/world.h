@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "api/ofi/libfabric.h"
+#include "interpose/api/ofi/libfabric.h"
 
 #include <stdbool.h>
 #include <stdio.h>

@@ -1,0 +1,113 @@
+#include "base/file.h"
+#include "base/message.h"
+#include "base/room.h"
+#include "cli/commands.h"
+#include "cli/parts.h"
+#include "cli/recorder_options.h"
+#include "runtime/launch.h"
+#include "runtime/options.h"
+#include "runtime/supervisor/courier.h"
+#include "runtime/supervisor/inquest.h"
+#include "runtime/supervisor/no_tape.h"
+#include "runtime/supervisor/salvage.h"
+#include "runtime/supervisor/supervisor.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+
+static void read_options(int count, char **arguments)
+{
+	static const struct option options[] = {
+		{"output", required_argument, NULL, 'o'}, RECORDER_OPTIONS, {0}};
+
+	for (int option; (option = next_option(count, arguments, "+:o:", options)) >= 0;) {
+		if (option == 'o')
+			launch_set(OPTION_OUTPUT, optarg);
+		else
+			take_recorder_option(option);
+	}
+	if (optind == count)
+		die("record needs a command to run; see fabtape record --help");
+	verify_recorder_options();
+}
+
+static _Noreturn void become(char **command)
+{
+	execvp(command[0], command);
+
+	int error = errno;
+
+	complain("cannot run %s: %s", command[0], strerror(error));
+	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+static void run_recorded(const struct supervised *program)
+{
+	launch_preload(program->shim);
+	launch_hook(program->shim);
+	become(program->command);
+}
+
+static void tell_outcome(const char *command, const char *folder, bool named, size_t tapes,
+			 int status)
+{
+	if (!launcher_rank_is_first() ||
+	    (WIFEXITED(status) && WEXITSTATUS(status) >= EXIT_CANNOT_RUN && !tapes))
+		return;
+	/* If the folder is gone, the recorder has said so. */
+	if (!tapes && named && WIFEXITED(status) && access(folder, F_OK))
+		return;
+	/* As it has if there was no room to begin one. */
+	if (!tapes && room_in(folder, ROOM_TO_END).spare < ROOM_FOR_OPENING)
+		return;
+	if (!tapes)
+		complain("no tape was written on this host: %s",
+			 why_no_tape(command, named ? folder : NULL).text);
+	else if (!named)
+		complain("the tapes are in %s", folder);
+}
+
+int record_command(int count, char **arguments)
+{
+	struct options options;
+	struct courier courier;
+
+	read_options(count, arguments);
+
+	bool named = *option_value(OPTION_OUTPUT);
+	char *shim = find_part(PART_SHIM);
+	struct supervised program = {
+		.command = arguments + optind, .shim = shim, .run = run_recorded};
+
+	options_read(&options);
+	/* The job may have queued for days, so it runs all the same. */
+	if (named && (!folder_make(options.output) || access(options.output, W_OK))) {
+		complain("cannot write to %s: %s; the program runs unrecorded", options.output,
+			 strerror(errno));
+		become(program.command);
+	}
+	launch_set(OPTION_OUTPUT, options.output);
+	courier_start(&courier, options.output, option_value(OPTION_RINGS));
+	launch_set(OPTION_RING_FOLDER, courier.local ? courier.local : "");
+
+	uint64_t owner = launch_claim();
+
+	supervise(&program, &courier);
+
+	int status = program.status;
+	struct obituary obituary = {(uint64_t)program.pid,
+				    WIFEXITED(status) ? ENDING_EXIT : ENDING_SIGNAL,
+				    WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status)};
+
+	courier_finish(&courier);
+	tell_outcome(arguments[optind], options.output, named,
+		     salvage_folder(options.output, owner, &obituary, 1), status);
+	if (status)
+		inquest_hold(shim, options.output, owner);
+	free(shim);
+	return end_like(&program);
+}

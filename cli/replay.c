@@ -1,0 +1,303 @@
+#include "replay/replay.h"
+
+#include "base/message.h"
+#include "cli/bandwidth.h"
+#include "cli/commands.h"
+#include "cli/destination.h"
+#include "cli/output.h"
+#include "cli/parts.h"
+#include "cli/screen.h"
+#include "cli/tapes.h"
+#include "format/names.h"
+#include "report/excerpt/cut.h"
+#include "runtime/options.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+enum {
+	EXIT_DIVERGED = 125,
+	DEFAULT_JOIN_SECONDS = 60,
+	MAX_ROUNDS = 1000000,
+	LINES_AROUND_REPORT = 6
+};
+
+static const char *rendezvous_option(const char *place)
+{
+	const char *colon = strrchr(place, ':');
+
+	if (!colon || colon == place)
+		die("--rendezvous takes HOST:PORT, not '%s'", place);
+	number_option("the port of --rendezvous", colon + 1, 1, UINT16_MAX);
+	return place;
+}
+
+void take_replay_option(struct replay_request *request, int option)
+{
+	switch (option) {
+	case 'o':
+		request->output = optarg;
+		break;
+	case 'P':
+		snprintf(request->orders.provider, sizeof(request->orders.provider), "%s", optarg);
+		break;
+	case 'd':
+		snprintf(request->orders.device.name, sizeof(request->orders.device.name), "%s",
+			 optarg);
+		break;
+	case 'i':
+		request->orders.device.port = (int)number_option("--port", optarg, 1, UINT8_MAX);
+		break;
+	case 'g':
+		request->orders.device.gid_index =
+			(int)number_option("--gid-index", optarg, 0, UINT8_MAX);
+		break;
+	case 'p':
+		request->orders.fast = !strcmp(optarg, "fast");
+		if (!request->orders.fast && strcmp(optarg, "recorded") != 0)
+			die("--pace takes recorded|fast, not '%s'", optarg);
+		break;
+	case 'n':
+		request->rounds = number_option("--repeat", optarg, 1, MAX_ROUNDS);
+		break;
+	case 'f':
+		add_fault(&request->orders.faults, optarg);
+		break;
+	case 'k':
+		request->finding = finding_option(optarg);
+		break;
+	case 'r':
+		request->meeting.rendezvous = rendezvous_option(optarg);
+		break;
+	default:
+		request->meeting.patience =
+			(int64_t)number_option("--join-timeout", optarg, 1, 86400) * SECOND;
+		break;
+	}
+}
+
+static bool read_options(struct replay_request *request, int count, char **arguments)
+{
+	static const struct option options[] = {{"output", required_argument, NULL, 'o'},
+						REPLAY_OPTIONS,
+						{"repeat", required_argument, NULL, 'n'},
+						{"rendezvous", required_argument, NULL, 'r'},
+						{"join-timeout", required_argument, NULL, 't'},
+						{"json", no_argument, NULL, 'j'},
+						RUN_OPTION,
+						{0}};
+	bool json = false;
+
+	for (int option; (option = next_option(count, arguments, ":o:", options)) >= 0;) {
+		if (option == 'j')
+			json = true;
+		else
+			take_replay_option(request, option);
+	}
+	return json;
+}
+
+/* Tasks that meet through the folder must all think of the same name. */
+static char *default_output(const struct meeting *meeting)
+{
+	char name[NAME_MAX];
+
+	if (meeting->tasks > 1 && !launcher_job(name, sizeof(name)))
+		return format("fabtape-replay");
+	options_default_folder(name, sizeof(name));
+	return format("%s-replay", name);
+}
+
+static struct phrase say_caveat(const struct replay_result *result)
+{
+	struct phrase text = {{0}};
+
+	if (result->verdict != REPLAY_CLEAN || !report_has_errors(&result->recorded))
+		return text;
+
+	const struct finding *first = result->recorded.findings.items[0];
+
+	if (first->kind == FINDING_CONTEXT_REUSE)
+		text = phrase("A replay gives each operation a context of its own, so it cannot "
+			      "show the recorded %s.",
+			      finding_kind_name(first->kind));
+	else if (strcmp(platform_name(&result->recorded_on).text,
+			platform_name(&result->replayed_on).text) != 0)
+		text = phrase("This does not clear %s, where the %s was recorded.",
+			      platform_name(&result->recorded_on).text,
+			      finding_kind_name(first->kind));
+	else
+		text = phrase("The recorded %s did not come back; --repeat gives it more chances.",
+			      finding_kind_name(first->kind));
+	if (first->imitation.text[0])
+		phrase_add(&text, " To imitate it, add --fault %s", first->imitation.text);
+	return text;
+}
+
+static void print_text(const struct replay_request *request, const struct replay_result *result)
+{
+	struct phrase adapted = platform_adaptations(&result->recorded_on, &result->replayed_on);
+
+	printf("Recorded on %s, in %s.\n", platform_name(&result->recorded_on).text,
+	       phrase_duration(result->recorded.duration).text);
+	if (result->replayed_on.provider.text[0])
+		printf("Replayed on %s, in %s; the tapes are in %s.\n",
+		       platform_name(&result->replayed_on).text,
+		       phrase_duration(result->replayed.duration).text, request->output);
+	if (adapted.text[0])
+		printf("Adapted to this device: %s\n", adapted.text);
+	if (result->settings.text[0])
+		printf("Set as in the recording: %s\n", result->settings.text);
+	if (result->round.let_go)
+		printf("The recorded order between processes had to be given up %s.\n",
+		       phrase_count(result->round.let_go, "time", "times").text);
+	if (result->verdict != REPLAY_DIVERGED) {
+		int rows = print_anomalies_side_by_side(&result->recorded, &result->replayed);
+
+		putchar('\n');
+		print_report(stdout, &result->replayed, rows + LINES_AROUND_REPORT);
+	}
+	printf("\nVerdict: %s", replay_verdict_name(result->verdict));
+	if (request->rounds > 1)
+		printf(" (reproduced in %" PRIu64 " of %s)", result->reproductions,
+		       phrase_count(result->rounds, "round", "rounds").text);
+	printf(".%s%s\n", say_caveat(result).text[0] ? " " : "", say_caveat(result).text);
+}
+
+static json_t *platform_to_json(const struct platform *platform)
+{
+	if (!platform->provider.text[0])
+		return json_null();
+	if (platform->is_verbs)
+		return json_pack("{ss so ss}", "provider", "verbs", "device",
+				 json_text(platform->provider.text), "link",
+				 platform_link(platform));
+	return json_pack("{so ss}", "provider", json_text(platform->provider.text), "libfabric",
+			 name_value(ROLE_VERSION, platform->library).text);
+}
+
+static json_t *text_or_null(const char *text)
+{
+	return *text ? json_text(text) : json_null();
+}
+
+static json_t *result_to_json(const struct replay_request *request,
+			      const struct replay_result *result)
+{
+	json_t *object = report_to_json(&result->replayed);
+
+	json_object_update_new(
+		object, json_pack("{ss sf sf so so sI sI sI so so so so}", "verdict",
+				  replay_verdict_name(result->verdict), "recorded_seconds",
+				  (double)result->recorded.duration / SECOND, "replayed_seconds",
+				  (double)result->replayed.duration / SECOND, "recorded_on",
+				  platform_to_json(&result->recorded_on), "replayed_on",
+				  platform_to_json(&result->replayed_on), "rounds",
+				  (json_int_t)result->rounds, "reproductions",
+				  (json_int_t)result->reproductions, "order_given_up",
+				  (json_int_t)result->round.let_go, "settings",
+				  text_or_null(result->settings.text), "stopped",
+				  text_or_null(result->round.message.text), "caveat",
+				  text_or_null(say_caveat(result).text), "output",
+				  json_text(request->output)));
+	json_object_set_new(object, "bandwidth",
+			    bandwidth_pairs_to_json(&result->recorded.traffic,
+						    &result->replayed.traffic, "recorded",
+						    "replayed"));
+	json_object_set_new(
+		object, "adapted",
+		text_or_null(
+			platform_adaptations(&result->recorded_on, &result->replayed_on).text));
+	return object;
+}
+
+static void trim_edges(struct tapeset *set)
+{
+	vector_each(tape, &set->tapes) {
+		struct excerpt excerpt;
+
+		if (!(*tape)->has_edge)
+			continue;
+		excerpt_trim_edges(&excerpt, set);
+		tapeset_close(set);
+		report_free(&excerpt.report);
+		*set = excerpt.set;
+		return;
+	}
+}
+
+static int lead(struct replay_request *request, struct tapeset *set, bool json)
+{
+	static const int statuses[] = {[REPLAY_CLEAN] = 0,
+				       [REPLAY_DIVERGED] = EXIT_DIVERGED,
+				       [REPLAY_DIFFERENT] = 1,
+				       [REPLAY_REPRODUCED] = 1};
+	struct replay_result result;
+	struct replay replay;
+
+	if (!folder_make(request->output) || access(request->output, W_OK))
+		die("cannot write to %s: %s", request->output, strerror(errno));
+	trim_edges(set);
+	replay_lead(&replay, request, set, &result);
+	warn_of_gaps(set);
+	if (result.round.message.text[0])
+		complain("the replay stopped early: %s", result.round.message.text);
+	if (json)
+		print_json(result_to_json(request, &result), false);
+	else
+		print_text(request, &result);
+	fflush(stdout);
+
+	int status = statuses[result.verdict];
+
+	replay_end(&replay, &result);
+	return status;
+}
+
+/* Only task 0 has a verdict, so the launcher's exit status is that task's. */
+static int follow(const struct replay_request *request)
+{
+	struct phrase error;
+
+	if (replay_follow(request, &error))
+		return 0;
+	complain("%s", error.text);
+	return EXIT_DIVERGED;
+}
+
+int replay_command(int count, char **arguments)
+{
+	struct replay_request request = {.meeting.patience = DEFAULT_JOIN_SECONDS * SECOND,
+					 .orders.device.gid_index = -1,
+					 .rounds = 1,
+					 .finding = FINDING_KIND_COUNT};
+	bool json = read_options(&request, count, arguments);
+	struct tapeset set = {0};
+	struct phrase ignored;
+
+	meeting_find_place(&request.meeting);
+
+	char *fresh = default_output(&request.meeting);
+
+	request.meeting.folder = request.output = request.output ? request.output : fresh;
+	/* Those that would wait at the folder end at once too. */
+	if (!request.meeting.task || !request.meeting.rendezvous)
+		guard_folder(request.output, true, arguments + optind);
+	if (!request.meeting.task)
+		open_tapes(count, arguments, &set);
+	else if (request.meeting.rendezvous && optind < count)
+		tapeset_open(&set, arguments + optind, (size_t)(count - optind), &ignored);
+
+	char *shim = find_part(PART_SHIM);
+
+	request.shim = shim;
+	request.meeting.set = set.tapes.count ? &set : NULL;
+
+	int status = request.meeting.task ? follow(&request) : lead(&request, &set, json);
+
+	free(shim);
+	free(fresh);
+	tapeset_close(&set);
+	return status;
+}

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "interpose/api/hooks.h"
+
+extern struct hooks recorder_hooks;

@@ -1,0 +1,152 @@
+#include "base/time.h"
+#include "replay/cluster/mirror.h"
+#include "replay/cluster/tasks.h"
+#include "runtime/supervisor/owned.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+/* Processes that shared a host share a task, unless there are more tasks than hosts. */
+static void share_processes(struct leader *leader, const struct tapeset *set, uint32_t tasks)
+{
+	size_t count = set->tapes.count, hosts = 0;
+	uint32_t *task_of = leader->site.task_of = allocate(count, sizeof(*task_of));
+
+	for (size_t i = 0; i < count; i++) {
+		size_t first = 0;
+
+		while (strcmp(set->tapes.items[first]->host, set->tapes.items[i]->host) != 0)
+			first++;
+		task_of[i] = first == i ? (uint32_t)hosts++ : task_of[first];
+	}
+	for (size_t i = 0; i < count; i++)
+		task_of[i] = (uint32_t)(hosts >= tasks ? task_of[i] * (size_t)tasks / hosts
+						       : i * tasks / count);
+}
+
+void leader_assign(struct leader *leader, const struct tapeset *set, bool one_machine)
+{
+	struct site *site = &leader->site;
+	size_t count = set->tapes.count;
+	struct mapping file;
+
+	share_processes(leader, set, one_machine ? 1 : leader->tasks);
+	site->shares = allocate(count + 1, sizeof(*site->shares));
+	if (file_map(plan_path(site->scratch, 0).text, &file)) {
+		memcpy(site->shares,
+		       plan_array((const struct plan *)file.data, shares, struct share),
+		       (count + 1) * sizeof(*site->shares));
+		file_unmap(&file);
+	}
+	for (uint32_t task = 1; task < leader->tasks; task++) {
+		link_send(&leader->links[task], FRAME_ASSIGNMENT, 0, site->task_of,
+			  count * sizeof(*site->task_of));
+		link_send(&leader->links[task], FRAME_SHARES, 0, site->shares,
+			  (count + 1) * sizeof(*site->shares));
+	}
+	for (size_t i = 0; i < count; i++) {
+		struct peer_link *link = &leader->links[site->task_of[i]];
+
+		if (site->task_of[i] &&
+		    link_send_file(link, FRAME_PLAN, i, plan_path(site->scratch, i).text))
+			link_send_file(link, FRAME_SCRIPT, i, script_path(site->scratch, i).text);
+	}
+}
+
+static void hear_task(struct leader *leader, struct mirror *mirror, uint32_t task, uint64_t owner)
+{
+	struct peer_link *link = &leader->links[task];
+	struct frame frame;
+
+	while (!link->round_over && link_receive(link, &frame)) {
+		if (mirror_take(mirror, link, &frame))
+			continue;
+		if (frame.kind == FRAME_TAPE)
+			file_write(phrase("%s/task%u-%08x-%" PRIu64 ".tape", leader->site.output,
+					  task, (uint32_t)owner, frame.number)
+					   .text,
+				   link->body.items, frame.size);
+		link->round_over = frame.kind == FRAME_ROUND_OVER;
+	}
+}
+
+/* Whether any task is still at work. */
+static bool hear_tasks(struct leader *leader, struct mirror *mirror, uint64_t owner,
+		       struct round_result *result)
+{
+	bool working = false;
+
+	for (uint32_t task = 1; task < leader->tasks; task++) {
+		struct peer_link *link = &leader->links[task];
+
+		hear_task(leader, mirror, task, owner);
+		if (link->round_over)
+			continue;
+		link_keep_alive(link);
+		working |= link->socket >= 0;
+		if (link->socket < 0 && !result->lost_task) {
+			*result = (struct round_result){
+				OUTCOME_DIVERGED,
+				phrase("task %u on %s died or was cut off", task, link->host.text),
+				.lost_task = true};
+			mirror->board->head->halted = true;
+		}
+	}
+	return working;
+}
+
+static void read_outcomes(const struct board *board, const struct tapeset *set,
+			  struct round_result *result)
+{
+	for (size_t i = 0; i < board->shape.processes; i++) {
+		const struct process_cell *cell = &board->processes[i];
+
+		result->let_go += cell->let_go;
+		if (cell->outcome > result->outcome) {
+			result->outcome = cell->outcome == OUTCOME_GAVE_UP ? OUTCOME_GAVE_UP
+									   : OUTCOME_DIVERGED;
+			result->message =
+				phrase("%s: %.*s", tapeset_label(set, i).text,
+				       (int)sizeof(cell->message.text), cell->message.text);
+		}
+	}
+}
+
+struct round_result leader_run_round(struct leader *leader, const struct tapeset *set,
+				     const struct orders *orders)
+{
+	struct round_result result = {0};
+	struct mirror mirror;
+	struct crew crew;
+
+	for (uint32_t task = 1; task < leader->tasks; task++) {
+		leader->links[task].round_over = false;
+		leader->links[task].last_heard = time_now();
+		link_send(&leader->links[task], FRAME_ORDERS, 0, orders, sizeof(*orders));
+	}
+	crew_start(&crew, &leader->site, orders);
+	mirror_start(&mirror, &crew, leader->links, leader->tasks);
+	for (bool working = true; working;) {
+		links_wait(leader->links, leader->tasks, tending_interval(leader->tasks == 1));
+		working = crew_tend(&crew);
+		working |= hear_tasks(leader, &mirror, orders->owner, &result);
+		if (leader->tasks > 1)
+			mirror_send_changes(&mirror);
+	}
+	crew_finish(&crew);
+	read_outcomes(&crew.board, set, &result);
+	mirror_free(&mirror);
+	board_close(&crew.board);
+	return result;
+}
+
+void leader_dismiss(struct leader *leader)
+{
+	for (uint32_t task = 1; task < leader->tasks; task++) {
+		link_send(&leader->links[task], FRAME_FAREWELL, 0, NULL, 0);
+		link_close(&leader->links[task]);
+	}
+	free(leader->links);
+	free(leader->site.task_of);
+	free(leader->site.shares);
+}

@@ -1,0 +1,480 @@
+#include <sys/param.h>
+
+#include "check/check.h"
+#include "format/ofi.h"
+#include "format/sums.h"
+#include "report/excerpt/reel.h"
+
+/* As in the recorder: a longer gap between polls is an absence. */
+#define LONGEST_GAP MILLISECOND
+
+enum { MAX_FOLDS = 16, MOST_AFTER_EDGE = 200000 };
+
+/* What later records of a process refer to. */
+enum memo {
+	MEMO_CONTEXT,
+	MEMO_MULTI,
+	MEMO_LABEL,
+	MEMO_LOOK,
+	MEMO_REFUSAL,
+	MEMO_LOST_PEER,
+	MEMO_LOST_REGION
+};
+
+/* The kept operations that a counter counts. */
+struct tally_of_counter {
+	VECTOR(uint64_t) marks;
+	size_t passed;
+};
+
+struct cutter {
+	const struct choice *choice;
+	struct map parts, lost_contacts; /* by place */
+	struct map regions;
+	struct map long_writes; /* their lengths, which a message may give as its data */
+	bool keeps_waits, keeps_live_regions;
+	/* Of the process at hand. */
+	struct reel reel;
+	struct map memos, counters;
+	union record_buffer copy;
+};
+
+struct track {
+	struct record_list records, payloads;
+	size_t folds[MAX_FOLDS], fold_count;
+	bool kept_entry;
+};
+
+static uint64_t key_of_place(struct place place)
+{
+	return hash_pair(place.strand, place.position);
+}
+
+static void memorize(struct cutter *cutter, enum memo memo, uint64_t value)
+{
+	map_put(&cutter->memos, hash_pair(memo, value), cutter);
+}
+
+static bool recalls(const struct cutter *cutter, enum memo memo, uint64_t value)
+{
+	return map_get(&cutter->memos, hash_pair(memo, value));
+}
+
+static void keep(struct cutter *cutter, struct track *track, const struct record *record)
+{
+	for (size_t at = 0; at < track->payloads.bytes.count;
+	     at += record_list_at(&track->payloads, at)->size)
+		reel_add(&cutter->reel, &track->records, record_list_at(&track->payloads, at));
+	reel_add(&cutter->reel, &track->records, record);
+	track->fold_count = 0;
+}
+
+static bool are_alike(const struct record *first, const struct record *second)
+{
+	return first->call == second->call && first->result == second->result &&
+	       first->size == second->size && as_poll(first)->object == as_poll(second)->object &&
+	       (call_table[first->call].shape != SHAPE_poll ||
+		as_poll(first)->value == as_poll(second)->value);
+}
+
+/* For records that have an object first, and say the same when they are repeated. */
+static void fold(struct cutter *cutter, struct track *track, const struct record *record)
+{
+	if (warp_skips(cutter->reel.warp,
+		       (struct spell){record->time, record->time + record->span}))
+		return;
+
+	size_t offset = reel_add(&cutter->reel, &track->records, record), slot = 0;
+	const struct record *added = record_list_at(&track->records, offset);
+
+	while (slot < track->fold_count &&
+	       !are_alike(record_list_at(&track->records, track->folds[slot]), added))
+		slot++;
+
+	struct record *earlier = slot < track->fold_count
+					 ? record_list_at(&track->records, track->folds[slot])
+					 : NULL;
+
+	if (earlier && added->time - (earlier->time + earlier->span) <= LONGEST_GAP) {
+		earlier->span = MAX(earlier->span, added->time + added->span - earlier->time);
+		earlier->repeats += added->repeats + 1;
+		track->records.bytes.count = offset;
+	} else {
+		track->folds[slot % MAX_FOLDS] = offset;
+		track->fold_count = MIN(MAX(track->fold_count, slot + 1), MAX_FOLDS);
+	}
+}
+
+static bool shorten(const struct cutter *cutter, uint64_t *len)
+{
+	uint64_t largest = cutter->reel.options->largest;
+	bool longer = largest && *len > largest;
+
+	*len = longer ? largest : *len;
+	return longer;
+}
+
+static void shorten_post(struct cutter *cutter, struct post_record *post)
+{
+	if (map_get(&cutter->long_writes, post->data))
+		shorten(cutter, &post->data);
+	if (call_table[post->head.call].action != ACTION_ATOMIC &&
+	    !(post->flags & OFI_MULTI_RECV) && shorten(cutter, &post->len))
+		post->sum = post->blocks = post->segments = post->targets = 0;
+}
+
+static void keep_post(struct cutter *cutter, struct track *track, struct post_record *post,
+		      const struct exchange_part *part, bool next_is_kept)
+{
+	bool receives = call_table[post->head.call].action == ACTION_RECEIVE;
+
+	if (call_table[post->head.call].shape == SHAPE_request) {
+		((struct request_record *)post)->index = 0;
+		((struct request_record *)post)->count = 1;
+	}
+	if (!next_is_kept)
+		post->flags &= ~OFI_MORE;
+	/* The peek that claimed its message is gone. */
+	if (receives && post->flags & OFI_CLAIM && !(post->flags & OFI_PEEK)) {
+		post->flags =
+			(post->flags & ~OFI_CLAIM) | (post->flags & OFI_DISCARD ? OFI_PEEK : 0);
+		post->ignore = post->tag ? post->ignore : UINT64_MAX;
+	}
+	if (receives && post->flags & OFI_MULTI_RECV)
+		memorize(cutter, MEMO_MULTI, post->context);
+	if (record_refused(&post->head))
+		memorize(cutter, MEMO_REFUSAL, hash_pair(post->object, post->head.call));
+	if (part->counter)
+		vector_push(
+			&((struct tally_of_counter *)map_obtain(&cutter->counters, part->counter,
+								sizeof(struct tally_of_counter)))
+				 ->marks,
+			part->count);
+	memorize(cutter, MEMO_CONTEXT, post->context);
+	memorize(cutter, MEMO_LABEL, post->label);
+	shorten_post(cutter, post);
+	keep(cutter, track, &post->head);
+}
+
+static void keep_entry(struct cutter *cutter, struct track *track, struct completion_record *entry)
+{
+	entry->index = 0;
+	entry->head.result = MIN(entry->head.result, 1);
+	if (map_get(&cutter->long_writes, entry->data))
+		shorten(cutter, &entry->data);
+	shorten(cutter, &entry->len);
+	if (shorten(cutter, &entry->summed))
+		entry->sum = entry->blocks = entry->source_sum = 0;
+	if (entry->flags & OFI_MULTI_RECV)
+		map_remove(&cutter->memos, hash_pair(MEMO_MULTI, entry->context));
+	keep(cutter, track, &entry->head);
+}
+
+static void drop_entry(struct cutter *cutter, struct track *track, struct completion_record *entry)
+{
+	enum call call = entry->head.call;
+	struct poll_record poll;
+
+	if (entry->flags & OFI_MULTI_RECV && recalls(cutter, MEMO_MULTI, entry->context)) {
+		*entry = (struct completion_record){entry->head,
+						    .object = entry->object,
+						    .context = entry->context,
+						    .flags = OFI_MULTI_RECV,
+						    .peer = PEER_ANY,
+						    .count = entry->count};
+		keep_entry(cutter, track, entry);
+		return;
+	}
+	record_start(&poll,
+		     call == CALL_IBV_ENTRY	   ? CALL_IBV_POLL_CQ
+		     : call_has(call, TRAIT_VERBS) ? CALL_IBV_START_POLL
+						   : CALL_CQ_READ,
+		     entry->head.time);
+	poll.head.result = call == CALL_IBV_ENTRY	 ? 0
+			   : call_has(call, TRAIT_VERBS) ? -ENOENT
+							 : -EAGAIN;
+	poll.head.site = entry->head.site;
+	poll.object = entry->object;
+	poll.count = MAX(entry->count, 1);
+	if (record_calls(&entry->head))
+		fold(cutter, track, &poll.head);
+}
+
+static uint64_t count_kept(struct cutter *cutter, uint64_t counter, uint64_t value)
+{
+	struct tally_of_counter *tally = map_obtain(&cutter->counters, counter, sizeof(*tally));
+
+	while (tally->passed < tally->marks.count && tally->marks.items[tally->passed] <= value)
+		tally->passed++;
+	return tally->passed;
+}
+
+static void cut_poll(struct cutter *cutter, struct track *track, struct poll_record *poll,
+		     bool next_is_kept)
+{
+	enum call call = poll->head.call;
+	bool reads_entries = call == CALL_CQ_SREAD || call == CALL_CQ_SREADFROM;
+
+	if (call == CALL_CNTR_READ || call == CALL_CNTR_WAIT)
+		poll->value = count_kept(cutter, poll->object, poll->value) +
+			      (call == CALL_CNTR_WAIT && poll->head.result);
+	if (record_unfinished(&poll->head)) {
+		if (cutter->keeps_waits)
+			keep(cutter, track, &poll->head);
+		return;
+	}
+	if (!next_is_kept && ((reads_entries && poll->head.result > 0) ||
+			      (poll->head.result == -OFI_EAVAIL && !cutter->keeps_waits)))
+		poll->head.result = -EAGAIN;
+	if (reads_entries && poll->head.result > 0)
+		keep(cutter, track, &poll->head);
+	else
+		fold(cutter, track, &poll->head);
+}
+
+static bool keeps_region(struct cutter *cutter, const struct region_record *region)
+{
+	uint64_t name = region_name(cutter->reel.process, region->object);
+
+	if (!region->head.result &&
+	    (map_get(&cutter->regions, name) ||
+	     (cutter->keeps_live_regions && map_get(&cutter->reel.survey->live_regions, name))))
+		return true;
+	memorize(cutter, MEMO_LOST_REGION, region->object);
+	return false;
+}
+
+static bool keeps_look(struct cutter *cutter, const struct track *track, struct look_record *look)
+{
+	if (!look->round && track->kept_entry)
+		memorize(cutter, MEMO_LOOK, look->id);
+	if (shorten(cutter, &look->len))
+		look->blocks = 0;
+	return recalls(cutter, MEMO_LOOK, look->id);
+}
+
+static bool keeps_address(struct cutter *cutter, struct address_record *address, struct place place)
+{
+	uint64_t peer = hash_pair(address->object, address->peer);
+
+	address->index = 0;
+	if (map_get(&cutter->lost_contacts, key_of_place(place)))
+		memorize(cutter, MEMO_LOST_PEER, peer);
+	else if (call_table[address->head.call].action == ACTION_INSERT)
+		map_remove(&cutter->memos, hash_pair(MEMO_LOST_PEER, peer));
+	return !recalls(cutter, MEMO_LOST_PEER, peer);
+}
+
+/* For records that are no part of an exchange. */
+static bool keeps(struct cutter *cutter, const struct track *track, struct record *record,
+		  struct place place)
+{
+	switch (call_table[record->call].action) {
+	case ACTION_REGISTER:
+		return keeps_region(cutter, as_region(record));
+	case ACTION_KEY:
+	case ACTION_BIND:
+	case ACTION_CLOSE:
+	case ACTION_CONTROL:
+		return !recalls(cutter, MEMO_LOST_REGION, as_control(record)->object) ||
+		       !as_control(record)->object;
+	case ACTION_INSERT:
+	case ACTION_REMOVE:
+		return keeps_address(cutter, (struct address_record *)record, place);
+	case ACTION_CANCEL:
+		return recalls(cutter, MEMO_CONTEXT, as_control(record)->context);
+	case ACTION_LOOK:
+		return keeps_look(cutter, track, (struct look_record *)record);
+	case ACTION_INSPECTION:
+		return as_inspection(record)->purpose == PURPOSE_MESSAGE
+			       ? track->kept_entry
+			       : recalls(cutter, MEMO_LABEL, as_inspection(record)->label) ||
+					 as_inspection(record)->purpose == PURPOSE_ANNOUNCED;
+	case ACTION_COUNTER:
+		if (record->call == CALL_CNTR_SET)
+			count_kept(cutter, as_control(record)->object, UINT64_MAX);
+		return false;
+	case ACTION_REMARK:
+	case ACTION_QUERY:
+		return !warp_skips(cutter->reel.warp,
+				   (struct spell){record->time, record->time + record->span});
+	case ACTION_COLLECTIVE:
+	case ACTION_OTHER_WORK:
+		return false;
+	default:
+		return !call_posts(record->call);
+	}
+}
+
+static void cut_record(struct cutter *cutter, struct track *track, const struct record *original,
+		       struct place place)
+{
+	struct record *record = memcpy(&cutter->copy, original, original->size);
+	enum action action = call_table[record->call].action;
+	const struct exchange_part *part = map_get(&cutter->parts, key_of_place(place));
+	bool next_is_kept = map_get(&cutter->parts,
+				    key_of_place((struct place){place.strand, place.position + 1}));
+
+	if (action == ACTION_COMPLETION) {
+		track->kept_entry = part;
+		(part ? keep_entry : drop_entry)(cutter, track, (struct completion_record *)record);
+	} else if (part && call_posts(record->call)) {
+		keep_post(cutter, track, (struct post_record *)record, part, next_is_kept);
+	} else if (action == ACTION_POLL) {
+		cut_poll(cutter, track, (struct poll_record *)record, next_is_kept);
+	} else if (action == ACTION_ARM ||
+		   (record_refused(record) &&
+		    recalls(cutter, MEMO_REFUSAL,
+			    hash_pair(as_post(record)->object, record->call)))) {
+		fold(cutter, track, record);
+	} else if (survey_mentions(cutter->reel.survey, cutter->reel.process, record->time)
+			   ? !call_posts(record->call) || record->result
+			   : keeps(cutter, track, record, place)) {
+		keep(cutter, track, record);
+	}
+}
+
+static void cut_thread(struct cutter *cutter, struct writer *writer,
+		       const struct tape_thread *thread, size_t strand)
+{
+	const struct cut_options *options = cutter->reel.options;
+	struct track track = {0};
+	struct cursor cursor;
+
+	cursor_start(&cursor, cutter->reel.tape, thread);
+	for (const struct record *record; (record = cursor_next(&cursor));) {
+		enum action action = call_table[record->call].action;
+
+		if (record->call == CALL_PAYLOAD && options->with_payloads && !options->largest)
+			record_list_add(&track.payloads, record);
+		if (record->call == CALL_PAYLOAD || action == ACTION_FACT)
+			continue;
+		if (options->whole)
+			keep(cutter, &track, record);
+		else
+			cut_record(cutter, &track, record, (struct place){strand, cursor.position});
+		track.payloads.bytes.count = 0;
+	}
+	cursor_free(&cursor);
+	writer_add_thread(writer, thread->id, &track.records);
+	vector_free(&track.payloads.bytes);
+}
+
+static void free_tally(void *tally)
+{
+	vector_free(&((struct tally_of_counter *)tally)->marks);
+	free(tally);
+}
+
+static struct tape *cut_tape(struct cutter *cutter, size_t process, size_t first_strand)
+{
+	struct tape *tape = cutter->reel.survey->set->tapes.items[process];
+	struct writer *writer = writer_start();
+	struct record_list facts = {0};
+
+	cutter->reel.process = process;
+	cutter->reel.tape = tape;
+	for (size_t i = 0; i < tape->threads.count; i++)
+		if (tape->threads.items[i].id != THREAD_NONE)
+			cut_thread(cutter, writer, &tape->threads.items[i], first_strand + i);
+	reel_add_facts(&cutter->reel, &facts);
+	writer_add_thread(writer, THREAD_NONE, &facts);
+	map_free(&cutter->reel.sites, NULL);
+	map_free(&cutter->memos, NULL);
+	map_free(&cutter->counters, free_tally);
+	return writer_finish(writer, phrase("process-%zu.tape", process).text);
+}
+
+static void index_choice(struct cutter *cutter)
+{
+	const struct survey *survey = cutter->choice->survey;
+	const struct finding *finding = survey->finding;
+	uint64_t largest = cutter->reel.options->largest;
+
+	map_each(slot, &cutter->choice->exchanges) {
+		struct exchange *exchange = slot->value;
+
+		for (enum part part = 0; part < PART_COUNT; part++)
+			if (exchange->parts[part].present)
+				map_put(&cutter->parts, key_of_place(exchange->parts[part].place),
+					&exchange->parts[part]);
+		for (size_t i = 0; i < countof(exchange->regions); i++)
+			map_put(&cutter->regions, exchange->regions[i], exchange);
+		if (largest && exchange_action(exchange) == ACTION_WRITE && exchange->len > largest)
+			map_put(&cutter->long_writes, exchange->len, exchange);
+	}
+	vector_each(contact, &survey->contacts)
+		if (contact->process != NO_PROCESS && !cutter->choice->processes[contact->process])
+			map_put(&cutter->lost_contacts, key_of_place(contact->place), contact);
+	cutter->keeps_waits = !finding || finding->waited;
+	cutter->keeps_live_regions = finding && (finding->kind == FINDING_SETUP_FAILURE ||
+						 finding->kind == FINDING_RMA_RANGE ||
+						 finding->kind == FINDING_ERROR_COMPLETION);
+}
+
+void excerpt_cut(struct excerpt *excerpt, const struct choice *choice,
+		 const struct cut_options *options)
+{
+	const struct tapeset *source = choice->survey->set;
+	struct cutter *cutter = NEW(struct cutter);
+	struct warp warp = {0};
+
+	*excerpt = (struct excerpt){0};
+	cutter->choice = choice;
+	cutter->reel = (struct reel){choice->survey, options, .warp = &warp};
+	if (!options->whole)
+		warp_make(&warp, choice);
+	index_choice(cutter);
+	for (size_t i = 0, strand = 0; i < source->tapes.count;
+	     strand += source->tapes.items[i++]->threads.count)
+		if (choice->processes[i])
+			vector_push(&excerpt->set.tapes, cut_tape(cutter, i, strand));
+	map_free(&cutter->parts, NULL);
+	map_free(&cutter->lost_contacts, NULL);
+	map_free(&cutter->regions, NULL);
+	map_free(&cutter->long_writes, NULL);
+	free(cutter);
+	vector_free(&warp.skips);
+	tapeset_arrange(&excerpt->set);
+	check_run(&(struct check_request){.set = &excerpt->set}, &excerpt->report);
+}
+
+struct finding *report_find_like(const struct report *report, const struct finding *finding)
+{
+	struct finding *found = NULL;
+
+	vector_each(other, &report->findings) {
+		if ((*other)->kind != finding->kind || (*other)->severity != finding->severity)
+			continue;
+		if ((*other)->blame == finding->blame)
+			return *other;
+		found = found ? found : *other;
+	}
+	return found;
+}
+
+void excerpt_trim_edges(struct excerpt *excerpt, struct tapeset *set)
+{
+	struct symbols symbols = {0};
+	struct report report;
+	struct survey survey;
+	struct choice choice;
+
+	check_run(&(struct check_request){.set = set}, &report);
+	survey_take(&survey, &(struct survey_request){set, &report, report.findings.items,
+						      report_has_errors(&report), MOST_AFTER_EDGE,
+						      MOST_AFTER_EDGE / 4});
+	choice_around(&choice, &survey, CAST_RUN, survey.exchanges.count);
+	excerpt_cut(excerpt, &choice,
+		    &(struct cut_options){.with_payloads = true, .symbols = &symbols});
+	choice_free(&choice);
+	survey_free(&survey);
+	report_free(&report);
+	symbols_free(&symbols);
+}
+
+void excerpt_free(struct excerpt *excerpt)
+{
+	report_free(&excerpt->report);
+	tapeset_close(&excerpt->set);
+}

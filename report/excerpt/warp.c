@@ -1,0 +1,124 @@
+#include "report/excerpt/warp.h"
+
+#include <sys/param.h>
+
+/* What is left of a stretch whose traffic was left out, and of any other. */
+#define BUSY_STRETCH (20 * MILLISECOND)
+#define IDLE_STRETCH (3 * SECOND)
+/* The recorder's last look at a write comes this long after its announcement. */
+#define AFTERMATH (110 * MILLISECOND)
+
+struct spells {
+	VECTOR(struct spell) list;
+};
+
+static int by_start(const void *a, const void *b)
+{
+	return ORDER(((const struct spell *)a)->start, ((const struct spell *)b)->start);
+}
+
+static void add_exchange(struct spells *kept, const struct exchange *exchange)
+{
+	for (enum part part = 0; part < PART_COUNT; part++) {
+		int64_t time = exchange->parts[part].origin.time;
+
+		if (exchange->parts[part].present)
+			vector_push(
+				&kept->list,
+				(struct spell){time,
+					       time + (exchange->mentioned && part == PART_ARRIVAL
+							       ? AFTERMATH
+							       : 0)});
+	}
+}
+
+static void gather(const struct choice *choice, struct spells *kept, struct spells *dropped)
+{
+	const struct survey *survey = choice->survey;
+
+	vector_each(exchange, &survey->exchanges) {
+		if (choice_has(choice, *exchange))
+			add_exchange(kept, *exchange);
+		else
+			vector_push(&dropped->list,
+				    (struct spell){(*exchange)->time, (*exchange)->time});
+	}
+	vector_each(unseen, &survey->unseen)
+		vector_push(&dropped->list, *unseen);
+	vector_each(moment, &survey->setup)
+		if (choice->processes[moment->process])
+			vector_push(&kept->list, (struct spell){moment->time, moment->time});
+	for (size_t i = 0; i < survey->set->tapes.count; i++)
+		if (choice->processes[i])
+			vector_push(&kept->list, (struct spell){survey->ends[i], survey->ends[i]});
+	vector_sort(&kept->list, by_start);
+	vector_sort(&dropped->list, by_start);
+}
+
+static void shorten(struct warp *warp, struct spell gap, int64_t length)
+{
+	const struct skip *last =
+		warp->skips.count ? &warp->skips.items[warp->skips.count - 1] : NULL;
+	int64_t before = last ? last->before + last->during.end - last->during.start : 0;
+
+	if (gap.end - gap.start > length)
+		vector_push(&warp->skips,
+			    (struct skip){{gap.start + length / 2, gap.end - length / 2}, before});
+}
+
+void warp_make(struct warp *warp, const struct choice *choice)
+{
+	const struct finding *finding = choice->survey->finding;
+	int64_t waits_from = finding && finding->waited ? finding->time : NEVER;
+	int64_t last_dropped = INT64_MIN;
+	struct spells kept = {0}, dropped = {0};
+	size_t next = 0;
+
+	*warp = (struct warp){0};
+	gather(choice, &kept, &dropped);
+
+	int64_t reached = kept.list.count ? kept.list.items[0].start : 0;
+
+	vector_each(spell, &kept.list) {
+		for (; next < dropped.list.count && dropped.list.items[next].start < spell->start;
+		     next++)
+			last_dropped = MAX(last_dropped, dropped.list.items[next].end);
+		shorten(warp, (struct spell){reached, spell->start},
+			last_dropped > reached && spell->start <= waits_from ? BUSY_STRETCH
+									     : IDLE_STRETCH);
+		reached = MAX(reached, spell->end);
+	}
+	vector_free(&kept.list);
+	vector_free(&dropped.list);
+}
+
+/* The last one that starts before this time, or NULL. */
+static const struct skip *skip_before(const struct warp *warp, int64_t time)
+{
+	size_t low = 0;
+
+	for (size_t high = warp->skips.count; low < high;) {
+		size_t middle = (low + high) / 2;
+
+		if (warp->skips.items[middle].during.start < time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? &warp->skips.items[low - 1] : NULL;
+}
+
+int64_t warp_time(const struct warp *warp, int64_t time)
+{
+	const struct skip *skip = skip_before(warp, time);
+
+	return skip ? time - skip->before - (MIN(time, skip->during.end) - skip->during.start)
+		    : time;
+}
+
+bool warp_skips(const struct warp *warp, struct spell period)
+{
+	const struct skip *skip = skip_before(warp, period.start);
+
+	return skip && period.end < skip->during.end;
+}

@@ -1,0 +1,15 @@
+add_library(fabtape_options STATIC launch.c options.c)
+target_link_libraries(fabtape_options PUBLIC fabtape_base)
+
+add_library(fabtape_runtime OBJECT call.c chores.c clock.c facts.c fold.c lineup.c look.c memento.c module.c payload.c
+                                   pending.c poll.c readable.c recorder.c regions.c resident.c rotation.c
+                                   sanitizers.c signals.c site.c space.c stack.c system.c thread.c)
+# The linker looks for a function of this file only after link-time optimisation.
+set_source_files_properties(stack.c PROPERTIES COMPILE_OPTIONS -fno-lto)
+# The relay must end in a jump, and a sanitizer sets its handlers before it is ready itself.
+set_source_files_properties(
+  signals.c PROPERTIES COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-lto;-fno-sanitize=all")
+target_link_libraries(fabtape_runtime PUBLIC fabtape_coding fabtape_options fabtape_base
+                                             Threads::Threads ${CMAKE_DL_LIBS})
+
+add_subdirectory(supervisor)

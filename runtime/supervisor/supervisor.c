@@ -1,0 +1,107 @@
+#include "runtime/supervisor/supervisor.h"
+
+#include "base/message.h"
+#include "base/time.h"
+#include "runtime/supervisor/relay.h"
+#include "runtime/supervisor/witness.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define WITNESS_INTERVAL (200 * MILLISECOND)
+
+/* The child goes on when we write to the descriptor that this returns. */
+static int fork_program(struct supervised *program)
+{
+	sigset_t all, original;
+	int gate[2];
+	char go;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &original);
+
+	void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
+
+	program->pid = pipe2(gate, O_CLOEXEC) ? -1 : fork();
+	if (program->pid < 0)
+		die("cannot start %s: %s", program->command[0], strerror(errno));
+	close(gate[program->pid ? 0 : 1]);
+	if (program->pid)
+		return gate[1];
+	/* Whoever kills us outright means the program too. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (read(gate[0], &go, 1) == 1) {
+		signal(SIGCHLD, on_child);
+		sigprocmask(SIG_SETMASK, &original, NULL);
+		program->run(program);
+	}
+	_exit(EXIT_FAILURE);
+}
+
+static void attend(struct supervised *program, struct relay *relay, struct courier *courier)
+{
+	struct witness witness = {.folder = courier->output,
+				  .rings = courier->local ? courier->local : courier->output,
+				  .child = program->pid};
+	int64_t next_round = 0;
+
+	while (waitpid(program->pid, &program->status, WNOHANG) != program->pid) {
+		int64_t now = time_now();
+
+		if (now >= next_round) {
+			witness_attest(&witness);
+			courier_tend(courier);
+			next_round = now + WITNESS_INTERVAL;
+		}
+		relay_wait(relay, next_round - now + MILLISECOND);
+
+		int stop = relay_stop_to_follow(relay);
+
+		/* SIGKILL may follow either. */
+		if (relay->got_sigterm || stop)
+			courier_deliver(courier);
+		relay->got_sigterm = false;
+		if (stop)
+			relay_follow_stop(relay, stop);
+	}
+	witness_finish(&witness);
+}
+
+void supervise(struct supervised *program, struct courier *courier)
+{
+	int gate = fork_program(program);
+	char *sentinel = format("%.*s/" SENTINEL_NAME,
+				(int)(strrchr(program->shim, '/') - program->shim), program->shim);
+	struct relay relay = {
+		.program = program->pid, .command = program->command, .sentinel_path = sentinel};
+
+	/* Before the program can have a handler, which would count a signal that came twice. */
+	relay_start(&relay);
+	if (write(gate, "", 1) != 1)
+		kill(program->pid, SIGKILL);
+	close(gate);
+	attend(program, &relay, courier);
+	relay_finish(&relay);
+	free(sentinel);
+}
+
+int end_like(const struct supervised *program)
+{
+	int fatal = WTERMSIG(program->status);
+	sigset_t only;
+
+	if (WIFEXITED(program->status))
+		return WEXITSTATUS(program->status);
+	setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+	signal(fatal, SIG_DFL);
+	sigemptyset(&only);
+	sigaddset(&only, fatal);
+	sigprocmask(SIG_UNBLOCK, &only, NULL);
+	raise(fatal);
+	return 128 + fatal;
+}

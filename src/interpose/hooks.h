@@ -1,5 +1,0 @@
-#pragma once
-
-#include "api/hooks.h"
-
-extern struct hooks recorder_hooks;
