@@ -74,6 +74,8 @@ foreach(unit coding sums)
   add_test(NAME format/${unit} COMMAND ${unit}_test)
 endforeach()
 
+add_subdirectory(synthetic)
+
 # Without a sanitizer they would see little.
 if(FABTAPE_SANITIZE)
   add_subdirectory(fuzz)

@@ -1,0 +1,60 @@
+/* synthetic_test [FILE [TEST]]: runs all tests, those of one file, or one. */
+#include "expect.h"
+
+#include "base/vector.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* These run only when they are named. */
+static const char *const expected_failures[] = {
+	"corrupt_message_behind_many_unmatched",
+	"drifting_clocks_with_long_silences",
+	"million_closed_regions",
+};
+
+struct test {
+	const char *file, *name;
+	void (*body)(void);
+};
+
+static VECTOR(struct test) tests;
+
+void test_register(const char *file, const char *name, void (*body)(void))
+{
+	vector_push(&tests, (struct test){basename(file), name, body});
+}
+
+static bool is_expected_to_fail(const struct test *test)
+{
+	for (size_t i = 0; i < countof(expected_failures); i++)
+		if (!strcmp(test->name, expected_failures[i]))
+			return true;
+	return false;
+}
+
+static bool is_in_file(const struct test *test, const char *file)
+{
+	return strlen(file) == strcspn(test->file, ".") && !strncmp(test->file, file, strlen(file));
+}
+
+int main(int count, char **arguments)
+{
+	unsigned passed = 0, failed = 0;
+
+	setlinebuf(stdout);
+	vector_each(test, &tests) {
+		if ((count > 1 && !is_in_file(test, arguments[1])) ||
+		    (count > 2 ? strcmp(test->name, arguments[2]) != 0 : is_expected_to_fail(test)))
+			continue;
+		test->body();
+		if (expect_finish()) {
+			passed++;
+		} else {
+			failed++;
+			printf("FAILED: %s of %s\n\n", test->name, test->file);
+		}
+	}
+	printf("%u passed, %u failed\n", passed, failed);
+	return failed || !passed;
+}

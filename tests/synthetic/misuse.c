@@ -1,0 +1,117 @@
+/* Contexts, buffers and threads that the program shares when it may not. */
+#include "builder/run.h"
+
+TEST(context_in_two_operations)
+{
+	start_ofi(2, .mode = OFI_CONTEXT);
+	post_receive(rank[0], .context = 0x40);
+	post_send(rank[0], rank[1], .context = 0x40);
+	expect_findings("error context-reuse application");
+	expect_text("context 0x40");
+}
+
+TEST(context_in_turn)
+{
+	start_ofi(2, .mode = OFI_CONTEXT2);
+	message(rank[0], rank[1], .context = 0x40);
+	message(rank[0], rank[1], .context = 0x40);
+	expect_no_findings();
+}
+
+TEST(context_is_the_programs_without_the_mode)
+{
+	start_ofi(2);
+	struct post *first = post_send(rank[0], rank[1], .context = 0x40),
+		    *second = post_send(rank[0], rank[1], .context = 0x40);
+
+	deliver(first, post_receive(rank[1]));
+	deliver(second, post_receive(rank[1]));
+	expect_no_findings();
+	expect_payloads(2, 0, 0);
+}
+
+TEST(claim_goes_on_with_the_context_of_its_peek)
+{
+	start_ofi(2, .mode = OFI_CONTEXT);
+	post_receive(rank[1], .tag = 1, .flags = OFI_PEEK | OFI_CLAIM, .context = 0x40);
+	post_receive(rank[1], .tag = 1, .flags = OFI_CLAIM, .context = 0x40);
+	expect_no_findings();
+}
+
+/* As under --recheck. */
+static void send_and_sum_again(struct buffer *source, bool changed)
+{
+	struct post *receive = post_receive(rank[1]),
+		    *send = post_send(rank[0], rank[1], .buffer = source);
+	uint64_t sum = send->record->sum;
+
+	complete(send)->source_sum = changed ? sum ^ 1 : sum;
+	arrive(send, receive, .flip = changed ? 5 : 0);
+}
+
+TEST(source_changes_in_flight)
+{
+	start_ofi(2);
+	send_and_sum_again(NULL, true);
+	expect_findings("error buffer-reuse application");
+	expect_text("FI_INJECT");
+
+	start_verbs();
+	send_and_sum_again(NULL, true);
+	expect_findings("error buffer-reuse application");
+	expect_text("IBV_SEND_INLINE");
+}
+
+TEST(source_stays)
+{
+	start_ofi(2);
+	send_and_sum_again(NULL, false);
+	expect_no_findings();
+}
+
+TEST(benchmark_receives_into_its_source)
+{
+	start_ofi(2);
+	send_and_sum_again(post_receive(rank[0])->options.buffer, true);
+	expect_no_findings();
+}
+
+static void send_from_two_threads(void)
+{
+	start_ofi(2);
+	message(rank[0], rank[1]);
+	rank[0]->process->thread = 2;
+	message(rank[0], rank[1]);
+}
+
+TEST(threads_at_once)
+{
+	send_from_two_threads();
+	struct overlap_record *overlap = RECORD(rank[0], overlap, CALL_OVERLAP);
+
+	overlap->object = rank[0]->id;
+	overlap->other_thread = 1;
+	overlap->threading = OFI_THREAD_DOMAIN;
+	expect_findings("warning thread-violation application");
+	expect_text("FI_THREAD_DOMAIN forbids");
+	expect_text("thread 1 was last seen in fi_send");
+}
+
+TEST(threads_in_turn)
+{
+	send_from_two_threads();
+	expect_no_findings();
+	expect_payloads(2, 0, 0);
+}
+
+TEST(one_thread_posts_and_another_polls)
+{
+	start_ofi(2);
+	struct post *receive = post_receive(rank[1]), *send = post_send(rank[0], rank[1]);
+
+	rank[0]->process->thread = rank[1]->process->thread = 2;
+	deliver(send, receive);
+	all_poll(LONG_WAIT);
+	expect_no_findings();
+	expect_payloads(1, 0, 0);
+}
