@@ -15,7 +15,7 @@ struct list {
 	size_t count;
 };
 
-static inline void *list_owner(const struct link *link, size_t offset)
+static inline void *list_owner(struct link *link, size_t offset)
 {
 	return link ? (char *)link - offset : NULL;
 }

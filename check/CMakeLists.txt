@@ -1,47 +1,7 @@
-add_library(
-  fabtape_check STATIC
-  check.c
-  report.c
-  symbols.c
-  profile.c
-  traffic.c
-  model/activity.c
-  model/announcements.c
-  model/attention.c
-  model/blocks.c
-  model/clocks.c
-  model/matching.c
-  model/model.c
-  model/names.c
-  model/objects.c
-  model/operation.c
-  model/pairs.c
-  model/queues.c
-  model/races.c
-  model/remote.c
-  model/transfers.c
-  model/verdicts.c
-  model/written.c
-  rules/bandwidth_anomaly.c
-  rules/buffer_reuse.c
-  rules/completion_mismatch.c
-  rules/context_reuse.c
-  rules/data_mismatch.c
-  rules/duplicate_completion.c
-  rules/early_completion.c
-  rules/error_completion.c
-  rules/incomplete_tape.c
-  rules/lost_message.c
-  rules/ordering_hazard.c
-  rules/provider_choice.c
-  rules/qp_mismatch.c
-  rules/queue_overflow.c
-  rules/receiver_not_ready.c
-  rules/rma_range.c
-  rules/setup_failure.c
-  rules/slowness.c
-  rules/stall.c
-  rules/thread_violation.c
-  rules/waits.c
-  rules/wording.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
+add_library(fabtape_check STATIC ${sources})
 target_link_libraries(fabtape_check PUBLIC fabtape_tapeset PkgConfig::DW)
+
+# Rules get const pointers, and may not cast that away.
+file(GLOB rules CONFIGURE_DEPENDS rules/*.c ofi/*.c verbs/*.c)
+set_source_files_properties(${rules} PROPERTIES COMPILE_OPTIONS -Werror=cast-qual)

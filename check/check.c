@@ -1,32 +1,9 @@
 #include "check/check.h"
 
 #include "check/model/clocks.h"
-#include "check/rules/rules.h"
+#include "check/rules/panel.h"
 
 #include <sys/param.h>
-
-/* A rule that explains an operation comes before those that would report it otherwise. */
-static const struct observer *const rules[] = {
-	&setup_failure_rule,
-	&provider_choice_rule,
-	&context_reuse_rule,
-	&thread_violation_rule,
-	&queue_overflow_rule,
-	&early_completion_rule,
-	&rma_range_rule,
-	&qp_mismatch_rule,
-	&receiver_not_ready_rule,
-	&buffer_reuse_rule,
-	&data_mismatch_rule,
-	&completion_mismatch_rule,
-	&duplicate_completion_rule,
-	&error_completion_rule,
-	&lost_message_rule,
-	&stall_rule,
-	&ordering_hazard_rule,
-	&bandwidth_anomaly_rule,
-	&incomplete_tape_rule,
-};
 
 static void note_post(void *self, struct model *model, struct operation *operation)
 {
@@ -87,7 +64,8 @@ static void remove_artefacts(struct report *report, const struct tapeset *set)
 void check_run(const struct check_request *request, struct report *report)
 {
 	static const struct observer timer = {.posted = note_post, .completed = note_completion};
-	struct inquiry inquiry = {.report = report, .recording = request->recording};
+	struct panel panel = {
+		.report = report, .set = request->set, .recording = request->recording};
 	int64_t uncertainty = clocks_align(request->set);
 	struct spell traffic = {NEVER, 0};
 	struct model model;
@@ -96,10 +74,8 @@ void check_run(const struct check_request *request, struct report *report)
 	model_start(&model, request->set);
 	model.uncertainty = uncertainty;
 
-	inquiry.set = request->set;
 	model_subscribe(&model, &traffic_observer, &report->traffic);
-	for (size_t i = 0; i < countof(rules); i++)
-		model_subscribe(&model, rules[i], &inquiry);
+	panel_start(&panel, &model, request->shuffle);
 	model_subscribe(&model, &timer, &traffic);
 	if (request->guest.observer)
 		model_subscribe(&model, request->guest.observer, request->guest.self);
@@ -115,8 +91,7 @@ void check_run(const struct check_request *request, struct report *report)
 	remove_artefacts(report, request->set);
 	report_sort(report);
 	model_free(&model);
-	symbols_free(&inquiry.symbols);
-	map_free(&inquiry.memory, free);
+	panel_free(&panel);
 }
 
 void check_keep_run(struct tapeset *set, const struct report *report, size_t run)

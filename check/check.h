@@ -9,6 +9,8 @@ struct check_request {
 	const struct tapeset *recording;
 	/* Someone else who follows the same pass, or none. */
 	struct subscription guest;
+	/* For tests: unless it is zero, the seed of another order of the rules. */
+	uint64_t shuffle;
 };
 
 void check_run(const struct check_request *request, struct report *report);

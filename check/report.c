@@ -3,32 +3,18 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-/* Further causes of one kind are counted with its first. */
-enum { MAX_FINDINGS = 1000 };
+/* A hostile tape could ask for any number. The rest are counted in one more, which says so. */
+enum { MAX_PER_CAUSE = 1000 };
 
-static const char *const kind_names[] = {
-#define X(id, name) name,
-	FINDING_KINDS(X)
-#undef X
-};
-
-const char *finding_kind_name(enum finding_kind kind)
+const char *call_role_name(enum call_role role)
 {
-	return kind_names[kind];
-}
-
-enum finding_kind finding_kind_named(const char *name)
-{
-	enum finding_kind kind = 0;
-
-	while (kind < FINDING_KIND_COUNT && strcmp(name, kind_names[kind]) != 0)
-		kind++;
-	return kind;
+	return (const char *[]){
+		"transmit", "receive", "wait", "setup", "announcement", "earlier"}[role];
 }
 
 const char *severity_name(enum severity severity)
 {
-	return (const char *[]){"error", "warning", "note"}[severity];
+	return (const char *[]){[SEVERITY_ERROR] = "error", "warning", "note"}[severity];
 }
 
 struct phrase finding_key(const struct finding *finding)
@@ -80,21 +66,91 @@ uint64_t tally_unverified(const struct tally *tally)
 	return total;
 }
 
-struct finding *report_add(struct report *report, enum finding_kind kind, uint64_t key,
-			   enum severity severity, enum blame blame, int64_t time)
+void report_add_subject(struct report *report, enum finding_kind kind, struct subject subject)
 {
-	key = hash_pair(hash_pair(kind, severity),
-			report->findings.count < MAX_FINDINGS ? hash_pair(key, blame) : 0);
+	if (subject.kind)
+		*(uint64_t *)map_obtain(&report->subjects, subject_key(subject),
+					sizeof(uint64_t)) |= UINT64_C(1) << kind;
+}
 
-	struct finding *finding = map_obtain(&report->by_key, key, sizeof(*finding));
+bool report_names(const struct report *report, uint64_t kinds, struct subject subject)
+{
+	const uint64_t *naming =
+		report->subjects.count ? map_get(&report->subjects, subject_key(subject)) : NULL;
 
-	report->being_written = finding->count++ ? NULL : finding;
+	return naming && *naming & kinds;
+}
+
+static enum severity severity_of(const struct claim *claim)
+{
+	return claim->severity ? claim->severity
+			       : kind_table[cause_table[claim->cause].kind].severity;
+}
+
+static uint64_t key_of(const struct report *report, const struct claim *claim)
+{
+	uint64_t remainder = hash_pair(hash_pair(claim->cause, severity_of(claim)), claim->blame);
+	uint64_t own = hash_pair(remainder, claim->key);
+
+	return report->per_cause[claim->cause] < MAX_PER_CAUSE || map_get(&report->by_key, own)
+		       ? own
+		       : remainder;
+}
+
+struct finding *report_find(const struct report *report, const struct claim *claim)
+{
+	return map_get(&report->by_key, key_of(report, claim));
+}
+
+static enum call_role role_of(enum call call)
+{
+	enum action action = call_table[call].action;
+
+	if (call_posts(call))
+		return action == ACTION_RECEIVE ? AS_RECEIVE : AS_TRANSMIT;
+	return action == ACTION_POLL ? AS_WAIT : AS_SETUP;
+}
+
+static void give_role(struct finding *finding, enum call_role role, const struct origin *origin)
+{
+	if (origin && !finding->calls[role].present)
+		finding->calls[role] = (struct role_call){
+			true, origin->call, origin->process->index, origin->site, origin->time};
+}
+
+static void identify(struct finding *finding, const struct claim *claim)
+{
+	finding->kind = cause_table[claim->cause].kind;
+	finding->cause = claim->cause;
+	for (size_t i = 0; i < countof(claim->calls); i++)
+		if (claim->calls[i])
+			give_role(finding, role_of(claim->calls[i]->call), claim->calls[i]);
+	give_role(finding, AS_ANNOUNCEMENT, claim->announcement);
+	give_role(finding, AS_EARLIER, claim->earlier);
+	memcpy(finding->subjects, claim->subjects, sizeof(finding->subjects));
+}
+
+struct finding *report_add(struct report *report, const struct claim *claim)
+{
+	enum finding_kind kind = cause_table[claim->cause].kind;
+	struct finding *finding =
+		map_obtain(&report->by_key, key_of(report, claim), sizeof(*finding));
+
+	for (size_t i = 0; i < MAX_SUBJECTS; i++)
+		report_add_subject(report, kind, claim->subjects[i]);
+	report->being_written = finding->count ? NULL : finding;
+	finding->count += claim->count ? claim->count : 1;
 	if (!report->being_written)
 		return NULL;
-	finding->kind = kind;
-	finding->severity = severity;
-	finding->blame = blame;
-	finding->time = time;
+	identify(finding, claim);
+	finding->serial = report->findings.count;
+	finding->is_remainder = report->per_cause[claim->cause]++ >= MAX_PER_CAUSE;
+	finding->severity = severity_of(claim);
+	finding->blame = claim->blame;
+	finding->time = claim->time;
+	finding->waited = kind_table[kind].needs_waits == NEEDS_WAITS_ALWAYS ||
+			  (kind_table[kind].needs_waits == NEEDS_WAITS_IF_ERROR &&
+			   finding->severity == SEVERITY_ERROR);
 	vector_push(&report->findings, finding);
 	return finding;
 }
@@ -130,14 +186,21 @@ static int by_importance(const void *a, const void *b)
 		return first->blame ? -1 : 1;
 	if (first->weight != second->weight)
 		return ORDER(second->weight, first->weight);
-	return ORDER(first->time, second->time);
+	if (first->time != second->time)
+		return ORDER(first->time, second->time);
+	return ORDER(first->serial, second->serial);
 }
 
 void report_sort(struct report *report)
 {
 	vector_sort(&report->findings, by_importance);
-	/* A sentence may have been cut in the middle of a character. */
 	vector_each(finding, &report->findings) {
+		if ((*finding)->is_remainder)
+			finding_add(*finding,
+				    "only %d findings of one cause are told apart, and this one "
+				    "counts the rest",
+				    MAX_PER_CAUSE);
+		/* A sentence may have been cut in the middle of a character. */
 		text_sanitize((*finding)->summary.text, strlen((*finding)->summary.text));
 		text_sanitize((*finding)->advice.text, strlen((*finding)->advice.text));
 	}
@@ -189,4 +252,6 @@ void report_free(struct report *report)
 	traffic_free(&report->traffic);
 	vector_free(&report->findings);
 	map_free(&report->by_key, free);
+	map_free(&report->subjects, free);
+	vector_free(&report->fatal_calls);
 }

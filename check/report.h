@@ -1,30 +1,12 @@
 /* What a check found. */
 #pragma once
 
+#include "check/kinds.h"
+#include "check/subject.h"
 #include "check/traffic.h"
 
-/* clang-format off */
-/* In the order of a report: a cause comes before its consequences. */
-#define FINDING_KINDS(X) \
-	X(SETUP_FAILURE, "setup-failure") X(QP_MISMATCH, "qp-mismatch") X(RMA_RANGE, "rma-range") \
-	X(THREAD_VIOLATION, "thread-violation") X(CONTEXT_REUSE, "context-reuse") \
-	X(QUEUE_OVERFLOW, "queue-overflow") X(RECEIVER_NOT_READY, "receiver-not-ready") \
-	X(BUFFER_REUSE, "buffer-reuse") X(DATA_MISMATCH, "data-mismatch") \
-	X(EARLY_COMPLETION, "early-completion") X(COMPLETION_MISMATCH, "completion-mismatch") \
-	X(DUPLICATE_COMPLETION, "duplicate-completion") X(ERROR_COMPLETION, "error-completion") \
-	X(LOST_MESSAGE, "lost-message") X(STALL, "stall") X(ORDERING_HAZARD, "ordering-hazard") \
-	X(BANDWIDTH_ANOMALY, "bandwidth-anomaly") X(INCOMPLETE_TAPE, "incomplete-tape") \
-	X(PROVIDER_CHOICE, "provider-choice")
-/* clang-format on */
+enum { MAX_SUBJECTS = 3 };
 
-enum finding_kind {
-#define X(id, name) FINDING_##id,
-	FINDING_KINDS(X)
-#undef X
-		FINDING_KIND_COUNT
-};
-
-enum severity { SEVERITY_ERROR, SEVERITY_WARNING, SEVERITY_NOTE };
 enum blame { BLAME_UNKNOWN, BLAME_APPLICATION, BLAME_PROVIDER, BLAME_SYSTEM };
 
 /* A call that a line of evidence tells of. */
@@ -34,8 +16,47 @@ struct mention {
 	int64_t time;
 };
 
+/* The part that a call plays in a finding. */
+enum call_role {
+	AS_TRANSMIT,
+	AS_RECEIVE,
+	AS_WAIT,
+	AS_SETUP,
+	AS_ANNOUNCEMENT, /* the message that points at a write */
+	AS_EARLIER,	 /* the operation that another one collides with */
+	CALL_ROLE_COUNT
+};
+
+struct role_call {
+	bool present;
+	enum call call;
+	size_t process;
+	uint64_t site;
+	int64_t time;
+};
+
+/* What a rule has seen, once or `count` times. */
+struct claim {
+	enum cause cause; /* it implies the kind */
+	enum severity severity;
+	enum blame blame;
+	int64_t time;
+	uint64_t key; /* claims that agree in this, and in cause, severity and blame, are repeats */
+	uint64_t count;
+	/* Any may be NULL. The role of the first two follows from what they do. */
+	const struct origin *calls[2], *announcement, *earlier;
+	struct subject subjects[MAX_SUBJECTS];
+};
+
 struct finding {
+	/* Its identity. */
 	enum finding_kind kind;
+	enum cause cause;
+	struct role_call calls[CALL_ROLE_COUNT];
+
+	struct subject subjects[MAX_SUBJECTS]; /* of its first claim; report_names knows all */
+	size_t serial;
+	bool is_remainder; /* it counts all claims of its cause that found no room */
 	enum severity severity;
 	enum blame blame;
 	uint64_t count;
@@ -66,6 +87,15 @@ struct standing {
 	int64_t on; /* a process, or negative */
 };
 
+/* The call that a set-up failure is about, in one process. */
+struct fatal_call {
+	size_t process;
+	enum call call;
+	int64_t time;
+	uint32_t thread;
+	uint64_t position;
+};
+
 struct report {
 	size_t processes;
 	struct tally tally;
@@ -73,6 +103,9 @@ struct report {
 	int64_t uncertainty; /* as in the model */
 	VECTOR(struct finding *) findings;
 	struct map by_key;
+	struct map subjects; /* to the kinds that name each, as bits */
+	uint32_t per_cause[CAUSE_COUNT];
+	VECTOR(struct fatal_call) fatal_calls;
 	struct finding *being_written;
 	VECTOR(struct standing) standstill; /* by process, if there is a stall */
 	VECTOR(size_t) runs;		    /* by process, numbered from one in order of time */
@@ -82,9 +115,7 @@ struct report {
 	struct traffic traffic;
 };
 
-const char *finding_kind_name(enum finding_kind kind);
-/* FINDING_KIND_COUNT if there is none. */
-enum finding_kind finding_kind_named(const char *name);
+const char *call_role_name(enum call_role role);
 const char *severity_name(enum severity severity);
 /* "error:stall" */
 struct phrase finding_key(const struct finding *finding);
@@ -93,9 +124,14 @@ const char *nature_name(enum nature nature);
 const char *excuse_text(enum excuse excuse);
 uint64_t tally_unverified(const struct tally *tally);
 
-/* Repeats under one key fold into one finding. Returns it only the first time, to be filled in. */
-struct finding *report_add(struct report *report, enum finding_kind kind, uint64_t key,
-			   enum severity severity, enum blame blame, int64_t time);
+/* Repeats fold into one finding. Returns it only the first time, to be filled in. */
+struct finding *report_add(struct report *report, const struct claim *claim);
+/* The finding that has counted the claim. */
+struct finding *report_find(const struct report *report, const struct claim *claim);
+/* For a finding with more subjects than a claim holds. */
+void report_add_subject(struct report *report, enum finding_kind kind, struct subject subject);
+/* Whether a finding of one of the kinds, a bit for each, has named the subject so far. */
+bool report_names(const struct report *report, uint64_t kinds, struct subject subject);
 void finding_add(struct finding *finding, const char *pattern, ...)
 	__attribute__((format(printf, 2, 3)));
 void report_remove(struct report *report, size_t index);

@@ -40,6 +40,18 @@ static json_t *standstill_to_json(const struct report *report)
 	return array;
 }
 
+static json_t *roles_to_json(const struct finding *finding)
+{
+	json_t *object = json_object();
+
+	for (enum call_role role = 0; role < CALL_ROLE_COUNT; role++)
+		if (finding->calls[role].present)
+			json_object_set_new(
+				object, call_role_name(role),
+				json_string(call_table[finding->calls[role].call].name));
+	return object;
+}
+
 static json_t *finding_to_json(const struct finding *finding)
 {
 	json_t *evidence = json_array();
@@ -53,6 +65,8 @@ static json_t *finding_to_json(const struct finding *finding)
 		blame_name(finding->blame), "summary", json_text(finding->summary.text), "evidence",
 		evidence, "advice", json_text(finding->advice.text));
 
+	json_object_set_new(object, "cause", json_string(cause_table[finding->cause].name));
+	json_object_set_new(object, "roles", roles_to_json(finding));
 	json_object_set_new(object, "time", json_real(json_seconds(finding->time)));
 	json_object_set_new(object, "calls", mentions_to_json(finding));
 	if (finding->size)

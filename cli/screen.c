@@ -76,7 +76,8 @@ static void put_line(struct screen *screen, const char *lead, const char *text)
 
 static void put_finding(struct screen *screen, const struct report *report, size_t index)
 {
-	static const char *const colours[] = {"\033[1;31m", "\033[1;33m", "\033[1m"};
+	static const char *const colours[] = {
+		[SEVERITY_ERROR] = "\033[1;31m", "\033[1;33m", "\033[1m"};
 	const struct finding *finding = report->findings.items[index];
 	struct phrase title = phrase("%s: %s", severity_name(finding->severity),
 				     finding_kind_name(finding->kind));

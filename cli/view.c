@@ -152,7 +152,8 @@ static json_t *viewing_to_json(struct viewing *viewing)
 	json_t *foci = json_array();
 
 	viewing->pulses = allocate(viewing->set.tapes.count, sizeof(*viewing->pulses));
-	check_run(&(struct check_request){&viewing->set, viewing->recording, {&observer, viewing}},
+	check_run(&(struct check_request){&viewing->set, viewing->recording,
+					  .guest = {&observer, viewing}},
 		  report);
 
 	size_t drawn = MIN(report->findings.count, DRAWN_FINDINGS);

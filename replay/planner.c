@@ -211,7 +211,8 @@ static void on_completed(void *self, struct model *model, struct operation *oper
 		note_traffic(planner, &(struct origin){model->process, .call = entry->head.call},
 			     model->cursor->thread->id, model->cursor->position)
 			->note.flags = NOTE_STRAY;
-	if (operation && operation->source_changed && operation->accused) {
+	if (operation && operation->source_changed &&
+	    report_names(planner->report, KIND(BUFFER_REUSE), subject_of_operation(operation))) {
 		note_last(planner, operation, NOTE_REUSED);
 		draft_of(planner, model->process)->plan.rechecks = true;
 	}
@@ -436,25 +437,21 @@ static void note_hopeless(struct planner *planner, const struct process *process
 	}
 }
 
-static void note_fatal_call(struct planner *planner, const struct process *process)
+static void note_fatal_call(struct planner *planner, const struct process *process,
+			    const struct fatal_call *failure)
 {
-	const struct failed_call *failure = &process->failed_call;
 	struct draft *draft = draft_of(planner, process);
-
-	if (!failure->fatal)
-		return;
-
 	struct note *note =
-		&add_note(draft, failure->thread, failure->position, failure->record->call)->note;
+		&add_note(draft, failure->thread, failure->position, failure->call)->note;
 
 	note->flags = NOTE_FATAL;
-	note_use(draft, failure->record->call, USE_ENDPOINTS);
+	note_use(draft, failure->call, USE_ENDPOINTS);
 	/* A replay registers only what peers touch, so this call must ask for all the rest. */
 	map_each(slot, &process->objects) {
 		const struct object *object = slot->value;
 
 		if (object->kind == KIND_REGION && object->region->len != UINT64_MAX &&
-		    object_alive(object, failure->origin.time))
+		    object_alive(object, failure->time))
 			note->value += object->region->len;
 	}
 }
@@ -527,8 +524,9 @@ static void on_finished(void *self, struct model *model)
 		*start = MIN(*start, tape_time(tape, tape->process->head.time));
 		find_owners(planner, &planner->drafts[i], &model->processes[i]);
 		note_hopeless(planner, &model->processes[i]);
-		note_fatal_call(planner, &model->processes[i]);
 	}
+	vector_each(failure, &planner->report->fatal_calls)
+		note_fatal_call(planner, &model->processes[failure->process], failure);
 	share_out(planner, model);
 	spool_fresh_notes(planner);
 	for (size_t i = 0; i < planner->count; i++) {

@@ -289,13 +289,10 @@ static void let_go(struct model *model)
 	}
 }
 
-/* After a failed call of the set-up, any success counts. */
-static bool is_rare(const struct model *model, const struct record *record)
+static bool is_rare(const struct record *record)
 {
 	enum action action = call_table[record->call].action;
 
-	if (model->process->failed_call.record)
-		return true;
 	if (action == ACTION_COMPLETION)
 		return as_completion(record)->err;
 	return action == ACTION_POLL ? !record_in_vain(record)
@@ -336,7 +333,7 @@ void model_run(struct model *model)
 			model->strand->last_call = model_origin(model, record);
 		follow(model, record);
 		NOTIFY(model, record, record);
-		if (is_rare(model, record))
+		if (is_rare(record))
 			NOTIFY(model, rare_record, record);
 		activity_follow(model, record);
 		details_follow(&model->strand->details, record);
@@ -375,8 +372,6 @@ void model_free(struct model *model)
 		map_free(&process->last_contents, free_content);
 		index_free(&process->by_context);
 		vector_free(&process->episodes);
-		free(process->failed_call.record);
-		free(process->failed_call.info);
 	}
 	map_free(&model->providers, free);
 	map_free(&model->nodes, node_free);

@@ -56,8 +56,7 @@ struct queue {
 
 	/* Under verbs: its granted size, and the completions of transmits that are still to be
 	 * read. */
-	uint64_t size, owed, overload;
-	struct origin overloaded, overran;
+	uint64_t size, owed;
 	bool uncountable;
 
 	/* A counter names no operation: they are over when it has counted them all. */
@@ -73,8 +72,7 @@ struct mailbox {
 	bool blind;	  /* some receives give no completion */
 	bool guessed;	  /* some pair rests on order alone */
 	bool murky;	  /* some message may have gone without our knowing which */
-	bool lost_some;
-	int64_t emptied; /* when a receive last ended */
+	int64_t emptied;  /* when a receive last ended */
 };
 
 /* A name on the fabric. Whoever took it last owns it. */
@@ -169,16 +167,6 @@ struct episode {
 	};
 };
 
-/* The latest call of the set-up that failed, until something makes it good. */
-struct failed_call {
-	struct record *record;
-	struct info_record *info;
-	struct origin origin;
-	uint32_t thread;
-	uint64_t position, tries;
-	bool fatal;
-};
-
 struct process {
 	size_t index, first_strand;
 	size_t host, run; /* the first process of each */
@@ -195,10 +183,6 @@ struct process {
 	struct operation *last_transmit;
 	VECTOR(struct episode) episodes;
 	uint64_t last_serial;
-
-	/* The rules' own. */
-	struct failed_call failed_call;
-	bool may_have_helpers, surely_outside, suspected;
 
 	struct map objects, regions, requests;
 	struct list open;     /* operations, oldest first */

@@ -81,7 +81,7 @@ struct operation {
 	uint64_t messages_before; /* from this process to that one */
 
 	int64_t completed, arrived;
-	bool failed, cancelled, guessed, interchangeable, source_changed, accused, completed_early;
+	bool failed, cancelled, guessed, interchangeable, source_changed;
 	enum verdict verdict;
 	enum excuse excuse;
 

@@ -155,7 +155,7 @@ static void reset(struct model *model, struct object *qp)
 			transfers_finish(model, operation);
 		}
 	}
-	*pair = (struct pair){.made = pair->made};
+	*pair = (struct pair){.made = pair->made, .resets = pair->resets + 1};
 	qp->endpoint->peer_node = NULL;
 }
 

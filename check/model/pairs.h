@@ -30,9 +30,7 @@ struct pair {
 	struct list transmits; /* open, in the order of their posts */
 	struct origin first_error;
 	bool drained; /* the program put it in the error state */
-	uint64_t reads, flushed, unsignalled;
-	/* The rules' own: its connection has been looked at, and its failure is in a finding. */
-	bool examined, accused;
+	uint64_t reads, flushed, resets;
 };
 
 void pairs_open(struct model *model, const struct record *record);

@@ -1,5 +1,4 @@
 /* Traffic that was far slower than its neighbours in size, in time, in peers or in direction. */
-#include "check/model/pairs.h"
 #include "check/rules/slowness.h"
 
 #include <inttypes.h>
@@ -17,12 +16,12 @@ enum {
 	LEAST_SAMPLES = 20,
 	LEAST_EARLY_OPERATIONS = 200
 };
-enum anomaly { ANOMALY_HOLE, ANOMALY_COLLAPSE, ANOMALY_PEER, ANOMALY_READS };
 
 struct examination {
 	struct inquiry *inquiry;
 	const struct model *model;
 	const struct phase *phases, *phases_end;
+	struct map fastest; /* phases, by key_of_size */
 	unsigned left;
 };
 
@@ -85,18 +84,22 @@ static struct phrase find_gaps(const struct phase *phase, int64_t loss, struct s
 			  : phrase("%u gaps of %s in all", count, phrase_duration(total).text);
 }
 
-static struct finding *add(struct examination *examination, uint64_t key, struct slowness *slowness,
-			   enum severity severity, int64_t loss)
+static struct finding *add(struct examination *examination, enum cause cause, uint64_t key,
+			   const struct origin *first, struct slowness *slowness, int64_t loss)
 {
-	if (!examination->left)
+	if (!examination->left) {
+		note_limit(examination->inquiry, "there are too many anomalies to examine each");
 		return NULL;
+	}
 	examination->left--;
 	slowness_examine(slowness);
 
+	bool is_note = slowness->culprit == CULPRIT_RECORDER || cause == CAUSE_STEP_DOWN;
 	struct finding *finding =
-		report_add(examination->inquiry->report, FINDING_BANDWIDTH_ANOMALY, key,
-			   slowness->culprit == CULPRIT_RECORDER ? SEVERITY_NOTE : severity,
-			   slowness_blame(slowness), slowness->periods[0].start);
+		report_add(examination->inquiry->report,
+			   &(struct claim){cause, is_note ? SEVERITY_NOTE : SEVERITY_USUAL,
+					   slowness_blame(slowness), slowness->periods[0].start,
+					   key, .calls = {first}});
 
 	if (finding)
 		finding->weight = loss;
@@ -145,19 +148,32 @@ static const struct phase *neighbour_of(const struct examination *examination,
 	return best;
 }
 
-static const struct phase *best_of_other_kind(const struct examination *examination,
-					      const struct phase *phase, enum action action)
+static uint64_t key_of_size(const struct phase *phase, enum action action)
 {
-	const struct phase *best = NULL, *other = phase;
+	return hash_pair(hash_pair(phase->first.process->index, action), size_of(phase));
+}
 
-	while (other > examination->phases && other[-1].first.process == phase->first.process)
-		other--;
-	for (; other < examination->phases_end && other->first.process == phase->first.process;
-	     other++)
-		if (other->row->action == action && size_of(other) == size_of(phase) &&
-		    (!best || rate_of(other) > rate_of(best)))
-			best = other;
-	return best;
+/* The fastest phase with that action, of the same process and size. */
+static const struct phase *best_of_kind(const struct examination *examination,
+					const struct phase *phase, enum action action)
+{
+	const struct phase *const *best =
+		map_get(&examination->fastest, key_of_size(phase, action));
+
+	return best ? *best : NULL;
+}
+
+static void find_fastest(struct examination *examination)
+{
+	for (const struct phase *phase = examination->phases; phase < examination->phases_end;
+	     phase++) {
+		const struct phase **best =
+			map_obtain(&examination->fastest, key_of_size(phase, phase->row->action),
+				   sizeof(void *));
+
+		if (!*best || rate_of(phase) > rate_of(*best))
+			*best = phase;
+	}
 }
 
 static void examine_hole(struct examination *examination, const struct phase *phase)
@@ -182,11 +198,11 @@ static void examine_hole(struct examination *examination, const struct phase *ph
 	struct slowness slowness =
 		slowness_of(phase, (struct spell){phase->first.time, phase->end});
 	struct phrase how = find_gaps(phase, loss, &slowness);
-	struct finding *finding = add(examination, hash_pair(ANOMALY_HOLE, (uintptr_t)phase->row),
-				      &slowness, recovers ? SEVERITY_WARNING : SEVERITY_NOTE, loss);
+	struct finding *finding = add(examination, recovers ? CAUSE_HOLE : CAUSE_STEP_DOWN,
+				      (uintptr_t)phase->row, &phase->first, &slowness, loss);
 	const struct phase *other =
-		best_of_other_kind(examination, phase,
-				   phase->row->action == ACTION_WRITE ? ACTION_READ : ACTION_WRITE);
+		best_of_kind(examination, phase,
+			     phase->row->action == ACTION_WRITE ? ACTION_READ : ACTION_WRITE);
 
 	if (!finding)
 		return;
@@ -249,9 +265,8 @@ static void examine_collapse(struct examination *examination, const struct phase
 		return;
 
 	struct slowness slowness = slowness_of(phase, (struct spell){moment, phase->end});
-	struct finding *finding =
-		add(examination, hash_pair(ANOMALY_COLLAPSE, (uintptr_t)phase->row), &slowness,
-		    SEVERITY_WARNING, phase->end - moment);
+	struct finding *finding = add(examination, CAUSE_COLLAPSE, (uintptr_t)phase->row,
+				      &phase->first, &slowness, phase->end - moment);
 
 	if (!finding)
 		return;
@@ -272,11 +287,9 @@ static void examine_collapse(struct examination *examination, const struct phase
 static void report_reads(struct examination *examination, const struct phase *read,
 			 const struct phase *write, uint64_t smallest)
 {
-	const struct pair *pair = pair_of(read->endpoint);
-	bool throttled = pair && read->depth > 2 * pair->settings.max_rd_atomic &&
-			 pair->settings.max_rd_atomic <= 2;
+	const struct api_wording *wording = wording_for(read->endpoint);
 	struct slowness slowness = slowness_of(read, (struct spell){read->first.time, read->end});
-	struct finding *finding = add(examination, ANOMALY_READS, &slowness, SEVERITY_WARNING,
+	struct finding *finding = add(examination, CAUSE_SLOW_READS, 0, &read->first, &slowness,
 				      loss_against(read, rate_of(write)));
 
 	if (!finding)
@@ -291,14 +304,16 @@ static void report_reads(struct examination *examination, const struct phase *re
 		    say_phase(read).text, read->depth, phrase_rate(rate_of(write)).text,
 		    write->depth);
 	tell_phase(examination->inquiry, finding, read);
-	if (pair)
-		finding_add(finding, "the QP has max_rd_atomic %" PRIu64,
-			    pair->settings.max_rd_atomic);
+
+	const char *advice =
+		wording->tell_read_limit
+			? wording->tell_read_limit(finding, read->endpoint, read->depth)
+			: NULL;
+
 	slowness_tell(examination->inquiry, examination->model, finding, &slowness);
-	if (throttled && !slowness.culprit) {
+	if (advice && !slowness.culprit) {
 		finding->blame = BLAME_APPLICATION;
-		finding->advice =
-			phrase("Raise max_rd_atomic, and max_dest_rd_atomic at the target.");
+		finding->advice = phrase("%s", advice);
 	}
 }
 
@@ -310,12 +325,10 @@ static void examine_reads(struct examination *examination, const struct phase *f
 	uint64_t sound = 0, smallest = UINT64_MAX;
 
 	for (int deciding = 0; deciding <= 1; deciding++) {
-		for (const struct phase *read = first; read < end && read < first + MAX_EXAMINED;
-		     read++) {
-			const struct phase *write =
-				best_of_other_kind(examination, read, ACTION_WRITE);
+		for (const struct phase *read = first; read < end; read++) {
+			const struct phase *write = best_of_kind(examination, read, ACTION_WRITE);
 
-			if (!write || best_of_other_kind(examination, read, ACTION_READ) != read)
+			if (!write || best_of_kind(examination, read, ACTION_READ) != read)
 				continue;
 			if (rate_of(write) < FACTOR * rate_of(read) || !write->depth ||
 			    write->depth > 2 * read->depth)
@@ -360,8 +373,8 @@ static void examine_peer(struct examination *examination, const struct target_ro
 
 	struct slowness slowness = {
 		{row->during}, 1, {NULL, target}, {false, true}, .culprit = CULPRIT_NONE};
-	struct finding *finding = add(examination, hash_pair(ANOMALY_PEER, row->target), &slowness,
-				      SEVERITY_WARNING, loss);
+	struct finding *finding =
+		add(examination, CAUSE_SLOW_PEER, row->target, &row->first, &slowness, loss);
 
 	if (!finding)
 		return;
@@ -402,15 +415,16 @@ static void examine_peers(struct examination *examination, const struct traffic 
 	vector_free(&rows);
 }
 
-static void on_finished(void *self, struct model *model)
+static void on_finished(void *self, const struct model *model)
 {
 	const struct traffic *traffic = &((struct inquiry *)self)->report->traffic;
-	struct examination examination = {self, model, traffic->phases.items, NULL, MAX_EXAMINED};
+	struct examination examination = {self, model, traffic->phases.items, .left = MAX_EXAMINED};
 
 	examine_peers(&examination, traffic);
 	if (!traffic->phases.count)
 		return;
 	examination.phases_end = examination.phases + traffic->phases.count;
+	find_fastest(&examination);
 	for (const struct phase *phase = examination.phases, *first = phase;
 	     phase < examination.phases_end; phase++) {
 		const struct phase *next = phase + 1;
@@ -427,6 +441,7 @@ static void on_finished(void *self, struct model *model)
 			examine_reads(&examination, first, next);
 		first = next;
 	}
+	map_free(&examination.fastest, free);
 }
 
-const struct observer bandwidth_anomaly_rule = {.finished = on_finished};
+const struct rule bandwidth_anomaly_rule = {.finished = on_finished};

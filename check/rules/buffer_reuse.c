@@ -2,22 +2,24 @@
 #include "check/model/races.h"
 #include "check/rules/rules.h"
 
-static void on_completed(void *self, struct model *model, struct operation *operation,
+static void on_completed(void *self, const struct model *model, const struct operation *operation,
 			 const struct completion_record *entry)
 {
 	struct inquiry *inquiry = self;
 
 	/* Benchmarks receive into the buffer that they send from, and do not mind. */
-	if (!operation || !operation->source_changed || entry->err ||
+	if (!operation || !operation->source_changed || completion_failure(entry) ||
 	    races_overwritten(model->process, operation->lowest, operation->highest,
 			      (struct spell){operation->origin.time, NEVER}, NULL) ||
 	    races_written_by_peer(model->process, operation->lowest, operation->highest))
 		return;
-	operation->accused = true;
 
 	struct finding *finding = report_add(
-		inquiry->report, FINDING_BUFFER_REUSE, key_of_origin(inquiry, &operation->origin),
-		SEVERITY_ERROR, BLAME_APPLICATION, operation->origin.time);
+		inquiry->report, &(struct claim){CAUSE_SOURCE_CHANGED, .blame = BLAME_APPLICATION,
+						 .time = operation->origin.time,
+						 .key = key_of_origin(inquiry, &operation->origin),
+						 .calls = {&operation->origin},
+						 .subjects = {subject_of_operation(operation)}});
 
 	if (!finding)
 		return;
@@ -29,9 +31,8 @@ static void on_completed(void *self, struct model *model, struct operation *oper
 		    "at %s the completion was read, and the buffer at 0x%" PRIx64
 		    " held other bytes",
 		    say_moment(model->now).text, operation->buf);
-	finding->advice =
-		phrase("Keep the buffer as it is until the completion, or use %s.",
-		       operation->endpoint->grant.device ? "IBV_SEND_INLINE" : "FI_INJECT");
+	finding->advice = phrase("Keep the buffer as it is until the completion, or use %s.",
+				 wording_for(operation->endpoint)->inject);
 }
 
-const struct observer buffer_reuse_rule = {.completed = on_completed};
+const struct rule buffer_reuse_rule = {.completed = on_completed};

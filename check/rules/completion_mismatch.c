@@ -2,19 +2,30 @@
 #include "check/model/verdicts.h"
 #include "check/rules/rules.h"
 
-static void on_misreported(void *self, struct model *model, const struct arrival *arrival)
+static enum cause cause_of(unsigned differences)
+{
+	if (differences & DIFFERS_IN_LENGTH)
+		return CAUSE_LENGTH_MISREPORTED;
+	return differences & DIFFERS_IN_TAG ? CAUSE_TAG_MISREPORTED : CAUSE_DATA_MISREPORTED;
+}
+
+static void on_misreported(void *self, const struct model *model, const struct arrival *arrival)
 {
 	struct inquiry *inquiry = self;
-	struct operation *send = arrival->send;
+	const struct operation *send = arrival->send;
 	unsigned differences = envelope_differences(arrival, send);
-	struct finding *finding =
-		report_add(inquiry->report, FINDING_COMPLETION_MISMATCH,
-			   hash_pair(key_of_origin(inquiry, &send->origin), differences),
-			   SEVERITY_ERROR, BLAME_PROVIDER, arrival->origin.time);
+	struct finding *finding = report_add(
+		inquiry->report,
+		&(struct claim){
+			cause_of(differences), .blame = BLAME_PROVIDER,
+			.time = arrival->origin.time,
+			.key = hash_pair(key_of_origin(inquiry, &send->origin), differences),
+			.calls = {&send->origin,
+				  arrival->receive ? &arrival->receive->origin : NULL},
+			.subjects = {subject_of_operation(send)}});
 	struct phrase what = {{0}};
 
 	(void)model;
-	send->accused = true;
 	if (!finding)
 		return;
 	if (differences & DIFFERS_IN_LENGTH)
@@ -37,20 +48,22 @@ static void on_misreported(void *self, struct model *model, const struct arrival
 		       "version to see whether it differs.");
 }
 
-static void on_completed(void *self, struct model *model, struct operation *operation,
+static void on_completed(void *self, const struct model *model, const struct operation *operation,
 			 const struct completion_record *entry)
 {
 	struct inquiry *inquiry = self;
 
-	if (!operation || operation->context == entry->context || operation->accused ||
-	    operation->doubted)
+	if (!operation || operation->context == entry->context ||
+	    is_explained(inquiry, subject_of_operation(operation)) || operation->doubted)
 		return;
 
-	struct finding *finding = report_add(inquiry->report, FINDING_COMPLETION_MISMATCH,
-					     key_of_origin(inquiry, &operation->origin),
-					     SEVERITY_ERROR, BLAME_PROVIDER, model->now);
+	struct finding *finding = report_add(
+		inquiry->report,
+		&(struct claim){CAUSE_CONTEXT_LOST, .blame = BLAME_PROVIDER, .time = model->now,
+				.key = key_of_origin(inquiry, &operation->origin),
+				.calls = {&operation->origin},
+				.subjects = {subject_of_operation(operation)}});
 
-	operation->accused = true;
 	if (!finding)
 		return;
 	finding->summary = phrase("%s completed a transmit of %s without its context",
@@ -60,9 +73,10 @@ static void on_completed(void *self, struct model *model, struct operation *oper
 	finding_add(finding,
 		    "it was posted with context 0x%" PRIx64 " and completed with none at %s",
 		    operation->context, say_moment(model->now).text);
-	finding->advice = phrase(
-		"FI_INJECT frees the buffer early; the completion must still name the operation.");
+	finding->advice =
+		phrase("%s frees the buffer early; the completion must still name the operation.",
+		       wording_for(operation->endpoint)->inject);
 }
 
-const struct observer completion_mismatch_rule = {.completed = on_completed,
-						  .misreported = on_misreported};
+const struct rule completion_mismatch_rule = {.completed = on_completed,
+					      .misreported = on_misreported};

@@ -1,11 +1,8 @@
-/* Under FI_CONTEXT a context is the provider's memory until its operation ends, and one was live
- * twice. */
+/* The provider owns a context until its operation ends, and one was in two operations at once. */
 #include "check/model/transfers.h"
 #include "check/rules/rules.h"
 
-#include <inttypes.h>
-
-static void on_posted(void *self, struct model *model, struct operation *operation)
+static void on_posted(void *self, const struct model *model, const struct operation *operation)
 {
 	struct inquiry *inquiry = self;
 
@@ -17,14 +14,17 @@ static void on_posted(void *self, struct model *model, struct operation *operati
 
 	const struct operation *earlier = transfers_sharer(operation);
 
-	if (!earlier)
+	if (!earlier || earlier->serial > operation->serial || earlier->completed < model->now)
 		return;
 
-	struct finding *finding = report_add(inquiry->report, FINDING_CONTEXT_REUSE,
-					     key_of_origin(inquiry, &operation->origin),
-					     SEVERITY_ERROR, BLAME_APPLICATION, model->now);
+	struct finding *finding = report_add(
+		inquiry->report,
+		&(struct claim){CAUSE_CONTEXT_IN_USE, .blame = BLAME_APPLICATION,
+				.time = model->now,
+				.key = key_of_origin(inquiry, &operation->origin),
+				.calls = {&operation->origin}, .earlier = &earlier->origin,
+				.subjects = {subject_of_operation(operation)}});
 
-	operation->accused = true;
 	if (!finding)
 		return;
 	finding->summary =
@@ -33,9 +33,8 @@ static void on_posted(void *self, struct model *model, struct operation *operati
 	finding_add(finding, "%s; its completion had not been read",
 		    say_post(inquiry, earlier).text);
 	finding_add(finding, "%s", say_post(inquiry, operation).text);
-	finding_add(finding, "the endpoint was opened with the mode FI_CONTEXT or FI_CONTEXT2, so "
-			     "the provider keeps its own state there");
+	finding_add(finding, "%s", wording_for(operation->endpoint)->context_is_owned);
 	finding->advice = phrase("Give each operation in flight a context of its own.");
 }
 
-const struct observer context_reuse_rule = {.posted = on_posted};
+const struct rule context_reuse_rule = {.posted = on_posted};

@@ -3,10 +3,8 @@
 
 static const char *const promises[] = {
 	[PROMISE_NONE] = "nothing promised that the write would be in place before the message",
-	[PROMISE_ORDER] = "the endpoint was granted FI_ORDER_SAW, so the message may not overtake "
-			  "the write",
-	[PROMISE_DELIVERY] = "the write asked for FI_DELIVERY_COMPLETE and its completion had been "
-			     "read, so its data had to be in place",
+	[PROMISE_ORDER] = "the message may not overtake the write",
+	[PROMISE_DELIVERY] = "the completion of the write had been read, and promises its delivery",
 	[PROMISE_FENCE] = "the message was fenced behind the write, so the data had to be in place",
 	[PROMISE_FLUSH] =
 		"a read that is ordered behind the write had completed, so the data had to "
@@ -14,16 +12,9 @@ static const char *const promises[] = {
 	[PROMISE_COMPLETION] = "a completion at the destination promises that the data is in place",
 };
 
-static const char *const promises_of_verbs[countof(promises)] = {
-	[PROMISE_ORDER] = "both went through one QP, so the message may not overtake the write",
-	[PROMISE_DELIVERY] = "the write had been acknowledged, and its completion read",
-};
-
 static const char *say_promise(const struct mismatch *mismatch)
 {
-	const char *own = mismatch->operation->endpoint->grant.device
-				  ? promises_of_verbs[mismatch->promise]
-				  : NULL;
+	const char *own = wording_for(mismatch->operation->endpoint)->promises[mismatch->promise];
 
 	return own ? own : promises[mismatch->promise];
 }
@@ -35,6 +26,16 @@ static const char *noun_of(const struct operation *operation)
 	return operation->action == ACTION_WRITE ? "write" : "read";
 }
 
+static enum cause cause_of(const struct mismatch *mismatch)
+{
+	if (mismatch->promise == PROMISE_NONE)
+		return CAUSE_WRITE_OVERTAKEN;
+	if (mismatch->operation->action == ACTION_SEND)
+		return CAUSE_MESSAGE_DIFFERS;
+	return mismatch->operation->action == ACTION_WRITE ? CAUSE_WRITE_DIFFERS
+							   : CAUSE_READ_DIFFERS;
+}
+
 static struct phrase say_place(const struct mismatch *mismatch)
 {
 	if (mismatch->offset == mismatch->block_end)
@@ -43,8 +44,8 @@ static struct phrase say_place(const struct mismatch *mismatch)
 		      mismatch->block_end - 1);
 }
 
-static void tell_operations(struct inquiry *inquiry, struct finding *finding,
-			    const struct mismatch *mismatch)
+static void tell_operations(struct inquiry *inquiry, const struct model *model,
+			    struct finding *finding, const struct mismatch *mismatch)
 {
 	const struct operation *operation = mismatch->operation;
 	const struct arrival *arrival = mismatch->arrival;
@@ -52,7 +53,7 @@ static void tell_operations(struct inquiry *inquiry, struct finding *finding,
 	if (operation->action == ACTION_READ && operation->earlier)
 		finding_add(finding, "%s", say_post(inquiry, operation->earlier).text);
 	finding_add(finding, "%s", say_post(inquiry, operation).text);
-	if (operation->action == ACTION_WRITE && operation->completed != NEVER)
+	if (operation->action == ACTION_WRITE && operation->completed <= model->now)
 		finding_add(finding, "%s read its completion at %s",
 			    say_process(inquiry, operation->origin.process).text,
 			    say_moment(operation->completed).text);
@@ -96,13 +97,8 @@ static void advise(struct finding *finding, const struct mismatch *mismatch)
 {
 	const struct operation *operation = mismatch->operation;
 
-	if (mismatch->promise == PROMISE_NONE && operation->endpoint->grant.device)
-		finding->advice = phrase(
-			"Send on the QP of the write, or read the write's completion first.");
-	else if (mismatch->promise == PROMISE_NONE)
-		finding->advice =
-			phrase("Post the write with FI_DELIVERY_COMPLETE and read its completion "
-			       "before sending, or ask for FI_ORDER_SAW on one endpoint.");
+	if (mismatch->promise == PROMISE_NONE)
+		finding->advice = phrase("%s", wording_for(operation->endpoint)->overtaken_advice);
 	else
 		finding->advice =
 			phrase("Replay it to show the fault without the program. Recording with "
@@ -115,19 +111,27 @@ static void advise(struct finding *finding, const struct mismatch *mismatch)
 					    mismatch->offset);
 }
 
-static void on_mismatched(void *self, struct model *model, const struct mismatch *mismatch)
+static void on_mismatched(void *self, const struct model *model, const struct mismatch *mismatch)
 {
 	static const char *const adjectives[] = {"wrong", "stale", "corrupt"};
 	struct inquiry *inquiry = self;
-	struct operation *operation = mismatch->operation;
-	struct finding *finding =
-		report_add(inquiry->report, FINDING_DATA_MISMATCH,
-			   hash_pair(key_of_origin(inquiry, &operation->origin), mismatch->nature),
-			   SEVERITY_ERROR, mismatch->promise ? BLAME_PROVIDER : BLAME_APPLICATION,
-			   mismatch->seen.time);
+	const struct operation *operation = mismatch->operation;
+	const struct arrival *arrival = mismatch->arrival;
+	struct finding *finding = report_add(
+		inquiry->report,
+		&(struct claim){cause_of(mismatch),
+				.blame = mismatch->promise ? BLAME_PROVIDER : BLAME_APPLICATION,
+				.time = mismatch->seen.time,
+				.key = hash_pair(key_of_origin(inquiry, &operation->origin),
+						 mismatch->nature),
+				.calls = {&operation->origin, arrival && arrival->receive
+								      ? &arrival->receive->origin
+								      : NULL},
+				.announcement = arrival && arrival->send != operation
+							? &arrival->send->origin
+							: NULL,
+				.subjects = {subject_of_operation(operation)}});
 
-	(void)model;
-	operation->accused = true;
 	if (!finding)
 		return;
 	finding->nature = mismatch->nature;
@@ -136,9 +140,9 @@ static void on_mismatched(void *self, struct model *model, const struct mismatch
 				  say_process(inquiry, mismatch->seen.process).text,
 				  adjectives[mismatch->nature], noun_of(operation), operation->len,
 				  operation->endpoint->grant.provider, say_place(mismatch).text);
-	tell_operations(inquiry, finding, mismatch);
+	tell_operations(inquiry, model, finding, mismatch);
 	tell_bytes(inquiry, finding, mismatch);
 	advise(finding, mismatch);
 }
 
-const struct observer data_mismatch_rule = {.mismatched = on_mismatched};
+const struct rule data_mismatch_rule = {.mismatched = on_mismatched};

@@ -1,7 +1,6 @@
 /* A completion for which no operation was open. */
 #include "check/model/transfers.h"
 #include "check/rules/rules.h"
-#include "format/ofi.h"
 
 static bool has_other_explanation(const struct model *model, const struct completion_record *entry,
 				  const struct operation *last)
@@ -12,13 +11,14 @@ static bool has_other_explanation(const struct model *model, const struct comple
 	if (process->edge != INT64_MIN &&
 	    (!last || !last->context || last->uncertain || !last->endpoint->grant.owns_contexts))
 		return true;
-	/* A QP that is gone may have left completions behind. */
-	if (call_table[entry->head.call].shape == SHAPE_wc && !as_wc(&entry->head)->qp && !last)
+	/* A link that is gone may have left completions behind. */
+	if (completion_lacks_link(entry) && !last)
 		return true;
-	if (last && last->cancelled && last->endpoint->grant.device)
+	if (last && last->cancelled && is_link(last->endpoint))
 		return true;
-	if (entry->err || entry->flags & (OFI_REMOTE_WRITE | OFI_REMOTE_READ) ||
-	    entry_only_releases(entry) || process->opaque || model->now >= process->whole_until)
+	if (completion_failure(entry) || completion_tells_of_peer(entry) ||
+	    completion_only_releases(entry) || process->opaque ||
+	    model->now >= process->whole_until)
 		return true;
 	/* Some providers complete what need not be completed, which harms nobody. */
 	if (queue_find(process, entry->object)->has_silent)
@@ -26,7 +26,7 @@ static bool has_other_explanation(const struct model *model, const struct comple
 	return last && last->multi;
 }
 
-static void on_completed(void *self, struct model *model, struct operation *operation,
+static void on_completed(void *self, const struct model *model, const struct operation *operation,
 			 const struct completion_record *entry)
 {
 	struct inquiry *inquiry = self;
@@ -39,9 +39,14 @@ static void on_completed(void *self, struct model *model, struct operation *oper
 	if (has_other_explanation(model, entry, last))
 		return;
 
-	struct finding *finding = report_add(inquiry->report, FINDING_DUPLICATE_COMPLETION,
-					     last ? key_of_origin(inquiry, &last->origin) : 0,
-					     SEVERITY_ERROR, BLAME_PROVIDER, model->now);
+	struct finding *finding = report_add(
+		inquiry->report,
+		&(struct claim){last ? CAUSE_COMPLETED_TWICE : CAUSE_NO_OPERATION,
+				.blame = BLAME_PROVIDER, .time = model->now,
+				.key = last ? key_of_origin(inquiry, &last->origin) : 0,
+				.calls = {last ? &last->origin : NULL},
+				.subjects = {last ? subject_of_operation(last)
+						  : subject_of_process(model->process)}});
 
 	if (!finding)
 		return;
@@ -58,4 +63,4 @@ static void on_completed(void *self, struct model *model, struct operation *oper
 	finding->advice = phrase("Each accepted post must complete exactly once.");
 }
 
-const struct observer duplicate_completion_rule = {.completed = on_completed};
+const struct rule duplicate_completion_rule = {.completed = on_completed};

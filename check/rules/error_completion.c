@@ -1,52 +1,41 @@
 /* The provider reported that an operation, or a connection, failed. */
-#include "check/model/pairs.h"
 #include "check/rules/rules.h"
-#include "format/names.h"
-#include "format/ofi.h"
+#include "format/hash.h"
 
-#include <errno.h>
-
-static enum blame blame_for(int64_t error)
-{
-	switch (error) {
-	case OFI_ETRUNC:
-	case EMSGSIZE:
-	case EACCES:
-	case OFI_ENOKEY:
-	case EKEYREJECTED:
-		return BLAME_APPLICATION;
-	default:
-		return BLAME_UNKNOWN;
-	}
-}
+static const struct {
+	enum cause cause;
+	enum blame blame;
+	const char *advice; /* or NULL for the API's own */
+} failures[] = {
+	[FAILURE_CANCELLED] = {CAUSE_CANCELLED, BLAME_UNKNOWN, NULL},
+	[FAILURE_NO_MESSAGE] = {CAUSE_OTHER_ERROR, BLAME_UNKNOWN, NULL},
+	[FAILURE_TRUNCATED] = {CAUSE_TRUNCATED, BLAME_APPLICATION,
+			       "The message was longer than the receive that it matched."},
+	[FAILURE_ACCESS] = {CAUSE_ACCESS_DENIED, BLAME_APPLICATION,
+			    "Compare the key, the address and the length with the region."},
+	[FAILURE_TIMEOUT] = {CAUSE_TIMED_OUT, BLAME_UNKNOWN, NULL},
+	[FAILURE_NOT_READY] = {CAUSE_NOT_READY, BLAME_UNKNOWN, NULL},
+	[FAILURE_OTHER] = {CAUSE_OTHER_ERROR, BLAME_UNKNOWN, NULL},
+};
 
 /* A program that reads an error and ends well has recovered from it. */
-static struct finding *add(struct inquiry *inquiry, const struct model *model, uint64_t key,
-			   int64_t error, bool is_consequence)
+static struct claim claim_of(const struct model *model, enum failure failure, const char *error,
+			     bool is_consequence)
 {
-	const struct process *process = model->process;
-	bool recovered = !process->failed || process->tape->running;
+	bool recovered = !model->process->failed || model->process->tape->running;
 
-	return report_add(inquiry->report, FINDING_ERROR_COMPLETION,
-			  hash_pair(key, (uint64_t)error),
-			  recovered || is_consequence ? SEVERITY_NOTE : SEVERITY_ERROR,
-			  blame_for(error), model->now);
+	return (struct claim){failures[failure].cause,
+			      recovered || is_consequence ? SEVERITY_NOTE : SEVERITY_ERROR,
+			      failures[failure].blame, model->now,
+			      .key = hash_bytes(error, strlen(error))};
 }
 
-static const char *advice_for(const struct finding *finding, int64_t error, bool of_verbs)
+static struct phrase advice_for(enum failure failure, const struct api_wording *wording)
 {
-	if (error == OFI_ETRUNC || error == EMSGSIZE)
-		return "The message was longer than the receive that it matched.";
-	if (finding->blame == BLAME_APPLICATION)
-		return "Compare the key, the address and the length with the region.";
-	if (!of_verbs)
-		return "Run with FI_LOG_LEVEL=warn for the provider's own account.";
-	if (error == ETIMEDOUT)
-		return "The other QP did not answer: it was gone or in error, or the path was "
-		       "down.";
-	return error == ECANCELED
-		       ? "The QP was already in error; ibv_get_async_event would have said why."
-		       : "Look at the other end's errors, and at the kernel's log.";
+	const char *advice = failures[failure].advice ? failures[failure].advice
+						      : wording->failure_advice[failure];
+
+	return phrase("%s", advice ? advice : wording->failure_advice[FAILURE_OTHER]);
 }
 
 static void tell(struct inquiry *inquiry, const struct model *model, struct finding *finding,
@@ -58,143 +47,165 @@ static void tell(struct inquiry *inquiry, const struct model *model, struct find
 		    say_ending(model->process).text);
 }
 
-static bool peer_failed_first(const struct model *model, const struct object *qp)
+static bool peer_failed_first(const struct inquiry *inquiry, const struct object *link)
 {
-	const struct object *peer = pair_peer(qp);
-
-	return peer && pair_of(peer)->accused && pair_of(peer)->first_error.time <= model->now;
+	return link && is_explained(inquiry, subject_of_link(link_peer(link)));
 }
 
-/* After its first error, or when the program says so, a QP flushes all that it holds. */
-static bool is_expected(const struct model *model, const struct operation *operation,
-			const struct object *qp, int64_t error)
+/* After its first error, or when the program says so, a link flushes all that it holds. */
+static bool is_expected(const struct inquiry *inquiry, const struct model *model,
+			const struct operation *operation, const struct object *link,
+			enum failure failure)
 {
-	if (error == OFI_EOVERRUN)
-		return true; /* another rule has it */
-	if (error == ENOMSG)
+	if (failure == FAILURE_OVERRUN)
+		return true; /* that is a queue-overflow */
+	if (failure == FAILURE_NO_MESSAGE)
 		return !operation || operation->peeks;
-	if (error != ECANCELED)
+	if (failure != FAILURE_CANCELLED)
 		return false;
-	if (qp && (pair_of(qp)->drained || pair_of(qp)->accused || peer_failed_first(model, qp)))
+	if (link &&
+	    (link_drained(link) <= model->now || is_explained(inquiry, subject_of_link(link)) ||
+	     peer_failed_first(inquiry, link)))
 		return true;
 	/* Receives are flushed when their endpoint or connection ends. */
 	return !operation || operation->cancelled || operation->action == ACTION_RECEIVE;
 }
 
-static void tell_of_peer(struct inquiry *inquiry, struct finding *finding,
-			 const struct model *model, const struct object *qp)
+/* A link's flushes are counted when the tapes end, in the latest finding about it. */
+static uint64_t flushes_key(const struct object *link)
 {
-	const struct object *peer = pair_peer(qp);
-
-	if (peer && !object_alive(peer, model->now))
-		finding_add(finding, "%s had destroyed its QP or was gone; it %s",
-			    say_process(inquiry, peer->opened.process).text,
-			    say_ending(peer->opened.process).text);
-	else if (peer && pair_of(peer)->drained)
-		finding_add(finding, "%s had put its QP in the error state",
-			    say_process(inquiry, peer->opened.process).text);
-	*(struct finding **)map_obtain(&inquiry->memory, (uintptr_t)qp, sizeof(void *)) = finding;
+	return hash_pair(link->opened.process->index, link->id);
 }
 
-static void on_completed(void *self, struct model *model, struct operation *operation,
+static void tell_of_peer(struct inquiry *inquiry, struct finding *finding,
+			 const struct model *model, const struct object *link)
+{
+	const struct object *peer = link_peer(link);
+
+	if (peer && !object_alive(peer, model->now))
+		finding_add(finding, "%s had destroyed its %s or was gone; it %s",
+			    say_process(inquiry, peer->opened.process).text,
+			    wording_for(peer)->link, say_ending(peer->opened.process).text);
+	else if (peer && link_drained(peer) <= model->now)
+		finding_add(finding, "%s had put its %s in the error state",
+			    say_process(inquiry, peer->opened.process).text,
+			    wording_for(peer)->link);
+	*(struct finding **)map_obtain(&inquiry->memory, flushes_key(link), sizeof(void *)) =
+		finding;
+}
+
+static void on_completed(void *self, const struct model *model, const struct operation *operation,
 			 const struct completion_record *entry)
 {
 	struct inquiry *inquiry = self;
-	int64_t error = record_error(entry->err);
+	enum failure failure = completion_failure(entry);
 
-	if (!error)
+	if (!failure)
 		return;
 
-	const struct object *qp = operation && pair_of(operation->endpoint)
-					  ? operation->endpoint
-					  : pair_of_entry(model->process, entry);
+	const struct object *link = operation && is_link(operation->endpoint)
+					    ? operation->endpoint
+					    : completion_link(model->process, entry);
 
-	if (is_expected(model, operation, qp, error))
+	if (is_expected(inquiry, model, operation, link, failure))
 		return;
 
-	bool is_consequence = (operation && (operation->accused || operation->doubted)) ||
-			      (qp && peer_failed_first(model, qp));
-	struct finding *finding =
-		add(inquiry, model, operation ? key_of_origin(inquiry, &operation->origin) : 0,
-		    error, is_consequence);
+	bool is_consequence =
+		(operation &&
+		 (operation->doubted || is_explained(inquiry, subject_of_operation(operation)))) ||
+		peer_failed_first(inquiry, link);
+	struct phrase error = say_error(entry);
+	struct claim claim = claim_of(model, failure, error.text, is_consequence);
 
-	if (qp)
-		pair_of(qp)->accused = true;
+	claim.subjects[0] = subject_of_link(link);
+	if (operation) {
+		claim.key = hash_pair(claim.key, key_of_origin(inquiry, &operation->origin));
+		claim.calls[0] = &operation->origin;
+	}
+	/* One error in a buffer for many messages does not explain the next. */
+	if (operation && !operation->multi)
+		claim.subjects[1] = subject_of_operation(operation);
+
+	struct finding *finding = report_add(inquiry->report, &claim);
+
 	if (!finding)
 		return;
 	finding->summary =
 		phrase("%s of %s failed with %s",
 		       operation ? call_table[operation->origin.call].name : "an operation",
-		       say_process(inquiry, model->process).text, say_error(entry).text);
-	finding->waited = error == ETIMEDOUT;
+		       say_process(inquiry, model->process).text, error.text);
+	finding->waited = failure == FAILURE_TIMEOUT;
 	if (operation)
 		finding_add(finding, "%s", say_post(inquiry, operation).text);
-	if (error == OFI_ETRUNC && entry->olen)
+	if (failure == FAILURE_TRUNCATED && entry->olen)
 		finding_add(finding, "%" PRIu64 " B did not fit", entry->olen);
-	tell(inquiry, model, finding, say_error(entry).text, entry->prov_errno);
-	if (qp)
-		tell_of_peer(inquiry, finding, model, qp);
-	finding->advice =
-		phrase("%s", advice_for(finding, error, call_has(entry->head.call, TRAIT_VERBS)));
+	tell(inquiry, model, finding, error.text, entry->prov_errno);
+	if (link)
+		tell_of_peer(inquiry, finding, model, link);
+	finding->advice = advice_for(failure, wording_of(entry->head.call));
 }
 
 /* The target of a bad request often hears of it before the sender does, and is not its cause. */
-static bool is_caused_by_peer(const struct record *record, const struct object *about)
+static bool is_caused_by_peer(const struct inquiry *inquiry, const struct record *record,
+			      const struct object *about)
 {
-	uint64_t type = as_async(record)->type;
+	const struct api_wording *wording = wording_of(record->call);
 
-	return pair_of(about) && (pair_of(about)->accused ||
-				  (pair_peer(about) && (type == VERBS_EVENT_QP_ACCESS_ERR ||
-							type == VERBS_EVENT_QP_REQ_ERR)));
+	return is_link(about) && (is_explained(inquiry, subject_of_link(about)) ||
+				  (link_peer(about) && wording->event_is_peers_fault &&
+				   wording->event_is_peers_fault(record)));
 }
 
-static void on_record(void *self, struct model *model, const struct record *record)
+static void on_record(void *self, const struct model *model, const struct record *record)
 {
 	struct inquiry *inquiry = self;
-	bool of_verbs = record->call == CALL_IBV_ASYNC_EVENT;
+	enum failure failure = event_failure(record);
 
-	if (record->call != CALL_EQ_ERROR &&
-	    !(of_verbs && as_event(record)->err && as_async(record)->type != VERBS_EVENT_CQ_ERR))
+	if (!failure || failure == FAILURE_OVERRUN)
 		return;
 
-	int64_t error = record_error(as_event(record)->err);
-	const struct object *about = map_get(&model->process->objects, as_event(record)->other);
-	struct phrase name =
-		of_verbs ? name_value(ROLE_ASYNC_EVENT, as_async(record)->type) : name_error(error);
-	struct finding *finding = add(inquiry, model, hash_bytes(name.text, strlen(name.text)),
-				      error, of_verbs && is_caused_by_peer(record, about));
+	const struct api_wording *wording = wording_of(record->call);
+	const struct object *about = event_object(model->process, record);
+	struct phrase name = wording->say_event_error(record);
+	struct claim claim =
+		claim_of(model, failure, name.text, is_caused_by_peer(inquiry, record, about));
+
+	claim.calls[0] = about ? &about->opened : NULL;
+
+	struct finding *finding = report_add(inquiry->report, &claim);
 
 	if (!finding)
 		return;
-	finding->summary = phrase("the %s of %s reported %s", of_verbs ? "device" : "event queue",
+	finding->summary = phrase("the %s of %s reported %s", wording->event_source,
 				  say_process(inquiry, model->process).text, name.text);
 	if (about)
 		finding_add(finding, "%s",
 			    say_event(inquiry, &about->opened, call_table[about->opened.call].name)
 				    .text);
 	tell(inquiry, model, finding, name.text, as_event(record)->prov_errno);
-	finding->advice = phrase("%s", advice_for(finding, error, of_verbs));
+	finding->advice = advice_for(failure, wording);
 }
 
-static void on_finished(void *self, struct model *model)
+static void on_finished(void *self, const struct model *model)
 {
 	const struct inquiry *inquiry = self;
 
-	for (size_t i = 0; i < model_size(model); i++) {
+	for (size_t i = 0; i < model_size(model) && inquiry->memory.count; i++) {
 		map_each(slot, &model->processes[i].objects) {
-			const struct pair *pair = pair_of(slot->value);
+			const struct object *link = slot->value;
 			struct finding **finding =
-				pair && pair->flushed
-					? map_get(&inquiry->memory, (uintptr_t)slot->value)
+				is_link(link) && link_flushed(link)
+					? map_get(&inquiry->memory, flushes_key(link))
 					: NULL;
 
 			if (finding)
-				finding_add(
-					*finding, "the QP then flushed %s",
-					phrase_count(pair->flushed, "request", "requests").text);
+				finding_add(*finding, "the %s then flushed %s",
+					    wording_for(link)->link,
+					    phrase_count(link_flushed(link), "request", "requests")
+						    .text);
 		}
 	}
 }
 
-const struct observer error_completion_rule = {
+const struct rule error_completion_rule = {
 	.rare_record = on_record, .completed = on_completed, .finished = on_finished};

@@ -3,11 +3,12 @@
 
 enum { MAX_LISTED = 5 };
 
-static void add(struct inquiry *inquiry, const char *summary, const char *evidence)
+static void add(struct inquiry *inquiry, enum cause cause, const char *summary,
+		const char *evidence)
 {
-	uint64_t key = hash_bytes(summary, strlen(summary));
-	struct finding *finding = report_add(inquiry->report, FINDING_INCOMPLETE_TAPE, key,
-					     SEVERITY_WARNING, BLAME_SYSTEM, 0);
+	struct claim claim = {cause, .blame = BLAME_SYSTEM,
+			      .key = hash_bytes(summary, strlen(summary))};
+	struct finding *finding = report_add(inquiry->report, &claim);
 
 	if (finding) {
 		finding->summary = phrase("%s", summary);
@@ -15,16 +16,16 @@ static void add(struct inquiry *inquiry, const char *summary, const char *eviden
 			phrase("What could be read was checked. Nothing that the missing part "
 			       "could explain is reported as an error.");
 	}
-	vector_each(known, &inquiry->report->findings)
-		if (!strcmp((*known)->summary.text, summary) &&
-		    (*known)->evidence.count < MAX_LISTED)
-			finding_add(*known, "%s", evidence);
+	finding = report_find(inquiry->report, &claim);
+	if (finding->evidence.count < MAX_LISTED)
+		finding_add(finding, "%s", evidence);
 }
 
 static void note_edge(struct inquiry *inquiry, const struct process *process)
 {
-	struct finding *finding = report_add(inquiry->report, FINDING_INCOMPLETE_TAPE, CALL_EDGE,
-					     SEVERITY_NOTE, BLAME_UNKNOWN, process->edge);
+	struct finding *finding =
+		report_add(inquiry->report, &(struct claim){CAUSE_STARTS_LATE, SEVERITY_NOTE,
+							    .time = process->edge});
 
 	if (!finding)
 		return;
@@ -34,12 +35,12 @@ static void note_edge(struct inquiry *inquiry, const struct process *process)
 	finding->advice = phrase("A failure before that is not on the tapes.");
 }
 
-static void on_finished(void *self, struct model *model)
+static void on_finished(void *self, const struct model *model)
 {
 	struct inquiry *inquiry = self;
 
 	vector_each(reason, &model->set->rejected)
-		add(inquiry, "a tape could not be read", *reason);
+		add(inquiry, CAUSE_UNREADABLE, "a tape could not be read", *reason);
 	for (size_t i = 0; i < model_size(model); i++) {
 		const struct process *process = &model->processes[i];
 		const struct tape *tape = process->tape;
@@ -48,7 +49,7 @@ static void on_finished(void *self, struct model *model)
 		if (tape->has_edge)
 			note_edge(inquiry, process);
 		if (gap)
-			add(inquiry, phrase("a tape is incomplete: %s", gap).text,
+			add(inquiry, CAUSE_GAP, phrase("a tape is incomplete: %s", gap).text,
 			    phrase("%s: %s%s%s", say_process(inquiry, process).text, tape->path,
 				   tape->trouble ? ": " : "", tape->trouble ? tape->trouble : "")
 				    .text);
@@ -60,27 +61,28 @@ static void on_bypass(struct inquiry *inquiry, const struct model *model,
 {
 	struct bytes how = record_bytes(record, record->text);
 
-	add(inquiry, "traffic may have gone past the recorder",
+	add(inquiry, CAUSE_BYPASSED, "traffic may have gone past the recorder",
 	    phrase("%s at %s: %.*s", say_process(inquiry, model->process).text,
 		   say_moment(model->now).text, (int)how.size, (const char *)how.data)
 		    .text);
 }
 
-static void on_record(void *self, struct model *model, const struct record *record)
+static void on_record(void *self, const struct model *model, const struct record *record)
 {
 	struct inquiry *inquiry = self;
+	const struct api_wording *wording = wording_of(record->call);
+	struct bytes name;
 
 	if (record->call == CALL_BYPASS)
 		on_bypass(inquiry, model, as_notice(record));
-
-	if (record->call != CALL_OPEN_OPS || record->result)
+	if (!wording->opens_extension || !wording->opens_extension(record, &name))
 		return;
 
-	struct bytes name = record_bytes(record, as_control(record)->name);
 	struct origin origin = model_origin(model, record);
-	struct finding *finding = report_add(inquiry->report, FINDING_INCOMPLETE_TAPE,
-					     hash_bytes(name.data, name.size), SEVERITY_NOTE,
-					     BLAME_UNKNOWN, model->now);
+	struct finding *finding = report_add(
+		inquiry->report,
+		&(struct claim){CAUSE_EXTENSION, SEVERITY_NOTE, .time = model->now,
+				.key = hash_bytes(name.data, name.size), .calls = {&origin}});
 
 	if (!finding)
 		return;
@@ -90,4 +92,4 @@ static void on_record(void *self, struct model *model, const struct record *reco
 	finding->advice = phrase("If it carries traffic, that is missing here and in a replay.");
 }
 
-const struct observer incomplete_tape_rule = {.rare_record = on_record, .finished = on_finished};
+const struct rule incomplete_tape_rule = {.rare_record = on_record, .finished = on_finished};

@@ -1,24 +1,19 @@
 /* An accepted send never arrived, although a receive waited for it and both sides polled. */
 #include "check/model/matching.h"
-#include "check/model/pairs.h"
 #include "check/model/queues.h"
 #include "check/rules/rules.h"
 
 #include <sys/param.h>
 
-enum {
-	MAX_RECEIVES_TRIED = 4096,
-	/* A large message gets as long as it takes at 100 MB/s. */
-	NANOSECONDS_PER_BYTE = 10,
-};
+/* A large message gets as long as it takes at 100 MB/s. */
+enum { NANOSECONDS_PER_BYTE = 10 };
 
-static const struct operation *receive_for(const struct operation *send)
+static const struct operation *receive_for(const struct operation *send, uint64_t *left)
 {
-	unsigned left = MAX_RECEIVES_TRIED;
-
-	list_each(receive, &mailbox_of(send->target)->receives, struct operation, waiting) {
-		if (!left--)
+	list_each(receive, &mailbox_of(send->target)->receives, const struct operation, waiting) {
+		if (!*left)
 			break;
+		--*left;
 		if (receive_accepts(receive, send) && !receive->cancelled && !receive->uncertain &&
 		    !receive->claims && receive->len >= send->len)
 			return receive;
@@ -27,15 +22,14 @@ static const struct operation *receive_for(const struct operation *send)
 }
 
 /* While earlier messages still come in, this one may just be further back in the queue. */
-static struct spell window_for(struct model *model, const struct operation *send,
+static struct spell window_for(const struct model *model, const struct operation *send,
 			       const struct operation *receive)
 {
-	const struct channel *channel =
-		model_channel(model, send->endpoint, mailbox_of(send->target));
+	const struct channel *channel = channel_between(model, send->endpoint, send->target);
 	struct spell window = {MAX(send->origin.time, receive->origin.time),
 			       MIN(receive->endpoint->closed, send->target->closed)};
 
-	if (channel->newest_arrived < send->serial && channel->newest_arrived)
+	if (channel && channel->newest_arrived < send->serial && channel->newest_arrived)
 		window.start = MAX(window.start, channel->last_arrival);
 	window.start += model->uncertainty;
 	return window;
@@ -58,12 +52,15 @@ static void report(struct inquiry *inquiry, const struct operation *send,
 		   const struct operation *receive, int64_t waited)
 {
 	struct finding *finding =
-		report_add(inquiry->report, FINDING_LOST_MESSAGE, send->origin.call, SEVERITY_ERROR,
-			   BLAME_PROVIDER, send->origin.time);
+		report_add(inquiry->report,
+			   &(struct claim){CAUSE_NEVER_ARRIVED, .blame = BLAME_PROVIDER,
+					   .time = send->origin.time, .key = send->origin.call,
+					   .calls = {&send->origin, &receive->origin},
+					   .subjects = {subject_of_operation(send),
+							subject_of_receive_queue(send->target)}});
 
 	if (!finding)
 		return;
-	finding->waited = true;
 	finding->summary = phrase("%s accepted a message from %s that never reached %s",
 				  send->endpoint->grant.provider,
 				  say_process(inquiry, send->origin.process).text,
@@ -83,20 +80,23 @@ static void report(struct inquiry *inquiry, const struct operation *send,
 		phrase("drop:call=%s,size=%" PRIu64, call_table[send->origin.call].row, send->len);
 }
 
-static void examine(struct inquiry *inquiry, struct model *model, struct operation *send)
+static void examine(struct inquiry *inquiry, const struct model *model,
+		    const struct operation *send, uint64_t *left)
 {
 	if (!send->endpoint->grant.reliable || send->failed || send->cancelled || send->uncertain ||
 	    send->interchangeable || !is_whole(send->origin.process))
 		return;
 
-	/* On a QP, a send that has not completed may still be retried, or stand behind an error. */
-	if (pair_of(send->endpoint) &&
-	    (send->completed == NEVER || send->guessed || pair_of(send->endpoint)->accused ||
-	     pair_is_down(send->target)))
+	/* On a link, a send that has not completed may yet be retried, or be behind an error. */
+	if (is_link(send->endpoint) &&
+	    (send->completed == NEVER || send->guessed ||
+	     is_explained(inquiry, subject_of_link(send->endpoint)) || link_is_down(send->target)))
 		return;
 
-	const struct operation *receive = receive_for(send);
+	const struct operation *receive = receive_for(send, left);
 
+	if (!receive && !*left)
+		note_limit(inquiry, "too many messages and receives lie unmatched");
 	if (!receive)
 		return;
 
@@ -108,12 +108,10 @@ static void examine(struct inquiry *inquiry, struct model *model, struct operati
 
 	if (waited < WAITING + (int64_t)MIN(send->len, UINT32_MAX) * NANOSECONDS_PER_BYTE)
 		return;
-	send->accused = true;
-	mailbox_of(send->target)->lost_some = true;
 	report(inquiry, send, receive, waited);
 }
 
-static void on_finished(void *self, struct model *model)
+static void on_finished(void *self, const struct model *model)
 {
 	for (size_t i = 0; i < model_size(model); i++) {
 		const struct process *process = &model->processes[i];
@@ -125,12 +123,13 @@ static void on_finished(void *self, struct model *model)
 				continue;
 
 			const struct mailbox *mailbox = &object->endpoint->own_mailbox;
+			uint64_t left = comparisons_allowed(mailbox);
 
 			if (!mailbox->blind && !mailbox->murky && !mailbox->claimed)
-				list_each(send, &mailbox->sends, struct operation, waiting)
-					examine(self, model, send);
+				list_each(send, &mailbox->sends, const struct operation, waiting)
+					examine(self, model, send, &left);
 		}
 	}
 }
 
-const struct observer lost_message_rule = {.finished = on_finished};
+const struct rule lost_message_rule = {.finished = on_finished};

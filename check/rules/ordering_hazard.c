@@ -5,12 +5,11 @@ static struct phrase say_gap(const struct operation *write, const struct operati
 {
 	if (write->completed > message->origin.time)
 		return phrase("the message was posted before the write's completion was read");
-	return phrase(
-		"the write had completed, but without FI_DELIVERY_COMPLETE that does not mean "
-		"that it had landed");
+	return phrase("%s", wording_for(write->endpoint)->completed_is_not_landed);
 }
 
-static void on_announced(void *self, struct model *model, const struct announcement *announcement)
+static void on_announced(void *self, const struct model *model,
+			 const struct announcement *announcement)
 {
 	struct inquiry *inquiry = self;
 	const struct operation *write = announcement->write, *message = announcement->arrival->send;
@@ -18,13 +17,16 @@ static void on_announced(void *self, struct model *model, const struct announcem
 	/* With shared contexts, we cannot tell when the program knew the write to be done. */
 	if (announcement->promise ||
 	    (write->delivery_complete &&
-	     (write->guessed || (!write->signalled && !write->endpoint->grant.device))) ||
+	     (write->guessed || (!write->signalled && !is_link(write->endpoint)))) ||
 	    model->now >= write->origin.process->whole_until)
 		return;
 
 	struct finding *finding = report_add(
-		inquiry->report, FINDING_ORDERING_HAZARD, key_of_origin(inquiry, &write->origin),
-		SEVERITY_WARNING, BLAME_APPLICATION, message->origin.time);
+		inquiry->report,
+		&(struct claim){CAUSE_WRITE_UNORDERED, .blame = BLAME_APPLICATION,
+				.time = message->origin.time,
+				.key = key_of_origin(inquiry, &write->origin),
+				.calls = {&write->origin}, .announcement = &message->origin});
 
 	if (!finding)
 		return;
@@ -37,15 +39,11 @@ static void on_announced(void *self, struct model *model, const struct announcem
 	finding_add(finding, "%s", say_gap(write, message).text);
 	finding_add(finding, "%s",
 		    write->endpoint == message->endpoint
-			    ? "the endpoint was not granted FI_ORDER_SAW"
+			    ? wording_for(write->endpoint)->endpoint_has_no_order
 			    : "no order holds between two endpoints");
-	finding->advice = phrase(
-		"%s To see what a slow write does, replay with --fault late-tail.",
-		write->endpoint->grant.device
-			? "Send on the QP of the write, or read the write's completion first."
-			: "Post the write with FI_DELIVERY_COMPLETE and read its completion before "
-			  "sending.");
+	finding->advice = phrase("%s To see what a slow write does, replay with --fault late-tail.",
+				 wording_for(write->endpoint)->hazard_advice);
 	finding->imitation = phrase("late-tail");
 }
 
-const struct observer ordering_hazard_rule = {.announced = on_announced};
+const struct rule ordering_hazard_rule = {.announced = on_announced};

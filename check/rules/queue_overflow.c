@@ -1,23 +1,41 @@
 /* More work than a queue was granted room for. */
 #include "check/model/matching.h"
-#include "check/model/pairs.h"
 #include "check/model/queues.h"
 #include "check/rules/rules.h"
-#include "format/ofi.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
 
-static struct finding *add(struct inquiry *inquiry, const struct object *queue, bool did_harm,
-			   int64_t time)
-{
-	struct finding *finding = report_add(
-		inquiry->report, FINDING_QUEUE_OVERFLOW, key_of_origin(inquiry, &queue->opened),
-		did_harm ? SEVERITY_ERROR : SEVERITY_WARNING, BLAME_APPLICATION, time);
+/* Of one CQ, from the first sign of trouble. */
+struct load {
+	uint64_t overload;
+	struct origin overloaded, overran;
+};
 
-	if (finding)
-		finding->waited = did_harm;
-	return finding;
+static struct load *load_of(struct inquiry *inquiry, const struct object *queue)
+{
+	return map_obtain(&inquiry->memory, subject_key(subject_of_object(queue)),
+			  sizeof(struct load));
+}
+
+/* How many transmits in a row the link has had without a signal, this one included. */
+static uint64_t count_unsignalled(struct inquiry *inquiry, const struct operation *operation)
+{
+	uint64_t *count =
+		map_obtain(&inquiry->memory, subject_key(subject_of_link(operation->endpoint)),
+			   sizeof(*count));
+
+	return *count = operation->signalled ? 0 : *count + 1;
+}
+
+static struct finding *add(struct inquiry *inquiry, enum cause cause, const struct object *queue,
+			   bool did_harm, int64_t time)
+{
+	return report_add(inquiry->report,
+			  &(struct claim){cause, did_harm ? SEVERITY_ERROR : SEVERITY_WARNING,
+					  BLAME_APPLICATION, time,
+					  key_of_origin(inquiry, &queue->opened),
+					  .calls = {&queue->opened}});
 }
 
 static void tell_queue(struct inquiry *inquiry, struct finding *finding, const struct object *queue,
@@ -31,23 +49,30 @@ static void tell_queue(struct inquiry *inquiry, struct finding *finding, const s
 			    .text);
 }
 
-static void note_load(struct queue *queue, uint64_t load, const struct operation *operation)
+static void note_load(struct inquiry *inquiry, const struct object *object, uint64_t owed,
+		      const struct operation *operation)
 {
-	if (queue->size && !queue->uncountable && load > queue->size && load > queue->overload) {
-		queue->overloaded = queue->overload ? queue->overloaded : operation->origin;
-		queue->overload = load;
-	}
+	const struct queue *queue = object->queue;
+
+	if (!queue->size || queue->uncountable || owed <= queue->size)
+		return;
+
+	struct load *load = load_of(inquiry, object);
+
+	load->overloaded = load->overload ? load->overloaded : operation->origin;
+	load->overload = MAX(load->overload, owed);
 }
 
-/* libfabric does not say what size it granted, so only verbs is counted. */
-static void on_posted(void *self, struct model *model, struct operation *operation)
+/* Only links are counted, since only their queues have a granted size. */
+static void on_posted(void *self, const struct model *model, const struct operation *operation)
 {
-	struct pair *pair = pair_of(operation->endpoint);
+	struct inquiry *inquiry = self;
 
-	if (!pair || operation->action == ACTION_RECEIVE || model->now >= model->whole_until)
+	if (!is_link(operation->endpoint) || operation->action == ACTION_RECEIVE ||
+	    model->now >= model->whole_until)
 		return;
 	if (operation->signalled && operation->completions)
-		note_load(operation->completions->queue, operation->completions->queue->owed,
+		note_load(inquiry, operation->completions, operation->completions->queue->owed,
 			  operation);
 
 	const struct object *far = operation->action == ACTION_SEND && operation->target &&
@@ -57,102 +82,107 @@ static void on_posted(void *self, struct model *model, struct operation *operati
 					   : NULL;
 
 	if (far)
-		note_load(far->queue,
+		note_load(inquiry, far,
 			  MIN(mailbox_of(operation->target)->sends.count,
 			      mailbox_of(operation->target)->receives.count),
 			  operation);
-	pair->unsignalled = operation->signalled ? 0 : pair->unsignalled + 1;
-	if (pair->unsignalled != pair->made.max_send_wr || !pair->unsignalled)
+
+	uint64_t unsignalled = count_unsignalled(inquiry, operation);
+
+	if (!unsignalled || unsignalled != operation->endpoint->grant.transmit_depth)
 		return;
 
-	struct inquiry *inquiry = self;
-	struct finding *finding = add(inquiry, operation->endpoint, false, model->now);
+	struct finding *finding =
+		add(inquiry, CAUSE_NONE_SIGNALLED, operation->endpoint, false, model->now);
 
 	if (!finding)
 		return;
 	finding->summary =
 		phrase("%s filled a send queue with %" PRIu64 " unsignalled requests in a row",
-		       say_process(inquiry, model->process).text, pair->unsignalled);
-	tell_queue(inquiry, finding, operation->endpoint, pair->made.max_send_wr);
+		       say_process(inquiry, model->process).text, unsignalled);
+	tell_queue(inquiry, finding, operation->endpoint, unsignalled);
 	finding_add(finding, "%s", say_post(inquiry, operation).text);
 	finding->advice = phrase("Most adapters free those slots only when a later completion is "
 				 "read, so the queue stays full. Signal one before that.");
 }
 
-static void on_record(void *self, struct model *model, const struct record *record)
+static void on_record(void *self, const struct model *model, const struct record *record)
 {
-	const struct object *queue = NULL;
+	const struct object *queue = overrun_queue(model->process, record);
 
-	(void)self;
-	if (record->call == CALL_IBV_ASYNC_EVENT && as_async(record)->type == VERBS_EVENT_CQ_ERR)
-		queue = object_find(model->process, as_async(record)->other, KIND_COMPLETIONS);
-	else if ((record->call == CALL_CQ_ERROR &&
-		  record_error(as_completion(record)->err) == OFI_EOVERRUN) ||
-		 (record->result == -OFI_EOVERRUN &&
-		  call_table[record->call].action == ACTION_POLL))
-		queue = object_find(model->process, as_poll(record)->object, KIND_COMPLETIONS);
-	if (queue && !queue->queue->overran.process)
-		queue->queue->overran = model_origin(model, record);
+	if (queue && !load_of(self, queue)->overran.process)
+		load_of(self, queue)->overran = model_origin(model, record);
 }
 
-static bool accuse_the_missing(const struct process *process, const struct object *queue)
+static bool name_the_missing(struct inquiry *inquiry, const struct process *process,
+			     const struct object *queue)
 {
 	bool missed = false;
 
-	list_each(operation, &process->open, struct operation, open) {
+	list_each(operation, &process->open, const struct operation, open) {
 		if (operation->completions == queue && operation->signalled &&
 		    operation->action != ACTION_RECEIVE &&
-		    queue_waited(queue->queue, operation->origin.time) >= WAITING)
-			missed = operation->accused = true;
+		    queue_waited(queue->queue, operation->origin.time) >= WAITING) {
+			report_add_subject(inquiry->report, inquiry->kind,
+					   subject_of_operation(operation));
+			missed = true;
+		}
 	}
 	return missed;
 }
 
 static void examine(struct inquiry *inquiry, const struct process *process,
-		    const struct object *object)
+		    const struct object *object, const struct load *load)
 {
 	const struct queue *queue = object->queue;
-	bool missed = accuse_the_missing(process, object);
+	bool missed = name_the_missing(inquiry, process, object);
 	struct finding *finding =
-		add(inquiry, object, missed || (queue->overran.process && process->failed),
-		    queue->overload ? queue->overloaded.time : queue->overran.time);
+		add(inquiry, load->overload ? CAUSE_CQ_TOO_SMALL : CAUSE_CQ_OVERRAN, object,
+		    missed || (load->overran.process && process->failed),
+		    load->overload ? load->overloaded.time : load->overran.time);
 
 	if (!finding)
 		return;
 	finding->summary =
-		queue->overload
+		load->overload
 			? phrase("a CQ of %s with room for %" PRIu64 " was owed up to %" PRIu64
 				 " completions",
-				 say_process(inquiry, process).text, queue->size, queue->overload)
+				 say_process(inquiry, process).text, queue->size, load->overload)
 			: phrase("a CQ of %s overran", say_process(inquiry, process).text);
-	if (queue->overload) {
+	if (load->overload) {
 		tell_queue(inquiry, finding, object, queue->size);
 		finding_add(
 			finding, "%s",
-			say_event(inquiry, &queue->overloaded, "this was the first too many").text);
+			say_event(inquiry, &load->overloaded, "this was the first too many").text);
 	}
-	if (queue->overran.process)
+	if (load->overran.process)
 		finding_add(finding, "%s",
-			    say_event(inquiry, &queue->overran, "the overrun was reported").text);
+			    say_event(inquiry, &load->overran, "the overrun was reported").text);
 	if (missed)
 		finding_add(finding, "some of them never came, although the CQ was polled");
 	finding->advice = phrase("Make the CQ as large as all the queues that complete in it, or "
 				 "poll before posting more.");
 }
 
-static void on_finished(void *self, struct model *model)
+static void on_finished(void *self, const struct model *model)
 {
+	struct inquiry *inquiry = self;
+
 	for (const struct process *process = model->processes;
 	     process < model->processes + model_size(model); process++) {
 		map_each(slot, &process->objects) {
 			const struct object *object = slot->value;
+			const struct load *load =
+				object->kind == KIND_COMPLETIONS
+					? map_get(&inquiry->memory,
+						  subject_key(subject_of_object(object)))
+					: NULL;
 
-			if (object->kind == KIND_COMPLETIONS &&
-			    (object->queue->overload || object->queue->overran.process))
-				examine(self, process, object);
+			if (load)
+				examine(inquiry, process, object, load);
 		}
 	}
 }
 
-const struct observer queue_overflow_rule = {
+const struct rule queue_overflow_rule = {
 	.rare_record = on_record, .posted = on_posted, .finished = on_finished};

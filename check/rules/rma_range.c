@@ -1,13 +1,12 @@
 /* An operation names a key, an address or a length that the registered memory does not have. */
-#include "check/model/pairs.h"
 #include "check/model/queues.h"
 #include "check/model/remote.h"
 #include "check/rules/rules.h"
-#include "format/ofi.h"
 
 #include <inttypes.h>
 
 struct transgression {
+	enum cause cause;
 	struct phrase what;
 	const struct object *region;
 	const char *advice;
@@ -37,12 +36,13 @@ static struct transgression with_unknown_key(const struct operation *operation)
 
 	if (elsewhere)
 		return (struct transgression){
+			CAUSE_OTHER_DOMAIN,
 			phrase("its key 0x%" PRIx64 " belongs to another domain", operation->key),
 			elsewhere,
 			"Register the memory in the domain of the endpoint that is addressed.",
 			false};
 	return (struct transgression){
-		phrase("no region there has its key 0x%" PRIx64, operation->key),
+		CAUSE_UNKNOWN_KEY, phrase("no region there has its key 0x%" PRIx64, operation->key),
 		region_anywhere(target, operation, false),
 		"Check the key that the two sides exchange, and its byte order.", false};
 }
@@ -57,30 +57,33 @@ static struct transgression outside(const struct operation *operation, const str
 				      .certain = true};
 
 	if (offset <= region->len) {
+		found.cause = CAUSE_PAST_THE_END;
 		found.what = phrase("it ends %" PRIu64 " B past its region",
 				    operation->len - (region->len - offset));
 	} else if (region->remote_start != region->start && addr - region->start <= region->len) {
+		found.cause = CAUSE_ADDRESS_FOR_OFFSET;
 		found.what = phrase("it gives the virtual address 0x%" PRIx64
 				    ", and the region is addressed by offset",
 				    addr);
-		found.advice = "Without FI_MR_VIRT_ADDR in the granted mr_mode, a region starts at "
-			       "address 0.";
+		found.advice = wording_for(object)->offset_advice;
 	} else if (region->remote_start && addr <= region->len) {
+		found.cause = CAUSE_OFFSET_FOR_ADDRESS;
 		found.what = phrase("it gives the offset %" PRIu64
 				    ", and the region is addressed by virtual address",
 				    addr);
 		found.advice = "Add the address of the target's buffer to the offset.";
 	} else {
+		found.cause = CAUSE_OUTSIDE_REGION;
 		found.what = phrase("its address 0x%" PRIx64 " is outside its region", addr);
 	}
 	return found;
 }
 
-static uint64_t access_needed(const struct operation *operation)
+static enum right right_needed(const struct operation *operation)
 {
 	if (operation->action == ACTION_ATOMIC)
-		return operation->endpoint->grant.device ? OFI_ATOMIC : 0;
-	return operation->action == ACTION_READ ? OFI_REMOTE_READ : OFI_REMOTE_WRITE;
+		return RIGHT_REMOTE_ATOMIC;
+	return operation->action == ACTION_READ ? RIGHT_REMOTE_READ : RIGHT_REMOTE_WRITE;
 }
 
 static struct transgression remote_fault(const struct model *model,
@@ -101,13 +104,15 @@ static struct transgression remote_fault(const struct model *model,
 	if (model_surely_before(model, target, object->closed, operation->origin.process,
 				operation->origin.time))
 		return (struct transgression){
+			CAUSE_REGION_CLOSED,
 			phrase("its region had been closed at %s", say_moment(object->closed).text),
 			object, "Keep a region registered until its peers are done with it.",
 			false};
 	if (!region_holds(object->region, operation->content.addr, operation->len))
 		return outside(operation, object);
-	if (access_needed(operation) & ~object->region->access)
+	if (right_needed(operation) & ~region_rights(object))
 		return (struct transgression){
+			CAUSE_REGION_LACKS_RIGHT,
 			phrase("its region does not allow remote %s",
 			       operation->action == ACTION_READ	   ? "reads"
 			       : operation->action == ACTION_WRITE ? "writes"
@@ -121,27 +126,29 @@ static struct transgression local_fault(const struct operation *operation)
 	if (!is_whole(operation->origin.process) || remote_source_is_registered(operation))
 		return (struct transgression){0};
 	return (struct transgression){
-		phrase("its own buffer at 0x%" PRIx64 " is in no region with lkey 0x%" PRIx64
+		CAUSE_BUFFER_UNREGISTERED,
+		phrase("its own buffer at 0x%" PRIx64 " is in no region with %s 0x%" PRIx64
 		       " and the needed rights",
-		       operation->buf, operation->lkey),
+		       operation->buf, wording_for(operation->endpoint)->local_key,
+		       operation->lkey),
 		region_by_lkey(operation->endpoint, operation->lkey),
-		"Give each element the lkey of a region that holds all of it.", false};
+		wording_for(operation->endpoint)->local_key_advice, false};
 }
 
-static void report(struct inquiry *inquiry, struct operation *operation,
+static void report(struct inquiry *inquiry, const struct operation *operation,
 		   const struct transgression *found, enum severity severity, const char *outcome)
 {
 	struct finding *finding = report_add(
-		inquiry->report, FINDING_RMA_RANGE,
-		hash_pair(key_of_origin(inquiry, &operation->origin), (uintptr_t)found->advice),
-		severity, BLAME_APPLICATION, operation->origin.time);
+		inquiry->report,
+		&(struct claim){found->cause, severity, BLAME_APPLICATION, operation->origin.time,
+				key_of_origin(inquiry, &operation->origin),
+				.calls = {&operation->origin},
+				.subjects = {subject_of_operation(operation),
+					     subject_of_link(operation->failed ? operation->endpoint
+									       : NULL)}});
 
-	operation->accused = true;
-	if (operation->failed && pair_of(operation->endpoint))
-		pair_of(operation->endpoint)->accused = true;
 	if (!finding)
 		return;
-	finding->waited = severity == SEVERITY_ERROR;
 	finding->summary =
 		phrase("%s posted %s, and %s", say_process(inquiry, operation->origin.process).text,
 		       say_operation(inquiry, operation).text, found->what.text);
@@ -167,22 +174,23 @@ static bool is_one_sided(const struct operation *operation)
 	return operation->target && operation->action != ACTION_SEND;
 }
 
-static void on_completed(void *self, struct model *model, struct operation *operation,
+static void on_completed(void *self, const struct model *model, const struct operation *operation,
 			 const struct completion_record *entry)
 {
-	if (!operation || operation->accused ||
-	    (!entry->err && (operation->region || !is_one_sided(operation))) ||
-	    (record_error(entry->err) == ECANCELED && operation->endpoint->grant.device))
+	enum failure failure = completion_failure(entry);
+
+	if (!operation || (!failure && (operation->region || !is_one_sided(operation))) ||
+	    (failure == FAILURE_CANCELLED && is_link(operation->endpoint)) ||
+	    is_explained(self, subject_of_operation(operation)))
 		return;
 
-	bool local = call_table[entry->head.call].shape == SHAPE_wc &&
-		     (as_wc(&entry->head)->status == VERBS_WC_LOC_PROT_ERR ||
-		      as_wc(&entry->head)->status == VERBS_WC_LOC_QP_OP_ERR);
+	const struct api_wording *wording = wording_of(entry->head.call);
+	bool local = wording->error_is_local && wording->error_is_local(entry);
 	struct transgression found = local		       ? local_fault(operation)
 				     : is_one_sided(operation) ? remote_fault(model, operation)
 							       : (struct transgression){0};
 
-	if (found.advice && entry->err)
+	if (found.cause && failure)
 		report(self, operation, &found,
 		       model->process->failed ? SEVERITY_ERROR : SEVERITY_NOTE,
 		       phrase("at %s it completed with %s", say_moment(model->now).text,
@@ -193,11 +201,12 @@ static void on_completed(void *self, struct model *model, struct operation *oper
 		       "it completed without an error all the same");
 }
 
-static void on_finished(void *self, struct model *model)
+static void on_finished(void *self, const struct model *model)
 {
 	for (size_t i = 0; i < model_size(model); i++) {
-		list_each(operation, &model->processes[i].open, struct operation, open) {
-			if (!is_one_sided(operation) || operation->accused || operation->cancelled)
+		list_each(operation, &model->processes[i].open, const struct operation, open) {
+			if (!is_one_sided(operation) || operation->cancelled ||
+			    is_explained(self, subject_of_operation(operation)))
 				continue;
 
 			struct transgression found = remote_fault(model, operation);
@@ -205,7 +214,7 @@ static void on_finished(void *self, struct model *model)
 				      queue_waited(operation->completions->queue,
 						   operation->origin.time) >= WAITING;
 
-			if (found.advice &&
+			if (found.cause &&
 			    (waited || (found.certain && model->processes[i].failed)))
 				report(self, operation, &found, SEVERITY_ERROR,
 				       "it was not seen to complete");
@@ -213,4 +222,4 @@ static void on_finished(void *self, struct model *model)
 	}
 }
 
-const struct observer rma_range_rule = {.completed = on_completed, .finished = on_finished};
+const struct rule rma_range_rule = {.completed = on_completed, .finished = on_finished};

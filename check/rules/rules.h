@@ -1,39 +1,71 @@
-/* A rule is an observer of the model, one to a file. Its `self` is the inquiry. */
+/*
+ * A rule reads the model and makes claims of one kind, from one file. Its `self` is its inquiry.
+ *
+ * The model may be ahead of the event that a rule hears of. So a rule compares a time with
+ * `model->now`, and does not take a time that is set for one that has passed.
+ */
 #pragma once
 
-#include "check/report.h"
 #include "check/symbols.h"
+#include "check/wording.h"
 
 #include <inttypes.h>
 
-struct inquiry {
-	struct report *report;
-	const struct tapeset *set, *recording;
-	struct symbols symbols;
-	struct map memory; /* what the rules keep, by keys of their own */
+/* The events are those of struct observer. */
+struct rule {
+	size_t per_process; /* the size of an element of `processes` in its inquiry */
+	void (*record)(void *self, const struct model *model, const struct record *record);
+	void (*rare_record)(void *self, const struct model *model, const struct record *record);
+	void (*posted)(void *self, const struct model *model, const struct operation *operation);
+	void (*completed)(void *self, const struct model *model, const struct operation *operation,
+			  const struct completion_record *entry);
+	void (*paired)(void *self, const struct model *model, const struct arrival *arrival);
+	void (*misreported)(void *self, const struct model *model, const struct arrival *arrival);
+	void (*mismatched)(void *self, const struct model *model, const struct mismatch *mismatch);
+	void (*announced)(void *self, const struct model *model,
+			  const struct announcement *announcement);
+	void (*finished)(void *self, const struct model *model);
 };
 
-extern const struct observer bandwidth_anomaly_rule, buffer_reuse_rule, completion_mismatch_rule,
-	context_reuse_rule, data_mismatch_rule, duplicate_completion_rule, early_completion_rule,
-	error_completion_rule, incomplete_tape_rule, lost_message_rule, ordering_hazard_rule,
-	provider_choice_rule, qp_mismatch_rule, queue_overflow_rule, receiver_not_ready_rule,
-	rma_range_rule, setup_failure_rule, stall_rule, thread_violation_rule;
+#define X(id, name, ...) extern const struct rule name##_rule;
+FINDING_KINDS(X)
+#undef X
+
+struct inquiry {
+	enum finding_kind kind;
+	uint64_t explained_by;
+	struct report *report;
+	const struct tapeset *set, *recording;
+	struct symbols *symbols;
+
+	/* The rule's own state. It starts as zeros, and is freed for it. */
+	void *processes;
+	struct map memory;
+};
+
+/* Whether a finding of a kind that explains this rule's has named the subject. */
+static inline bool is_explained(const struct inquiry *inquiry, struct subject subject)
+{
+	return report_names(inquiry->report, inquiry->explained_by, subject);
+}
+
+/* How often a rule may compare a send with a receive there. It keeps the work linear. */
+uint64_t comparisons_allowed(const struct mailbox *mailbox);
+/* Says in the report that the rule gave up, and so may have missed something. */
+void note_limit(struct inquiry *inquiry, const char *what);
 
 /* The wording that the rules share. */
 struct phrase say_process(const struct inquiry *inquiry, const struct process *process);
 struct phrase say_moment(int64_t time);
 /* "rank 0 at 1.200000 s: WHAT, in FUNCTION (FILE:LINE)", for the next line of evidence. */
 struct phrase say_event(struct inquiry *inquiry, const struct origin *origin, const char *what);
-/* "fi_tsend of 64 B with tag 0x1 to rank 1" */
+/* "CALL of 64 B with tag 0x1 to rank 1" */
 struct phrase say_operation(const struct inquiry *inquiry, const struct operation *operation);
 struct phrase say_post(struct inquiry *inquiry, const struct operation *operation);
 /* Empty if it is not known. */
 const char *say_site(struct inquiry *inquiry, const struct origin *origin);
 /* The fields that are not zero, by name. */
 struct phrase say_fields(const struct record *record);
-/* The hints may be NULL. */
-struct phrase say_request(const struct getinfo_record *call, const struct info_record *hints,
-			  const struct tape *tape);
 struct phrase say_error(const struct completion_record *entry);
 struct phrase say_ending(const struct process *process);
 

@@ -1,6 +1,5 @@
 /* Processes waited in vain. Those that wait for the same root, or the same cycle, are one finding.
  */
-#include "check/model/pairs.h"
 #include "check/rules/waits.h"
 
 #include <inttypes.h>
@@ -95,6 +94,16 @@ static bool waits_directly(const struct hang *hang, size_t index, size_t root)
 	return next_of(hang, index) == root;
 }
 
+/* For a root that does not wait itself. */
+static size_t first_to_wait_for(const struct hang *hang, size_t root)
+{
+	size_t first = 0;
+
+	while (!waits_directly(hang, first, root))
+		first++;
+	return first;
+}
+
 static void tell_wait(const struct hang *hang, struct finding *finding, size_t index, bool in_full)
 {
 	const struct wait *wait = &hang->waits[index];
@@ -120,8 +129,8 @@ static void tell_wait(const struct hang *hang, struct finding *finding, size_t i
 	if (process->last_error && process->last_error == process->last_progress)
 		finding_add(finding, "the last thing that it got was an error, at %s",
 			    say_moment(process->last_error).text);
-	if (wait->cause.text[0])
-		finding_add(finding, "%s", wait->cause.text);
+	if (wait->reason.text[0])
+		finding_add(finding, "%s", wait->reason.text);
 	if (wait->other)
 		finding_add(finding, "%s", say_post(hang->inquiry, wait->other).text);
 	if (in_full && state_of(hang->model, process) < STATE_GONE)
@@ -174,13 +183,9 @@ static void tell_cycle(const struct hang *hang, struct finding *finding, size_t 
 static void tell_root_that_does_not_wait(const struct hang *hang, struct finding *finding,
 					 size_t root)
 {
-	size_t first = 0;
+	size_t first = first_to_wait_for(hang, root);
 	uint64_t count;
 	struct phrase names = say_some(hang, waits_directly, root, &count);
-
-	while (!waits_directly(hang, first, root))
-		first++;
-
 	const struct wait *wait = &hang->waits[first];
 
 	finding->summary = phrase("%s waited %s in vain for %s, which %s", names.text,
@@ -211,7 +216,7 @@ static void tell_root_that_waits(const struct hang *hang, struct finding *findin
 		       phrase_duration(wait->waited).text, wait->awaited, wait->what.text);
 	/* A receive that any process could answer: those that do not wait are the suspects. */
 	for (size_t i = 0, told = 0;
-	     !wait->cause.text[0] && i < model_size(hang->model) && told < TOLD_BYSTANDERS; i++) {
+	     !wait->reason.text[0] && i < model_size(hang->model) && told < TOLD_BYSTANDERS; i++) {
 		if (!is_bystander(hang, i, root))
 			continue;
 		if (!told++)
@@ -247,20 +252,24 @@ static enum blame blame_of(const struct hang *hang, size_t root)
 	return blame;
 }
 
+static enum cause cause_of(const struct hang *hang, size_t root, const struct wait *wait)
+{
+	if (has_unread_error(&hang->waits[root]))
+		return CAUSE_ERROR_UNREAD;
+	return hang->in_cycle[root] ? CAUSE_DEADLOCK : wait->cause;
+}
+
 static uint64_t key_of(const struct hang *hang, size_t root)
 {
 	const struct process *process = &hang->model->processes[root];
 
 	if (!waits(hang, root))
-		return hash_pair(
-			key_of_origin(
-				hang->inquiry,
-				process->last_call.process
-					? &process->last_call
-					: &(struct origin){.process = (struct process *)process}),
-			state_of(hang->model, process));
-	/* Receives with no cause and no sender are all alike, whatever their sites. */
-	if (!hang->waits[root].cause.text[0] && !hang->in_cycle[root])
+		return hash_pair(process->last_call.process
+					 ? key_of_origin(hang->inquiry, &process->last_call)
+					 : 0,
+				 state_of(hang->model, process));
+	/* Receives with no reason and no sender are all alike, whatever their sites. */
+	if (!hang->waits[root].reason.text[0] && !hang->in_cycle[root])
 		return call_table[hang->waits[root].origin.call].action;
 	return key_of_origin(hang->inquiry, &hang->waits[root].origin) + hang->in_cycle[root];
 }
@@ -277,19 +286,19 @@ static void report(const struct hang *hang, size_t root)
 	if (!members || hang->waits[root].explained)
 		return;
 
-	struct finding *finding =
-		report_add(hang->inquiry->report, FINDING_STALL, key_of(hang, root), SEVERITY_ERROR,
-			   blame_of(hang, root), since);
+	const struct wait *wait =
+		&hang->waits[waits(hang, root) ? root : first_to_wait_for(hang, root)];
+	struct finding *finding = report_add(
+		hang->inquiry->report,
+		&(struct claim){cause_of(hang, root, wait), .blame = blame_of(hang, root),
+				.time = since, .key = key_of(hang, root), .count = members,
+				.calls = {&wait->origin, wait->other ? &wait->other->origin : NULL},
+				.subjects = {subject_of_process(&hang->model->processes[root])}});
 
-	for (uint64_t i = 1; i < members; i++)
-		report_add(hang->inquiry->report, FINDING_STALL, key_of(hang, root), SEVERITY_ERROR,
-			   blame_of(hang, root), since);
 	if (!finding)
 		return;
-	hang->inquiry->report->being_written = finding;
-	finding->waited = true;
 	finding->weight =
-		hang->in_cycle[root] || !waits(hang, root) || hang->waits[root].cause.text[0]
+		hang->in_cycle[root] || !waits(hang, root) || hang->waits[root].reason.text[0]
 			? (int64_t)members
 			: 0;
 	if (has_unread_error(&hang->waits[root]))
@@ -331,7 +340,7 @@ static void list_processes(const struct hang *hang)
 	}
 }
 
-static void on_finished(void *self, struct model *model)
+static void on_finished(void *self, const struct model *model)
 {
 	size_t count = model_size(model);
 	struct hang hang = {self, model, allocate(count, sizeof(struct wait)),
@@ -345,7 +354,7 @@ static void on_finished(void *self, struct model *model)
 	for (size_t i = 0; i < count; i++)
 		if (hang.waits[i].on && hang.waits[hang.waits[i].on->index].other &&
 		    !hang.waits[hang.waits[i].on->index].on)
-			hang.waits[i].cause = (struct phrase){{0}};
+			hang.waits[i].reason = (struct phrase){{0}};
 	for (size_t i = 0; i < count; i++)
 		find_root(&hang, i);
 	for (size_t i = 0; i < count; i++)
@@ -358,4 +367,4 @@ static void on_finished(void *self, struct model *model)
 	free(hang.waits);
 }
 
-const struct observer stall_rule = {.finished = on_finished};
+const struct rule stall_rule = {.finished = on_finished};

@@ -2,14 +2,12 @@
 
 #include "check/model/matching.h"
 #include "check/model/names.h"
-#include "check/model/pairs.h"
 #include "check/model/queues.h"
-#include "format/ofi.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
 
-enum { MAX_TRIED = 4096, BUSY_PERCENT = 20 };
+enum { BUSY_PERCENT = 20 };
 
 struct search {
 	struct inquiry *inquiry;
@@ -23,12 +21,18 @@ struct search {
 		for (const struct object *object = slot->value; \
 		     object && object->kind == KIND_ENDPOINT; object = NULL)
 
+/* By another finding, or by the wait of an earlier process whose near miss it is. */
+static bool is_accounted_for(const struct inquiry *inquiry, const struct operation *operation)
+{
+	struct subject subject = subject_of_operation(operation);
+
+	return is_explained(inquiry, subject) || map_get(&inquiry->memory, subject_key(subject));
+}
+
 static bool has_receive_for(const struct operation *send)
 {
-	unsigned left = MAX_TRIED;
-
-	list_each(receive, &mailbox_of(send->target)->receives, struct operation, waiting)
-		if (!left-- || receive_accepts(receive, send))
+	list_each(receive, &mailbox_of(send->target)->receives, const struct operation, waiting)
+		if (receive_accepts(receive, send))
 			return true;
 	return mailbox_of(send->target)->blind;
 }
@@ -39,7 +43,8 @@ static void explain_transmit(struct inquiry *inquiry, const struct operation *op
 	const struct object *target = operation->target;
 
 	if (!target || !is_whole(target->opened.process)) {
-		wait->cause = phrase("there is no whole tape of the other side");
+		wait->cause = CAUSE_PEER_UNRECORDED;
+		wait->reason = phrase("there is no whole tape of the other side");
 		return;
 	}
 
@@ -51,24 +56,32 @@ static void explain_transmit(struct inquiry *inquiry, const struct operation *op
 
 	wait->on = peer;
 	if (!object_alive(target, operation->origin.time + WAITING / 2)) {
-		wait->cause = phrase("%s had closed its endpoint or was gone", name.text);
-	} else if (pair_is_down(target)) {
-		wait->cause = phrase("the QP of %s was in error, or not connected", name.text);
+		wait->cause = CAUSE_PEER_GONE;
+		wait->reason = phrase("%s had closed its endpoint or was gone", name.text);
+	} else if (link_is_down(target)) {
+		wait->cause = CAUSE_PEER_DOWN;
+		wait->reason = phrase("the %s of %s was in error, or not connected",
+				      wording_for(target)->link, name.text);
 	} else if (!polled) {
-		wait->cause = phrase("%s hardly polled that endpoint meanwhile, and its provider "
-				     "needs manual progress",
-				     name.text);
+		wait->cause = CAUSE_NO_PROGRESS;
+		wait->reason = phrase("%s hardly polled that endpoint meanwhile, and its provider "
+				      "needs manual progress",
+				      name.text);
 		wait->blame = BLAME_APPLICATION;
 	} else if (operation->arrived != NEVER) {
-		wait->cause = phrase("%s received it at %s, and both sides went on polling",
-				     name.text, say_moment(operation->arrived).text);
+		wait->cause = CAUSE_NO_COMPLETION;
+		wait->reason = phrase("%s received it at %s, and both sides went on polling",
+				      name.text, say_moment(operation->arrived).text);
 		wait->blame = BLAME_PROVIDER;
 		wait->on = NULL;
 	} else if (operation->action == ACTION_SEND && !has_receive_for(operation)) {
-		wait->cause = phrase("%s has no receive posted that matches it", name.text);
+		wait->cause = CAUSE_NO_RECEIVE;
+		wait->reason = phrase("%s has no receive posted that matches it", name.text);
 		wait->blame = BLAME_APPLICATION;
 	} else {
-		wait->cause = phrase("%s did all that it needs to, and had not seen it", name.text);
+		wait->cause = CAUSE_NOT_DELIVERED;
+		wait->reason =
+			phrase("%s did all that it needs to, and had not seen it", name.text);
 		wait->on = NULL;
 	}
 }
@@ -102,13 +115,12 @@ static void find_transmit(struct search *search, const struct operation *operati
 
 static bool find_transmits(struct search *search)
 {
-	list_each(operation, &search->process->open, struct operation, open) {
-		const struct pair *pair = pair_of(operation->endpoint);
-
+	list_each(operation, &search->process->open, const struct operation, open) {
 		if (operation->action == ACTION_RECEIVE || operation->cancelled ||
 		    operation->uncertain)
 			continue;
-		if (operation->accused || (pair && pair->accused))
+		if (is_accounted_for(search->inquiry, operation) ||
+		    is_explained(search->inquiry, subject_of_link(operation->endpoint)))
 			search->wait.explained = true;
 		else
 			find_transmit(search, operation);
@@ -132,12 +144,11 @@ static const struct operation *nearest_receive(const struct mailbox *mailbox,
 {
 	const struct operation *nearest = NULL;
 	int fewest = INT32_MAX;
-	unsigned left = MAX_TRIED;
 
-	list_each(receive, &mailbox->receives, struct operation, waiting) {
+	list_each(receive, &mailbox->receives, const struct operation, waiting) {
 		int bits = __builtin_popcountll((receive->tag ^ send->tag) & ~receive->ignore);
 
-		if (!left-- || receive_accepts(receive, send))
+		if (receive_accepts(receive, send))
 			return NULL;
 		if (receive->tagged && !receive->cancelled && bits <= fewest) {
 			nearest = receive;
@@ -150,24 +161,31 @@ static const struct operation *nearest_receive(const struct mailbox *mailbox,
 static struct wait wait_for_message(struct search *search, const struct operation *receive,
 				    const struct queue *queue, int64_t waited)
 {
-	return (struct wait){
-		receive->origin, "a message for ", say_operation(search->inquiry, receive),
-		.queue = queue,	 .waited = waited, .count = 1};
+	return (struct wait){receive->origin,
+			     "a message for ",
+			     say_operation(search->inquiry, receive),
+			     .cause = CAUSE_NO_MESSAGE,
+			     .queue = queue,
+			     .waited = waited,
+			     .count = 1};
 }
 
 static bool find_other_tag(struct search *search, const struct mailbox *mailbox)
 {
-	unsigned left = MAX_TRIED;
+	uint64_t left = comparisons_allowed(mailbox);
 
 	if (mailbox->blind || mailbox->murky || mailbox->claimed || mailbox->guessed)
 		return false;
-	list_each(send, &mailbox->sends, struct operation, waiting) {
-		if (!left--)
+	list_each(send, &mailbox->sends, const struct operation, waiting) {
+		if (!send->tagged || send->failed || is_accounted_for(search->inquiry, send))
+			continue;
+		if (left < mailbox->receives.count) {
+			note_limit(search->inquiry, "too many messages and receives lie unmatched");
 			break;
+		}
+		left -= mailbox->receives.count;
 
-		const struct operation *receive = send->tagged && !send->failed && !send->accused
-							  ? nearest_receive(mailbox, send)
-							  : NULL;
+		const struct operation *receive = nearest_receive(mailbox, send);
 		const struct queue *queue = receive ? queue_of_receive(receive, send) : NULL;
 		int64_t since = receive ? MAX(send->origin.time, receive->origin.time) : 0;
 
@@ -175,9 +193,10 @@ static bool find_other_tag(struct search *search, const struct mailbox *mailbox)
 		 * wanted. */
 		if (!queue || queue_waited(queue, MAX(since, queue->last_progress)) < WAITING)
 			continue;
-		send->accused = true;
+		map_obtain(&search->inquiry->memory, subject_key(subject_of_operation(send)), 1);
 		search->wait = wait_for_message(search, receive, queue, queue_waited(queue, since));
-		search->wait.cause = phrase("this message was sent there and matches no receive:");
+		search->wait.reason = phrase("this message was sent there and matches no receive:");
+		search->wait.cause = CAUSE_TAG_DIFFERS;
 		search->wait.other = send;
 		search->wait.blame = BLAME_APPLICATION;
 		return true;
@@ -199,19 +218,19 @@ static bool find_refusals(struct search *search, const struct object *object, en
 	bool polled = endpoint_attended(endpoint->root, NULL,
 					(struct spell){refusal->first.time, NEVER}) > 0 ||
 		      endpoint->root != object ||
-		      (!object->grant.manual_progress && !endpoint->pair);
+		      (!object->grant.manual_progress && !is_link(object));
 
-	search->wait =
-		(struct wait){refusal->first,
-			      "the provider to accept ",
-			      phrase("%s", call_table[refusal->first.call].name),
-			      phrase("it was refused with %s %" PRIu64 " times%s",
-				     object->grant.device ? "ENOMEM" : "FI_EAGAIN", refusal->count,
-				     polled ? "" : ", and no queue was polled between the tries"),
-			      .waited = waited,
-			      .blame = polled ? BLAME_UNKNOWN : BLAME_APPLICATION,
-			      .count = 1,
-			      .explained = endpoint->pair && endpoint->pair->accused};
+	search->wait = (struct wait){
+		refusal->first,
+		"the provider to accept ",
+		phrase("%s", call_table[refusal->first.call].name),
+		phrase("it was refused with %s %" PRIu64 " times%s", wording_for(object)->refusal,
+		       refusal->count, polled ? "" : ", and no queue was polled between the tries"),
+		.cause = polled ? CAUSE_POST_REFUSED : CAUSE_NO_PROGRESS,
+		.waited = waited,
+		.blame = polled ? BLAME_UNKNOWN : BLAME_APPLICATION,
+		.count = 1,
+		.explained = is_explained(search->inquiry, subject_of_link(object))};
 	return true;
 }
 
@@ -251,8 +270,8 @@ static bool is_neglected(const struct object *queue, const struct operation *ope
 static const struct operation *message_in_neglected_queue(const struct process *process)
 {
 	endpoints_each(object, process) {
-		const struct operation *send =
-			list_first(&object->endpoint->own_mailbox.sends, struct operation, waiting);
+		const struct operation *send = list_first(&object->endpoint->own_mailbox.sends,
+							  const struct operation, waiting);
 
 		if (send && !send->failed && !object->endpoint->own_mailbox.blind &&
 		    object_alive(send->target, process->last_seen) && has_receive_for(send) &&
@@ -265,7 +284,7 @@ static const struct operation *message_in_neglected_queue(const struct process *
 /* Whether anything is open that could end the polling. */
 static bool awaits_something(const struct process *process)
 {
-	list_each(operation, &process->open, struct operation, open) {
+	list_each(operation, &process->open, const struct operation, open) {
 		const struct object *queue =
 			operation->signalled ? operation->completions : operation->counter;
 
@@ -283,8 +302,8 @@ static bool may_poll_for_others(const struct process *process)
 	map_each(slot, &process->objects) {
 		const struct object *object = slot->value;
 
-		if (object->kind == KIND_REGION && !object->grant.device &&
-		    object->region->access & (OFI_REMOTE_READ | OFI_REMOTE_WRITE))
+		if (object->kind == KIND_REGION && wording_for(object)->targets_poll &&
+		    region_rights(object) & (RIGHT_REMOTE_READ | RIGHT_REMOTE_WRITE))
 			return true;
 	}
 	return false;
@@ -299,7 +318,8 @@ static bool find_wrong_queue(struct search *search)
 					      : NULL;
 	const struct operation *other = polled ? message_in_neglected_queue(process) : NULL,
 			       *last = process->last_transmit;
-	struct phrase cause = phrase(
+	enum cause cause = CAUSE_CQ_NOT_POLLED;
+	struct phrase reason = phrase(
 		"this message has a receive, whose completion goes to a CQ that nobody polls:");
 
 	if (!polled || !polled->queue->last_poll.process)
@@ -309,15 +329,15 @@ static bool find_wrong_queue(struct search *search)
 		if (!last->signalled && last->completions == polled &&
 		    last->origin.time >= process->last_progress) {
 			other = last;
-			cause = phrase("nothing is open that could complete there, for this was "
-				       "posted without %s:",
-				       last->endpoint->grant.device ? "IBV_SEND_SIGNALED"
-								    : "asking for a completion");
+			cause = CAUSE_NOT_SIGNALLED;
+			reason = phrase("nothing is open that could complete there, for this was "
+					"posted without %s:",
+					wording_for(last->endpoint)->signalling);
 		} else if (last->signalled && last->completed == NEVER &&
 			   is_neglected(last->completions, last)) {
 			other = last;
-			cause = phrase("nothing is open that could complete there, and this "
-				       "completes in a CQ that nobody polls:");
+			reason = phrase("nothing is open that could complete there, and this "
+					"completes in a CQ that nobody polls:");
 		}
 	}
 	if (other)
@@ -325,6 +345,7 @@ static bool find_wrong_queue(struct search *search)
 			(struct wait){polled->queue->last_poll,
 				      "a completion in ",
 				      phrase("%s", call_table[polled->queue->last_poll.call].name),
+				      reason,
 				      cause,
 				      .other = other,
 				      .waited = waited,
@@ -353,11 +374,12 @@ static const struct process *sender_for(const struct operation *receive)
 static void find_abandoned_send(struct wait *wait, const struct operation *receive)
 {
 	const struct operation *send =
-		list_first(&mailbox_of(receive->endpoint)->sends, struct operation, waiting);
+		list_first(&mailbox_of(receive->endpoint)->sends, const struct operation, waiting);
 
 	if (send && receive_accepts(receive, send) && send->completed == NEVER && !send->failed &&
 	    send->signalled && !object_alive(send->endpoint, send->origin.time + WAITING)) {
-		wait->cause = phrase(
+		wait->cause = CAUSE_SENDER_LEFT;
+		wait->reason = phrase(
 			"its sender closed the endpoint, or left, before this had completed:");
 		wait->other = send;
 		wait->on = NULL;
@@ -367,7 +389,7 @@ static void find_abandoned_send(struct wait *wait, const struct operation *recei
 
 static bool find_receive(struct search *search)
 {
-	list_each_reverse(receive, &search->process->open, struct operation, open) {
+	list_each_reverse(receive, &search->process->open, const struct operation, open) {
 		if (receive->action != ACTION_RECEIVE || receive->cancelled ||
 		    receive->endpoint->closed != NEVER)
 			continue;
@@ -382,8 +404,9 @@ static bool find_receive(struct search *search)
 					  receive->origin.time);
 
 		search->wait.explained =
-			mailbox_of(receive->endpoint)->lost_some ||
-			(pair_of(receive->endpoint) && pair_of(receive->endpoint)->accused);
+			is_explained(search->inquiry,
+				     subject_of_receive_queue(receive->endpoint)) ||
+			is_explained(search->inquiry, subject_of_link(receive->endpoint));
 		if (search->wait.explained)
 			return true;
 		if (waited >= WAITING) {
@@ -413,9 +436,12 @@ static void find_blocked(struct search *search)
 		call ? search->process->end - MAX(call->time, search->process->last_progress) : 0;
 
 	if (waited >= WAITING)
-		search->wait = (struct wait){*call, "the return of ",
+		search->wait = (struct wait){*call,
+					     "the return of ",
 					     phrase("%s", call_table[call->call].name),
-					     .waited = waited, .count = 1};
+					     .cause = CAUSE_CALL_BLOCKED,
+					     .waited = waited,
+					     .count = 1};
 }
 
 struct wait wait_of(struct inquiry *inquiry, const struct model *model,

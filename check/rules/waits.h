@@ -6,11 +6,12 @@
 struct wait {
 	struct origin origin; /* its process is NULL if there is no wait */
 	const char *awaited;  /* "the completion of ", or the like */
-	struct phrase what, cause;
+	struct phrase what, reason;
+	enum cause cause;
 	const struct queue *queue;
-	const struct operation *other; /* the cause ends by pointing at it */
+	const struct operation *other; /* the reason ends by pointing at it */
 	int64_t waited;
-	/* Whose turn it was; NULL if that is not known, or if the cause says all. */
+	/* Whose turn it was; NULL if that is not known, or if the reason says all. */
 	const struct process *on;
 	enum blame blame;
 	uint64_t count; /* of operations that are open for the same reason */

@@ -13,18 +13,7 @@ enum { MAX_EXCHANGES = 4000, MAX_RANKS = 64 };
 
 bool repro_can_check(enum finding_kind kind)
 {
-	switch (kind) {
-	case FINDING_THREAD_VIOLATION:
-	case FINDING_CONTEXT_REUSE:
-	case FINDING_BUFFER_REUSE:
-	case FINDING_EARLY_COMPLETION:
-	case FINDING_BANDWIDTH_ANOMALY:
-	case FINDING_INCOMPLETE_TAPE:
-	case FINDING_PROVIDER_CHOICE:
-		return false;
-	default:
-		return true;
-	}
+	return kind_table[kind].repro_can_check;
 }
 
 static void print_heading(const struct program *program, const struct platform *platform,

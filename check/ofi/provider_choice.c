@@ -1,4 +1,5 @@
 /* What was asked of libfabric, what it offered, and what the program took. */
+#include "check/ofi/wording.h"
 #include "check/rules/rules.h"
 #include "format/names.h"
 
@@ -11,10 +12,25 @@ struct choice {
 	bool named;
 };
 
+struct chooser {
+	struct choice choice;
+	bool has_posted;
+};
+
+static struct chooser *chooser_of(struct inquiry *inquiry, const struct process *process)
+{
+	return (struct chooser *)inquiry->processes + process->index;
+}
+
 static struct choice *choice_of(struct inquiry *inquiry, const struct process *process)
 {
-	return map_obtain(&inquiry->memory, hash_pair(FINDING_PROVIDER_CHOICE, process->index),
-			  sizeof(struct choice));
+	return &chooser_of(inquiry, process)->choice;
+}
+
+static void on_posted(void *self, const struct model *model, const struct operation *operation)
+{
+	(void)operation;
+	chooser_of(self, model->process)->has_posted = true;
 }
 
 static struct phrase say_grant(const struct info_record *info)
@@ -39,14 +55,14 @@ static void note_offer(struct choice *choice, const struct info_record *offer)
 	phrase_add(&choice->offered, "%s%s", choice->providers > 1 ? ", " : "", name.text);
 }
 
-static void on_record(void *self, struct model *model, const struct record *record)
+static void on_record(void *self, const struct model *model, const struct record *record)
 {
 	const struct info_record *info = model->strand->details.info;
 	enum call call = record->call;
 
 	if ((call != CALL_GETINFO && call != CALL_OFFER && call != CALL_FABRIC &&
 	     call != CALL_FABRIC2 && call != CALL_DOMAIN && call != CALL_DOMAIN2) ||
-	    (record->result && call != CALL_OFFER) || model->process->last_serial)
+	    (record->result && call != CALL_OFFER) || chooser_of(self, model->process)->has_posted)
 		return;
 
 	struct choice *choice = choice_of(self, model->process);
@@ -68,14 +84,16 @@ static void on_record(void *self, struct model *model, const struct record *reco
 }
 
 static void report(struct inquiry *inquiry, const struct process *process,
-		   const struct choice *choice, bool ended_early)
+		   const struct choice *choice, enum cause cause)
 {
+	bool ended_early = cause == CAUSE_ENDED_EARLY;
 	const struct answer_record *present = tape_answer(process->tape, ANSWER_PRESENT);
 	const char *taken = choice->opened.text[0] ? choice->opened.text : choice->offered.text;
-	struct finding *finding =
-		report_add(inquiry->report, FINDING_PROVIDER_CHOICE,
-			   hash_pair(hash_bytes(taken, strlen(taken)), ended_early), SEVERITY_NOTE,
-			   BLAME_UNKNOWN, choice->origin.time);
+	struct finding *finding = report_add(
+		inquiry->report,
+		&(struct claim){cause, .time = choice->origin.time,
+				.key = hash_bytes(taken, strlen(taken)),
+				.calls = {choice->origin.process ? &choice->origin : NULL}});
 
 	if (!finding)
 		return;
@@ -102,7 +120,7 @@ static void report(struct inquiry *inquiry, const struct process *process,
 			  "is not listed is not there.");
 }
 
-static void on_finished(void *self, struct model *model)
+static void on_finished(void *self, const struct model *model)
 {
 	for (const struct process *process = model->processes;
 	     process < model->processes + model_size(model); process++) {
@@ -110,15 +128,23 @@ static void on_finished(void *self, struct model *model)
 				    *first = choice_of(self, &model->processes[process->run]);
 		bool ended_early = tape_ended_badly(process->tape) && is_whole(process) &&
 				   !process->last_serial && !process->addressed &&
-				   !process->tried_to_post && !process->failed_call.fatal;
+				   !process->tried_to_post &&
+				   !is_explained(self, subject_of_process(process));
 		bool differs = choice->opened.text[0] && first->opened.text[0] &&
 			       strcmp(choice->opened.text, first->opened.text) != 0;
 
-		if (choice->providers &&
-		    (ended_early || differs ||
-		     (!choice->named && choice->providers > 1 && choice->opened.text[0])))
-			report(self, process, choice, ended_early);
+		if (!choice->providers)
+			continue;
+		if (ended_early)
+			report(self, process, choice, CAUSE_ENDED_EARLY);
+		else if (!choice->named && choice->providers > 1 && choice->opened.text[0])
+			report(self, process, choice, CAUSE_NONE_NAMED);
+		else if (differs)
+			report(self, process, choice, CAUSE_PROVIDERS_DIFFER);
 	}
 }
 
-const struct observer provider_choice_rule = {.rare_record = on_record, .finished = on_finished};
+const struct rule provider_choice_rule = {.per_process = sizeof(struct chooser),
+					  .rare_record = on_record,
+					  .posted = on_posted,
+					  .finished = on_finished};

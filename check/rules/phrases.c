@@ -31,7 +31,7 @@ const char *say_site(struct inquiry *inquiry, const struct origin *origin)
 	size_t index;
 	const struct tapeset *set = naming_set(inquiry, origin->process, &index);
 
-	return symbols_site(&inquiry->symbols, set->tapes.items[index], origin->site);
+	return symbols_site(inquiry->symbols, set->tapes.items[index], origin->site);
 }
 
 struct phrase say_event(struct inquiry *inquiry, const struct origin *origin, const char *what)
@@ -72,10 +72,10 @@ struct phrase say_operation(const struct inquiry *inquiry, const struct operatio
 			   say_process(inquiry, operation->target->opened.process).text);
 	if (operation->region)
 		phrase_add(&text, " at 0x%" PRIx64, operation->local);
-	if (operation->endpoint->grant.device && !operation->signalled)
-		phrase_add(&text, ", unsignalled");
-	if (operation->delivery_complete && !operation->endpoint->grant.device)
-		phrase_add(&text, ", FI_DELIVERY_COMPLETE");
+	if (!operation->signalled)
+		phrase_add(&text, "%s", wording_for(operation->endpoint)->unsignalled);
+	if (operation->delivery_complete)
+		phrase_add(&text, "%s", wording_for(operation->endpoint)->delivery_complete);
 	return text;
 }
 
@@ -97,28 +97,9 @@ struct phrase say_fields(const struct record *record)
 	return text;
 }
 
-struct phrase say_request(const struct getinfo_record *call, const struct info_record *hints,
-			  const struct tape *tape)
-{
-	struct phrase text = phrase("API %s", name_value(ROLE_VERSION, call->version).text);
-	struct bytes node = record_bytes(call, call->node),
-		     service = record_bytes(call, call->service);
-
-	if (tape_setting(tape, "FI_PROVIDER"))
-		phrase_add(&text, " FI_PROVIDER=%s", tape_setting(tape, "FI_PROVIDER"));
-	if (node.size)
-		phrase_add(&text, " node=%.*s", (int)node.size, (const char *)node.data);
-	if (service.size)
-		phrase_add(&text, " service=%.*s", (int)service.size, (const char *)service.data);
-	phrase_add(&text, " %s", hints ? say_fields(&hints->head).text : "and no hints");
-	return text;
-}
-
 struct phrase say_error(const struct completion_record *entry)
 {
-	return call_table[entry->head.call].shape == SHAPE_wc
-		       ? name_value(ROLE_WC_STATUS, as_wc(&entry->head)->status)
-		       : name_error(record_error(entry->err));
+	return wording_of(entry->head.call)->say_error(entry);
 }
 
 struct phrase say_ending(const struct process *process)

@@ -7,15 +7,44 @@
 
 #include <inttypes.h>
 
-enum { PSN_MASK = 0xffffff, MAX_TRIED = 4096 };
+enum { PSN_MASK = 0xffffff };
 /* In a request, this bit asks for the QP's own Q_Key. */
 #define CONTROLLED_QKEY UINT32_C(0x80000000)
 
 struct misfit {
 	const struct object *qp, *peer;
+	enum cause cause;
 	struct phrase what;
-	const char *advice;
 };
+
+static bool found(struct misfit *misfit, enum cause cause, struct phrase what)
+{
+	misfit->cause = cause;
+	misfit->what = what;
+	return true;
+}
+
+static const char *advice_for(enum cause cause)
+{
+	switch (cause) {
+	case CAUSE_WRONG_PEER:
+		return "Check the QP number, LID and GID that the two sides exchange.";
+	case CAUSE_NOT_CONNECTED:
+		return "Bring both QPs to IBV_QPS_RTR before either sends.";
+	case CAUSE_MTU_DIFFERS:
+	case CAUSE_MTU_TOO_LARGE:
+		return "Give both ends the smaller of the two ports' active MTUs.";
+	case CAUSE_QKEY_DIFFERS:
+		return "A datagram with another Q_Key is dropped without an error.";
+	default:
+		return "Make the values given to ibv_modify_qp agree at the two ends.";
+	}
+}
+
+static bool is_connected(const struct model *model, const struct object *qp)
+{
+	return pair_of(qp)->connected.process && pair_of(qp)->connected.time <= model->now;
+}
 
 static struct phrase say_route(const struct route *route)
 {
@@ -48,14 +77,13 @@ static bool misfit_in_names(const struct model *model, struct misfit *misfit)
 		right = misfit->peer = find_caller(model, qp);
 		astray = qp;
 	}
-	if (!right || !pair_of(astray)->connected.process)
+	if (!right || !is_connected(model, astray))
 		return false;
-	misfit->what = phrase("QP 0x%" PRIx64 " is connected to QP 0x%" PRIx64
-			      " at %s, and not to QP 0x%" PRIx64 ", which is connected to it",
-			      pair_of(astray)->made.qpn, pair_of(astray)->settings.dest_qp,
-			      say_route(&pair_of(astray)->route).text, pair_of(right)->made.qpn);
-	misfit->advice = "Check the QP number, LID and GID that the two sides exchange.";
-	return true;
+	return found(misfit, CAUSE_WRONG_PEER,
+		     phrase("QP 0x%" PRIx64 " is connected to QP 0x%" PRIx64
+			    " at %s, and not to QP 0x%" PRIx64 ", which is connected to it",
+			    pair_of(astray)->made.qpn, pair_of(astray)->settings.dest_qp,
+			    say_route(&pair_of(astray)->route).text, pair_of(right)->made.qpn));
 }
 
 static bool misfit_in_mtu(struct misfit *misfit)
@@ -65,15 +93,17 @@ static bool misfit_in_mtu(struct misfit *misfit)
 	const struct port_record *port = pair_port(misfit->peer);
 
 	if (own->path_mtu != other->path_mtu)
-		misfit->what =
+		return found(
+			misfit, CAUSE_MTU_DIFFERS,
 			phrase("path_mtu is %" PRIu64 " at one end and %" PRIu64 " at the other",
-			       verbs_mtu_bytes(own->path_mtu), verbs_mtu_bytes(other->path_mtu));
-	else if (port && port->active_mtu && own->path_mtu > port->active_mtu)
-		misfit->what = phrase(
-			"path_mtu is %" PRIu64 ", and the active MTU of the port is %" PRIu64,
-			verbs_mtu_bytes(own->path_mtu), verbs_mtu_bytes(port->active_mtu));
-	misfit->advice = "Give both ends the smaller of the two ports' active MTUs.";
-	return misfit->what.text[0];
+			       verbs_mtu_bytes(own->path_mtu), verbs_mtu_bytes(other->path_mtu)));
+	if (port && port->active_mtu && own->path_mtu > port->active_mtu)
+		return found(misfit, CAUSE_MTU_TOO_LARGE,
+			     phrase("path_mtu is %" PRIu64
+				    ", and the active MTU of the port is %" PRIu64,
+				    verbs_mtu_bytes(own->path_mtu),
+				    verbs_mtu_bytes(port->active_mtu)));
+	return false;
 }
 
 static bool misfit_in_settings(struct misfit *misfit, const struct operation *operation)
@@ -84,25 +114,28 @@ static bool misfit_in_settings(struct misfit *misfit, const struct operation *op
 			 : operation->action == ACTION_ATOMIC ? VERBS_ACCESS_REMOTE_ATOMIC
 							      : 0;
 
-	misfit->advice = "Make the values given to ibv_modify_qp agree at the two ends.";
 	if (own->made.type != other->made.type)
-		misfit->what = phrase("one end is %s and the other %s",
-				      name_value(ROLE_QP_TYPE, own->made.type).text,
-				      name_value(ROLE_QP_TYPE, other->made.type).text);
-	else if (misfit->qp->grant.reliable &&
-		 (own->settings.sq_psn ^ other->settings.rq_psn) & PSN_MASK)
-		misfit->what =
+		return found(misfit, CAUSE_TYPE_DIFFERS,
+			     phrase("one end is %s and the other %s",
+				    name_value(ROLE_QP_TYPE, own->made.type).text,
+				    name_value(ROLE_QP_TYPE, other->made.type).text));
+	if (misfit->qp->grant.reliable &&
+	    (own->settings.sq_psn ^ other->settings.rq_psn) & PSN_MASK)
+		return found(
+			misfit, CAUSE_PSN_DIFFERS,
 			phrase("sq_psn is 0x%" PRIx64 ", and the receiver's rq_psn is 0x%" PRIx64,
-			       own->settings.sq_psn & PSN_MASK, other->settings.rq_psn & PSN_MASK);
-	else if (operation->failed && right & ~other->settings.rights)
-		misfit->what = phrase("the target's qp_access_flags lack %s",
-				      name_value(ROLE_RIGHTS, right).text);
-	else if (own->reads && own->settings.max_rd_atomic > other->settings.max_dest_rd_atomic)
-		misfit->what =
-			phrase("max_rd_atomic is %" PRIu64
-			       ", and the target's max_dest_rd_atomic is %" PRIu64,
-			       own->settings.max_rd_atomic, other->settings.max_dest_rd_atomic);
-	return misfit->what.text[0] || misfit_in_mtu(misfit);
+			       own->settings.sq_psn & PSN_MASK, other->settings.rq_psn & PSN_MASK));
+	if (operation->failed && right & ~other->settings.rights)
+		return found(misfit, CAUSE_TARGET_LACKS_RIGHT,
+			     phrase("the target's qp_access_flags lack %s",
+				    name_value(ROLE_RIGHTS, right).text));
+	if (own->reads && own->settings.max_rd_atomic > other->settings.max_dest_rd_atomic)
+		return found(misfit, CAUSE_READS_TOO_DEEP,
+			     phrase("max_rd_atomic is %" PRIu64
+				    ", and the target's max_dest_rd_atomic is %" PRIu64,
+				    own->settings.max_rd_atomic,
+				    other->settings.max_dest_rd_atomic));
+	return misfit_in_mtu(misfit);
 }
 
 static bool misfit_of_datagram(struct misfit *misfit, const struct operation *send)
@@ -111,12 +144,12 @@ static bool misfit_of_datagram(struct misfit *misfit, const struct operation *se
 		send->key & CONTROLLED_QKEY ? pair_of(misfit->qp)->settings.qkey : send->key;
 
 	misfit->peer = send->target;
-	misfit->advice = "A datagram with another Q_Key is dropped without an error.";
 	if (pair_of(misfit->peer) && qkey != pair_of(misfit->peer)->settings.qkey)
-		misfit->what = phrase("the datagram has Q_Key 0x%" PRIx64
-				      ", and its target has 0x%" PRIx64,
-				      qkey, pair_of(misfit->peer)->settings.qkey);
-	return misfit->what.text[0];
+		return found(misfit, CAUSE_QKEY_DIFFERS,
+			     phrase("the datagram has Q_Key 0x%" PRIx64
+				    ", and its target has 0x%" PRIx64,
+				    qkey, pair_of(misfit->peer)->settings.qkey));
+	return false;
 }
 
 static bool find_misfit(const struct model *model, const struct operation *operation,
@@ -124,7 +157,7 @@ static bool find_misfit(const struct model *model, const struct operation *opera
 {
 	const struct object *qp = operation->endpoint;
 
-	*misfit = (struct misfit){qp, pair_peer(qp), {{0}}, NULL};
+	*misfit = (struct misfit){.qp = qp, .peer = pair_peer(qp)};
 	if (model->whole_until != NEVER &&
 	    (!misfit->peer || !is_whole(misfit->peer->opened.process) ||
 	     !is_whole(qp->opened.process)))
@@ -135,13 +168,11 @@ static bool find_misfit(const struct model *model, const struct operation *opera
 		return true;
 	if (!misfit->peer || misfit->peer->closed < operation->origin.time)
 		return false;
-	if (pair_of(misfit->peer)->connected.process)
+	if (is_connected(model, misfit->peer))
 		return misfit_in_settings(misfit, operation);
-	misfit->what =
-		phrase("the other end is in %s, and was never connected",
-		       name_value(ROLE_QP_STATE, pair_of(misfit->peer)->settings.state).text);
-	misfit->advice = "Bring both QPs to IBV_QPS_RTR before either sends.";
-	return true;
+	return found(misfit, CAUSE_NOT_CONNECTED,
+		     phrase("the other end is in %s, and was never connected",
+			    name_value(ROLE_QP_STATE, pair_of(misfit->peer)->settings.state).text));
 }
 
 static void tell_end(struct inquiry *inquiry, struct finding *finding, const struct object *qp)
@@ -160,25 +191,29 @@ static void tell_end(struct inquiry *inquiry, struct finding *finding, const str
 }
 
 /* The outcome is what became of the operation, or NULL if it went well. */
-static void examine(struct inquiry *inquiry, const struct model *model, struct operation *operation,
-		    const char *outcome)
+static void examine(struct inquiry *inquiry, const struct model *model,
+		    const struct operation *operation, const char *outcome)
 {
 	struct misfit misfit;
 
 	if (!find_misfit(model, operation, &misfit))
 		return;
-	if (outcome)
-		operation->accused = pair_of(misfit.qp)->accused = pair_of(misfit.peer)->accused =
-			true;
 
-	struct finding *finding =
-		report_add(inquiry->report, FINDING_QP_MISMATCH, (uintptr_t)misfit.advice,
-			   outcome ? SEVERITY_ERROR : SEVERITY_WARNING, BLAME_APPLICATION,
-			   operation->origin.time);
+	struct claim claim = {misfit.cause, outcome ? SEVERITY_ERROR : SEVERITY_WARNING,
+			      BLAME_APPLICATION, operation->origin.time,
+			      .calls = {&operation->origin}};
+
+	/* Where all went well, it explains nothing. */
+	if (outcome) {
+		claim.subjects[0] = subject_of_operation(operation);
+		claim.subjects[1] = subject_of_link(misfit.qp);
+		claim.subjects[2] = subject_of_link(misfit.peer);
+	}
+
+	struct finding *finding = report_add(inquiry->report, &claim);
 
 	if (!finding)
 		return;
-	finding->waited = outcome;
 	finding->summary =
 		phrase("the QPs of %s and %s do not fit: %s",
 		       say_process(inquiry, misfit.qp->opened.process).text,
@@ -187,7 +222,7 @@ static void examine(struct inquiry *inquiry, const struct model *model, struct o
 	tell_end(inquiry, finding, misfit.peer);
 	finding_add(finding, "%s; %s", say_post(inquiry, operation).text,
 		    outcome ? outcome : "it went well all the same");
-	finding->advice = phrase("%s", misfit.advice);
+	finding->advice = phrase("%s", advice_for(misfit.cause));
 }
 
 /* These are the errors that a peer causes, or its silence. */
@@ -198,27 +233,37 @@ static bool comes_from_the_other_end(uint64_t status)
 	       status == VERBS_WC_BAD_RESP_ERR;
 }
 
-static void on_completed(void *self, struct model *model, struct operation *operation,
+/* Each connection is looked at once while it works. */
+static void examine_working(struct inquiry *inquiry, const struct model *model,
+			    const struct operation *operation)
+{
+	const struct object *qp = operation->endpoint, *peer = pair_peer(qp);
+	const struct pair *pair = pair_of(qp);
+	bool *examined =
+		map_obtain(&inquiry->memory, subject_key(subject_of_link(qp)), sizeof(bool));
+	bool mutual = peer && pair_peer(peer) == qp;
+
+	if (*examined)
+		return;
+	/* Until the first read, the read depth has played no part. */
+	*examined = pair->reads || !mutual ||
+		    pair->settings.max_rd_atomic <= pair_of(peer)->settings.max_dest_rd_atomic;
+	if (*examined && mutual)
+		examine(inquiry, model, operation, NULL);
+}
+
+static void on_completed(void *self, const struct model *model, const struct operation *operation,
 			 const struct completion_record *entry)
 {
-	struct pair *pair = operation ? pair_of(operation->endpoint) : NULL;
-
-	if (!pair || operation->action == ACTION_RECEIVE || operation->accused ||
-	    !operation->endpoint->grant.reliable)
+	if (!operation || !pair_of(operation->endpoint) || operation->action == ACTION_RECEIVE ||
+	    !operation->endpoint->grant.reliable ||
+	    is_explained(self, subject_of_operation(operation)))
 		return;
-	if (entry->err && comes_from_the_other_end(as_wc(&entry->head)->status)) {
+	if (completion_failure(entry) && comes_from_the_other_end(as_wc(&entry->head)->status))
 		examine(self, model, operation,
 			phrase("it failed with %s", say_error(entry).text).text);
-	} else if (!entry->err && !pair->examined && !model->uncertainty) {
-		const struct object *peer = pair_peer(operation->endpoint);
-
-		/* Until the first read, the read depth has played no part. */
-		pair->examined =
-			pair->reads || !peer || pair_peer(peer) != operation->endpoint ||
-			pair->settings.max_rd_atomic <= pair_of(peer)->settings.max_dest_rd_atomic;
-		if (pair->examined && peer && pair_peer(peer) == operation->endpoint)
-			examine(self, model, operation, NULL);
-	}
+	else if (!completion_failure(entry) && !model->uncertainty)
+		examine_working(self, model, operation);
 }
 
 static void examine_stuck(struct inquiry *inquiry, const struct model *model,
@@ -226,9 +271,9 @@ static void examine_stuck(struct inquiry *inquiry, const struct model *model,
 {
 	const struct object *queue = qp->endpoint->completions[SIDE_TRANSMIT];
 
-	if (!queue || pair_is_down(qp) || pair_of(qp)->accused)
+	if (!queue || pair_is_down(qp) || is_explained(inquiry, subject_of_link(qp)))
 		return;
-	list_each(operation, &pair_of(qp)->transmits, struct operation, counted) {
+	list_each(operation, &pair_of(qp)->transmits, const struct operation, counted) {
 		if (operation->signalled) {
 			if (queue_waited(queue->queue, operation->origin.time) >= WAITING)
 				examine(inquiry, model, operation, "it never completed");
@@ -240,20 +285,17 @@ static void examine_stuck(struct inquiry *inquiry, const struct model *model,
 static void examine_unarrived(struct inquiry *inquiry, const struct model *model,
 			      const struct mailbox *mailbox)
 {
-	unsigned left = MAX_TRIED;
-
-	list_each(send, &mailbox->sends, struct operation, waiting) {
+	list_each(send, &mailbox->sends, const struct operation, waiting) {
 		const struct object *queue = send->target->endpoint->completions[SIDE_RECEIVE];
 
-		if (!left--)
-			break;
-		if (pair_of(send->endpoint) && !pair_of(send->endpoint)->accused && !send->failed &&
+		if (pair_of(send->endpoint) && link_first_error(send->endpoint) == NEVER &&
+		    !is_explained(inquiry, subject_of_link(send->endpoint)) && !send->failed &&
 		    queue && queue_waited(queue->queue, send->origin.time) >= WAITING)
 			examine(inquiry, model, send, "it never arrived");
 	}
 }
 
-static void on_finished(void *self, struct model *model)
+static void on_finished(void *self, const struct model *model)
 {
 	for (size_t i = 0; i < model_size(model); i++) {
 		map_each(slot, &model->processes[i].objects) {
@@ -267,4 +309,4 @@ static void on_finished(void *self, struct model *model)
 	}
 }
 
-const struct observer qp_mismatch_rule = {.completed = on_completed, .finished = on_finished};
+const struct rule qp_mismatch_rule = {.completed = on_completed, .finished = on_finished};

@@ -22,7 +22,7 @@ static void tell_other_thread(struct inquiry *inquiry, const struct model *model
 	}
 }
 
-static void on_record(void *self, struct model *model, const struct record *record)
+static void on_record(void *self, const struct model *model, const struct record *record)
 {
 	struct inquiry *inquiry = self;
 
@@ -32,9 +32,9 @@ static void on_record(void *self, struct model *model, const struct record *reco
 	const struct overlap_record *overlap = as_overlap(record);
 	const struct object *object = map_get(&model->process->objects, overlap->object);
 	struct origin origin = model_origin(model, record);
-	struct finding *finding =
-		report_add(inquiry->report, FINDING_THREAD_VIOLATION, overlap->threading,
-			   SEVERITY_WARNING, BLAME_APPLICATION, model->now);
+	struct finding *finding = report_add(
+		inquiry->report, &(struct claim){CAUSE_CONCURRENT_CALLS, .blame = BLAME_APPLICATION,
+						 .time = model->now, .key = overlap->threading});
 
 	if (!finding)
 		return;
@@ -55,4 +55,4 @@ static void on_record(void *self, struct model *model, const struct record *reco
 	finding->advice = phrase("Put a lock around those calls, or ask for FI_THREAD_SAFE.");
 }
 
-const struct observer thread_violation_rule = {.rare_record = on_record};
+const struct rule thread_violation_rule = {.rare_record = on_record};

@@ -31,12 +31,11 @@ static void tell(struct inquiry *inquiry, struct finding *finding, const struct 
 			    receiver->settings.min_rnr_timer,
 			    phrase_duration(timer_of(receiver->settings.min_rnr_timer)).text,
 			    retries, retries == RETRY_FOR_EVER ? ", which means for ever" : "");
-	finding->waited = true;
 	finding->advice = phrase(
 		"Post receives before the peer may send, or let the sender wait for credits.");
 }
 
-static void on_completed(void *self, struct model *model, struct operation *send,
+static void on_completed(void *self, const struct model *model, const struct operation *send,
 			 const struct completion_record *entry)
 {
 	struct inquiry *inquiry = self;
@@ -46,11 +45,14 @@ static void on_completed(void *self, struct model *model, struct operation *send
 		return;
 
 	struct finding *finding = report_add(
-		inquiry->report, FINDING_RECEIVER_NOT_READY, key_of_origin(inquiry, &send->origin),
-		model->process->failed ? SEVERITY_ERROR : SEVERITY_WARNING, BLAME_APPLICATION,
-		send->origin.time);
+		inquiry->report,
+		&(struct claim){
+			CAUSE_RETRIES_EXHAUSTED,
+			model->process->failed ? SEVERITY_ERROR : SEVERITY_WARNING,
+			BLAME_APPLICATION, send->origin.time, key_of_origin(inquiry, &send->origin),
+			.calls = {&send->origin},
+			.subjects = {subject_of_operation(send), subject_of_link(send->endpoint)}});
 
-	send->accused = pair_of(send->endpoint)->accused = true;
 	if (!finding)
 		return;
 	finding->summary =
@@ -63,7 +65,7 @@ static void on_completed(void *self, struct model *model, struct operation *send
 		    say_error(entry).text);
 }
 
-static void on_paired(void *self, struct model *model, const struct arrival *arrival)
+static void on_paired(void *self, const struct model *model, const struct arrival *arrival)
 {
 	struct inquiry *inquiry = self;
 	const struct operation *send = arrival->send, *receive = arrival->receive;
@@ -84,8 +86,10 @@ static void on_paired(void *self, struct model *model, const struct arrival *arr
 		return;
 
 	struct finding *finding = report_add(
-		inquiry->report, FINDING_RECEIVER_NOT_READY, key_of_origin(inquiry, &send->origin),
-		SEVERITY_WARNING, BLAME_APPLICATION, send->origin.time);
+		inquiry->report, &(struct claim){CAUSE_SEND_DELAYED, .blame = BLAME_APPLICATION,
+						 .time = send->origin.time,
+						 .key = key_of_origin(inquiry, &send->origin),
+						 .calls = {&send->origin, &receive->origin}});
 
 	if (!finding)
 		return;
@@ -98,4 +102,4 @@ static void on_paired(void *self, struct model *model, const struct arrival *arr
 		    say_post(inquiry, receive).text, say_moment(receive->none_since).text);
 }
 
-const struct observer receiver_not_ready_rule = {.completed = on_completed, .paired = on_paired};
+const struct rule receiver_not_ready_rule = {.completed = on_completed, .paired = on_paired};

@@ -1,0 +1,186 @@
+#include "check/ofi/wording.h"
+
+#include "check/rules/rules.h"
+#include "format/names.h"
+
+enum { TOLD_ANSWERS = 3 };
+
+struct phrase say_request(const struct getinfo_record *call, const struct info_record *hints,
+			  const struct tape *tape)
+{
+	struct phrase text = phrase("API %s", name_value(ROLE_VERSION, call->version).text);
+	struct bytes node = record_bytes(call, call->node),
+		     service = record_bytes(call, call->service);
+
+	if (tape_setting(tape, "FI_PROVIDER"))
+		phrase_add(&text, " FI_PROVIDER=%s", tape_setting(tape, "FI_PROVIDER"));
+	if (node.size)
+		phrase_add(&text, " node=%.*s", (int)node.size, (const char *)node.data);
+	if (service.size)
+		phrase_add(&text, " service=%.*s", (int)service.size, (const char *)service.data);
+	phrase_add(&text, " %s", hints ? say_fields(&hints->head).text : "and no hints");
+	return text;
+}
+
+static struct phrase say_entry_error(const struct completion_record *entry)
+{
+	return name_error(record_error(entry->err));
+}
+
+static struct phrase say_event_error(const struct record *event)
+{
+	return name_error(record_error(as_event(event)->err));
+}
+
+static enum setup_step setup_step(const struct record *record)
+{
+	enum call call = record->call;
+
+	return setup_step_of(record, call == CALL_ENABLE || call == CALL_MR_ENABLE ||
+					     call == CALL_LISTEN || call == CALL_CONNECT ||
+					     call == CALL_ACCEPT);
+}
+
+static enum holding holding(const struct object *object)
+{
+	switch (object->opened.call) {
+	case CALL_ENDPOINT:
+	case CALL_ENDPOINT2:
+		return HOLDING_ENDPOINT;
+	case CALL_SCALABLE_EP:
+		return HOLDING_SCALABLE;
+	case CALL_TX_CONTEXT:
+	case CALL_RX_CONTEXT:
+		return HOLDING_CONTEXT;
+	case CALL_STX_CONTEXT:
+	case CALL_SRX_CONTEXT:
+		return HOLDING_SHARED;
+	default:
+		return HOLDING_OTHER;
+	}
+}
+
+static enum cause setup_cause(const struct failed_call *failure, struct phrase *reason)
+{
+	if (failure->record->call != CALL_GETINFO)
+		return CAUSE_CALL_FAILED;
+
+	const struct answer_record *answer =
+		tape_answer(failure->origin.process->tape, ANSWER_RELAXED);
+
+	if (answer)
+		*reason = phrase("it would succeed %s", name_text(answer, answer->change).text);
+	return CAUSE_NO_OFFER;
+}
+
+static void tell_answers(struct finding *finding, const struct failed_call *failure)
+{
+	const struct tape *tape = failure->origin.process->tape;
+	const struct answer_record *present = tape_answer(tape, ANSWER_PRESENT);
+	unsigned told = 0;
+
+	vector_each(record, &tape->answers) {
+		const struct answer_record *answer = as_answer(*record);
+
+		if (answer->kind == ANSWER_RELAXED && told++ < TOLD_ANSWERS)
+			finding_add(finding, "asked again %s, it is met by: %s",
+				    name_text(answer, answer->change).text,
+				    name_text(answer, answer->providers).text);
+	}
+	if (tape_answer(tape, ANSWER_UNCHANGED))
+		finding_add(finding, "asked again with the same hints, it is met; so the cause "
+				     "passed, or lies in the program's own surroundings");
+	else if (!told && tape_answer(tape, ANSWER_END))
+		finding_add(finding, "no single change to the hints is enough");
+	if (present)
+		finding_add(finding, "without hints, libfabric %s there offers: %s",
+			    name_value(ROLE_VERSION, present->library).text,
+			    present->providers ? name_text(present, present->providers).text
+					       : "nothing");
+	finding->advice = phrase(told	   ? "Change that hint, or run where a provider meets it."
+				 : present ? "Compare with a run that works: fabtape diff A B."
+					   : "On the failing machine, fabtape replay asks again "
+					     "with one hint relaxed at a time.");
+}
+
+static bool tell_request(struct finding *finding, const struct failed_call *failure)
+{
+	if (failure->record->call != CALL_GETINFO)
+		return false;
+	finding_add(finding, "it asked for: %s",
+		    say_request(as_getinfo(failure->record), as_info(failure->detail),
+				failure->origin.process->tape)
+			    .text);
+	tell_answers(finding, failure);
+	return true;
+}
+
+static struct phrase say_context_count(uint64_t count)
+{
+	return count == UINT64_MAX ? phrase("shared") : phrase("%" PRIu64, count);
+}
+
+static void tell_limits(struct finding *finding, const struct failed_call *failure)
+{
+	const struct info_record *info = as_info(failure->detail);
+
+	if (info)
+		finding_add(finding,
+			    "it asked for %s transmit and %s receive contexts, of sizes %" PRIu64
+			    " and %" PRIu64 "; the domain allows %" PRIu64 " endpoints",
+			    say_context_count(info->tx_ctx_cnt).text,
+			    say_context_count(info->rx_ctx_cnt).text, info->tx_size, info->rx_size,
+			    info->ep_cnt);
+}
+
+static bool opens_extension(const struct record *record, struct bytes *name)
+{
+	if (record->call != CALL_OPEN_OPS || record->result)
+		return false;
+	*name = record_bytes(record, as_control(record)->name);
+	return true;
+}
+
+const struct api_wording ofi_wording = {
+	.inject = "FI_INJECT",
+	.signalling = "asking for a completion",
+	.refusal = "FI_EAGAIN",
+	.link = "endpoint",
+	.local_key = "descriptor",
+	.event_source = "event queue",
+	.unsignalled = "",
+	.delivery_complete = ", FI_DELIVERY_COMPLETE",
+
+	.promises[PROMISE_ORDER] =
+		"the endpoint was granted FI_ORDER_SAW, so the message may not overtake the write",
+	.promises[PROMISE_DELIVERY] = "the write asked for FI_DELIVERY_COMPLETE and its completion "
+				      "had been read, so its data had to be in place",
+	.context_is_owned = "the endpoint was opened with the mode FI_CONTEXT or FI_CONTEXT2, so "
+			    "the provider keeps its own state there",
+	.completed_is_not_landed = "the write had completed, but without FI_DELIVERY_COMPLETE that "
+				   "does not mean that it had landed",
+	.endpoint_has_no_order = "the endpoint was not granted FI_ORDER_SAW",
+
+	.failure_advice[FAILURE_OTHER] =
+		"Run with FI_LOG_LEVEL=warn for the provider's own account.",
+	.overtaken_advice = "Post the write with FI_DELIVERY_COMPLETE and read its completion "
+			    "before sending, or ask for FI_ORDER_SAW on one endpoint.",
+	.hazard_advice =
+		"Post the write with FI_DELIVERY_COMPLETE and read its completion before sending.",
+	.early_advice = "FI_DELIVERY_COMPLETE promises that the target has processed the "
+			"operation. Do not rely on it with this provider.",
+	.offset_advice =
+		"Without FI_MR_VIRT_ADDR in the granted mr_mode, a region starts at address 0.",
+	.local_key_advice = "Give each buffer the descriptor of a region that holds all of it.",
+
+	.targets_poll = true,
+
+	.say_error = say_entry_error,
+	.say_event_error = say_event_error,
+	.setup_step = setup_step,
+	.holding = holding,
+	.setup_cause = setup_cause,
+	.tell_request = tell_request,
+	.tell_limits = tell_limits,
+	.opens_extension = opens_extension,
+};

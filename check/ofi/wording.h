@@ -1,0 +1,8 @@
+/* Wording that libfabric's own rules share with its table. */
+#pragma once
+
+#include "check/wording.h"
+
+/* The hints may be NULL. */
+struct phrase say_request(const struct getinfo_record *call, const struct info_record *hints,
+			  const struct tape *tape);

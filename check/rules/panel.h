@@ -1,0 +1,20 @@
+/* All rules, each with an inquiry of its own, following one model. */
+#pragma once
+
+#include "check/rules/rules.h"
+
+struct panel {
+	struct report *report;
+	const struct tapeset *set, *recording;
+
+	struct symbols symbols;
+	struct inquiry inquiries[FINDING_KIND_COUNT];
+	struct observer observers[FINDING_KIND_COUNT];
+};
+
+/*
+ * A rule hears of each event after the rules whose kinds explain its own. Nothing else about their
+ * order matters, and a seed other than zero shuffles it.
+ */
+void panel_start(struct panel *panel, struct model *model, uint64_t seed);
+void panel_free(struct panel *panel);

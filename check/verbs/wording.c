@@ -1,0 +1,117 @@
+#include "check/model/pairs.h"
+#include "check/rules/rules.h"
+#include "format/names.h"
+
+static struct phrase say_status(const struct completion_record *entry)
+{
+	return name_value(ROLE_WC_STATUS, as_wc(&entry->head)->status);
+}
+
+static struct phrase say_event_type(const struct record *event)
+{
+	return name_value(ROLE_ASYNC_EVENT, as_async(event)->type);
+}
+
+static enum setup_step setup_step(const struct record *record)
+{
+	bool lists = record->call == CALL_IBV_GET_DEVICE_LIST;
+	enum setup_step step = setup_step_of(record, lists);
+
+	if (lists && !as_control(record)->value)
+		return SETUP_FAILED;
+	/* A program that gives up resets or drains its QPs, which makes nothing good. */
+	if (step == SETUP_SUCCEEDED && call_table[record->call].action == ACTION_MODIFY &&
+	    (as_path(record)->state == VERBS_QPS_RESET || as_path(record)->state == VERBS_QPS_ERR))
+		return SETUP_UNRELATED;
+	return step;
+}
+
+static enum holding holding(const struct object *object)
+{
+	return is_link(object) ? HOLDING_ENDPOINT : HOLDING_OTHER;
+}
+
+static enum cause setup_cause(const struct failed_call *failure, struct phrase *reason)
+{
+	if (failure->record->call != CALL_IBV_GET_DEVICE_LIST)
+		return CAUSE_CALL_FAILED;
+	*reason = phrase("the node has no RDMA device");
+	return CAUSE_NO_DEVICE;
+}
+
+static bool tell_request(struct finding *finding, const struct failed_call *failure)
+{
+	struct phrase fields = say_fields(failure->record);
+
+	if (call_table[failure->record->call].action != ACTION_REGISTER && fields.text[0])
+		finding_add(finding, "it asked for: %s", fields.text);
+	return false;
+}
+
+static bool event_is_peers_fault(const struct record *event)
+{
+	uint64_t type = as_async(event)->type;
+
+	return type == VERBS_EVENT_QP_ACCESS_ERR || type == VERBS_EVENT_QP_REQ_ERR;
+}
+
+static bool error_is_local(const struct completion_record *entry)
+{
+	uint64_t status = as_wc(&entry->head)->status;
+
+	return status == VERBS_WC_LOC_PROT_ERR || status == VERBS_WC_LOC_QP_OP_ERR;
+}
+
+static const char *tell_read_limit(struct finding *finding, const struct object *endpoint,
+				   uint64_t depth)
+{
+	if (!pair_of(endpoint))
+		return NULL;
+
+	uint64_t limit = pair_of(endpoint)->settings.max_rd_atomic;
+
+	finding_add(finding, "the QP has max_rd_atomic %" PRIu64, limit);
+	return limit <= 2 && depth > 2 * limit
+		       ? "Raise max_rd_atomic, and max_dest_rd_atomic at the target."
+		       : NULL;
+}
+
+const struct api_wording verbs_wording = {
+	.inject = "IBV_SEND_INLINE",
+	.signalling = "IBV_SEND_SIGNALED",
+	.refusal = "ENOMEM",
+	.link = "QP",
+	.local_key = "lkey",
+	.event_source = "device",
+	.unsignalled = ", unsignalled",
+	.delivery_complete = "",
+
+	.promises[PROMISE_ORDER] =
+		"both went through one QP, so the message may not overtake the write",
+	.promises[PROMISE_DELIVERY] = "the write had been acknowledged, and its completion read",
+	.context_is_owned = "the provider keeps its own state there",
+	.completed_is_not_landed = "the write had completed, but on an unreliable QP that does not "
+				   "mean that it had landed",
+	.endpoint_has_no_order = "that QP promises no order",
+
+	.failure_advice[FAILURE_CANCELLED] =
+		"The QP was already in error; ibv_get_async_event would have said why.",
+	.failure_advice[FAILURE_TIMEOUT] =
+		"The other QP did not answer: it was gone or in error, or the path was down.",
+	.failure_advice[FAILURE_OTHER] = "Look at the other end's errors, and at the kernel's log.",
+	.overtaken_advice = "Send on the QP of the write, or read the write's completion first.",
+	.hazard_advice = "Send on the QP of the write, or read the write's completion first.",
+	.early_advice = "A completion on a reliable QP promises that the target has the data.",
+	.offset_advice = "The region starts at the iova that it was registered with.",
+	.local_key_advice = "Give each element the lkey of a region that holds all of it.",
+
+	.say_error = say_status,
+	.say_event_error = say_event_type,
+	.setup_step = setup_step,
+	.holding = holding,
+	.setup_cause = setup_cause,
+	.tell_request = tell_request,
+	.event_is_peers_fault = event_is_peers_fault,
+	.error_is_local = error_is_local,
+	.tell_read_limit = tell_read_limit,
+};

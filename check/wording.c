@@ -1,0 +1,17 @@
+#include "check/wording.h"
+
+const struct api_wording *wording_of(enum call call)
+{
+	return call_has(call, TRAIT_VERBS) ? &verbs_wording : &ofi_wording;
+}
+
+enum setup_step setup_step_of(const struct record *record, bool builds)
+{
+	enum action action = call_table[record->call].action;
+
+	builds |= action == ACTION_GETINFO || action == ACTION_OPEN || action == ACTION_REGISTER ||
+		  action == ACTION_BIND || action == ACTION_MODIFY || action == ACTION_INSERT;
+	if (!builds || record_unfinished(record))
+		return SETUP_UNRELATED;
+	return record->result < 0 ? SETUP_FAILED : SETUP_SUCCEEDED;
+}

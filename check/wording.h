@@ -1,0 +1,80 @@
+/*
+ * All that the shared rules need to know of one API: its names for things, its advice, and the
+ * parts of a finding that only it can tell. Each API fills in one table, in its own folder.
+ */
+#pragma once
+
+#include "check/report.h"
+
+enum setup_step { SETUP_UNRELATED, SETUP_SUCCEEDED, SETUP_FAILED };
+
+/* What an open object counts as, against the limits of a node. */
+enum holding {
+	HOLDING_OTHER,
+	HOLDING_ENDPOINT,
+	HOLDING_SCALABLE,
+	HOLDING_CONTEXT,
+	HOLDING_SHARED,
+	HOLDING_COUNT
+};
+
+struct failed_call {
+	struct origin origin;
+	struct record *record;
+	struct record *detail; /* what it asked for, where that is a record of its own; or NULL */
+};
+
+struct api_wording {
+	/* Names, to stand inside a sentence. */
+	const char *inject, *signalling, *refusal, *link, *local_key, *event_source;
+	/* What follows the description of an operation that is so. */
+	const char *unsignalled, *delivery_complete;
+
+	/* Lines of evidence. Where a promise has none, the rule's own is used. */
+	const char *promises[PROMISE_COMPLETION + 1];
+	const char *context_is_owned, *completed_is_not_landed, *endpoint_has_no_order;
+
+	/* Advice. Where a failure has none, that for FAILURE_OTHER is used. */
+	const char *failure_advice[FAILURE_OTHER + 1];
+	const char *overtaken_advice, *hazard_advice, *early_advice, *offset_advice,
+		*local_key_advice;
+
+	/* The target of one-sided operations may have to poll for them to go on. */
+	bool targets_poll;
+
+	struct phrase (*say_error)(const struct completion_record *entry);
+	struct phrase (*say_event_error)(const struct record *event);
+
+	enum setup_step (*setup_step)(const struct record *record);
+	enum holding (*holding)(const struct object *object);
+	/* For a failure that no limit of the process explains. The reason may stay empty. */
+	enum cause (*setup_cause)(const struct failed_call *failure, struct phrase *reason);
+	/* Adds what was asked for. True if that is all there is to tell, and advice is given. */
+	bool (*tell_request)(struct finding *finding, const struct failed_call *failure);
+
+	/* Those below are NULL where the API has no such thing. */
+
+	/* Adds the sizes that a failed call asked for, and the limits on them. */
+	void (*tell_limits)(struct finding *finding, const struct failed_call *failure);
+	/* The event tells the target of a peer's bad request. */
+	bool (*event_is_peers_fault)(const struct record *event);
+	/* The error is about the operation's own buffer. */
+	bool (*error_is_local)(const struct completion_record *entry);
+	/* Adds the limit on reads in flight. Returns advice if it held back so many, else NULL. */
+	const char *(*tell_read_limit)(struct finding *finding, const struct object *endpoint,
+				       uint64_t depth);
+	/* Whether the call opened an extension that is not recorded, and its name. */
+	bool (*opens_extension)(const struct record *record, struct bytes *name);
+};
+
+extern const struct api_wording ofi_wording, verbs_wording;
+
+const struct api_wording *wording_of(enum call call);
+
+static inline const struct api_wording *wording_for(const struct object *object)
+{
+	return wording_of(object->opened.call);
+}
+
+/* For an API's setup_step. `builds` adds its calls to those that build by their action. */
+enum setup_step setup_step_of(const struct record *record, bool builds);
