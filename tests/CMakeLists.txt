@@ -74,6 +74,7 @@ foreach(unit coding sums)
   add_test(NAME format/${unit} COMMAND ${unit}_test)
 endforeach()
 
+add_subdirectory(rules)
 add_subdirectory(synthetic)
 
 # Without a sanitizer they would see little.

@@ -4,11 +4,11 @@
 static const char *const promises[] = {
 	[PROMISE_NONE] = "nothing promised that the write would be in place before the message",
 	[PROMISE_ORDER] = "the message may not overtake the write",
-	[PROMISE_DELIVERY] = "the completion of the write had been read, and promises its delivery",
+	[PROMISE_DELIVERY] = "the write's completion had been read, and promises delivery",
 	[PROMISE_FENCE] = "the message was fenced behind the write, so the data had to be in place",
 	[PROMISE_FLUSH] =
-		"a read that is ordered behind the write had completed, so the data had to "
-		"be in place",
+		("a read that is ordered behind the write had completed, so the data had to "
+		 "be in place"),
 	[PROMISE_COMPLETION] = "a completion at the destination promises that the data is in place",
 };
 

@@ -95,8 +95,6 @@ static void examine(struct inquiry *inquiry, const struct model *model,
 
 	const struct operation *receive = receive_for(send, left);
 
-	if (!receive && !*left)
-		note_limit(inquiry, "too many messages and receives lie unmatched");
 	if (!receive)
 		return;
 
@@ -111,6 +109,19 @@ static void examine(struct inquiry *inquiry, const struct model *model,
 	report(inquiry, send, receive, waited);
 }
 
+static void examine_queue(struct inquiry *inquiry, const struct model *model,
+			  const struct mailbox *mailbox)
+{
+	uint64_t left = comparisons_allowed(mailbox);
+
+	if (mailbox->blind || mailbox->murky || mailbox->claimed || !mailbox->receives.count)
+		return;
+	list_each(send, &mailbox->sends, const struct operation, waiting)
+		examine(inquiry, model, send, &left);
+	if (!left)
+		note_limit(inquiry, "too many messages and receives lie unmatched");
+}
+
 static void on_finished(void *self, const struct model *model)
 {
 	for (size_t i = 0; i < model_size(model); i++) {
@@ -121,13 +132,7 @@ static void on_finished(void *self, const struct model *model)
 
 			if (object->kind != KIND_ENDPOINT || !is_whole(process) || process->opaque)
 				continue;
-
-			const struct mailbox *mailbox = &object->endpoint->own_mailbox;
-			uint64_t left = comparisons_allowed(mailbox);
-
-			if (!mailbox->blind && !mailbox->murky && !mailbox->claimed)
-				list_each(send, &mailbox->sends, const struct operation, waiting)
-					examine(self, model, send, &left);
+			examine_queue(self, model, &object->endpoint->own_mailbox);
 		}
 	}
 }

@@ -52,7 +52,7 @@ static void on_record(void *self, const struct model *model, const struct record
 
 static void on_posted(void *self, const struct model *model, const struct operation *operation)
 {
-	if (operation->action != ACTION_RECEIVE)
+	if (operation->action != ACTION_RECEIVE && !operation->uncertain)
 		forget(attempt_of(self, model->process));
 }
 

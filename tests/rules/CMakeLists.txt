@@ -1,0 +1,7 @@
+foreach(unit order table)
+  add_executable(${unit}_test ${unit}_test.c)
+  target_link_libraries(${unit}_test PRIVATE fabtape_check)
+endforeach()
+file(GLOB tapes ${PROJECT_SOURCE_DIR}/tests/format/v1/*)
+add_test(NAME rules/order COMMAND order_test ${tapes})
+add_test(NAME rules/table COMMAND table_test ${PROJECT_SOURCE_DIR}/docs/findings.md)
