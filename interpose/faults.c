@@ -21,7 +21,7 @@ static void read_faults(void)
 void faults_prepare(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 
 	pthread_once(&once, read_faults);
 }

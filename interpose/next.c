@@ -26,7 +26,7 @@ static void *symbol_from(const char *library, const char *name, const char *vers
 
 void *next_symbol(struct caller caller, const char *library, const char *name, const char *version)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 	void *symbol = next_dlvsym()(RTLD_NEXT, name, version), *plain = dlsym(RTLD_NEXT, name);
 	Dl_info module, other;
 

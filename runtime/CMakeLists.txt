@@ -1,8 +1,8 @@
 add_library(fabtape_options STATIC launch.c options.c)
 target_link_libraries(fabtape_options PUBLIC fabtape_base)
 
-add_library(fabtape_runtime OBJECT call.c chores.c clock.c facts.c fold.c lineup.c look.c memento.c module.c payload.c
-                                   pending.c poll.c readable.c recorder.c regions.c resident.c rotation.c
+add_library(fabtape_runtime OBJECT call.c periodic.c clock.c facts.c fold.c pending_queue.c look.c checkpoint.c module.c payload.c
+                                   pending_table.c poll.c readable.c recorder.c regions.c resident.c rotation.c
                                    sanitizers.c signals.c site.c space.c stack.c system.c thread.c)
 # The linker looks for a function of this file only after link-time optimisation.
 set_source_files_properties(stack.c PROPERTIES COMPILE_OPTIONS -fno-lto)

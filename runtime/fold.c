@@ -1,7 +1,7 @@
 #include "runtime/fold.h"
 
 #include "base/speed.h"
-#include "runtime/chores.h"
+#include "runtime/periodic.h"
 
 enum { FAST_STRIDE = 8, FASTEST_STRIDE = 32, FAST_POLLS_PER_MILLISECOND = 500 };
 
@@ -33,7 +33,7 @@ SIDE_PATH bool fold_repeat_timed(struct thread *thread, struct fold *fold, int64
 					   : 1;
 	thread->untimed_left = thread->stride - 1;
 	thread->last_poll = end;
-	chores_if_due(thread, end);
+	periodic_run_if_due(thread, end);
 	return true;
 }
 
@@ -45,7 +45,7 @@ void fold_start(struct thread *thread, struct record *record, uint64_t key, uint
 	thread->last_poll = record->time + record->span;
 	thread->stride = 1;
 	thread->untimed_left = 0;
-	chores_if_due(thread, thread->last_poll);
+	periodic_run_if_due(thread, thread->last_poll);
 }
 
 SIDE_PATH void fold_published(struct thread *thread, uint32_t mark, struct record *record,

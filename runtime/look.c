@@ -42,27 +42,27 @@ static void pay_off(struct looks *looks)
 }
 
 /* Where the pages from this address on stop being all untouched, or all resident. */
-static uintptr_t end_of_like_pages(const struct survey *survey, uintptr_t start, uintptr_t end)
+static uintptr_t end_of_like_pages(const struct page_scan *scan, uintptr_t start, uintptr_t end)
 {
 	uintptr_t at = start;
 
-	while (at < end && survey_untouched(survey, at) == survey_untouched(survey, start))
-		at = ((at >> survey->page_shift) + 1) << survey->page_shift;
+	while (at < end && page_scan_untouched(scan, at) == page_scan_untouched(scan, start))
+		at = ((at >> scan->page_shift) + 1) << scan->page_shift;
 	return MIN(at, end);
 }
 
-static bool is_untouched(const struct survey *survey, uintptr_t start, uintptr_t end)
+static bool is_untouched(const struct page_scan *scan, uintptr_t start, uintptr_t end)
 {
-	return survey_untouched(survey, start) && end_of_like_pages(survey, start, end) == end;
+	return page_scan_untouched(scan, start) && end_of_like_pages(scan, start, end) == end;
 }
 
 /* Copies the resident pages, and puts zeros for the others. */
-static bool fetch_piece(unsigned char *piece, const struct survey *survey, uintptr_t start,
+static bool fetch_piece(unsigned char *piece, const struct page_scan *scan, uintptr_t start,
 			uintptr_t end)
 {
 	for (uintptr_t from = start, to; from < end; from = to) {
-		to = end_of_like_pages(survey, from, end);
-		if (survey_untouched(survey, from))
+		to = end_of_like_pages(scan, from, end);
+		if (page_scan_untouched(scan, from))
 			memset(piece + (from - start), 0, to - from);
 		else if (memory_copy_safely(piece + (from - start), from, to - from) != to - from)
 			return false;
@@ -72,7 +72,7 @@ static bool fetch_piece(unsigned char *piece, const struct survey *survey, uintp
 
 /* The tail goes first, because it is the last to land and so the first to hide a race. */
 static bool sum_range(struct thread *thread, const struct watched_range *range,
-		      const struct survey *survey, uint32_t *blocks)
+		      const struct page_scan *scan, uint32_t *blocks)
 {
 	uint64_t lead = range->addr % RANGE_LEAF;
 
@@ -82,11 +82,11 @@ static bool sum_range(struct thread *thread, const struct watched_range *range,
 
 		struct iovec piece = {thread->piece, end - start};
 
-		if (is_untouched(survey, range->start + start, range->start + end)) {
+		if (is_untouched(scan, range->start + start, range->start + end)) {
 			range_add_zeros(range->addr, range->len, start, end - start, blocks);
 			continue;
 		}
-		if (!fetch_piece(thread->piece, survey, range->start + start, range->start + end))
+		if (!fetch_piece(thread->piece, scan, range->start + start, range->start + end))
 			return false;
 		range_add(range->addr, range->len, start,
 			  &(struct payload){.segments = &piece, .count = 1, .len = piece.iov_len},
@@ -100,12 +100,12 @@ static void sum_resident(struct thread *thread, struct watched_range *range, uin
 {
 	/* Time without a CPU is not the look's. */
 	int64_t start = clock_ticks(), ran = time_on(CLOCK_THREAD_CPUTIME_ID);
-	struct survey survey;
+	struct page_scan scan;
 
-	range->len = resident_survey(&survey, &thread->looks.mappings, range->start, range->len);
-	if (!sum_range(thread, range, &survey, blocks))
+	range->len = resident_scan(&scan, &thread->looks.mappings, range->start, range->len);
+	if (!sum_range(thread, range, &scan, blocks))
 		range->len = 0;
-	range->untouched = is_untouched(&survey, range->start, range->start + range->len);
+	range->untouched = is_untouched(&scan, range->start, range->start + range->len);
 	thread->looks.debt += time_on(CLOCK_THREAD_CPUTIME_ID) - ran;
 	thread->looks.paid = time_now();
 	thread->usage.summing += clock_ticks() - start;
@@ -153,7 +153,7 @@ static void watch(struct thread *thread, const struct watched_range *range)
 
 	*slot = *range;
 	thread->next_look = MIN(thread->next_look, due(slot));
-	thread->next_chore = MIN(thread->next_chore, thread->next_look);
+	thread->next_periodic = MIN(thread->next_periodic, thread->next_look);
 }
 
 /* First looks tell more, so half of the budget is kept for them. */
@@ -175,9 +175,9 @@ void look_again(struct thread *thread, int64_t now)
 	}
 }
 
-static uint64_t room_after(const struct exposure *region, uintptr_t start)
+static uint64_t room_after(const struct exposed_region *region, uintptr_t start)
 {
-	return MIN(region->len - (start - region->start), SURVEY_LIMIT);
+	return MIN(region->len - (start - region->start), PAGE_SCAN_LIMIT);
 }
 
 /* Many messages in a row that point where nobody has written are requests, and announce nothing. */
@@ -188,7 +188,7 @@ static bool is_in_vain(const struct looks *looks, uintptr_t start)
 }
 
 /* A length of zero is one that is not known. False if there is no memory to look at. */
-static bool look_into(struct thread *thread, const struct exposure *region, uintptr_t start,
+static bool look_into(struct thread *thread, const struct exposed_region *region, uintptr_t start,
 		      uint64_t len, uint64_t position)
 {
 	uint64_t room = room_after(region, start);
@@ -214,7 +214,7 @@ static bool look_into(struct thread *thread, const struct exposure *region, uint
 }
 
 /* CQ data can be a rank, a tag or a serial number too. A small one costs nothing to believe. */
-static bool may_be_length(struct looks *looks, const struct exposure *region, uintptr_t start,
+static bool may_be_length(struct looks *looks, const struct exposed_region *region, uintptr_t start,
 			  uint64_t data)
 {
 	if (data > room_after(region, start))
@@ -227,7 +227,7 @@ static bool may_be_length(struct looks *looks, const struct exposure *region, ui
 	return true;
 }
 
-static bool points_into_region(uintptr_t word, struct exposure *region)
+static bool points_into_region(uintptr_t word, struct exposed_region *region)
 {
 	return word >= LOWEST_POINTER && word < HIGHEST_POINTER && regions_find(word, region);
 }
@@ -244,7 +244,7 @@ SIDE_PATH void look_behind_message(struct thread *thread, const struct payload *
 	/* Packed headers put pointers at any multiple of four. */
 	for (size_t at = 0; at + sizeof(uintptr_t) <= size && looks < MAX_LOOKS_PER_MESSAGE;
 	     at += 4) {
-		struct exposure region;
+		struct exposed_region region;
 		uintptr_t word;
 
 		memcpy(&word, header + at, sizeof(word));
@@ -260,7 +260,7 @@ SIDE_PATH void look_behind_message(struct thread *thread, const struct payload *
 SIDE_PATH void look_behind_write(struct thread *thread, uint64_t domain, uintptr_t buf,
 				 uint64_t len, uint64_t data)
 {
-	struct exposure region;
+	struct exposed_region region;
 
 	pay_off(&thread->looks);
 	if (points_into_region(data, &region))

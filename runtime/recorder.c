@@ -115,14 +115,14 @@ static bool append_record(struct encoder *encoder, const struct record *record)
 
 SIDE_PATH void recorder_give_up(const char *what)
 {
-	DISCREETLY;
-	bool lacks_space = is_lack_of_space(discretion.error);
+	PRESERVE_CALLER_STATE;
+	bool lacks_space = is_lack_of_space(caller_state.error);
 	char message[512];
 
 	if (atomic_exchange(&recorder.stopped, true))
 		return;
-	snprintf(message, sizeof(message), "%s%s%s%s", what, discretion.error ? ": " : "",
-		 discretion.error ? strerror(discretion.error) : "",
+	snprintf(message, sizeof(message), "%s%s%s%s", what, caller_state.error ? ": " : "",
+		 caller_state.error ? strerror(caller_state.error) : "",
 		 lacks_space ? ", counting a reserve for the job" : "");
 	threads_abandon();
 	if (recorder.pid) {
@@ -210,7 +210,7 @@ static bool create_tape(struct encoder *encoder, void *room)
 	if (write_opening(encoder, room) && !rename(draft, tape))
 		return true;
 
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 
 	unlink(draft);
 	return false;
@@ -244,7 +244,7 @@ static void prepare(void)
 
 static void __attribute__((constructor)) prepare_once(void)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 
 	pthread_once(&prepared, prepare);
 }
@@ -310,7 +310,7 @@ static int signal_being_handled(void)
 
 void recorder_end(enum ending how, int status)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 
 	if (recorder.pid != getpid())
 		return;

@@ -8,22 +8,22 @@
 /* Writes into further regions go unverified. */
 enum { MAX_EXPOSURES = 1024 };
 
-_Atomic unsigned exposure_count;
+_Atomic unsigned exposed_region_count;
 
-static struct exposure exposures[MAX_EXPOSURES];
+static struct exposed_region exposed_regions[MAX_EXPOSURES];
 static struct lock lock;
 /* Bounds on every region so far; they turn most words away without the lock. */
 static _Atomic uintptr_t lowest = UINTPTR_MAX, highest;
 
-static struct exposure *exposure_of(uint64_t region)
+static struct exposed_region *exposure_of(uint64_t region)
 {
-	for (unsigned i = exposure_count; i--;)
-		if (exposures[i].region == region)
-			return &exposures[i];
+	for (unsigned i = exposed_region_count; i--;)
+		if (exposed_regions[i].region == region)
+			return &exposed_regions[i];
 	return NULL;
 }
 
-static void widen(struct exposure *known, const struct exposure *more)
+static void widen(struct exposed_region *known, const struct exposed_region *more)
 {
 	uintptr_t end = MAX(known->start + known->len, more->start + more->len);
 
@@ -35,22 +35,22 @@ static void widen(struct exposure *known, const struct exposure *more)
 	known->len = end - known->start;
 }
 
-void regions_expose(const struct exposure *exposure)
+void regions_expose(const struct exposed_region *exposed)
 {
-	uintptr_t end = exposure->start + exposure->len;
+	uintptr_t end = exposed->start + exposed->len;
 
 	lock_take(&lock);
 
-	struct exposure *known = exposure_of(exposure->region);
+	struct exposed_region *known = exposure_of(exposed->region);
 
 	if (known)
-		widen(known, exposure);
-	else if (exposure_count < MAX_EXPOSURES)
-		exposures[exposure_count++] = *exposure;
-	if (exposure->start < lowest)
-		lowest = exposure->start;
-	if (end > highest || end < exposure->start)
-		highest = end < exposure->start ? UINTPTR_MAX : end;
+		widen(known, exposed);
+	else if (exposed_region_count < MAX_EXPOSURES)
+		exposed_regions[exposed_region_count++] = *exposed;
+	if (exposed->start < lowest)
+		lowest = exposed->start;
+	if (end > highest || end < exposed->start)
+		highest = end < exposed->start ? UINTPTR_MAX : end;
 	lock_release(&lock);
 }
 
@@ -58,47 +58,48 @@ void regions_withdraw(uint64_t region)
 {
 	lock_take(&lock);
 
-	struct exposure *known = exposure_of(region);
+	struct exposed_region *known = exposure_of(region);
 
 	if (known)
 		memmove(known, known + 1,
-			(size_t)(exposures + --exposure_count - known) * sizeof(*known));
+			(size_t)(exposed_regions + --exposed_region_count - known) *
+				sizeof(*known));
 	lock_release(&lock);
 }
 
 void regions_note_counted(uint64_t domain)
 {
 	lock_take(&lock);
-	for (unsigned i = 0; i < exposure_count; i++)
-		exposures[i].counted |= exposures[i].domain == domain;
+	for (unsigned i = 0; i < exposed_region_count; i++)
+		exposed_regions[i].counted |= exposed_regions[i].domain == domain;
 	lock_release(&lock);
 }
 
-bool regions_find(uintptr_t address, struct exposure *exposure)
+bool regions_find(uintptr_t address, struct exposed_region *exposed)
 {
 	bool found = false;
 
 	if (address < lowest || address >= highest)
 		return false;
 	lock_take(&lock);
-	for (unsigned i = exposure_count; !found && i--;) {
-		found = address >= exposures[i].start &&
-			address - exposures[i].start < exposures[i].len;
+	for (unsigned i = exposed_region_count; !found && i--;) {
+		found = address >= exposed_regions[i].start &&
+			address - exposed_regions[i].start < exposed_regions[i].len;
 		if (found)
-			*exposure = exposures[i];
+			*exposed = exposed_regions[i];
 	}
 	lock_release(&lock);
 	return found;
 }
 
-bool regions_sole(uint64_t domain, struct exposure *exposure)
+bool regions_sole(uint64_t domain, struct exposed_region *exposed)
 {
 	unsigned found = 0;
 
 	lock_take(&lock);
-	for (unsigned i = 0; found < 2 && i < exposure_count; i++)
-		if (exposures[i].domain == domain && !found++)
-			*exposure = exposures[i];
+	for (unsigned i = 0; found < 2 && i < exposed_region_count; i++)
+		if (exposed_regions[i].domain == domain && !found++)
+			*exposed = exposed_regions[i];
 	lock_release(&lock);
 	return found == 1;
 }

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct exposure {
+struct exposed_region {
 	uint64_t region, domain;
 	uintptr_t start;
 	uint64_t len;
@@ -14,13 +14,13 @@ struct exposure {
 				  unannounced */
 };
 
-extern _Atomic unsigned exposure_count;
+extern _Atomic unsigned exposed_region_count;
 
 /* A region that is exposed again grows to hold both ranges. */
-void regions_expose(const struct exposure *exposure);
+void regions_expose(const struct exposed_region *exposed);
 void regions_withdraw(uint64_t region);
 void regions_note_counted(uint64_t domain);
 /* The newest region that holds the address. */
-bool regions_find(uintptr_t address, struct exposure *exposure);
+bool regions_find(uintptr_t address, struct exposed_region *exposed);
 /* The domain's region, if it has just one. */
-bool regions_sole(uint64_t domain, struct exposure *exposure);
+bool regions_sole(uint64_t domain, struct exposed_region *exposed);

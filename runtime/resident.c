@@ -173,11 +173,11 @@ static bool is_untouched(struct batch *batch, size_t index, struct mappings *map
 }
 
 /* Returns the first page that is neither resident nor untouched, or the one after the last. */
-static uintptr_t walk_pages(int pagemap, struct survey *survey, struct mappings *mappings,
+static uintptr_t walk_pages(int pagemap, struct page_scan *scan, struct mappings *mappings,
 			    uintptr_t last_page)
 {
 	int64_t now = clock_ticks();
-	uintptr_t page = survey->first_page;
+	uintptr_t page = scan->first_page;
 	struct batch batch;
 
 	while (page <= last_page) {
@@ -191,25 +191,24 @@ static uintptr_t walk_pages(int pagemap, struct survey *survey, struct mappings 
 		batch.count = (size_t)size / sizeof(uint64_t);
 		batch.cached_until = 0;
 		for (size_t i = 0; i < batch.count; i++, page++) {
-			size_t index = page - survey->first_page;
+			size_t index = page - scan->first_page;
 
 			if (batch.entries[i] & PAGE_PRESENT)
 				continue;
-			if (!is_untouched(&batch, i, mappings, survey->page_shift, now))
+			if (!is_untouched(&batch, i, mappings, scan->page_shift, now))
 				return page;
-			survey->untouched[index / 64] |= UINT64_C(1) << index % 64;
+			scan->untouched[index / 64] |= UINT64_C(1) << index % 64;
 		}
 	}
 	return page;
 }
 
-size_t resident_survey(struct survey *survey, struct mappings *mappings, uintptr_t start,
-		       size_t len)
+size_t resident_scan(struct page_scan *scan, struct mappings *mappings, uintptr_t start, size_t len)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 	unsigned shift = (unsigned)__builtin_ctz((unsigned)getpagesize());
 
-	*survey = (struct survey){start >> shift, shift, {0}};
+	*scan = (struct page_scan){start >> shift, shift, {0}};
 	if (!len || start + len < start)
 		return 0;
 
@@ -219,7 +218,7 @@ size_t resident_survey(struct survey *survey, struct mappings *mappings, uintptr
 	if (pagemap < 0)
 		return 0;
 
-	uintptr_t end = walk_pages(pagemap, survey, mappings, (start + len - 1) >> shift) << shift;
+	uintptr_t end = walk_pages(pagemap, scan, mappings, (start + len - 1) >> shift) << shift;
 
 	close(pagemap);
 	return end > start ? MIN(len, end - start) : 0;
@@ -227,9 +226,9 @@ size_t resident_survey(struct survey *survey, struct mappings *mappings, uintptr
 
 size_t resident_length(uintptr_t start, size_t len)
 {
-	struct survey survey;
+	struct page_scan scan;
 
-	return resident_survey(&survey, NULL, start, len);
+	return resident_scan(&scan, NULL, start, len);
 }
 
 size_t resident_in_cache(uintptr_t start, size_t len)

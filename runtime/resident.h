@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { SURVEY_LIMIT = 64 * 1024 * 1024, KNOWN_MAPPINGS = 4 };
+enum { PAGE_SCAN_LIMIT = 64 * 1024 * 1024, KNOWN_MAPPINGS = 4 };
 
 /* What stands where a mapping has no page. */
 enum backing { BACKING_UNKNOWN, BACKING_ZEROS, BACKING_SHARED_MEMORY };
@@ -20,10 +20,10 @@ struct mappings {
 	unsigned next;
 };
 
-struct survey {
+struct page_scan {
 	uintptr_t first_page;
 	unsigned page_shift;
-	uint64_t untouched[SURVEY_LIMIT / 4096 / 64 + 1];
+	uint64_t untouched[PAGE_SCAN_LIMIT / 4096 / 64 + 1];
 };
 
 /* How many of the bytes, from the start on, are on resident pages. */
@@ -31,15 +31,15 @@ size_t resident_length(uintptr_t start, size_t len);
 /* Quicker, for up to 1 MiB: a page also counts if the kernel has it, and we have not mapped it. */
 size_t resident_in_cache(uintptr_t start, size_t len);
 /*
- * As resident_length for at most SURVEY_LIMIT bytes, where a page that nobody has touched counts
+ * As resident_length for at most PAGE_SCAN_LIMIT bytes, where a page that nobody has touched counts
  * too: it is known to hold zeros, and must not be read.
  */
-size_t resident_survey(struct survey *survey, struct mappings *mappings, uintptr_t start,
-		       size_t len);
+size_t resident_scan(struct page_scan *scan, struct mappings *mappings, uintptr_t start,
+		     size_t len);
 
-static inline bool survey_untouched(const struct survey *survey, uintptr_t address)
+static inline bool page_scan_untouched(const struct page_scan *scan, uintptr_t address)
 {
-	size_t index = (address >> survey->page_shift) - survey->first_page;
+	size_t index = (address >> scan->page_shift) - scan->first_page;
 
-	return survey->untouched[index / 64] >> index % 64 & 1;
+	return scan->untouched[index / 64] >> index % 64 & 1;
 }

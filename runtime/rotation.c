@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "runtime/checkpoint.h"
 #include "runtime/clock.h"
 #include "runtime/lock.h"
-#include "runtime/memento.h"
 #include "runtime/space.h"
 #include "runtime/system.h"
 #include "runtime/thread.h"
@@ -53,7 +53,7 @@ static bool start_successor(struct encoder *encoder)
 	       append_to_successor(
 		       chunk_encode(encoder, &recorder.layout, &(struct chunk_header){0},
 				    (struct bytes){(unsigned char *)&edge, sizeof(edge)})) &&
-	       memento_write(encoder, thread_count, append_to_successor);
+	       checkpoint_write(encoder, thread_count, append_to_successor);
 }
 
 static bool rotate(struct encoder *encoder)
@@ -82,7 +82,7 @@ bool rotation_append(struct encoder *encoder, uint32_t thread, uint32_t sequence
 
 	bool written = recorder_append(chunk);
 
-	memento_follow(thread, records);
+	checkpoint_follow(thread, records);
 	rotation.has_successor = rotation.has_successor && append_to_successor(chunk);
 	rotation.added += chunk.size;
 	if (written && rotation.added >= recorder.options.last / 3)
@@ -97,7 +97,7 @@ void rotation_start(size_t opening)
 	rotation.added = 0;
 	rotation.has_successor = false;
 	rotation.stopped = false;
-	memento_forget();
+	checkpoint_forget();
 }
 
 void rotation_stop(void)

@@ -1,5 +1,5 @@
 /*
- * The flight recorder. Beside the tape grows its successor, which starts with a memento and gets
+ * The flight recorder. Beside the tape grows its successor, which starts with a checkpoint and gets
  * every chunk too. When a third of the allowed size has been added, it takes the tape's place. So
  * the tape is always one whole file, and nothing is ever copied.
  */

@@ -108,7 +108,7 @@ static bool memcpy_is_wrapped(void)
 
 static void __attribute__((constructor(101))) pass_by_sanitizers(void)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 	void *libc = memcpy_is_wrapped() ? dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 
 	if (!libc || !protect_bindings(PROT_READ | PROT_WRITE))

@@ -9,7 +9,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-/* For a fault, the kernel gets these as the relay needs them. */
+/* For a fault, the kernel gets these as the dispatcher needs them. */
 #define EMULATED_FLAGS (SA_SIGINFO | (int)SA_RESETHAND)
 /* Numbers of 4 KiB pages, without the tag that a pointer may have in its top byte. */
 #define PAGE_OF(address) ((uintptr_t)(address) << 8 >> 20)
@@ -20,7 +20,7 @@ typedef void handler_function(int signal, siginfo_t *info, void *context);
 
 _Thread_local struct signal_state signal_state;
 
-/* What the program has asked for, where the kernel has the relay. */
+/* What the program has asked for, where the kernel has the dispatcher. */
 static struct action {
 	_Atomic sighandler_t handler;
 	_Atomic int flags;
@@ -95,7 +95,7 @@ static __attribute__((noinline)) void die_of(int signal, siginfo_t *info)
 }
 
 /* It ends in a jump, and so is in no backtrace. The build sees to it. */
-static void relay(int signal, siginfo_t *info, void *context)
+static void dispatch(int signal, siginfo_t *info, void *context)
 {
 	const struct guarded_read *read = signal_state.read;
 	sighandler_t handler = actions[signal].handler;
@@ -113,37 +113,38 @@ static void relay(int signal, siginfo_t *info, void *context)
 		((handler_function *)(void (*)(void))handler)(signal, info, context);
 }
 
-static bool is_relayed(const struct sigaction *action)
+static bool is_dispatched(const struct sigaction *action)
 {
-	return action->sa_sigaction == relay;
+	return action->sa_sigaction == dispatch;
 }
 
 /* An ignored signal stays ignored across exec only if the kernel knows. */
 static int install(int signal, struct sigaction action, struct sigaction *old)
 {
-	if (!is_relayed(&action) &&
+	if (!is_dispatched(&action) &&
 	    (is_fault(signal) ? action.sa_handler != SIG_IGN : is_function(action.sa_handler))) {
 		actions[signal].flags = action.sa_flags;
 		actions[signal].handler = action.sa_handler;
-		action.sa_sigaction = relay;
+		action.sa_sigaction = dispatch;
 		if (is_fault(signal))
 			action.sa_flags = (action.sa_flags & ~EMULATED_FLAGS) | SA_SIGINFO;
 	}
 	return kernel_action(signal, &action, old);
 }
 
-/* Puts the relay in front of what the kernel has, which another thread may be changing. */
+/* Puts the dispatcher in front of what the kernel has, which another thread may be changing. */
 static void take_over(int signal)
 {
 	enum { ATTEMPTS = 100 };
 	struct sigaction wanted, expected, found;
 
-	if (kernel_action(signal, NULL, &wanted) || is_relayed(&wanted) ||
+	if (kernel_action(signal, NULL, &wanted) || is_dispatched(&wanted) ||
 	    (!is_fault(signal) && !is_function(wanted.sa_handler)))
 		return;
 	expected = wanted;
 	for (int left = ATTEMPTS; left-- && !install(signal, wanted, &found) &&
-				  !is_relayed(&found) && found.sa_handler != expected.sa_handler;)
+				  !is_dispatched(&found) &&
+				  found.sa_handler != expected.sa_handler;)
 		expected = wanted = found;
 }
 
@@ -167,7 +168,7 @@ static bool would_catch(int signal, const sigset_t *blocked)
 	struct sigaction action;
 
 	return !sigismember(blocked, signal) && !kernel_action(signal, NULL, &action) &&
-	       is_relayed(&action) && action.sa_flags & SA_SIGINFO;
+	       is_dispatched(&action) && action.sa_flags & SA_SIGINFO;
 }
 
 /* The answer also expires, for a library that goes past our wrappers. */
@@ -187,14 +188,14 @@ void signals_mask_may_change(void)
 }
 
 /*
- * Gives the program's own action. False if the relay is to stay out: a handler that got past us
- * may pass its signal on to the relay, which must then lead where it did.
+ * Gives the program's own action. False if the dispatcher is to stay out: a handler that got past
+ * us may pass its signal on to the dispatcher, which must then lead where it did.
  */
 static bool current_action(int signal, struct sigaction *action)
 {
 	if (kernel_action(signal, NULL, action))
 		return false;
-	if (!is_relayed(action))
+	if (!is_dispatched(action))
 		return owner == getpid() && !is_function(action->sa_handler);
 	action->sa_handler = actions[signal].handler;
 	if (is_fault(signal))
@@ -210,9 +211,9 @@ int signals_exchange(int signal, const struct sigaction *action, struct sigactio
 	if (!owner || signal <= 0 || signal >= NSIG)
 		return kernel_action(signal, action, old);
 
-	bool relays = current_action(signal, &before);
-	int result = relays && action ? install(signal, *action, NULL)
-				      : kernel_action(signal, action, NULL);
+	bool dispatches = current_action(signal, &before);
+	int result = dispatches && action ? install(signal, *action, NULL)
+					  : kernel_action(signal, action, NULL);
 
 	signal_state.known_until = 0;
 	if (!result && old)
@@ -224,11 +225,11 @@ sighandler_t signals_exchange_by(sighandler_t (*set)(int, sighandler_t), int sig
 				 sighandler_t handler)
 {
 	struct sigaction before = {0};
-	bool relays = owner && current_action(signal, &before);
+	bool dispatches = owner && current_action(signal, &before);
 	sighandler_t old = set(signal, handler);
 
-	if (relays && old != SIG_ERR)
+	if (dispatches && old != SIG_ERR)
 		take_over(signal);
 	signal_state.known_until = 0;
-	return old == (sighandler_t)(void (*)(void))relay ? before.sa_handler : old;
+	return old == (sighandler_t)(void (*)(void))dispatch ? before.sa_handler : old;
 }

@@ -1,9 +1,9 @@
 /*
  * Catches the faults of our own reads of the program's memory, and no others.
  *
- * The kernel runs our relay in place of each of the program's handlers, and for SIGSEGV and SIGBUS
- * also in place of the default. The program sees only its own actions. A fault that is blocked
- * kills, so whatever may change a thread's mask makes us ask the kernel again.
+ * The kernel runs our dispatcher in place of each of the program's handlers, and for SIGSEGV and
+ * SIGBUS also in place of the default. The program sees only its own actions. A fault that is
+ * blocked kills, so whatever may change a thread's mask makes us ask the kernel again.
  */
 #pragma once
 
@@ -31,7 +31,7 @@ extern _Thread_local struct signal_state signal_state __attribute__((tls_model("
 void signals_start(void);
 void signals_verify(int64_t now);
 
-/* Whether a fault of this thread would reach the relay. */
+/* Whether a fault of this thread would reach the dispatcher. */
 static inline bool signals_catch_faults(int64_t now)
 {
 	if (__builtin_expect(now >= signal_state.known_until, false))

@@ -147,7 +147,7 @@ static uint32_t place_of_outer(struct caller caller, const struct stack *stack)
 static uint64_t __attribute__((noinline))
 learn_site(struct thread *thread, struct caller caller, const struct site *inner)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 	struct stack stack;
 
 	if (sites.slot_count >= MAX_SITES)
@@ -165,7 +165,7 @@ learn_site(struct thread *thread, struct caller caller, const struct site *inner
 
 static uint64_t __attribute__((noinline)) site_of_stack(struct thread *thread, struct caller caller)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 	struct stack stack;
 	uint64_t hash = 0;
 

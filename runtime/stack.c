@@ -92,7 +92,7 @@ void stack_take(struct caller caller, struct stack *stack)
 
 bool stack_passes_through(struct caller caller, const char *library)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 	struct module module;
 	struct stack stack;
 

@@ -11,7 +11,7 @@
 
 void *system_allocate(size_t size)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	return memory == MAP_FAILED ? NULL : memory;
@@ -88,7 +88,7 @@ static bool is_first_stderr(const struct stat *status)
 /* Descriptor 2 may be one of the program's own files by now. Then its parent has the real one. */
 void system_say(const char *message)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 	char line[640], parents[32];
 	struct stat status;
 	int length = snprintf(line, sizeof(line), "fabtape: %.600s\n", message), file;

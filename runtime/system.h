@@ -7,28 +7,28 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-struct discretion {
+struct caller_state {
 	int error, cancel_state;
 };
 
-static inline struct discretion discretion_begin(void)
+static inline struct caller_state caller_state_save(void)
 {
-	struct discretion saved = {.error = errno};
+	struct caller_state saved = {.error = errno};
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved.cancel_state);
 	return saved;
 }
 
-static inline void discretion_end(const struct discretion *saved)
+static inline void caller_state_restore(const struct caller_state *saved)
 {
 	pthread_setcancelstate(saved->cancel_state, NULL);
 	errno = saved->error;
 }
 
 /* Until the end of the block, errno is kept and the thread cannot be cancelled. */
-#define DISCREETLY \
-	struct discretion discretion __attribute__((cleanup(discretion_end), unused)) = \
-		discretion_begin()
+#define PRESERVE_CALLER_STATE \
+	struct caller_state caller_state __attribute__((cleanup(caller_state_restore), unused)) = \
+		caller_state_save()
 
 /* Zeroed pages from the kernel, which leave the program's heap alone; NULL if there are none. */
 void *system_allocate(size_t size);

@@ -1,8 +1,8 @@
 #include "runtime/thread.h"
 
 #include "base/speed.h"
-#include "runtime/chores.h"
 #include "runtime/module.h"
+#include "runtime/periodic.h"
 #include "runtime/readable.h"
 #include "runtime/rotation.h"
 #include "runtime/space.h"
@@ -147,14 +147,14 @@ static void make_exit_key(void)
 
 static struct thread *find_thread(void)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 	struct thread *thread = threads;
 
 	while (thread && !atomic_exchange(&thread->vacant, false))
 		thread = thread->next;
 	thread = thread ? thread : create_thread();
 	if (thread)
-		chores_start(thread);
+		periodic_start(thread);
 	return thread;
 }
 
@@ -203,7 +203,7 @@ static void define_records(struct ring *ring)
 
 SIDE_PATH void thread_flush(struct thread *thread)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 	struct ring *ring = thread->ring;
 	int64_t start = clock_ticks();
 

@@ -50,7 +50,7 @@ struct looks {
 /* At the last sample. `sampled` and `summing` are ticks. */
 struct usage {
 	int64_t sampled, ran, kept_waiting, summing;
-	unsigned slackening;
+	unsigned backoff;
 };
 
 struct thread {
@@ -67,8 +67,8 @@ struct thread {
 	int64_t last_poll;
 	struct fold folds[MAX_FOLDS];
 
-	/* See chores.h. */
-	int64_t last_active, next_chore, next_sample;
+	/* See periodic.h. */
+	int64_t last_active, next_periodic, next_sample;
 	struct usage usage;
 	bool progressed;
 

@@ -44,7 +44,7 @@ static void record_address(struct call_in_progress *call, size_t index, fi_addr_
 
 static size_t look_up(const struct shadow *av, fi_addr_t peer, unsigned char *name)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 	size_t size = NAME_MAX_SIZE;
 
 	if (peer == FI_ADDR_NOTAVAIL ||

@@ -22,7 +22,7 @@ static void record_name(struct thread *thread, enum call id, const struct shadow
 
 void record_names(struct thread *thread, struct shadow *endpoint, bool with_peer)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 	size_t fclass = endpoint->fid->fclass;
 	const struct fi_ops_cm *cm = endpoint->real.cm;
 	char name[NAME_MAX_SIZE] = {0};

@@ -2,9 +2,9 @@
 
 #include "base/speed.h"
 #include "interpose/ofi/counted.h"
-#include "runtime/chores.h"
 #include "runtime/look.h"
 #include "runtime/payload.h"
+#include "runtime/periodic.h"
 #include "runtime/readable.h"
 #include "runtime/regions.h"
 
@@ -32,10 +32,10 @@ static bool take(struct shadow *cq, const void *context, enum side side, bool re
 {
 	struct shadow *domain = cq->heritage.domain;
 
-	if (pending_take(&cq->pending, (uintptr_t)context, side, released, operation))
+	if (pending_table_take(&cq->pending, (uintptr_t)context, side, released, operation))
 		return true;
 	return side == SIDE_RECEIVE && domain && domain->shared_receives &&
-	       pending_take(&domain->pending, (uintptr_t)context, side, released, operation);
+	       pending_table_take(&domain->pending, (uintptr_t)context, side, released, operation);
 }
 
 static uint32_t place_in_multi_receive(const struct fi_cq_tagged_entry *entry,
@@ -208,11 +208,11 @@ SIDE_PATH HOT_PATH void record_completions(struct thread *thread, enum call call
 		if (!record->blocks && !record->source_sum)
 			record->head.size = offsetof(struct completion_record, blocks);
 		thread_commit(thread, &record->head);
-		if (atomic_load_explicit(&exposure_count, memory_order_relaxed) &&
+		if (atomic_load_explicit(&exposed_region_count, memory_order_relaxed) &&
 		    recorder.options.payload != PAYLOAD_NONE)
 			look_behind(thread, cq, &entry, &delivery);
 	}
-	chores_after_progress(thread, time);
+	periodic_after_progress(thread, time);
 }
 
 void record_error_completion(struct thread *thread, struct shadow *cq,

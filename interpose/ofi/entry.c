@@ -36,7 +36,7 @@ static bool passes_by(struct caller caller)
 
 static void note_library(void *function)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 
 	modules_note_library((uintptr_t)function, LIBRARY_NAME, PLUGIN_SUFFIX);
 }

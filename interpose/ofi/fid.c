@@ -13,9 +13,9 @@ static void forget_operations(const struct shadow *endpoint)
 
 	for (enum direction direction = TRANSMIT; direction <= RECEIVE; direction++)
 		if (heritage->cq[direction])
-			pending_drop_owner(&heritage->cq[direction]->pending, endpoint->id);
+			pending_table_drop_owner(&heritage->cq[direction]->pending, endpoint->id);
 	if (endpoint->shared_receives)
-		pending_drop_owner(&heritage->domain->pending, endpoint->id);
+		pending_table_drop_owner(&heritage->domain->pending, endpoint->id);
 }
 
 static void record_close(struct call_in_progress *call, struct caller caller,

@@ -30,7 +30,7 @@ static void note_library(struct caller caller)
 
 static int take_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 	static _Thread_local const char *core = "";
 	const struct fi_provider *provider = context;
 	bool is_utility = !strncmp(provider->name, UTILITY_PREFIX, strlen(UTILITY_PREFIX));

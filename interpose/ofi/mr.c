@@ -37,7 +37,7 @@ static int end(struct call_in_progress *call, struct region_record *record,
 		record->key = (*mr)->key;
 	if (made && record->access & FI_REMOTE_WRITE && record->len && !record->segments &&
 	    record->iface == FI_HMEM_SYSTEM)
-		regions_expose(&(struct exposure){
+		regions_expose(&(struct exposed_region){
 			.region = made->id,
 			.domain = domain->id,
 			.start = record->buf,

@@ -9,10 +9,10 @@
 #include "interpose/ofi/completion.h"
 #include "interpose/ofi/guard.h"
 #include "interpose/ofi/transfer.h"
-#include "runtime/chores.h"
 #include "runtime/fold.h"
 #include "runtime/look.h"
 #include "runtime/payload.h"
+#include "runtime/periodic.h"
 #include "runtime/readable.h"
 #include "runtime/site.h"
 
@@ -64,8 +64,9 @@ static ALWAYS_INLINE void quick_expect(struct quick *quick, struct shadow *endpo
 	    (!receives && cq_has_flags(cq)))
 		return;
 	quick->table = &cq->pending;
-	pending_add_plain(quick->table, (uintptr_t)message->context, endpoint->id,
-			  receives ? &(struct iovec){(void *)message->buf, message->len} : NULL);
+	pending_table_add_plain(quick->table, (uintptr_t)message->context, endpoint->id,
+				receives ? &(struct iovec){(void *)message->buf, message->len}
+					 : NULL);
 }
 
 /* False if the call must go the long way. */
@@ -122,13 +123,13 @@ static ALWAYS_INLINE ssize_t quick_end(const struct quick *quick, ssize_t result
 	record->head.result = result;
 	guard_leave(quick->guard);
 	if (result && quick->table)
-		pending_retract(quick->table, record->context);
+		pending_table_retract(quick->table, record->context);
 	if (result == -FI_EAGAIN) {
 		fold_published(thread, quick->mark, &record->head,
 			       fold_key(record->head.call, record->object, result), record->peer);
 	} else {
 		thread->fold_count = 0;
-		chores_after_progress(thread, record->head.time);
+		periodic_after_progress(thread, record->head.time);
 	}
 	thread_leave(thread);
 	return result;

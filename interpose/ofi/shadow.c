@@ -148,7 +148,7 @@ static struct shadow *blank_shadow(enum object_kind kind)
 
 struct shadow *shadow_create(void *object, enum object_kind kind, const struct shadow *parent)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 	struct shadow *fresh = blank_shadow(kind);
 
 	lock_take(&objects_lock);
@@ -222,10 +222,10 @@ static struct list *resting_place(const struct shadow *shadow)
 
 void shadow_destroy(struct shadow *shadow)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 	struct list *place = resting_place(shadow);
 
-	pending_free(&shadow->pending);
+	pending_table_free(&shadow->pending);
 	free(shadow->hooked);
 	if (!place) {
 		free(shadow);

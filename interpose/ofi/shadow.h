@@ -6,7 +6,7 @@
 
 #include "base/list.h"
 #include "interpose/api/ofi/post.h"
-#include "runtime/pending.h"
+#include "runtime/pending_table.h"
 
 /* In a table of wrappers: a slot that moves no data and changes no state, and is not recorded. */
 #define PASSED_THROUGH NULL

@@ -5,10 +5,10 @@
 #include "interpose/ofi/counted.h"
 #include "interpose/ofi/guard.h"
 #include "interpose/ofi/misbehave.h"
-#include "runtime/chores.h"
 #include "runtime/fold.h"
 #include "runtime/look.h"
 #include "runtime/payload.h"
+#include "runtime/periodic.h"
 #include "runtime/readable.h"
 #include "runtime/site.h"
 
@@ -133,7 +133,7 @@ static void expect_completion(const struct transfer *transfer, struct pending_ta
 		for (size_t i = 0; i < transfer->payload.count; i++)
 			operation.segments[i] = transfer->payload.segments[i];
 	}
-	pending_add(table, &operation);
+	pending_table_add(table, &operation);
 }
 
 static SIDE_PATH void attach_vectors(struct post_record *record, const struct transfer *transfer)
@@ -277,7 +277,7 @@ static ssize_t record_transfer(struct thread *thread, const struct transfer *tra
 	if (late && !result)
 		add_late_sum(thread, record, transfer, blocks);
 	thread->fold_count = 0;
-	chores_after_progress(thread, record->head.time);
+	periodic_after_progress(thread, record->head.time);
 	return result;
 }
 
@@ -311,7 +311,8 @@ SIDE_PATH HOT_PATH ssize_t transfer(struct caller caller, struct fid_ep *ep,
 	guard_leave(guard);
 
 	if (table && result)
-		pending_take(table, (uintptr_t)post->context, side, true, &(struct pending){0});
+		pending_table_take(table, (uintptr_t)post->context, side, true,
+				   &(struct pending){0});
 	thread_leave(thread);
 	return result;
 }

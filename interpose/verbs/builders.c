@@ -341,7 +341,7 @@ static int wrap_wr_complete(struct ibv_qp_ex *qp)
 
 void builders_patch(struct dossier *qp, struct ibv_qp_ex *extended)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 	struct builder *builder = qp->qp.builder ? qp->qp.builder : calloc(1, sizeof(*builder));
 
 	if (!builder) {
@@ -364,7 +364,7 @@ void builders_patch(struct dossier *qp, struct ibv_qp_ex *extended)
 
 void builders_free(struct dossier *qp)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 
 	if (qp->qp.builder)
 		system_free(qp->qp.builder->notes, qp->qp.builder->capacity);

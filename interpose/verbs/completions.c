@@ -2,9 +2,9 @@
 #include "interpose/verbs/misbehave.h"
 #include "interpose/verbs/requests.h"
 #include "interpose/verbs/slots.h"
-#include "runtime/chores.h"
 #include "runtime/look.h"
 #include "runtime/payload.h"
+#include "runtime/periodic.h"
 #include "runtime/poll.h"
 #include "runtime/readable.h"
 #include "runtime/regions.h"
@@ -162,10 +162,10 @@ static void record_entry(struct thread *thread, struct entry *entry, struct reco
 	describe(record, entry);
 	add_sums(thread, record, entry);
 	thread_commit(thread, &record->head);
-	if (atomic_load_explicit(&exposure_count, memory_order_relaxed) && !record->status &&
+	if (atomic_load_explicit(&exposed_region_count, memory_order_relaxed) && !record->status &&
 	    recorder.options.payload != PAYLOAD_NONE)
 		look_behind(thread, entry, record->data);
-	chores_after_progress(thread, head.time);
+	periodic_after_progress(thread, head.time);
 }
 
 int slot_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *entries)

@@ -120,7 +120,7 @@ WRAP("1.1", int, ibv_query_gid, struct ibv_context *context, uint8_t port, int i
 
 bool device_read_gid(struct ibv_context *context, uint8_t port, int index, union ibv_gid *gid)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 
 	return !REAL(ibv_query_gid)(context, port, index, gid) &&
 	       (gid->global.subnet_prefix || gid->global.interface_id);
@@ -138,7 +138,7 @@ static int read_port(struct ibv_context *context, uint8_t port, struct ibv_port_
 
 void device_record_port(struct thread *thread, struct ibv_context *context, uint8_t port)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 	const struct dossier *device = dossier_of(context);
 	union ibv_gid gids[RECORDED_GIDS] = {0};
 	struct ibv_port_attr attr = {0};
@@ -187,7 +187,7 @@ static void patch(struct ibv_context *context, struct device_dossier *saved)
 
 static void take_over(struct dossier *dossier, struct device_record *record, uint64_t firmware)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 	struct ibv_device_attr attr = {0};
 
 	dossier->device = calloc(1, sizeof(*dossier->device));

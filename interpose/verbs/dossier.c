@@ -28,7 +28,7 @@ struct dossier *dossier_search(uintptr_t key)
 
 struct dossier *dossier_create(uintptr_t key, void *object, uint32_t id)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 
 	lock_take(&lock);
 
@@ -55,11 +55,11 @@ struct dossier *dossier_create(uintptr_t key, void *object, uint32_t id)
 
 void dossier_destroy(struct dossier *dossier)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 
 	if (!dossier)
 		return;
-	pending_free(&dossier->pending);
+	pending_table_free(&dossier->pending);
 	lock_take(&lock);
 	for (struct dossier *_Atomic *link = dossier_bucket(dossier->key); *link;
 	     link = &(*link)->next) {

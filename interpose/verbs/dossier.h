@@ -5,7 +5,7 @@
 #pragma once
 
 #include "interpose/api/verbs.h"
-#include "runtime/lineup.h"
+#include "runtime/pending_queue.h"
 
 struct device_dossier {
 	struct ibv_context_ops ops;
@@ -35,7 +35,7 @@ struct qp_dossier {
 	uint32_t pd;
 	uint64_t send_ops;
 	bool signals_all;
-	struct lineup transmits, receives;
+	struct pending_queue transmits, receives;
 	struct builder *builder;
 	/* For faults: the signalled requests that were posted, and those that have completed. */
 	uint64_t signalled, reaped;

@@ -69,8 +69,9 @@ static struct ibv_mr *end(struct call_in_progress *call, struct ibv_mr *mr)
 			displaced += alias != NULL;
 		}
 		if (record->rights & IBV_ACCESS_REMOTE_WRITE && record->buf && record->len)
-			regions_expose(&(struct exposure){dossier->id, record->parent, record->buf,
-							  record->len, record->iova, false});
+			regions_expose(&(struct exposed_region){dossier->id, record->parent,
+								record->buf, record->len,
+								record->iova, false});
 	}
 	call_leave(call);
 	return mr;

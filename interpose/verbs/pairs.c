@@ -117,12 +117,12 @@ static void describe_route(struct path_record *record, struct ibv_context *conte
 static void forget_operations(struct dossier *qp)
 {
 	misbehave_forget_qp(qp);
-	lineup_clear(&qp->qp.transmits);
-	lineup_clear(&qp->qp.receives);
+	pending_queue_clear(&qp->qp.transmits);
+	pending_queue_clear(&qp->qp.receives);
 	if (qp->qp.send_cq)
-		pending_drop_owner(&qp->qp.send_cq->pending, qp->id);
+		pending_table_drop_owner(&qp->qp.send_cq->pending, qp->id);
 	if (qp->qp.recv_cq)
-		pending_drop_owner(&qp->qp.recv_cq->pending, qp->id);
+		pending_table_drop_owner(&qp->qp.recv_cq->pending, qp->id);
 }
 
 /* Whoever made it did not go through libibverbs' own calls. */

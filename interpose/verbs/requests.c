@@ -1,10 +1,10 @@
 #include "interpose/verbs/requests.h"
 
 #include "interpose/verbs/slots.h"
-#include "runtime/chores.h"
 #include "runtime/fold.h"
 #include "runtime/look.h"
 #include "runtime/payload.h"
+#include "runtime/periodic.h"
 #include "runtime/readable.h"
 
 #include <arpa/inet.h>
@@ -76,7 +76,7 @@ static struct pending_table *table_for(struct dossier *qp, enum side side)
 	return cq && !(cq->cq.fields & IBV_WC_EX_WITH_QP_NUM) ? &cq->pending : NULL;
 }
 
-static struct lineup *lineup_for(struct dossier *qp, enum side side)
+static struct pending_queue *pending_queue_for(struct dossier *qp, enum side side)
 {
 	return side == SIDE_RECEIVE ? &qp->qp.receives : &qp->qp.transmits;
 }
@@ -134,9 +134,9 @@ static void expect_completion(const struct batch *batch, const struct request_re
 		       operation.segment_count * sizeof(struct iovec));
 	}
 	if (table)
-		pending_add(table, &operation);
+		pending_table_add(table, &operation);
 	else
-		lineup_add(lineup_for(batch->owner, side), &operation, batch->thread);
+		pending_queue_add(pending_queue_for(batch->owner, side), &operation, batch->thread);
 }
 
 static void retract(const struct batch *batch, const struct request_record *record)
@@ -150,9 +150,9 @@ static void retract(const struct batch *batch, const struct request_record *reco
 	struct pending_table *table = table_of(batch, record, side);
 
 	if (table)
-		pending_take(table, record->context, side, true, &(struct pending){0});
+		pending_table_take(table, record->context, side, true, &(struct pending){0});
 	else
-		lineup_retract(lineup_for(batch->owner, side), record->context);
+		pending_queue_retract(pending_queue_for(batch->owner, side), record->context);
 }
 
 bool request_take(struct thread *thread, struct dossier *cq, struct dossier *qp, enum side side,
@@ -160,8 +160,8 @@ bool request_take(struct thread *thread, struct dossier *cq, struct dossier *qp,
 {
 	struct pending_table *table = qp ? table_for(qp, side) : &cq->pending;
 
-	return table ? pending_take(table, context, side, true, operation)
-		     : lineup_take(lineup_for(qp, side), context, thread, operation);
+	return table ? pending_table_take(table, context, side, true, operation)
+		     : pending_queue_take(pending_queue_for(qp, side), context, thread, operation);
 }
 
 struct batch batch_start(struct thread *thread, struct dossier *owner,
@@ -314,5 +314,5 @@ void batch_finish(struct batch *batch, uint32_t accepted, int error)
 		return;
 	}
 	thread->fold_count = 0;
-	chores_after_progress(thread, record->head.time);
+	periodic_after_progress(thread, record->head.time);
 }

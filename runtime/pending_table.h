@@ -47,15 +47,15 @@ struct pending_table {
 	size_t count, capacity;
 };
 
-void pending_add(struct pending_table *table, const struct pending *operation);
+void pending_table_add(struct pending_table *table, const struct pending *operation);
 /* The same on side zero, for a receive into one buffer of the host; or without one, for a transmit.
  */
-void pending_add_plain(struct pending_table *table, uint64_t context, uint32_t owner,
-		       const struct iovec *buffer);
+void pending_table_add_plain(struct pending_table *table, uint64_t context, uint32_t owner,
+			     const struct iovec *buffer);
 /* Takes that back, because its post failed. */
-void pending_retract(struct pending_table *table, uint64_t context);
+void pending_table_retract(struct pending_table *table, uint64_t context);
 /* Copies the entry out and ends one operation; a multi-receive only if it was released. */
-bool pending_take(struct pending_table *table, uint64_t context, unsigned side, bool released,
-		  struct pending *operation);
-void pending_drop_owner(struct pending_table *table, uint32_t owner);
-void pending_free(struct pending_table *table);
+bool pending_table_take(struct pending_table *table, uint64_t context, unsigned side, bool released,
+			struct pending *operation);
+void pending_table_drop_owner(struct pending_table *table, uint32_t owner);
+void pending_table_free(struct pending_table *table);

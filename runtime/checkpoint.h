@@ -5,7 +5,7 @@
 #include "format/chunk.h"
 
 /* Takes note of a thread's records, as they leave its ring. */
-void memento_follow(uint32_t thread, struct bytes records);
+void checkpoint_follow(uint32_t thread, struct bytes records);
 /* Hands over all that is still live, as chunks. False if `write` fails, or memory does. */
-bool memento_write(struct encoder *encoder, unsigned threads, bool (*write)(struct bytes chunk));
-void memento_forget(void);
+bool checkpoint_write(struct encoder *encoder, unsigned threads, bool (*write)(struct bytes chunk));
+void checkpoint_forget(void);

@@ -1,4 +1,4 @@
-#include "runtime/pending.h"
+#include "runtime/pending_table.h"
 
 #include "base/speed.h"
 #include "runtime/recorder.h"
@@ -68,7 +68,7 @@ static bool alike(const struct pending *first, const struct pending *second)
 		       first->segment_count * sizeof(*first->segments));
 }
 
-void pending_add(struct pending_table *table, const struct pending *operation)
+void pending_table_add(struct pending_table *table, const struct pending *operation)
 {
 	lock_take(&table->lock);
 
@@ -89,24 +89,25 @@ void pending_add(struct pending_table *table, const struct pending *operation)
 		recorder_give_up("no memory for the operations in flight");
 }
 
-HOT_PATH void pending_add_plain(struct pending_table *table, uint64_t context, uint32_t owner,
-				const struct iovec *buffer)
+HOT_PATH void pending_table_add_plain(struct pending_table *table, uint64_t context, uint32_t owner,
+				      const struct iovec *buffer)
 {
 	struct iovec segment = buffer ? *buffer : (struct iovec){0};
 
-	pending_add(table, &(struct pending){.context = context,
-					     .owner = owner,
-					     .kind = buffer ? PENDING_RECEIVE : PENDING_NOTHING,
-					     .segment_count = buffer != NULL,
-					     .len = segment.iov_len,
-					     .segments = {segment}});
+	pending_table_add(table,
+			  &(struct pending){.context = context,
+					    .owner = owner,
+					    .kind = buffer ? PENDING_RECEIVE : PENDING_NOTHING,
+					    .segment_count = buffer != NULL,
+					    .len = segment.iov_len,
+					    .segments = {segment}});
 }
 
-SIDE_PATH void pending_retract(struct pending_table *table, uint64_t context)
+SIDE_PATH void pending_table_retract(struct pending_table *table, uint64_t context)
 {
 	struct pending ignored;
 
-	pending_take(table, context, 0, true, &ignored);
+	pending_table_take(table, context, 0, true, &ignored);
 }
 
 static void remove_slot(struct pending_table *table, struct pending *slot)
@@ -125,8 +126,8 @@ static void remove_slot(struct pending_table *table, struct pending *slot)
 	table->count--;
 }
 
-bool pending_take(struct pending_table *table, uint64_t context, unsigned side, bool released,
-		  struct pending *operation)
+bool pending_table_take(struct pending_table *table, uint64_t context, unsigned side, bool released,
+			struct pending *operation)
 {
 	lock_take(&table->lock);
 
@@ -142,7 +143,7 @@ bool pending_take(struct pending_table *table, uint64_t context, unsigned side, 
 	return found;
 }
 
-void pending_drop_owner(struct pending_table *table, uint32_t owner)
+void pending_table_drop_owner(struct pending_table *table, uint32_t owner)
 {
 	lock_take(&table->lock);
 	for (size_t at = 0; table->count && at < table->capacity;) {
@@ -157,7 +158,7 @@ void pending_drop_owner(struct pending_table *table, uint32_t owner)
 	lock_release(&table->lock);
 }
 
-void pending_free(struct pending_table *table)
+void pending_table_free(struct pending_table *table)
 {
 	system_free(table->slots, table->capacity * sizeof(*table->slots));
 	*table = (struct pending_table){0};

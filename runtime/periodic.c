@@ -1,4 +1,4 @@
-#include "runtime/chores.h"
+#include "runtime/periodic.h"
 
 #include "base/speed.h"
 #include "runtime/look.h"
@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum { SAMPLE_MILLISECONDS = 5, MOST_SLACKENING = 6 };
+enum { SAMPLE_MILLISECONDS = 5, MOST_BACKOFF = 6 };
 
 /* How long the thread has been ready to run without a CPU. */
 static int64_t time_kept_waiting(void)
@@ -19,14 +19,14 @@ static int64_t time_kept_waiting(void)
 	return strtoll(rest, NULL, 10);
 }
 
-void chores_start(struct thread *thread)
+void periodic_start(struct thread *thread)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 
 	thread->usage = (struct usage){clock_ticks(), time_on(CLOCK_THREAD_CPUTIME_ID),
 				       time_kept_waiting(), 0, 0};
 	thread->last_active = thread->usage.sampled;
-	thread->next_chore = thread->next_sample =
+	thread->next_periodic = thread->next_sample =
 		thread->usage.sampled + SAMPLE_MILLISECONDS * tape_clock.millisecond;
 }
 
@@ -38,7 +38,7 @@ static int64_t nanoseconds(int64_t ticks)
 /* Without a record, the thread had its CPU, and spent little of it on checksums. */
 static void sample(struct thread *thread)
 {
-	DISCREETLY;
+	PRESERVE_CALLER_STATE;
 	struct usage before = thread->usage, *usage = &thread->usage;
 
 	usage->sampled = clock_ticks();
@@ -63,17 +63,17 @@ static void sample(struct thread *thread)
 		thread_commit(thread, &record->head);
 	}
 	/* A hang of hours between naps must not fill the tape. */
-	usage->slackening = thread->progressed ? 0 : MIN(usage->slackening + 1, MOST_SLACKENING);
+	usage->backoff = thread->progressed ? 0 : MIN(usage->backoff + 1, MOST_BACKOFF);
 	thread->progressed = false;
-	thread->next_sample = usage->sampled +
-			      (SAMPLE_MILLISECONDS << usage->slackening) * tape_clock.millisecond;
+	thread->next_sample =
+		usage->sampled + (SAMPLE_MILLISECONDS << usage->backoff) * tape_clock.millisecond;
 }
 
-SIDE_PATH void chores_do(struct thread *thread, int64_t now)
+SIDE_PATH void periodic_run(struct thread *thread, int64_t now)
 {
 	if (now >= thread->next_look)
 		look_again(thread, now);
 	if (now >= thread->next_sample)
 		sample(thread);
-	thread->next_chore = MIN(thread->next_look, thread->next_sample);
+	thread->next_periodic = MIN(thread->next_look, thread->next_sample);
 }

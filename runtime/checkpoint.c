@@ -1,4 +1,4 @@
-#include "runtime/memento.h"
+#include "runtime/checkpoint.h"
 
 #include <sys/param.h>
 
@@ -34,7 +34,7 @@ struct slot {
 };
 
 /* Untouched pages cost nothing. */
-static struct memento {
+static struct checkpoint {
 	size_t used, next_sweep, closed;
 	unsigned requests;
 	/* In order of their posts, from `first` to `end`. */
@@ -46,7 +46,7 @@ static struct memento {
 		size_t at;
 	} closures[2 * MAX_CLOSURES];
 	unsigned char batch[CHUNK_INPUT_SIZE], log[LOG_SIZE];
-} * memento;
+} * checkpoint;
 
 static size_t size_of(const struct entry *entry)
 {
@@ -55,15 +55,15 @@ static size_t size_of(const struct entry *entry)
 
 static struct entry *entry_at(size_t at)
 {
-	return (struct entry *)(memento->log + at);
+	return (struct entry *)(checkpoint->log + at);
 }
 
 static size_t closure_of(uint64_t subject)
 {
-	size_t at = hash_mix(subject) % countof(memento->closures);
+	size_t at = hash_mix(subject) % countof(checkpoint->closures);
 
-	while (memento->closures[at].subject && memento->closures[at].subject != subject)
-		at = (at + 1) % countof(memento->closures);
+	while (checkpoint->closures[at].subject && checkpoint->closures[at].subject != subject)
+		at = (at + 1) % countof(checkpoint->closures);
 	return at;
 }
 
@@ -72,11 +72,11 @@ static void mark_dead(void)
 {
 	struct entry *detail = NULL;
 
-	for (size_t at = 0; at < memento->used; at += size_of(entry_at(at))) {
+	for (size_t at = 0; at < checkpoint->used; at += size_of(entry_at(at))) {
 		struct entry *entry = entry_at(at);
 
 		entry->dead =
-			entry->subject && memento->closures[closure_of(entry->subject)].at > at;
+			entry->subject && checkpoint->closures[closure_of(entry->subject)].at > at;
 		if (detail && detail->thread == entry->thread)
 			detail->dead = entry->dead;
 		detail = call_table[entry->record->call].action == ACTION_DETAIL ? entry : NULL;
@@ -85,10 +85,10 @@ static void mark_dead(void)
 
 static void release(size_t index)
 {
-	memento->spare[memento->spare_count++] = memento->open[index].receive;
-	memmove(&memento->open[memento->first + 1], &memento->open[memento->first],
-		(index - memento->first) * sizeof(struct slot));
-	memento->first++;
+	checkpoint->spare[checkpoint->spare_count++] = checkpoint->open[index].receive;
+	memmove(&checkpoint->open[checkpoint->first + 1], &checkpoint->open[checkpoint->first],
+		(index - checkpoint->first) * sizeof(struct slot));
+	checkpoint->first++;
 }
 
 static void sweep(void)
@@ -96,60 +96,61 @@ static void sweep(void)
 	size_t kept = 0;
 
 	mark_dead();
-	for (size_t at = 0, size; at < memento->used; at += size) {
+	for (size_t at = 0, size; at < checkpoint->used; at += size) {
 		size = size_of(entry_at(at));
 		if (!entry_at(at)->dead) {
 			memmove(entry_at(kept), entry_at(at), size);
 			kept += size;
 		}
 	}
-	for (size_t i = memento->first; i < memento->end; i++)
-		if (memento->closures[closure_of(memento->open[i].receive->record.object)].at)
+	for (size_t i = checkpoint->first; i < checkpoint->end; i++)
+		if (checkpoint->closures[closure_of(checkpoint->open[i].receive->record.object)].at)
 			release(i);
-	if (memento->closed)
-		memset(memento->closures, 0, sizeof(memento->closures));
-	memento->closed = 0;
-	memento->used = kept;
-	memento->next_sweep = 2 * kept + FIRST_SWEEP;
+	if (checkpoint->closed)
+		memset(checkpoint->closures, 0, sizeof(checkpoint->closures));
+	checkpoint->closed = 0;
+	checkpoint->used = kept;
+	checkpoint->next_sweep = 2 * kept + FIRST_SWEEP;
 }
 
 static void note_closure(uint64_t subject)
 {
 	size_t at = closure_of(subject);
 
-	memento->closures[at].subject = subject;
-	memento->closures[at].at = memento->used;
-	if (++memento->closed == MAX_CLOSURES)
+	checkpoint->closures[at].subject = subject;
+	checkpoint->closures[at].at = checkpoint->used;
+	if (++checkpoint->closed == MAX_CLOSURES)
 		sweep();
 }
 
 static void keep(uint32_t thread, const struct record *record, uint64_t subject)
 {
-	if (memento->used >= memento->next_sweep)
+	if (checkpoint->used >= checkpoint->next_sweep)
 		sweep();
-	if (memento->used + sizeof(struct entry) + record->size > LOG_SIZE)
+	if (checkpoint->used + sizeof(struct entry) + record->size > LOG_SIZE)
 		return;
 
-	struct entry *entry = entry_at(memento->used);
+	struct entry *entry = entry_at(checkpoint->used);
 
 	*entry = (struct entry){thread, false, subject};
 	memcpy(entry->record, record, record->size);
-	memento->used += size_of(entry);
+	checkpoint->used += size_of(entry);
 }
 
 static void open_receive(uint32_t thread, const struct post_record *post)
 {
-	if (memento->end - memento->first == MAX_RECEIVES)
-		release(memento->first);
-	if (memento->end == countof(memento->open)) {
-		memento->end -= memento->first;
-		memmove(memento->open, &memento->open[memento->first],
-			memento->end * sizeof(struct slot));
-		memento->first = 0;
+	if (checkpoint->end - checkpoint->first == MAX_RECEIVES)
+		release(checkpoint->first);
+	if (checkpoint->end == countof(checkpoint->open)) {
+		checkpoint->end -= checkpoint->first;
+		memmove(checkpoint->open, &checkpoint->open[checkpoint->first],
+			checkpoint->end * sizeof(struct slot));
+		checkpoint->first = 0;
 	}
 
-	struct receive *receive = memento->spare_count ? memento->spare[--memento->spare_count]
-						       : &memento->receives[memento->fresh++];
+	struct receive *receive = checkpoint->spare_count
+					  ? checkpoint->spare[--checkpoint->spare_count]
+					  : &checkpoint->receives[checkpoint->fresh++];
 	uint32_t size = call_shape(post->head.call)->words * 8;
 
 	receive->thread = thread;
@@ -159,7 +160,7 @@ static void open_receive(uint32_t thread, const struct post_record *post)
 	receive->record.segments = 0;
 	receive->record.index = 0;
 	receive->record.count = 1;
-	memento->open[memento->end++] = (struct slot){post->context, receive};
+	checkpoint->open[checkpoint->end++] = (struct slot){post->context, receive};
 }
 
 static void end_receive(const struct completion_record *entry)
@@ -170,10 +171,10 @@ static void end_receive(const struct completion_record *entry)
 	if (is_verbs ? !failed && as_wc(&entry->head)->opcode < VERBS_WC_RECV
 		     : entry->flags && !(entry->flags & (OFI_RECV | OFI_MULTI_RECV)))
 		return;
-	for (size_t i = memento->first; i < memento->end; i++) {
-		if (memento->open[i].context != entry->context)
+	for (size_t i = checkpoint->first; i < checkpoint->end; i++) {
+		if (checkpoint->open[i].context != entry->context)
 			continue;
-		if (failed || !(memento->open[i].receive->record.flags & OFI_MULTI_RECV) ||
+		if (failed || !(checkpoint->open[i].receive->record.flags & OFI_MULTI_RECV) ||
 		    entry->flags & OFI_MULTI_RECV)
 			release(i);
 		return;
@@ -189,7 +190,7 @@ static void follow(uint32_t thread, const struct record *record)
 {
 	enum action action = call_table[record->call].action;
 
-	memento->requests += record->call == CALL_GETINFO;
+	checkpoint->requests += record->call == CALL_GETINFO;
 	if (action == ACTION_COMPLETION)
 		end_receive(as_completion(record));
 	else if (record->result < 0 && action != ACTION_GETINFO)
@@ -208,16 +209,16 @@ static void follow(uint32_t thread, const struct record *record)
 	else if (action >= ACTION_OPEN && action <= ACTION_CONNECTION)
 		keep(thread, record, as_control(record)->object);
 	else if (action == ACTION_FACT || action == ACTION_BYPASS || record->call == CALL_INFO ||
-		 (memento->requests < MAX_REQUESTS &&
+		 (checkpoint->requests < MAX_REQUESTS &&
 		  (action == ACTION_GETINFO || record->call == CALL_HINTS ||
 		   record->call == CALL_OFFER)))
 		keep(thread, record, 0);
 }
 
-void memento_follow(uint32_t thread, struct bytes records)
+void checkpoint_follow(uint32_t thread, struct bytes records)
 {
-	memento = memento ? memento : system_allocate(sizeof(*memento));
-	for (size_t at = 0; memento && at < records.size;
+	checkpoint = checkpoint ? checkpoint : system_allocate(sizeof(*checkpoint));
+	for (size_t at = 0; checkpoint && at < records.size;
 	     at += ((const struct record *)(records.data + at))->size)
 		follow(thread, (const struct record *)(records.data + at));
 }
@@ -225,14 +226,14 @@ void memento_follow(uint32_t thread, struct bytes records)
 /* Both lists are in order of time. */
 static const struct record *next_of(uint32_t thread, size_t *at, size_t *index)
 {
-	while (*at < memento->used && entry_at(*at)->thread != thread)
+	while (*at < checkpoint->used && entry_at(*at)->thread != thread)
 		*at += size_of(entry_at(*at));
-	while (*index < memento->end && memento->open[*index].receive->thread != thread)
+	while (*index < checkpoint->end && checkpoint->open[*index].receive->thread != thread)
 		++*index;
 
-	const struct entry *entry = *at < memento->used ? entry_at(*at) : NULL;
+	const struct entry *entry = *at < checkpoint->used ? entry_at(*at) : NULL;
 	const struct record *receive =
-		*index < memento->end ? &memento->open[*index].receive->record.head : NULL;
+		*index < checkpoint->end ? &checkpoint->open[*index].receive->record.head : NULL;
 
 	if (receive && (!entry || receive->time < entry->record->time)) {
 		++*index;
@@ -242,33 +243,33 @@ static const struct record *next_of(uint32_t thread, size_t *at, size_t *index)
 	return entry ? entry->record : NULL;
 }
 
-bool memento_write(struct encoder *encoder, unsigned threads, bool (*write)(struct bytes chunk))
+bool checkpoint_write(struct encoder *encoder, unsigned threads, bool (*write)(struct bytes chunk))
 {
-	if (!memento)
+	if (!checkpoint)
 		return false;
 	sweep();
 	for (uint32_t thread = 1; thread <= threads; thread++) {
 		struct chunk_header origin = {.flags = CHUNK_KEPT, .thread = thread};
-		size_t at = 0, index = memento->first;
+		size_t at = 0, index = checkpoint->first;
 
 		for (const struct record *record = next_of(thread, &at, &index); record;) {
 			size_t size = 0;
 
-			for (; record && size + record->size <= sizeof(memento->batch);
+			for (; record && size + record->size <= sizeof(checkpoint->batch);
 			     record = next_of(thread, &at, &index)) {
-				memcpy(memento->batch + size, record, record->size);
+				memcpy(checkpoint->batch + size, record, record->size);
 				size += record->size;
 			}
 			if (!write(chunk_encode(encoder, &recorder.layout, &origin,
-						(struct bytes){memento->batch, size})))
+						(struct bytes){checkpoint->batch, size})))
 				return false;
 		}
 	}
 	return true;
 }
 
-void memento_forget(void)
+void checkpoint_forget(void)
 {
-	system_free(memento, sizeof(*memento));
-	memento = NULL;
+	system_free(checkpoint, sizeof(*checkpoint));
+	checkpoint = NULL;
 }

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "runtime/pending.h"
+#include "runtime/pending_table.h"
 
 /* All zeros is an empty one. */
-struct lineup {
+struct pending_queue {
 	struct lock lock;
 	struct pending *slots;
 	uint64_t first, end, capacity;
@@ -16,10 +16,11 @@ struct lineup {
 	bool shared;
 };
 
-void lineup_add(struct lineup *lineup, const struct pending *operation, const void *thread);
+void pending_queue_add(struct pending_queue *queue, const struct pending *operation,
+		       const void *thread);
 /* Ends the oldest operation that has this context, and copies it out. */
-bool lineup_take(struct lineup *lineup, uint64_t context, const void *thread,
-		 struct pending *operation);
+bool pending_queue_take(struct pending_queue *queue, uint64_t context, const void *thread,
+			struct pending *operation);
 /* Takes back the newest operation that has this context, because its post failed. */
-void lineup_retract(struct lineup *lineup, uint64_t context);
-void lineup_clear(struct lineup *lineup);
+void pending_queue_retract(struct pending_queue *queue, uint64_t context);
+void pending_queue_clear(struct pending_queue *queue);
