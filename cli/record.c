@@ -6,10 +6,10 @@
 #include "cli/recorder_options.h"
 #include "runtime/launch.h"
 #include "runtime/options.h"
-#include "runtime/supervisor/courier.h"
-#include "runtime/supervisor/inquest.h"
+#include "runtime/supervisor/ask_again.h"
 #include "runtime/supervisor/no_tape.h"
 #include "runtime/supervisor/salvage.h"
+#include "runtime/supervisor/spool.h"
 #include "runtime/supervisor/supervisor.h"
 
 #include <errno.h>
@@ -74,7 +74,7 @@ static void tell_outcome(const char *command, const char *folder, bool named, si
 int record_command(int count, char **arguments)
 {
 	struct options options;
-	struct courier courier;
+	struct spool spool;
 
 	read_options(count, arguments);
 
@@ -91,23 +91,23 @@ int record_command(int count, char **arguments)
 		become(program.command);
 	}
 	launch_set(OPTION_OUTPUT, options.output);
-	courier_start(&courier, options.output, option_value(OPTION_RINGS));
-	launch_set(OPTION_RING_FOLDER, courier.local ? courier.local : "");
+	spool_start(&spool, options.output, option_value(OPTION_RINGS));
+	launch_set(OPTION_RING_FOLDER, spool.local ? spool.local : "");
 
 	uint64_t owner = launch_claim();
 
-	supervise(&program, &courier);
+	supervise(&program, &spool);
 
 	int status = program.status;
-	struct obituary obituary = {(uint64_t)program.pid,
-				    WIFEXITED(status) ? ENDING_EXIT : ENDING_SIGNAL,
-				    WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status)};
+	struct child_exit child_exit = {(uint64_t)program.pid,
+					WIFEXITED(status) ? ENDING_EXIT : ENDING_SIGNAL,
+					WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status)};
 
-	courier_finish(&courier);
+	spool_finish(&spool);
 	tell_outcome(arguments[optind], options.output, named,
-		     salvage_folder(options.output, owner, &obituary, 1), status);
+		     salvage_folder(options.output, owner, &child_exit, 1), status);
 	if (status)
-		inquest_hold(shim, options.output, owner);
+		ask_again_if_setup_failed(shim, options.output, owner);
 	free(shim);
 	return end_like(&program);
 }

@@ -15,7 +15,7 @@
 enum ring_flag {
 	RING_ABANDONED = 1 << 0, /* the recorder stopped, and the program went on */
 	RING_OF_THE_LIVING =
-		1 << 1, /* a copy, made when `witnessed` says; the process may have gone on */
+		1 << 1, /* a copy, made when `heartbeat` says; the process may have gone on */
 };
 
 struct ring {
@@ -30,7 +30,7 @@ struct ring {
 
 	_Atomic uint64_t flags;
 	_Atomic int64_t
-		witnessed; /* when `fabtape record` last saw the process, on CLOCK_MONOTONIC */
+		heartbeat; /* when `fabtape record` last saw the process, on CLOCK_MONOTONIC */
 	_Atomic uint32_t
 		busy; /* and how much of a CPU it then used: a percentage plus one, or zero */
 		      /* An ending above a status, if the process could not put that on its tape. */

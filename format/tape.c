@@ -346,10 +346,10 @@ static void take_ring(struct tape *tape, const struct ring *ring, bool running)
 		free(copy);
 	tape->last_seen_alive |= is_copy && tape->ending == ENDING_NONE;
 	tape->outran_rings |=
-		tape->last_seen_alive && tape->last_sample.nanoseconds > ring->witnessed;
+		tape->last_seen_alive && tape->last_sample.nanoseconds > ring->heartbeat;
 	if (ring->flags & RING_ABANDONED && !tape->trouble)
 		tape->trouble = format("it could not write to the tape");
-	tape->witnessed = MAX(tape->witnessed, ring->witnessed);
+	tape->heartbeat = MAX(tape->heartbeat, ring->heartbeat);
 	tape->busy = ring->busy ? ring->busy : tape->busy;
 	if (ring->ending && tape->ending == ENDING_NONE) {
 		tape->ending = (enum ending)MIN(ring->ending >> 8, ENDING_SIGNAL);
@@ -552,10 +552,10 @@ int64_t tape_time_of_sample(const struct tape *tape, uint64_t nanoseconds)
 	       (int64_t)MAX(-LONGEST_TIME, MIN(later, LONGEST_TIME));
 }
 
-int64_t tape_last_witnessed(const struct tape *tape)
+int64_t tape_last_heartbeat(const struct tape *tape)
 {
-	return tape->witnessed > tape->last_sample.nanoseconds
-		       ? tape_time_of_sample(tape, (uint64_t)tape->witnessed)
+	return tape->heartbeat > tape->last_sample.nanoseconds
+		       ? tape_time_of_sample(tape, (uint64_t)tape->heartbeat)
 		       : INT64_MIN;
 }
 

@@ -63,10 +63,10 @@ struct tape {
 	enum ending ending;
 	int status;
 	int64_t end_tick;
-	int64_t witnessed; /* in nanoseconds, as in a sample; or zero */
+	int64_t heartbeat; /* in nanoseconds, as in a sample; or zero */
 	uint64_t busy;	   /* as in a ring */
 	bool has_rings, running;
-	bool last_seen_alive; /* its rings are copies, made when it was witnessed */
+	bool last_seen_alive; /* its rings are copies, made at its last heartbeat */
 	bool outran_rings;    /* and it has gone on since */
 	bool has_edge;	      /* a flight recorder has dropped its start */
 	int64_t edge_tick;
@@ -112,6 +112,6 @@ bool tape_ended_badly(const struct tape *tape);
 /* For a moment on CLOCK_MONOTONIC of its host. */
 int64_t tape_time_of_sample(const struct tape *tape, uint64_t nanoseconds);
 /* The last time at which its process is known to have lived, apart from its records. */
-int64_t tape_last_witnessed(const struct tape *tape);
+int64_t tape_last_heartbeat(const struct tape *tape);
 int64_t tape_time(const struct tape *tape, int64_t ticks);
 int64_t tape_duration(const struct tape *tape, int64_t ticks);

@@ -4,7 +4,7 @@
 #include "base/message.h"
 #include "base/time.h"
 #include "runtime/launch.h"
-#include "runtime/supervisor/inquest.h"
+#include "runtime/supervisor/ask_again.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -131,9 +131,9 @@ static void bury(struct crew *crew, struct hand *hand, int status)
 	bool exited = WIFEXITED(status);
 	int code = exited ? WEXITSTATUS(status) : WTERMSIG(status);
 
-	vector_push(
-		&crew->obituaries,
-		(struct obituary){(uint64_t)hand->pid, exited ? ENDING_EXIT : ENDING_SIGNAL, code});
+	vector_push(&crew->child_exits,
+		    (struct child_exit){(uint64_t)hand->pid, exited ? ENDING_EXIT : ENDING_SIGNAL,
+					code});
 	hand->pid = 0;
 	if (crew->board.processes[hand->process].stage != STAGE_DONE && !crew->board.head->halted)
 		board_halt(&crew->board, hand->process, OUTCOME_DIVERGED,
@@ -200,9 +200,9 @@ bool crew_tend(struct crew *crew)
 
 void crew_finish(struct crew *crew)
 {
-	salvage_folder(crew->site->output, crew->orders->owner, crew->obituaries.items,
-		       crew->obituaries.count);
-	inquest_hold(crew->site->shim, crew->site->output, crew->orders->owner);
+	salvage_folder(crew->site->output, crew->orders->owner, crew->child_exits.items,
+		       crew->child_exits.count);
+	ask_again_if_setup_failed(crew->site->shim, crew->site->output, crew->orders->owner);
 	vector_free(&crew->hands);
-	vector_free(&crew->obituaries);
+	vector_free(&crew->child_exits);
 }

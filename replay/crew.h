@@ -35,7 +35,7 @@ struct crew {
 	struct board board;
 	struct budget budget;
 	VECTOR(struct hand) hands;
-	VECTOR(struct obituary) obituaries;
+	VECTOR(struct child_exit) child_exits;
 	int64_t halted_since, still_since;
 	uint64_t moves;
 };

@@ -23,7 +23,7 @@ static void start_process(struct process *process, size_t index, struct tape *ta
 	process->whole_until = tape_whole_until(tape);
 	process->bypassed = NEVER;
 	process->edge = tape_edge(tape);
-	process->known_until = tape->last_seen_alive ? tape_last_witnessed(tape) : NEVER;
+	process->known_until = tape->last_seen_alive ? tape_last_heartbeat(tape) : NEVER;
 	process->end = tape->ending == ENDING_NONE ? NEVER : tape_time(tape, tape->end_tick);
 	process->killed =
 		tape->ending == ENDING_SIGNAL || (tape->ending == ENDING_NONE && tape->has_rings);
@@ -259,7 +259,7 @@ static void find_ends(struct model *model)
 
 	for (size_t i = 0; i < model_size(model); i++)
 		latest = MAX(latest, MAX(model->processes[i].last_seen,
-					 tape_last_witnessed(model->processes[i].tape)));
+					 tape_last_heartbeat(model->processes[i].tape)));
 	for (size_t i = 0; i < model_size(model); i++) {
 		struct process *process = &model->processes[i];
 		const struct process_record *start = process->tape->process;

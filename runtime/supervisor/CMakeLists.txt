@@ -1,5 +1,5 @@
-add_library(fabtape_supervise STATIC arrivals.c courier.c inquest.c no_tape.c owned.c process.c relay.c salvage.c
-                                     sentinel.c supervisor.c witness.c)
+add_library(fabtape_supervise STATIC held_signals.c spool.c ask_again.c no_tape.c owned.c process.c relay.c salvage.c
+                                     sentinel.c supervisor.c monitor.c)
 target_link_libraries(fabtape_supervise PUBLIC fabtape_format)
 
 add_private_program(signal-sentinel sentinel_main.c process.c)

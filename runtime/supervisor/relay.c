@@ -53,14 +53,14 @@ static void note(struct relay *relay, const struct signalfd_siginfo *signal, enu
 {
 	/* What the program sends to its group, it gets by itself. */
 	if (!is_our_own(relay, signal) && (pid_t)signal->ssi_pid != relay->program)
-		arrivals_note(&relay->arrivals, signal, receiver);
+		held_signals_note(&relay->held, signal, receiver);
 }
 
 static void gather_ours(struct relay *relay)
 {
 	struct signalfd_siginfo signal;
 
-	for (size_t room = MAX_HELD; room > relay->arrivals.held.count; room--) {
+	for (size_t room = MAX_HELD; room > relay->held.list.count; room--) {
 		if (read(relay->signals, &signal, sizeof(signal)) <= 0)
 			break;
 		relay->got_sigterm |= signal.ssi_signo == SIGTERM;
@@ -87,7 +87,7 @@ static void gather(struct relay *relay)
 }
 
 /* Afterwards we know of every signal that a sentinel had got, however slowly it runs. */
-static void confer(struct relay *relay, enum sentinel_news news)
+static void ask_sentinels(struct relay *relay, enum sentinel_news news)
 {
 	sentinel_tell(&relay->insider, (struct sentinel_message){news, relay->program});
 	sentinel_tell(&relay->outsider, (struct sentinel_message){news, relay->program});
@@ -113,12 +113,12 @@ static void pass_between_groups(const struct signalfd_siginfo *signal, pid_t fro
 		killpg(to, (int)signal->ssi_signo);
 }
 
-static void settle(const struct relay *relay, struct arrival arrival)
+static void settle(const struct relay *relay, struct held_signal one)
 {
-	const struct signalfd_siginfo *signal = &arrival.signal;
+	const struct signalfd_siginfo *signal = &one.signal;
 	bool from_terminal = signal->ssi_code == SI_KERNEL;
 
-	switch (arrival.received) {
+	switch (one.received) {
 	case BY_RECORD:
 		/* If the sentinel is lost, this is the best guess. */
 		if (relay->insider.pid || !from_terminal)
@@ -160,7 +160,7 @@ static void follow_group(struct relay *relay)
 	if (!group)
 		return;
 	sentinel_start(&relay->outsider, relay->sentinel_path, relay->command, group);
-	confer(relay, RECORD_RUNS);
+	ask_sentinels(relay, RECORD_RUNS);
 
 	int stop = stop_signal_of(relay->program, WNOWAIT);
 
@@ -181,7 +181,7 @@ void relay_start(struct relay *relay)
 
 void relay_wait(struct relay *relay, int64_t longest)
 {
-	size_t held = relay->arrivals.held.count;
+	size_t held = relay->held.list.count;
 	struct pollfd sources[] = {
 		{.fd = held < MAX_HELD ? relay->signals : -1, .events = POLLIN},
 		{.fd = relay->insider.pid ? relay->insider.socket : -1, .events = POLLIN},
@@ -190,16 +190,16 @@ void relay_wait(struct relay *relay, int64_t longest)
 	poll(sources, countof(sources), (int)((held ? HOLDING_INTERVAL : longest) / MILLISECOND));
 	gather(relay);
 	follow_group(relay);
-	for (int left = MAX_HELD; left && arrivals_due(&relay->arrivals); left--) {
-		confer(relay, RECORD_RUNS);
-		settle(relay, arrivals_take(&relay->arrivals));
+	for (int left = MAX_HELD; left && held_signals_due(&relay->held); left--) {
+		ask_sentinels(relay, RECORD_RUNS);
+		settle(relay, held_signals_take(&relay->held));
 	}
 }
 
 /* A signal that is held may be the one that continues it. */
 int relay_stop_to_follow(struct relay *relay)
 {
-	return relay->arrivals.held.count ? 0 : stop_signal_of(relay->program, WNOWAIT);
+	return relay->held.list.count ? 0 : stop_signal_of(relay->program, WNOWAIT);
 }
 
 /* With the same signal, since a shell tells its user which it was. */
@@ -210,13 +210,13 @@ void relay_follow_stop(struct relay *relay, int signal)
 	sigemptyset(&stop);
 	sigaddset(&stop, signal);
 	sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-	confer(relay, RECORD_STOPS);
-	if (!relay->arrivals.held.count && stop_signal_of(relay->program, 0)) {
+	ask_sentinels(relay, RECORD_STOPS);
+	if (!relay->held.list.count && stop_signal_of(relay->program, 0)) {
 		raise(signal);
 		sigprocmask(SIG_UNBLOCK, &stop, NULL);
 		sigprocmask(SIG_BLOCK, &stop, NULL);
 	}
-	confer(relay, RECORD_RUNS);
+	ask_sentinels(relay, RECORD_RUNS);
 }
 
 void relay_finish(struct relay *relay)
@@ -226,6 +226,6 @@ void relay_finish(struct relay *relay)
 		pass_terminal(relay->other_group, getpgrp());
 	sentinel_dismiss(&relay->insider);
 	sentinel_dismiss(&relay->outsider);
-	vector_free(&relay->arrivals.held);
+	vector_free(&relay->held.list);
 	close(relay->signals);
 }

@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "runtime/supervisor/arrivals.h"
+#include "runtime/supervisor/held_signals.h"
 #include "runtime/supervisor/sentinel.h"
 
 struct relay {
@@ -22,7 +22,7 @@ struct relay {
 	int signals;
 	pid_t other_group; /* the program's, once it has left ours */
 	struct sentinel insider, outsider;
-	struct arrivals arrivals;
+	struct held_signals held;
 	bool got_sigterm; /* for the caller to clear */
 };
 

@@ -13,7 +13,7 @@ struct salvage {
 	const char *folder;
 	struct dirent **entries;
 	int entry_count;
-	const struct obituary *known;
+	const struct child_exit *known;
 	size_t known_count;
 };
 
@@ -92,15 +92,15 @@ static bool append_end(const struct tape *tape, enum ending how, int status)
 
 static bool finish(const struct salvage *salvage, const struct tape *tape)
 {
-	struct obituary obituary = {.how = tape->ending ? tape->ending : ENDING_SIGNAL,
-				    .status = tape->status};
+	struct child_exit child_exit = {.how = tape->ending ? tape->ending : ENDING_SIGNAL,
+					.status = tape->status};
 
 	for (size_t i = 0; i < salvage->known_count; i++)
 		if (salvage->known[i].pid == tape->process->pid)
-			obituary = salvage->known[i];
+			child_exit = salvage->known[i];
 	/* A recorder that could not write has said so only in its ring. */
 	return !tape->running && !tape->last_seen_alive && !tape->trouble && cut_torn_chunk(tape) &&
-	       append_ring_chunks(tape) && append_end(tape, obituary.how, obituary.status);
+	       append_ring_chunks(tape) && append_end(tape, child_exit.how, child_exit.status);
 }
 
 static void salvage_tape(const struct salvage *salvage, const char *path, const char *name)
@@ -141,7 +141,7 @@ static void salvage_tape(const struct salvage *salvage, const char *path, const 
 		tape_close(tape);
 }
 
-size_t salvage_folder(const char *folder, uint64_t owner, const struct obituary *known,
+size_t salvage_folder(const char *folder, uint64_t owner, const struct child_exit *known,
 		      size_t count)
 {
 	struct salvage salvage = {.folder = folder, .known = known, .known_count = count};

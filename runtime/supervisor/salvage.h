@@ -7,7 +7,7 @@
 bool tape_append_facts(const char *path, struct bytes records);
 
 /* A process that the caller waited for, and how it ended. */
-struct obituary {
+struct child_exit {
 	uint64_t pid;
 	enum ending how;
 	int status;
@@ -17,5 +17,5 @@ struct obituary {
  * Moves the dead rings of this owner to their tapes, and notes how their processes ended. Returns
  * how many of the folder's tapes are that owner's.
  */
-size_t salvage_folder(const char *folder, uint64_t owner, const struct obituary *known,
+size_t salvage_folder(const char *folder, uint64_t owner, const struct child_exit *known,
 		      size_t count);

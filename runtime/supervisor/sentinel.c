@@ -69,7 +69,7 @@ void sentinel_tell(struct sentinel *sentinel, struct sentinel_message message)
 }
 
 /* Only if it is stopped, because SIGCONT would discard a SIGTSTP that it has yet to report. */
-static void rouse(const struct sentinel *sentinel)
+static void wake(const struct sentinel *sentinel)
 {
 	siginfo_t stop = {0};
 
@@ -82,7 +82,7 @@ static void await_answer(const struct sentinel *sentinel)
 	struct pollfd socket = {.fd = sentinel->socket, .events = POLLIN};
 
 	for (int waits = 0; waits < MAX_WAITS; waits++) {
-		rouse(sentinel);
+		wake(sentinel);
 		if (poll(&socket, 1, PATIENCE_MILLISECONDS) > 0)
 			return;
 	}

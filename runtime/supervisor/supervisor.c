@@ -2,8 +2,8 @@
 
 #include "base/message.h"
 #include "base/time.h"
+#include "runtime/supervisor/monitor.h"
 #include "runtime/supervisor/relay.h"
-#include "runtime/supervisor/witness.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define WITNESS_INTERVAL (200 * MILLISECOND)
+#define MONITOR_INTERVAL (200 * MILLISECOND)
 
 /* The child goes on when we write to the descriptor that this returns. */
 static int fork_program(struct supervised *program)
@@ -43,10 +43,10 @@ static int fork_program(struct supervised *program)
 	_exit(EXIT_FAILURE);
 }
 
-static void attend(struct supervised *program, struct relay *relay, struct courier *courier)
+static void attend(struct supervised *program, struct relay *relay, struct spool *spool)
 {
-	struct witness witness = {.folder = courier->output,
-				  .rings = courier->local ? courier->local : courier->output,
+	struct monitor monitor = {.folder = spool->output,
+				  .rings = spool->local ? spool->local : spool->output,
 				  .child = program->pid};
 	int64_t next_round = 0;
 
@@ -54,9 +54,9 @@ static void attend(struct supervised *program, struct relay *relay, struct couri
 		int64_t now = time_now();
 
 		if (now >= next_round) {
-			witness_attest(&witness);
-			courier_tend(courier);
-			next_round = now + WITNESS_INTERVAL;
+			monitor_update(&monitor);
+			spool_flush_if_due(spool);
+			next_round = now + MONITOR_INTERVAL;
 		}
 		relay_wait(relay, next_round - now + MILLISECOND);
 
@@ -64,15 +64,15 @@ static void attend(struct supervised *program, struct relay *relay, struct couri
 
 		/* SIGKILL may follow either. */
 		if (relay->got_sigterm || stop)
-			courier_deliver(courier);
+			spool_flush(spool);
 		relay->got_sigterm = false;
 		if (stop)
 			relay_follow_stop(relay, stop);
 	}
-	witness_finish(&witness);
+	monitor_finish(&monitor);
 }
 
-void supervise(struct supervised *program, struct courier *courier)
+void supervise(struct supervised *program, struct spool *spool)
 {
 	int gate = fork_program(program);
 	char *sentinel = format("%.*s/" SENTINEL_NAME,
@@ -85,7 +85,7 @@ void supervise(struct supervised *program, struct courier *courier)
 	if (write(gate, "", 1) != 1)
 		kill(program->pid, SIGKILL);
 	close(gate);
-	attend(program, &relay, courier);
+	attend(program, &relay, spool);
 	relay_finish(&relay);
 	free(sentinel);
 }

@@ -1,7 +1,7 @@
 /* Runs the program as a child of `fabtape record`, and attends to it until it ends. */
 #pragma once
 
-#include "runtime/supervisor/courier.h"
+#include "runtime/supervisor/spool.h"
 
 #include <sys/types.h>
 
@@ -17,6 +17,6 @@ struct supervised {
 };
 
 /* It leaves all signals blocked, so that the caller can finish the tapes. */
-void supervise(struct supervised *program, struct courier *courier);
+void supervise(struct supervised *program, struct spool *spool);
 /* Launchers tell a signal from an exit status. This dies of the signal, or returns the status. */
 int end_like(const struct supervised *program);

@@ -35,7 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			name_all(cursor->record);
 		stream_free(&stream);
 		tape_whole_until(tape);
-		tape_last_witnessed(tape);
+		tape_last_heartbeat(tape);
 	}
 	tapeset_close(&set);
 	free((void *)ring.data);

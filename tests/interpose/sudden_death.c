@@ -102,14 +102,14 @@ int main(int count, char **arguments)
 	soliloquy(libfabric, "udp", 0, NULL);
 	for (long trial = 0; trial < trials; trial++) {
 		uint64_t before = datagrams_sent();
-		struct obituary obituary = {(uint64_t)live_and_die(), ENDING_SIGNAL, SIGKILL};
+		struct child_exit child_exit = {(uint64_t)live_and_die(), ENDING_SIGNAL, SIGKILL};
 		uint64_t sent = datagrams_sent() - before;
-		struct phrase stem = phrase("%s/*-%d.", arguments[1], (int)obituary.pid);
+		struct phrase stem = phrase("%s/*-%d.", arguments[1], (int)child_exit.pid);
 		glob_t files;
 
 		/* As `fabtape record` would, unless it was killed too. */
 		if (trial % 2)
-			salvage_folder(arguments[1], owner, &obituary, 1);
+			salvage_folder(arguments[1], owner, &child_exit, 1);
 		if (glob(phrase("%stape", stem.text).text, 0, NULL, &files))
 			EXPECT(!sent);
 		else

@@ -1,4 +1,4 @@
-#include "runtime/supervisor/witness.h"
+#include "runtime/supervisor/monitor.h"
 
 #include "base/time.h"
 #include "format/hash.h"
@@ -19,7 +19,7 @@
 
 #define WRITING_INTERVAL (5 * SECOND)
 
-enum { EAGER_CALLS = 100, SLOW_CALLS = 25, MAX_WARDS = 1024, MAX_DEPTH = 8 };
+enum { EAGER_CALLS = 100, SLOW_CALLS = 25, MAX_MONITORED = 1024, MAX_DEPTH = 8 };
 
 /* What counts retries and congestion in the drivers of mlx5, rxe and EFA, and on any InfiniBand
  * port. */
@@ -29,7 +29,7 @@ static const char counters_pattern[] =
 	"out_of_sequence,packet_seq_err,np_cnp_sent,completer_retry_err,rcvd_rnr_err,rcvd_seq_err,"
 	"retrans_pkts},counters/{port_xmit_wait,port_xmit_discards,link_error_recovery}}";
 
-struct ward {
+struct monitored {
 	struct ring *ring;
 	uint64_t cpu_ticks;
 	int64_t seen;
@@ -55,9 +55,9 @@ static char *path_of(const char *folder, int pid, const char *suffix)
 	return format("%s/%s-%d%s", folder, system.nodename, pid, suffix);
 }
 
-static void adopt(struct witness *witness, int pid)
+static void adopt(struct monitor *monitor, int pid)
 {
-	char *path = path_of(witness->rings, pid, ".1" RING_SUFFIX);
+	char *path = path_of(monitor->rings, pid, ".1" RING_SUFFIX);
 	int file = open(path, O_RDWR | O_CLOEXEC);
 	void *ring = MAP_FAILED;
 	struct stat status;
@@ -68,17 +68,18 @@ static void adopt(struct witness *witness, int pid)
 	if (file >= 0)
 		close(file);
 	if (ring != MAP_FAILED) {
-		((struct ward *)map_obtain(&witness->wards, (uint64_t)pid, sizeof(struct ward)))
+		((struct monitored *)map_obtain(&monitor->processes, (uint64_t)pid,
+						sizeof(struct monitored)))
 			->ring = ring;
 	}
-	if (ring != MAP_FAILED && !witness->tape) {
-		witness->tape = path_of(witness->folder, pid, TAPE_SUFFIX);
-		witness->first_ring = ring;
+	if (ring != MAP_FAILED && !monitor->tape) {
+		monitor->tape = path_of(monitor->folder, pid, TAPE_SUFFIX);
+		monitor->first_ring = ring;
 	}
 	free(path);
 }
 
-static void search_family(struct witness *witness, int pid, unsigned depth)
+static void search_family(struct monitor *monitor, int pid, unsigned depth)
 {
 	FILE *children = depth < MAX_DEPTH
 				 ? fopen(phrase("/proc/%d/task/%d/children", pid, pid).text, "re")
@@ -86,10 +87,11 @@ static void search_family(struct witness *witness, int pid, unsigned depth)
 	char *word = NULL;
 	size_t size;
 
-	if (!map_get(&witness->wards, (uint64_t)pid) && witness->wards.count < MAX_WARDS)
-		adopt(witness, pid);
+	if (!map_get(&monitor->processes, (uint64_t)pid) &&
+	    monitor->processes.count < MAX_MONITORED)
+		adopt(monitor, pid);
 	while (children && getdelim(&word, &size, ' ', children) > 0)
-		search_family(witness, (int)strtol(word, NULL, 10), depth + 1);
+		search_family(monitor, (int)strtol(word, NULL, 10), depth + 1);
 	free(word);
 	if (children)
 		fclose(children);
@@ -104,7 +106,7 @@ static void read_numbers(const char *text, unsigned skipped, uint64_t *numbers, 
 		numbers[i] = strtoull(text, (char **)&text, 10);
 }
 
-static void watch(struct ward *ward, int pid, int64_t now)
+static void watch(struct monitored *process, int pid, int64_t now)
 {
 	enum { FIELDS_BEFORE_UTIME = 12 };
 	struct phrase status = read_start(phrase("/proc/%d/stat", pid).text);
@@ -114,30 +116,31 @@ static void watch(struct ward *ward, int pid, int64_t now)
 	if (!after_name || !strncmp(after_name, ") Z", strlen(") Z")))
 		return;
 	read_numbers(after_name, FIELDS_BEFORE_UTIME, times, countof(times));
-	if (ward->seen && now - ward->seen >= SECOND / 10) {
-		double share = (double)(times[0] + times[1] - ward->cpu_ticks) /
-			       (double)sysconf(_SC_CLK_TCK) * SECOND / (double)(now - ward->seen);
+	if (process->seen && now - process->seen >= SECOND / 10) {
+		double share = (double)(times[0] + times[1] - process->cpu_ticks) /
+			       (double)sysconf(_SC_CLK_TCK) * SECOND /
+			       (double)(now - process->seen);
 
-		ward->ring->busy = (uint32_t)MIN(share * 100, UINT16_MAX) + 1;
+		process->ring->busy = (uint32_t)MIN(share * 100, UINT16_MAX) + 1;
 	}
-	if (!ward->seen || now - ward->seen >= SECOND / 10) {
-		ward->cpu_ticks = times[0] + times[1];
-		ward->seen = now;
+	if (!process->seen || now - process->seen >= SECOND / 10) {
+		process->cpu_ticks = times[0] + times[1];
+		process->seen = now;
 	}
-	ward->ring->witnessed = now;
+	process->ring->heartbeat = now;
 }
 
-static bool claim_node(struct witness *witness)
+static bool claim_node(struct monitor *monitor)
 {
 	struct sockaddr_un name = {.sun_family = AF_UNIX};
 	glob_t found;
 
 	snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1, "fabtape-%" PRIx64,
-		 hash_bytes(witness->folder, strlen(witness->folder)));
-	witness->claim = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	if (witness->claim < 0 || bind(witness->claim, (struct sockaddr *)&name, sizeof(name))) {
-		close(witness->claim);
-		witness->claim = 0;
+		 hash_bytes(monitor->folder, strlen(monitor->folder)));
+	monitor->claim = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (monitor->claim < 0 || bind(monitor->claim, (struct sockaddr *)&name, sizeof(name))) {
+		close(monitor->claim);
+		monitor->claim = 0;
 		return false;
 	}
 	if (glob(counters_pattern, GLOB_BRACE, NULL, &found))
@@ -146,7 +149,7 @@ static bool claim_node(struct witness *witness)
 		const char *path = found.gl_pathv[i],
 			   *device = path + strlen("/sys/class/infiniband/");
 
-		vector_push(&witness->counters,
+		vector_push(&monitor->counters,
 			    (struct port_counter){format("%s", path),
 						  format("%.*s %s", (int)strcspn(device, "/"),
 							 device, strrchr(path, '/') + 1),
@@ -156,24 +159,24 @@ static bool claim_node(struct witness *witness)
 	return true;
 }
 
-static struct sample_record *add_sample(struct witness *witness, int64_t now, const char *counter,
+static struct sample_record *add_sample(struct monitor *monitor, int64_t now, const char *counter,
 					uint64_t value)
 {
-	vector_reserve(&witness->samples,
-		       witness->samples.count + sizeof(struct sample_record) + TEXT_MAX);
+	vector_reserve(&monitor->samples,
+		       monitor->samples.count + sizeof(struct sample_record) + TEXT_MAX);
 
 	struct sample_record *sample =
-		record_start(witness->samples.items + witness->samples.count, CALL_SAMPLE, 0);
+		record_start(monitor->samples.items + monitor->samples.count, CALL_SAMPLE, 0);
 
-	sample->from = (uint64_t)witness->sampled;
+	sample->from = (uint64_t)monitor->sampled;
 	sample->until = (uint64_t)now;
 	sample->counter = record_attach_text(&sample->head, counter);
 	sample->value = value;
-	witness->samples.count += sample->head.size;
+	monitor->samples.count += sample->head.size;
 	return sample;
 }
 
-static void sample_node(struct witness *witness, int64_t now)
+static void sample_node(struct monitor *monitor, int64_t now)
 {
 	enum { IDLE = 3, IOWAIT, COLUMNS = 8 };
 	uint64_t ticks[COLUMNS], all = 0, runnable;
@@ -186,62 +189,62 @@ static void sample_node(struct witness *witness, int64_t now)
 	uint64_t busy = all - ticks[IDLE] - ticks[IOWAIT];
 
 	/* We are one of the runnable. */
-	if (witness->sampled && all > witness->all_ticks)
-		add_sample(witness, now, NULL, MAX(runnable, 1) - 1)->busy =
-			100 * (busy - witness->busy_ticks) / (all - witness->all_ticks);
-	vector_each(counter, &witness->counters) {
+	if (monitor->sampled && all > monitor->all_ticks)
+		add_sample(monitor, now, NULL, MAX(runnable, 1) - 1)->busy =
+			100 * (busy - monitor->busy_ticks) / (all - monitor->all_ticks);
+	vector_each(counter, &monitor->counters) {
 		uint64_t value = strtoull(read_start(counter->path).text, NULL, 10);
 
-		if (value > counter->value && witness->sampled)
-			add_sample(witness, now, counter->name, value - counter->value);
+		if (value > counter->value && monitor->sampled)
+			add_sample(monitor, now, counter->name, value - counter->value);
 		counter->value = value;
 	}
-	witness->busy_ticks = busy;
-	witness->all_ticks = all;
-	witness->sampled = now;
+	monitor->busy_ticks = busy;
+	monitor->all_ticks = all;
+	monitor->sampled = now;
 }
 
-static void write_samples(struct witness *witness, int64_t now)
+static void write_samples(struct monitor *monitor, int64_t now)
 {
-	if (witness->samples.count && !(witness->first_ring->flags & RING_ABANDONED) &&
-	    allowance_take(&witness->allowance, witness->folder, ROOM_TO_GROW,
-			   witness->samples.count))
-		tape_append_facts(witness->tape,
-				  (struct bytes){witness->samples.items, witness->samples.count});
-	witness->samples.count = 0;
-	witness->written = now;
+	if (monitor->samples.count && !(monitor->first_ring->flags & RING_ABANDONED) &&
+	    allowance_take(&monitor->allowance, monitor->folder, ROOM_TO_GROW,
+			   monitor->samples.count))
+		tape_append_facts(monitor->tape,
+				  (struct bytes){monitor->samples.items, monitor->samples.count});
+	monitor->samples.count = 0;
+	monitor->written = now;
 }
 
-void witness_attest(struct witness *witness)
+void monitor_update(struct monitor *monitor)
 {
 	int64_t now = time_now();
 
 	/* A script never gets a ring, and many ranks may share the file server that we ask. */
-	if (witness->calls < EAGER_CALLS || witness->calls % SLOW_CALLS == 0)
-		search_family(witness, witness->child, 0);
-	witness->calls++;
-	map_each(slot, &witness->wards)
+	if (monitor->calls < EAGER_CALLS || monitor->calls % SLOW_CALLS == 0)
+		search_family(monitor, monitor->child, 0);
+	monitor->calls++;
+	map_each(slot, &monitor->processes)
 		watch(slot->value, (int)slot->key, now);
-	if (!witness->tape || (!witness->claim && !claim_node(witness)))
+	if (!monitor->tape || (!monitor->claim && !claim_node(monitor)))
 		return;
-	sample_node(witness, now);
-	if (now - witness->written > WRITING_INTERVAL)
-		write_samples(witness, now);
+	sample_node(monitor, now);
+	if (now - monitor->written > WRITING_INTERVAL)
+		write_samples(monitor, now);
 }
 
-void witness_finish(struct witness *witness)
+void monitor_finish(struct monitor *monitor)
 {
-	if (witness->claim) {
-		sample_node(witness, time_now());
-		write_samples(witness, 0);
-		close(witness->claim);
+	if (monitor->claim) {
+		sample_node(monitor, time_now());
+		write_samples(monitor, 0);
+		close(monitor->claim);
 	}
-	vector_each(counter, &witness->counters) {
+	vector_each(counter, &monitor->counters) {
 		free(counter->path);
 		free(counter->name);
 	}
-	map_free(&witness->wards, free);
-	vector_free(&witness->counters);
-	vector_free(&witness->samples);
-	free(witness->tape);
+	map_free(&monitor->processes, free);
+	vector_free(&monitor->counters);
+	vector_free(&monitor->samples);
+	free(monitor->tape);
 }

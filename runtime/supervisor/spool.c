@@ -1,4 +1,4 @@
-#include "runtime/supervisor/courier.h"
+#include "runtime/supervisor/spool.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -53,7 +53,7 @@ static const char *local_storage(void)
 	return "";
 }
 
-static void deliver_ring(struct courier *courier, const char *from, const char *to)
+static void deliver_ring(struct spool *spool, const char *from, const char *to)
 {
 	struct mapping file = {0};
 	struct ring *copy = NEW(struct ring);
@@ -64,10 +64,9 @@ static void deliver_ring(struct courier *courier, const char *from, const char *
 
 		ring_copy((const struct ring *)file.data, copy);
 		copy->flags |= live ? RING_OF_THE_LIVING : 0;
-		copy->witnessed = live ? time_now() : copy->witnessed;
+		copy->heartbeat = live ? time_now() : copy->heartbeat;
 		/* Without room for its records, the copy still says that they are missing. */
-		if (!allowance_take(&courier->allowance, courier->output, ROOM_TO_END,
-				    copy->used)) {
+		if (!allowance_take(&spool->allowance, spool->output, ROOM_TO_END, copy->used)) {
 			copy->flags |= RING_ABANDONED;
 			copy->used = copy->inside = 0;
 		}
@@ -81,61 +80,61 @@ static void deliver_ring(struct courier *courier, const char *from, const char *
 }
 
 /* A process that ends by itself removes its rings, and then their copies are of no use. */
-static void withdraw_copies(struct courier *courier)
+static void withdraw_copies(struct spool *spool)
 {
-	vector_each(name, &courier->delivered) {
-		char *ring = format("%s/%s", courier->local, *name),
-		     *copy = format("%s/%s", courier->output, *name);
+	vector_each(name, &spool->delivered) {
+		char *ring = format("%s/%s", spool->local, *name),
+		     *copy = format("%s/%s", spool->output, *name);
 
-		if (access(ring, F_OK) && !access(courier->local, F_OK))
+		if (access(ring, F_OK) && !access(spool->local, F_OK))
 			unlink(copy);
 		free(copy);
 		free(ring);
 		free(*name);
 	}
-	vector_free(&courier->delivered);
+	vector_free(&spool->delivered);
 }
 
-void courier_deliver(struct courier *courier)
+void spool_flush(struct spool *spool)
 {
-	if (!courier->local)
+	if (!spool->local)
 		return;
 
-	DIR *listing = opendir(courier->local);
+	DIR *listing = opendir(spool->local);
 
-	withdraw_copies(courier);
+	withdraw_copies(spool);
 	for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-		char *from = format("%s/%s", courier->local, entry->d_name),
-		     *to = format("%s/%s", courier->output, entry->d_name);
+		char *from = format("%s/%s", spool->local, entry->d_name),
+		     *to = format("%s/%s", spool->output, entry->d_name);
 
 		if (file_has_suffix(from, RING_SUFFIX)) {
-			deliver_ring(courier, from, to);
-			vector_push(&courier->delivered, format("%s", entry->d_name));
+			deliver_ring(spool, from, to);
+			vector_push(&spool->delivered, format("%s", entry->d_name));
 		}
 		free(from);
 		free(to);
 	}
 	if (listing)
 		closedir(listing);
-	courier->last_round = time_now();
+	spool->last_round = time_now();
 }
 
-void courier_tend(struct courier *courier)
+void spool_flush_if_due(struct spool *spool)
 {
-	if (time_now() - courier->last_round >= INTERVAL)
-		courier_deliver(courier);
+	if (time_now() - spool->last_round >= INTERVAL)
+		spool_flush(spool);
 }
 
-void courier_finish(struct courier *courier)
+void spool_finish(struct spool *spool)
 {
-	if (!courier->local)
+	if (!spool->local)
 		return;
-	courier_deliver(courier);
-	folder_remove(courier->local);
-	withdraw_copies(courier);
-	close(courier->lock);
-	free(courier->local);
-	courier->local = NULL;
+	spool_flush(spool);
+	folder_remove(spool->local);
+	withdraw_copies(spool);
+	close(spool->lock);
+	free(spool->local);
+	spool->local = NULL;
 }
 
 static int lock_folder(const char *path)
@@ -151,7 +150,7 @@ static int lock_folder(const char *path)
 	return folder;
 }
 
-/* A courier that was killed outright has left its folder, with a link to where it delivered. */
+/* A spool that was killed outright has left its folder, with a link to where it delivered. */
 static void finish_for_the_dead(const char *parent)
 {
 	char *pattern = format("%s/" FOLDER_PREFIX "*/output", parent);
@@ -161,10 +160,10 @@ static void finish_for_the_dead(const char *parent)
 	for (size_t i = 0; i < found.gl_pathc; i++) {
 		char *link = found.gl_pathv[i],
 		     *local = format("%.*s", (int)(strrchr(link, '/') - link), link);
-		struct courier dead = {link, local, .lock = lock_folder(local)};
+		struct spool dead = {link, local, .lock = lock_folder(local)};
 
 		if (dead.lock >= 0)
-			courier_finish(&dead);
+			spool_finish(&dead);
 		else
 			free(local);
 	}
@@ -172,9 +171,9 @@ static void finish_for_the_dead(const char *parent)
 	free(pattern);
 }
 
-void courier_start(struct courier *courier, const char *output, const char *parent)
+void spool_start(struct spool *spool, const char *output, const char *parent)
 {
-	*courier = (struct courier){.output = output, .last_round = time_now()};
+	*spool = (struct spool){.output = output, .last_round = time_now()};
 	parent = *parent || !is_remote(output) ? parent : local_storage();
 	if (!*parent)
 		return;
@@ -183,17 +182,17 @@ void courier_start(struct courier *courier, const char *output, const char *pare
 
 	if (absolute) {
 		finish_for_the_dead(absolute);
-		courier->local = format("%s/" FOLDER_PREFIX "XXXXXX", absolute);
+		spool->local = format("%s/" FOLDER_PREFIX "XXXXXX", absolute);
 	}
-	if (!absolute || !mkdtemp(courier->local)) {
+	if (!absolute || !mkdtemp(spool->local)) {
 		complain("cannot keep rings in %s: %s; they stay beside the tapes", parent,
 			 strerror(errno));
-		free(courier->local);
-		courier->local = NULL;
+		free(spool->local);
+		spool->local = NULL;
 	} else {
-		char *link = format("%s/output", courier->local);
+		char *link = format("%s/output", spool->local);
 
-		courier->lock = lock_folder(courier->local);
+		spool->lock = lock_folder(spool->local);
 		if (symlink(output, link))
 			complain("cannot write %s: %s", link, strerror(errno));
 		free(link);

@@ -16,18 +16,18 @@ enum receiver {
 	BY_OUTSIDER = 1 << 2, /* the one that follows a program that has left that group */
 };
 
-struct arrival {
+struct held_signal {
 	struct signalfd_siginfo signal;
 	unsigned received;
 	int64_t time;
 };
 
-struct arrivals {
-	VECTOR(struct arrival) held; /* the oldest first */
+struct held_signals {
+	VECTOR(struct held_signal) list; /* the oldest first */
 };
 
-void arrivals_note(struct arrivals *arrivals, const struct signalfd_siginfo *signal,
-		   enum receiver receiver);
+void held_signals_note(struct held_signals *held, const struct signalfd_siginfo *signal,
+		       enum receiver receiver);
 /* Whether the sender of the oldest has had the time to signal all that it meant to. */
-bool arrivals_due(const struct arrivals *arrivals);
-struct arrival arrivals_take(struct arrivals *arrivals);
+bool held_signals_due(const struct held_signals *held);
+struct held_signal held_signals_take(struct held_signals *held);

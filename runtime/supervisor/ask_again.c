@@ -1,4 +1,4 @@
-#include "runtime/supervisor/inquest.h"
+#include "runtime/supervisor/ask_again.h"
 
 #include "format/request.h"
 #include "runtime/supervisor/owned.h"
@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { LONGEST_SECONDS = 20, MAX_INQUESTS = 2, MAX_TAPE_SIZE = 16 << 20 };
+enum { LONGEST_SECONDS = 20, MAX_ASKED = 2, MAX_TAPE_SIZE = 16 << 20 };
 
 static bool needs_one(const char *path)
 {
@@ -47,11 +47,11 @@ static _Noreturn void ask(const char *program, const char *tape)
 	_exit(EXIT_FAILURE);
 }
 
-void inquest_hold(const char *shim, const char *folder, uint64_t owner)
+void ask_again_if_setup_failed(const char *shim, const char *folder, uint64_t owner)
 {
 	char *program = format("%.*s/fabtape-ask-ofi", (int)(strrchr(shim, '/') - shim), shim);
 	struct paths tapes = owned_tapes(folder, owner);
-	unsigned left = MAX_INQUESTS;
+	unsigned left = MAX_ASKED;
 
 	vector_each(path, &tapes.list) {
 		pid_t child = left && needs_one(*path) ? fork() : -1;

@@ -1,4 +1,4 @@
-#include "runtime/supervisor/arrivals.h"
+#include "runtime/supervisor/held_signals.h"
 
 #include "base/time.h"
 #include "runtime/supervisor/process.h"
@@ -25,29 +25,29 @@ static bool merges(const struct signalfd_siginfo *one, const struct signalfd_sig
 	return (int)one->ssi_signo < SIGRTMIN && one->ssi_pid == other->ssi_pid;
 }
 
-void arrivals_note(struct arrivals *arrivals, const struct signalfd_siginfo *signal,
-		   enum receiver receiver)
+void held_signals_note(struct held_signals *held, const struct signalfd_siginfo *signal,
+		       enum receiver receiver)
 {
 	bool known = false;
 
-	vector_each(arrival, &arrivals->held) {
-		if (arrival->received & receiver || !is_alike(&arrival->signal, signal) ||
-		    (known && !merges(&arrival->signal, signal)))
+	vector_each(one, &held->list) {
+		if (one->received & receiver || !is_alike(&one->signal, signal) ||
+		    (known && !merges(&one->signal, signal)))
 			continue;
-		arrival->received |= receiver;
+		one->received |= receiver;
 		known = true;
 	}
 	if (!known)
-		vector_push(&arrivals->held, (struct arrival){*signal, receiver, time_now()});
+		vector_push(&held->list, (struct held_signal){*signal, receiver, time_now()});
 }
 
 /* On a crowded node the sender can lose its CPU half way through the job. */
-bool arrivals_due(const struct arrivals *arrivals)
+bool held_signals_due(const struct held_signals *held)
 {
-	if (!arrivals->held.count)
+	if (!held->list.count)
 		return false;
 
-	const struct arrival *oldest = arrivals->held.items;
+	const struct held_signal *oldest = held->list.items;
 	int64_t age = time_now() - oldest->time;
 
 	return age >= LONGEST_HOLD ||
@@ -64,13 +64,13 @@ static bool undoes(uint32_t later, uint32_t earlier)
 	return (later == SIGCONT && stops(earlier)) || (stops(later) && earlier == SIGCONT);
 }
 
-struct arrival arrivals_take(struct arrivals *arrivals)
+struct held_signal held_signals_take(struct held_signals *held)
 {
-	struct arrival *items = arrivals->held.items, oldest = items[0];
+	struct held_signal *items = held->list.items, oldest = items[0];
 
-	memmove(items, items + 1, --arrivals->held.count * sizeof(*items));
+	memmove(items, items + 1, --held->list.count * sizeof(*items));
 	/* One that went to the program directly has overtaken it, and must have the last word. */
-	vector_each(later, &arrivals->held)
+	vector_each(later, &held->list)
 		if (oldest.received == BY_RECORD && later->received != BY_RECORD &&
 		    undoes(later->signal.ssi_signo, oldest.signal.ssi_signo))
 			oldest.received = 0;

@@ -8,4 +8,4 @@
  * Looks for a tape of this owner whose process ended badly before its first post, and has a process
  * of its own add libfabric's answers to that tape. That program stands beside the shim.
  */
-void inquest_hold(const char *shim, const char *folder, uint64_t owner);
+void ask_again_if_setup_failed(const char *shim, const char *folder, uint64_t owner);

@@ -10,7 +10,7 @@
 #include "base/room.h"
 #include "base/vector.h"
 
-struct courier {
+struct spool {
 	const char *output;
 	char *local; /* NULL if the rings lie beside the tapes */
 	int lock;
@@ -20,8 +20,8 @@ struct courier {
 };
 
 /* The parent of the local folder may be empty: then there is one only if the output needs it. */
-void courier_start(struct courier *courier, const char *output, const char *parent);
-void courier_tend(struct courier *courier);
-void courier_deliver(struct courier *courier);
+void spool_start(struct spool *spool, const char *output, const char *parent);
+void spool_flush_if_due(struct spool *spool);
+void spool_flush(struct spool *spool);
 /* Delivers once more, and removes the local folder. */
-void courier_finish(struct courier *courier);
+void spool_finish(struct spool *spool);

@@ -18,14 +18,14 @@ struct port_counter {
 };
 
 /* All zeros but the folders and the child is a fresh one. */
-struct witness {
+struct monitor {
 	const char *folder, *rings;
 	int child;
 	unsigned calls;
-	struct map wards; /* by pid */
+	struct map processes; /* by pid */
 
 	char *tape; /* that takes the samples */
-	int claim;  /* a socket's name, which one witness of a node and a folder can hold */
+	int claim;  /* a socket's name, which one monitor of a node and a folder can hold */
 	int64_t sampled, written;
 	struct allowance allowance;
 	const struct ring *first_ring; /* of that tape */
@@ -34,5 +34,5 @@ struct witness {
 	VECTOR(unsigned char) samples;
 };
 
-void witness_attest(struct witness *witness);
-void witness_finish(struct witness *witness);
+void monitor_update(struct monitor *monitor);
+void monitor_finish(struct monitor *monitor);
