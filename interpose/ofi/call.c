@@ -63,7 +63,7 @@ struct address_record *call_address(struct call_in_progress *call, struct caller
 	struct address_record *record = call_begin(call, caller, id, NULL);
 
 	record->object = object->id;
-	record->addr_format = object->heritage.addr_format;
+	record->addr_format = object->inherited.addr_format;
 	/* A published record must keep its size, so the room for a name is taken now. */
 	record_extend(&record->head, NAME_MAX_SIZE);
 	call_publish(call);

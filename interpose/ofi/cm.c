@@ -5,8 +5,8 @@
 
 static void note_name_size(const struct shadow *endpoint, size_t size)
 {
-	if (endpoint->heritage.domain)
-		endpoint->heritage.domain->name_size = size;
+	if (endpoint->inherited.domain)
+		endpoint->inherited.domain->name_size = size;
 }
 
 static void record_name(struct thread *thread, enum call id, const struct shadow *endpoint,
@@ -15,7 +15,7 @@ static void record_name(struct thread *thread, enum call id, const struct shadow
 	struct address_record *record = thread_start_record(thread, id, NAME_MAX_SIZE);
 
 	record->object = endpoint->id;
-	record->addr_format = endpoint->heritage.addr_format;
+	record->addr_format = endpoint->inherited.addr_format;
 	record->name = record_attach(&record->head, name, size);
 	thread_commit(thread, &record->head);
 }

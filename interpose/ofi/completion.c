@@ -30,7 +30,7 @@ static enum side side_of(const struct shadow *cq, uint64_t flags)
 static bool take(struct shadow *cq, const void *context, enum side side, bool released,
 		 struct pending *operation)
 {
-	struct shadow *domain = cq->heritage.domain;
+	struct shadow *domain = cq->inherited.domain;
 
 	if (pending_table_take(&cq->pending, (uintptr_t)context, side, released, operation))
 		return true;
@@ -174,8 +174,8 @@ static void look_behind(struct thread *thread, const struct shadow *cq,
 {
 	uint64_t data = entry->flags & FI_REMOTE_CQ_DATA ? entry->data : 0;
 
-	if (entry->flags & FI_REMOTE_WRITE && cq->heritage.domain)
-		look_behind_write(thread, cq->heritage.domain->id, (uintptr_t)entry->buf,
+	if (entry->flags & FI_REMOTE_WRITE && cq->inherited.domain)
+		look_behind_write(thread, cq->inherited.domain->id, (uintptr_t)entry->buf,
 				  entry->len, data);
 	else if (delivery->excuse == SUM_FIRST && !delivery->placement.remote &&
 		 !is_source(delivery))
@@ -183,12 +183,12 @@ static void look_behind(struct thread *thread, const struct shadow *cq,
 }
 
 SIDE_PATH HOT_PATH void record_completions(struct thread *thread, enum call call, struct shadow *cq,
-					   const struct harvest *harvest)
+					   const struct cq_entries *polled)
 {
 	int64_t time = 0;
 
-	for (size_t i = 0; i < harvest->count; i++) {
-		struct fi_cq_tagged_entry entry = ofi_entry_at(harvest->entries, cq->entry_size, i);
+	for (size_t i = 0; i < polled->count; i++) {
+		struct fi_cq_tagged_entry entry = ofi_entry_at(polled->entries, cq->entry_size, i);
 		struct delivery delivery;
 
 		find_delivery(cq, &entry, &delivery);
@@ -199,10 +199,10 @@ SIDE_PATH HOT_PATH void record_completions(struct thread *thread, enum call call
 		struct completion_record *record = start_record(thread, call, cq, &entry);
 
 		time = record->head.time;
-		record->head.result = (int64_t)harvest->count;
-		record->peer = harvest->sources ? harvest->sources[i] : PEER_ANY;
+		record->head.result = (int64_t)polled->count;
+		record->peer = polled->sources ? polled->sources[i] : PEER_ANY;
 		record->index = i;
-		record->count = harvest->asked;
+		record->count = polled->asked;
 		add_sums(thread, cq, record, &delivery);
 		counter_note_reaped(&delivery.operation);
 		if (!record->blocks && !record->source_sum)

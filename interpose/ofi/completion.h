@@ -12,13 +12,13 @@ static inline bool cq_has_flags(const struct shadow *cq)
 	return cq->entry_size > sizeof(struct fi_cq_entry);
 }
 
-struct harvest {
+struct cq_entries {
 	const void *entries;
 	const fi_addr_t *sources;
 	size_t count, asked;
 };
 
 void record_completions(struct thread *thread, enum call call, struct shadow *cq,
-			const struct harvest *harvest);
+			const struct cq_entries *polled);
 void record_error_completion(struct thread *thread, struct shadow *cq,
 			     const struct fi_cq_err_entry *entry);

@@ -15,12 +15,12 @@ static const struct {
 /* For operations whose counter is not known. */
 static struct counter *any_counter(const struct shadow *object)
 {
-	return object->heritage.domain ? &object->heritage.domain->counter : NULL;
+	return object->inherited.domain ? &object->inherited.domain->counter : NULL;
 }
 
 void counter_note_binding(struct shadow *object, struct shadow *counter, uint64_t flags)
 {
-	struct counter **bound = object->heritage.counters;
+	struct counter **bound = object->inherited.counters;
 
 	counter->counter.counts_remote_writes |= (flags & FI_REMOTE_WRITE) != 0;
 	for (enum counted kind = 0; kind < COUNTED_KINDS; kind++)
@@ -32,13 +32,13 @@ void counter_note_binding(struct shadow *object, struct shadow *counter, uint64_
 
 void counters_note_trigger(const struct shadow *object)
 {
-	if (object->heritage.domain)
-		object->heritage.domain->has_triggers = true;
+	if (object->inherited.domain)
+		object->inherited.domain->has_triggers = true;
 }
 
 void counter_note_news(struct shadow *counter, uint64_t value)
 {
-	struct shadow *domain = counter->heritage.domain;
+	struct shadow *domain = counter->inherited.domain;
 	uint64_t seen = counter->counter.seen;
 
 	while (seen < value && !atomic_compare_exchange_weak(&counter->counter.seen, &seen, value))
@@ -61,6 +61,6 @@ struct counter *counter_of(const struct shadow *endpoint, enum action action)
 		return any_counter(endpoint);
 	for (enum counted kind = 0; kind < COUNTED_KINDS; kind++)
 		if (kinds[kind].action == action)
-			return endpoint->heritage.counters[kind];
+			return endpoint->inherited.counters[kind];
 	return NULL;
 }

@@ -30,7 +30,7 @@ static inline bool counter_has_told(const struct shadow *cq, const struct pendin
 		return false;
 	/* Orders the reads of a sum before those below. */
 	atomic_thread_fence(memory_order_acquire);
-	return (cq->heritage.domain && cq->heritage.domain->has_triggers) ||
+	return (cq->inherited.domain && cq->inherited.domain->has_triggers) ||
 	       (counter->moves != operation->moves &&
 		(counter->altered || counter->seen > counter->reaped));
 }

@@ -3,8 +3,8 @@
 
 #include "base/speed.h"
 #include "interpose/ofi/completion.h"
-#include "interpose/ofi/guard.h"
 #include "interpose/ofi/misbehave.h"
+#include "interpose/ofi/overlap.h"
 #include "interpose/ofi/poll.h"
 #include "runtime/module.h"
 
@@ -19,8 +19,8 @@ static inline void record_harvest(struct thread *thread, enum call call, struct 
 				  const struct reading *reading, ssize_t count)
 {
 	record_completions(thread, call, cq,
-			   &(struct harvest){reading->entries, reading->sources, (size_t)count,
-					     reading->count});
+			   &(struct cq_entries){reading->entries, reading->sources, (size_t)count,
+						reading->count});
 }
 
 static ssize_t after_read(struct thread *thread, struct caller caller, struct shadow *cq,
@@ -41,38 +41,39 @@ static SIDE_PATH ssize_t read_now(struct caller caller, struct shadow *cq,
 
 	if (!thread)
 		return reading_issue(cq, reading);
-	if (cq->heritage.needs_polling)
+	if (cq->inherited.needs_polling)
 		poll_after_absence(thread);
 
-	struct guard *guard = guard_enter(thread, caller, cq, TRANSMIT);
+	struct overlap_mark *overlap_mark = overlap_enter(thread, caller, cq, TRANSMIT);
 
 	poll_enter(thread, reading->call, cq->id);
 
 	ssize_t result = issue(cq, reading);
 
-	guard_leave(guard);
+	overlap_leave(overlap_mark);
 	return after_read(thread, caller, cq, reading, entry_call, result);
 }
 
 /* Ahead of the call's record, which must stay the last until the call returns. */
-static struct guard *guard_ahead(struct caller caller, struct shadow *cq)
+static struct overlap_mark *mark_ahead(struct caller caller, struct shadow *cq)
 {
 	struct thread *thread = thread_enter(caller);
-	struct guard *guard = thread ? guard_enter(thread, caller, cq, TRANSMIT) : NULL;
+	struct overlap_mark *overlap_mark =
+		thread ? overlap_enter(thread, caller, cq, TRANSMIT) : NULL;
 
 	if (thread)
 		thread_leave(thread);
-	return guard;
+	return overlap_mark;
 }
 
 static ssize_t read_blocking(struct caller caller, struct shadow *cq, const struct reading *reading)
 {
-	struct guard *guard = guard_ahead(caller, cq);
+	struct overlap_mark *overlap_mark = mark_ahead(caller, cq);
 	struct blocking_call call =
 		blocking_begin(caller, reading->call, cq->id, reading->count, reading->timeout, 0);
 	ssize_t result = call.thread ? issue(cq, reading) : reading_issue(cq, reading);
 
-	guard_leave(guard);
+	overlap_leave(overlap_mark);
 	if (!call.thread)
 		return result;
 
@@ -105,8 +106,8 @@ static ssize_t wrap_read(struct fid_cq *cq, void *entries, size_t count)
 	struct thread *thread = this_thread;
 
 	if (!thread || thread->inside || misbehaving || recorder.stopped ||
-	    guard_is_needed(shadow) ||
-	    (shadow->heritage.needs_polling && poll_may_follow_absence(thread)) ||
+	    overlap_is_forbidden(shadow) ||
+	    (shadow->inherited.needs_polling && poll_may_follow_absence(thread)) ||
 	    is_library_code(CALLER.address))
 		return read_carefully(CALLER, cq, entries, count);
 	thread->inside = true;

@@ -55,34 +55,34 @@ static const struct fi_ops_domain *real_table(struct fid_domain *domain)
 	return domain->ops == edited.table ? &edited.original : shadow_of(domain)->real.domain;
 }
 
-void heritage_from_info(struct heritage *heritage, const struct fi_info *info)
+void inherit_from_info(struct inherited *inherited, const struct fi_info *info)
 {
 	if (!info)
 		return;
-	heritage->addr_format = info->addr_format;
-	heritage->may_be_device |= (info->caps & FI_HMEM) != 0;
-	heritage->op_flags[TRANSMIT] = info->tx_attr ? info->tx_attr->op_flags : 0;
-	heritage->op_flags[RECEIVE] = info->rx_attr ? info->rx_attr->op_flags : 0;
+	inherited->addr_format = info->addr_format;
+	inherited->may_be_device |= (info->caps & FI_HMEM) != 0;
+	inherited->op_flags[TRANSMIT] = info->tx_attr ? info->tx_attr->op_flags : 0;
+	inherited->op_flags[RECEIVE] = info->rx_attr ? info->rx_attr->op_flags : 0;
 	if (info->ep_attr) {
-		heritage->connected = info->ep_attr->type == FI_EP_MSG;
-		heritage->prefix =
+		inherited->connected = info->ep_attr->type == FI_EP_MSG;
+		inherited->prefix =
 			info->mode & FI_MSG_PREFIX ? (uint32_t)info->ep_attr->msg_prefix_size : 0;
 	}
 }
 
 void domain_adopt(struct shadow *domain, const struct fi_info *info)
 {
-	heritage_from_info(&domain->heritage, info);
-	domain->heritage.domain = domain;
+	inherit_from_info(&domain->inherited, info);
+	domain->inherited.domain = domain;
 	if (!info)
 		return;
-	domain->heritage.mr_mode = info->domain_attr ? (uint32_t)info->domain_attr->mr_mode : 0;
-	domain->heritage.threading =
+	domain->inherited.mr_mode = info->domain_attr ? (uint32_t)info->domain_attr->mr_mode : 0;
+	domain->inherited.threading =
 		info->domain_attr ? info->domain_attr->threading : FI_THREAD_UNSPEC;
-	domain->heritage.needs_polling = info->domain_attr && info->fabric_attr &&
-					 info->fabric_attr->prov_name &&
-					 info->domain_attr->data_progress == FI_PROGRESS_MANUAL &&
-					 ofi_moves_data_itself(info->fabric_attr->prov_name);
+	domain->inherited.needs_polling = info->domain_attr && info->fabric_attr &&
+					  info->fabric_attr->prov_name &&
+					  info->domain_attr->data_progress == FI_PROGRESS_MANUAL &&
+					  ofi_moves_data_itself(info->fabric_attr->prov_name);
 	domain->name_size = info->src_addrlen ? info->src_addrlen : info->dest_addrlen;
 	if (compares_its_table(info) || domain->real.domain == edited.table)
 		edit_in_place(domain);
@@ -150,7 +150,7 @@ static int open_endpoint(struct caller caller, enum call id, struct fid_domain *
 	struct shadow *made = call_opened(&call, result, ep, OBJECT_ENDPOINT, shadow);
 
 	if (made)
-		heritage_from_info(&made->heritage, info);
+		inherit_from_info(&made->inherited, info);
 	return call_end(&call, result);
 }
 
@@ -235,7 +235,7 @@ static int wrap_srx_ctx(struct fid_domain *domain, struct fi_rx_attr *attr, stru
 
 	if (made && shadow) {
 		made->shared_receives = shadow->shared_receives = true;
-		made->heritage.op_flags[RECEIVE] = record->op_flags;
+		made->inherited.op_flags[RECEIVE] = record->op_flags;
 	}
 	return call_end(&call, result);
 }

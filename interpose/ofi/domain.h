@@ -3,7 +3,7 @@
 #include "interpose/ofi/shadow.h"
 
 /* Takes what the recorder needs to know from the attributes that an object was opened with. */
-void heritage_from_info(struct heritage *heritage, const struct fi_info *info);
+void inherit_from_info(struct inherited *inherited, const struct fi_info *info);
 void domain_adopt(struct shadow *domain, const struct fi_info *info);
 
 /* For the attributes of a transmit or a receive context. */

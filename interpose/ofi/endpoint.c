@@ -58,7 +58,7 @@ static int wrap_tx_ctx(struct fid_ep *sep, int index, struct fi_tx_attr *attr, s
 	struct open_record *record = call_open(&call, CALLER, CALL_TX_CONTEXT, shadow, NULL);
 
 	record->index = (uint64_t)index;
-	record->op_flags = shadow->heritage.op_flags[TRANSMIT];
+	record->op_flags = shadow->inherited.op_flags[TRANSMIT];
 	if (attr)
 		DESCRIBE_CONTEXT(record, attr);
 
@@ -68,7 +68,7 @@ static int wrap_tx_ctx(struct fid_ep *sep, int index, struct fi_tx_attr *attr, s
 
 	misbehave_give_back(withheld);
 	if (made)
-		made->heritage.op_flags[TRANSMIT] = record->op_flags;
+		made->inherited.op_flags[TRANSMIT] = record->op_flags;
 	return call_end(&call, result);
 }
 
@@ -80,7 +80,7 @@ static int wrap_rx_ctx(struct fid_ep *sep, int index, struct fi_rx_attr *attr, s
 	struct open_record *record = call_open(&call, CALLER, CALL_RX_CONTEXT, shadow, NULL);
 
 	record->index = (uint64_t)index;
-	record->op_flags = shadow->heritage.op_flags[RECEIVE];
+	record->op_flags = shadow->inherited.op_flags[RECEIVE];
 	if (attr)
 		DESCRIBE_CONTEXT(record, attr);
 
@@ -88,7 +88,7 @@ static int wrap_rx_ctx(struct fid_ep *sep, int index, struct fi_rx_attr *attr, s
 	struct shadow *made = call_opened(&call, result, ep, OBJECT_ENDPOINT, shadow);
 
 	if (made)
-		made->heritage.op_flags[RECEIVE] = record->op_flags;
+		made->inherited.op_flags[RECEIVE] = record->op_flags;
 	return call_end(&call, result);
 }
 

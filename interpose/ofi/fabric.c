@@ -55,7 +55,7 @@ static int wrap_passive_ep(struct fid_fabric *fabric, struct fi_info *info, stru
 	struct shadow *made = call_opened(&call, result, pep, OBJECT_PASSIVE, shadow);
 
 	if (made)
-		heritage_from_info(&made->heritage, info);
+		inherit_from_info(&made->inherited, info);
 	return call_end(&call, result);
 }
 

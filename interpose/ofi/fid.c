@@ -9,13 +9,13 @@
 
 static void forget_operations(const struct shadow *endpoint)
 {
-	const struct heritage *heritage = &endpoint->heritage;
+	const struct inherited *inherited = &endpoint->inherited;
 
 	for (enum direction direction = TRANSMIT; direction <= RECEIVE; direction++)
-		if (heritage->cq[direction])
-			pending_table_drop_owner(&heritage->cq[direction]->pending, endpoint->id);
+		if (inherited->cq[direction])
+			pending_table_drop_owner(&inherited->cq[direction]->pending, endpoint->id);
 	if (endpoint->shared_receives)
-		pending_table_drop_owner(&heritage->domain->pending, endpoint->id);
+		pending_table_drop_owner(&inherited->domain->pending, endpoint->id);
 }
 
 static void record_close(struct call_in_progress *call, struct caller caller,
@@ -62,8 +62,8 @@ static void note_queue(struct shadow *endpoint, struct shadow *cq, uint64_t flag
 
 	for (enum direction direction = TRANSMIT; direction <= RECEIVE; direction++) {
 		if (flags & flag_of[direction]) {
-			endpoint->heritage.cq[direction] = cq;
-			endpoint->heritage.selective[direction] = flags & FI_SELECTIVE_COMPLETION;
+			endpoint->inherited.cq[direction] = cq;
+			endpoint->inherited.selective[direction] = flags & FI_SELECTIVE_COMPLETION;
 		}
 	}
 }
@@ -139,7 +139,7 @@ static int enable(struct caller caller, struct shadow *shadow, void *argument)
 			shadow_patch(shadow->bound[--shadow->bound_count]);
 		if (shadow->kind == OBJECT_REGION)
 			record_key(call.thread, shadow);
-		else if (!shadow->heritage.connected)
+		else if (!shadow->inherited.connected)
 			record_names(call.thread, shadow, false);
 	}
 	call_leave(&call);
@@ -148,7 +148,7 @@ static int enable(struct caller caller, struct shadow *shadow, void *argument)
 
 static void set_op_flags(struct shadow *endpoint, uint64_t flags)
 {
-	endpoint->heritage.op_flags[flags & FI_TRANSMIT ? TRANSMIT : RECEIVE] =
+	endpoint->inherited.op_flags[flags & FI_TRANSMIT ? TRANSMIT : RECEIVE] =
 		flags & ~(FI_TRANSMIT | FI_RECV);
 }
 

@@ -78,9 +78,9 @@ static void discard(struct stand_in *stand_in)
 static void register_copy(struct stand_in *stand_in)
 {
 	static uint32_t next_key = UINT32_MAX - 1;
-	const struct shadow *domain = stand_in->endpoint->heritage.domain;
+	const struct shadow *domain = stand_in->endpoint->inherited.domain;
 
-	if (domain && domain->heritage.mr_mode & (OFI_MR_LOCAL | OFI_MR_BASIC) &&
+	if (domain && domain->inherited.mr_mode & (OFI_MR_LOCAL | OFI_MR_BASIC) &&
 	    !domain->real.mr->reg(domain->fid, stand_in->data, stand_in->iov.iov_len,
 				  FI_SEND | FI_WRITE, 0, next_key--, 0, &stand_in->mr, NULL))
 		stand_in->desc = fi_mr_desc(stand_in->mr);
@@ -135,7 +135,7 @@ static void release_due(const struct shadow *object)
 	/* Another domain may belong to another thread. */
 	list_each_safe(held, &stand_ins, struct stand_in, link) {
 		if (held->issued || held->due > now ||
-		    held->endpoint->heritage.domain != object->heritage.domain)
+		    held->endpoint->inherited.domain != object->inherited.domain)
 			continue;
 
 		ssize_t result = launch(held);
@@ -180,7 +180,7 @@ static ssize_t drop(const struct shadow *endpoint, const struct post *post)
 
 	if (transfer_completes(endpoint, post->call,
 			       flags_in_force(endpoint, post->call, post->flags)))
-		forge(endpoint->heritage.cq[TRANSMIT],
+		forge(endpoint->inherited.cq[TRANSMIT],
 		      (struct fi_cq_tagged_entry){.op_context = post->context,
 						  .flags = post->target_count ? FI_RMA | FI_WRITE
 									      : flags});
@@ -216,7 +216,7 @@ static ssize_t act(const struct fault *fault, struct shadow *endpoint, const str
 	bool splits = fault->kind == FAULT_LATE_TAIL;
 
 	/* A counter would count the tail as a write of its own. */
-	if (post->target_count > 1 || (splits && endpoint->heritage.counters[COUNTS_WRITES]))
+	if (post->target_count > 1 || (splits && endpoint->inherited.counters[COUNTS_WRITES]))
 		return issue(endpoint, *post);
 
 	struct stand_in *stand_in =

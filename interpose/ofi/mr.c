@@ -43,7 +43,7 @@ static int end(struct call_in_progress *call, struct region_record *record,
 			.start = record->buf,
 			.len = record->len,
 			.remote_start =
-				ofi_virtual_addresses(domain->heritage.mr_mode) ? record->buf : 0,
+				ofi_virtual_addresses(domain->inherited.mr_mode) ? record->buf : 0,
 			.counted = domain->writes_were_counted});
 	return call_end(call, result);
 }
@@ -93,7 +93,7 @@ static int wrap_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t
 		begin(&call, CALLER, CALL_MR_REGATTR, domain, attr ? attr : &none, flags);
 
 	/* Without FI_HMEM the field is ignored, and older programs' attributes end before it. */
-	if (attr && domain->heritage.may_be_device)
+	if (attr && domain->inherited.may_be_device)
 		record->iface = attr->iface;
 	return end(&call, record, domain, domain->real.mr->regattr(fid, attr, flags, mr), mr);
 }

@@ -9,14 +9,14 @@
 /* The API passes addresses without their size. Zero if nothing tells it. */
 static inline size_t name_size(const struct shadow *object, const void *name)
 {
-	const struct shadow *domain = object->heritage.domain;
+	const struct shadow *domain = object->inherited.domain;
 	sa_family_t family;
 
 	if (!name)
 		return 0;
-	if (object->heritage.addr_format == FI_ADDR_STR)
+	if (object->inherited.addr_format == FI_ADDR_STR)
 		return strnlen(name, NAME_MAX_SIZE - 1) + 1;
-	if (ofi_is_socket_format(object->heritage.addr_format)) {
+	if (ofi_is_socket_format(object->inherited.addr_format)) {
 		memcpy(&family, name, sizeof(family));
 		if (family == AF_INET)
 			return sizeof(struct sockaddr_in);

@@ -7,7 +7,7 @@
 #include "base/speed.h"
 #include "interpose/faults.h"
 #include "interpose/ofi/completion.h"
-#include "interpose/ofi/guard.h"
+#include "interpose/ofi/overlap.h"
 #include "interpose/ofi/transfer.h"
 #include "runtime/fold.h"
 #include "runtime/look.h"
@@ -29,23 +29,23 @@ struct quick {
 	struct thread *thread;
 	struct post_record *record;
 	struct pending_table *table;
-	struct guard *guard;
+	struct overlap_mark *overlap_mark;
 	uint32_t mark;
 };
 
 static ALWAYS_INLINE bool is_quick(const struct shadow *endpoint, const struct message *message,
 				   enum direction direction)
 {
-	const struct heritage *heritage = &endpoint->heritage;
-	const struct shadow *cq = heritage->cq[direction];
+	const struct inherited *inherited = &endpoint->inherited;
+	const struct shadow *cq = inherited->cq[direction];
 	uintptr_t start = (uintptr_t)message->buf;
 
-	if (!recorder.options.usual || misbehaving || heritage->prefix || heritage->may_be_device ||
-	    endpoint->shared_receives || !cq ||
+	if (!recorder.options.usual || misbehaving || inherited->prefix ||
+	    inherited->may_be_device || endpoint->shared_receives || !cq ||
 	    message->flags & (FI_TRIGGER | FI_PEEK | FI_DISCARD | FI_MULTI_RECV))
 		return false;
 	if (direction == RECEIVE)
-		return !heritage->counters[COUNTS_RECEIVES];
+		return !inherited->counters[COUNTS_RECEIVES];
 	return recorder.options.payload == PAYLOAD_NONE ||
 	       (message->len - 1 < MESSAGE_FIRST_BLOCK &&
 		page_known_readable(start >> PAGE_SHIFT_4K) &&
@@ -55,7 +55,7 @@ static ALWAYS_INLINE bool is_quick(const struct shadow *endpoint, const struct m
 static ALWAYS_INLINE void quick_expect(struct quick *quick, struct shadow *endpoint,
 				       const struct message *message, enum direction direction)
 {
-	struct shadow *cq = endpoint->heritage.cq[direction];
+	struct shadow *cq = endpoint->inherited.cq[direction];
 	bool receives = direction == RECEIVE;
 
 	quick->table = NULL;
@@ -80,7 +80,7 @@ static ALWAYS_INLINE bool quick_begin(struct quick *quick, struct caller caller,
 	    !(quick->thread = thread_enter(caller)))
 		return false;
 	quick_expect(quick, endpoint, &message, direction);
-	quick->guard = guard_enter(quick->thread, caller, endpoint, direction);
+	quick->overlap_mark = overlap_enter(quick->thread, caller, endpoint, direction);
 
 	uint64_t site = site_of(quick->thread, caller);
 	struct post_record *record = quick->record = thread_reserve(quick->thread, sizeof(*record));
@@ -121,7 +121,7 @@ static ALWAYS_INLINE ssize_t quick_end(const struct quick *quick, ssize_t result
 	struct thread *thread = quick->thread;
 
 	record->head.result = result;
-	guard_leave(quick->guard);
+	overlap_leave(quick->overlap_mark);
 	if (result && quick->table)
 		pending_table_retract(quick->table, record->context);
 	if (result == -FI_EAGAIN) {

@@ -162,7 +162,7 @@ struct shadow *shadow_create(void *object, enum object_kind kind, const struct s
 		fresh->fid = object;
 		fresh->id = call_new_object();
 		if (parent)
-			fresh->heritage = parent->heritage;
+			fresh->inherited = parent->inherited;
 		attach(fresh);
 	}
 	lock_release(&objects_lock);
@@ -208,7 +208,7 @@ void shadow_retain(struct fid *fid, const struct release *release)
 }
 
 /* Where the shadow of a closed object goes, if something may still lead to it. */
-static struct list *resting_place(const struct shadow *shadow)
+static struct list *free_list_for(const struct shadow *shadow)
 {
 	/* A thread whose open was not counted may have just read the pointer to the table. */
 	if (shadow->kind == OBJECT_REGION)
@@ -223,7 +223,7 @@ static struct list *resting_place(const struct shadow *shadow)
 void shadow_destroy(struct shadow *shadow)
 {
 	PRESERVE_CALLER_STATE;
-	struct list *place = resting_place(shadow);
+	struct list *place = free_list_for(shadow);
 
 	pending_table_free(&shadow->pending);
 	free(shadow->hooked);

@@ -46,7 +46,7 @@ struct counter {
 };
 
 /* What an endpoint passes on to its contexts and aliases, and a domain to all that it opens. */
-struct heritage {
+struct inherited {
 	struct shadow *domain;
 	uint64_t op_flags[2];
 	bool selective[2];
@@ -59,7 +59,7 @@ struct heritage {
 };
 
 /* The thread that is in a call which the granted threading lets no other join. */
-struct guard {
+struct overlap_mark {
 	_Atomic uint32_t thread;
 };
 
@@ -97,7 +97,7 @@ struct shadow {
 		};
 	} real;
 
-	struct heritage heritage;
+	struct inherited inherited;
 	struct hooked *hooked; /* of a fabric; see hook.h */
 	_Atomic bool announced;
 	struct shadow *bound[MAX_BOUND]; /* until the endpoint is enabled */
@@ -110,7 +110,7 @@ struct shadow {
 	struct pending_table pending; /* of a CQ, or of a domain's shared receive contexts */
 	struct counter counter;	      /* of a counter; that of a domain moves with all of them */
 	_Atomic bool has_triggers, writes_were_counted; /* in a domain */
-	struct guard guards[2];
+	struct overlap_mark overlap_marks[2];
 	struct link link;
 	void *copies[][TABLE_WORDS];
 };

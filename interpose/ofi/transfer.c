@@ -3,8 +3,8 @@
 #include "base/speed.h"
 #include "interpose/ofi/completion.h"
 #include "interpose/ofi/counted.h"
-#include "interpose/ofi/guard.h"
 #include "interpose/ofi/misbehave.h"
+#include "interpose/ofi/overlap.h"
 #include "runtime/fold.h"
 #include "runtime/look.h"
 #include "runtime/payload.h"
@@ -41,7 +41,7 @@ static uint32_t source_excuse(const struct transfer *transfer)
 		return SUM_DEFERRED;
 	if (transfer->post->count > MAX_SEGMENTS || transfer->post->target_count > 1)
 		return SUM_SCATTERED;
-	return payload_readable(&transfer->payload, transfer->endpoint->heritage.may_be_device)
+	return payload_readable(&transfer->payload, transfer->endpoint->inherited.may_be_device)
 		       ? SUM_FIRST
 		       : SUM_UNREADABLE;
 }
@@ -56,7 +56,7 @@ static void describe(struct transfer *transfer, struct shadow *endpoint, const s
 	for (size_t i = 0; i < count; i++)
 		len += post->iov[i].iov_len;
 
-	uint64_t skip = message ? MIN(len, endpoint->heritage.prefix) : 0;
+	uint64_t skip = message ? MIN(len, endpoint->inherited.prefix) : 0;
 
 	transfer->endpoint = endpoint;
 	transfer->post = post;
@@ -97,14 +97,14 @@ static enum pending_kind pending_kind_of(const struct transfer *transfer)
 static struct pending_table *table_for(const struct transfer *transfer, enum side *side)
 {
 	struct shadow *endpoint = transfer->endpoint;
-	struct shadow *cq = endpoint->heritage.cq[direction_of(transfer->post->call)];
+	struct shadow *cq = endpoint->inherited.cq[direction_of(transfer->post->call)];
 
 	*side = SIDE_RECEIVE;
 	if (recorder.options.payload == PAYLOAD_NONE ||
 	    !transfer_completes(endpoint, transfer->post->call, transfer->flags))
 		return NULL;
 	if (endpoint->shared_receives)
-		return &endpoint->heritage.domain->pending;
+		return &endpoint->inherited.domain->pending;
 	if (!cq)
 		return NULL;
 	if (cq_has_flags(cq) && transfer->action != ACTION_RECEIVE)
@@ -125,7 +125,7 @@ static void expect_completion(const struct transfer *transfer, struct pending_ta
 	} else if (operation.kind != PENDING_NOTHING) {
 		operation.counter = counter_of(transfer->endpoint, transfer->action);
 		operation.moves = operation.counter ? operation.counter->moves : 0;
-		operation.may_be_device = transfer->endpoint->heritage.may_be_device;
+		operation.may_be_device = transfer->endpoint->inherited.may_be_device;
 		operation.segment_count = (uint8_t)transfer->payload.count;
 		operation.skip = (uint32_t)transfer->payload.skip;
 		operation.len = transfer->len;
@@ -305,10 +305,11 @@ SIDE_PATH HOT_PATH ssize_t transfer(struct caller caller, struct fid_ep *ep,
 	if (table)
 		expect_completion(&transfer, table, side);
 
-	struct guard *guard = guard_enter(thread, caller, endpoint, direction_of(post->call));
+	struct overlap_mark *overlap_mark =
+		overlap_enter(thread, caller, endpoint, direction_of(post->call));
 	ssize_t result = record_transfer(thread, &transfer, site_of(thread, caller));
 
-	guard_leave(guard);
+	overlap_leave(overlap_mark);
 
 	if (table && result)
 		pending_table_take(table, (uintptr_t)post->context, side, true,

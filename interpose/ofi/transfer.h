@@ -16,7 +16,7 @@ static inline uint64_t flags_in_force(const struct shadow *endpoint, enum call i
 {
 	const struct call_info *call = &call_table[id];
 	uint64_t data = call->used & USE(post, data) ? FI_REMOTE_CQ_DATA : 0;
-	uint64_t defaults = endpoint->heritage.op_flags[direction_of(id)];
+	uint64_t defaults = endpoint->inherited.op_flags[direction_of(id)];
 
 	if (call->traits & TRAIT_OWN_FLAGS)
 		return own;
@@ -27,8 +27,9 @@ static inline uint64_t flags_in_force(const struct shadow *endpoint, enum call i
 
 static inline bool transfer_completes(const struct shadow *endpoint, enum call call, uint64_t flags)
 {
-	return !call_has(call, TRAIT_SILENT) && (flags & (FI_COMPLETION | FI_PEEK) ||
-						 !endpoint->heritage.selective[direction_of(call)]);
+	return !call_has(call, TRAIT_SILENT) &&
+	       (flags & (FI_COMPLETION | FI_PEEK) ||
+		!endpoint->inherited.selective[direction_of(call)]);
 }
 
 /* Members of a struct post, for the wrappers. */

@@ -39,7 +39,7 @@ struct builder {
 
 static struct builder *builder_of(const struct ibv_qp_ex *qp)
 {
-	return dossier_of(qp)->qp.builder;
+	return verbs_shadow_of(qp)->qp.builder;
 }
 
 /* While faults are on, the requests are posted as a chain, and the builders are not used. */
@@ -299,28 +299,28 @@ static struct ibv_send_wr *link_drafts(struct builder *builder)
 	return builder->used ? &((struct draft *)builder->notes)->wr : NULL;
 }
 
-static int complete(struct dossier *dossier, struct ibv_send_wr *chain)
+static int complete(struct verbs_shadow *shadow, struct ibv_send_wr *chain)
 {
-	struct builder *builder = dossier->qp.builder;
+	struct builder *builder = shadow->qp.builder;
 	struct ibv_send_wr *bad;
 
 	if (!misbehaving)
-		return builder->real.wr_complete(dossier->object);
-	builder->real.wr_abort(dossier->object);
-	return chain ? misbehave_transmit(dossier, chain, &bad) : 0;
+		return builder->real.wr_complete(shadow->object);
+	builder->real.wr_abort(shadow->object);
+	return chain ? misbehave_transmit(shadow, chain, &bad) : 0;
 }
 
 static int wrap_wr_complete(struct ibv_qp_ex *qp)
 {
-	struct dossier *dossier = dossier_of(qp);
-	struct ibv_send_wr *chain = link_drafts(dossier->qp.builder);
+	struct verbs_shadow *shadow = verbs_shadow_of(qp);
+	struct ibv_send_wr *chain = link_drafts(shadow->qp.builder);
 	struct thread *thread = thread_enter(CALLER);
 
 	if (!thread)
-		return complete(dossier, chain);
+		return complete(shadow, chain);
 
 	struct batch batch =
-		batch_start(thread, dossier, qp->qp_base.context, site_of(thread, CALLER));
+		batch_start(thread, shadow, qp->qp_base.context, site_of(thread, CALLER));
 
 	for (struct ibv_send_wr *wr = chain; wr;) {
 		if (batch_add_transmit(&batch, owner_of(wr, struct draft, wr)->call, wr)) {
@@ -329,17 +329,17 @@ static int wrap_wr_complete(struct ibv_qp_ex *qp)
 		}
 		/* These cannot be posted in parts, so the earlier batches are taken as accepted. */
 		batch_finish(&batch, batch.count, 0);
-		batch = batch_start(thread, dossier, batch.context, batch.site);
+		batch = batch_start(thread, shadow, batch.context, batch.site);
 	}
 
-	int result = complete(dossier, chain);
+	int result = complete(shadow, chain);
 
 	batch_finish(&batch, result ? 0 : batch.count, result);
 	thread_leave(thread);
 	return result;
 }
 
-void builders_patch(struct dossier *qp, struct ibv_qp_ex *extended)
+void builders_patch(struct verbs_shadow *qp, struct ibv_qp_ex *extended)
 {
 	PRESERVE_CALLER_STATE;
 	struct builder *builder = qp->qp.builder ? qp->qp.builder : calloc(1, sizeof(*builder));
@@ -362,7 +362,7 @@ void builders_patch(struct dossier *qp, struct ibv_qp_ex *extended)
 #undef X
 }
 
-void builders_free(struct dossier *qp)
+void builders_free(struct verbs_shadow *qp)
 {
 	PRESERVE_CALLER_STATE;
 

@@ -17,7 +17,7 @@
 enum { UNKNOWN_LENGTH_CAP = 256 * 1024 };
 
 struct entry {
-	struct dossier *cq, *qp;
+	struct verbs_shadow *cq, *qp;
 	const struct ibv_wc *wc;
 	uint64_t fields;
 	struct pending operation;
@@ -26,14 +26,15 @@ struct entry {
 	uint32_t excuse; /* why the payload cannot be read, or SUM_FIRST */
 };
 
-static struct dossier *qp_of(const struct entry *entry)
+static struct verbs_shadow *qp_of(const struct entry *entry)
 {
 	const struct ibv_cq *cq = entry->cq->object;
 
 	if (!(entry->fields & IBV_WC_EX_WITH_QP_NUM))
 		return entry->cq->cq.sole_qp;
 
-	const struct dossier *by_number = dossier_by_key(key_of_qp(cq->context, entry->wc->qp_num));
+	const struct verbs_shadow *by_number =
+		verbs_shadow_by_key(key_of_qp(cq->context, entry->wc->qp_num));
 
 	return by_number ? by_number->object : NULL;
 }
@@ -170,23 +171,23 @@ static void record_entry(struct thread *thread, struct entry *entry, struct reco
 
 int slot_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *entries)
 {
-	struct dossier *dossier = dossier_of(cq);
-	struct thread *thread = dossier ? thread_enter(CALLER) : NULL;
+	struct verbs_shadow *shadow = verbs_shadow_of(cq);
+	struct thread *thread = shadow ? thread_enter(CALLER) : NULL;
 
 	if (!thread)
 		return device_of(cq->context)->ops.poll_cq(cq, count, entries);
-	poll_enter(thread, CALL_IBV_POLL_CQ, dossier->id);
+	poll_enter(thread, CALL_IBV_POLL_CQ, shadow->id);
 
-	int result = __builtin_expect(misbehaving, false) ? misbehave_poll(dossier, count, entries)
-							  : dossier->cq.poll(cq, count, entries);
+	int result = __builtin_expect(misbehaving, false) ? misbehave_poll(shadow, count, entries)
+							  : shadow->cq.poll(cq, count, entries);
 
 	if (result <= 0)
-		poll_fruitless(thread, CALLER, CALL_IBV_POLL_CQ, dossier->id, result ? -EIO : 0,
+		poll_fruitless(thread, CALLER, CALL_IBV_POLL_CQ, shadow->id, result ? -EIO : 0,
 			       (uint64_t)count, 0);
 	for (int i = 0; i < result; i++) {
 		struct entry entry;
 
-		entry.cq = dossier;
+		entry.cq = shadow;
 		entry.wc = &entries[i];
 		entry.fields = VERBS_STANDARD_FIELDS;
 		record_entry(thread, &entry,
@@ -201,7 +202,7 @@ int slot_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *entries)
 #define CURRENT(name, type, member) \
 	static type current_##name(struct ibv_cq_ex *cq) \
 	{ \
-		return dossier_of(cq)->cq.current.member; \
+		return verbs_shadow_of(cq)->cq.current.member; \
 	}
 /* clang-format off */
 #define READERS(X) \
@@ -212,43 +213,42 @@ int slot_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *entries)
 READERS(CURRENT)
 /* clang-format on */
 
-static int advance(struct dossier *dossier, struct ibv_poll_cq_attr *attr, bool first)
+static int advance(struct verbs_shadow *shadow, struct ibv_poll_cq_attr *attr, bool first)
 {
-	struct ibv_cq_ex *cq = dossier->object;
+	struct ibv_cq_ex *cq = shadow->object;
 
-	if (__builtin_expect(!dossier->cq.imitated, true))
-		return first ? dossier->cq.start_poll(cq, attr) : dossier->cq.next_poll(cq);
+	if (__builtin_expect(!shadow->cq.imitated, true))
+		return first ? shadow->cq.start_poll(cq, attr) : shadow->cq.next_poll(cq);
 
-	int count = misbehave_poll(dossier, 1, &dossier->cq.current);
+	int count = misbehave_poll(shadow, 1, &shadow->cq.current);
 
-	cq->wr_id = dossier->cq.current.wr_id;
-	cq->status = dossier->cq.current.status;
+	cq->wr_id = shadow->cq.current.wr_id;
+	cq->status = shadow->cq.current.status;
 	return count > 0 ? 0 : count ? EIO : ENOENT;
 }
 
 static inline int poll_extended(struct caller caller, struct ibv_cq_ex *cq,
 				struct ibv_poll_cq_attr *attr, bool first)
 {
-	struct dossier *dossier = dossier_of(cq);
+	struct verbs_shadow *shadow = verbs_shadow_of(cq);
 	struct thread *thread = thread_enter(caller);
 
 	if (!thread)
-		return advance(dossier, attr, first);
-	poll_enter(thread, CALL_IBV_START_POLL, dossier->id);
+		return advance(shadow, attr, first);
+	poll_enter(thread, CALL_IBV_START_POLL, shadow->id);
 
-	int result = advance(dossier, attr, first);
+	int result = advance(shadow, attr, first);
 
 	if (!result) {
-		struct ibv_wc wc = wc_read(cq, dossier->cq.fields);
+		struct ibv_wc wc = wc_read(cq, shadow->cq.fields);
 
 		record_entry(
 			thread,
-			&(struct entry){.cq = dossier, .wc = &wc, .fields = dossier->cq.fields},
+			&(struct entry){.cq = shadow, .wc = &wc, .fields = shadow->cq.fields},
 			(struct record){.call = first ? CALL_IBV_FIRST_ENTRY : CALL_IBV_NEXT_ENTRY},
 			0, 1);
 	} else if (first) {
-		poll_fruitless(thread, caller, CALL_IBV_START_POLL, dossier->id, -abs(result), 0,
-			       0);
+		poll_fruitless(thread, caller, CALL_IBV_START_POLL, shadow->id, -abs(result), 0, 0);
 	}
 	poll_leave(thread);
 	return result;
@@ -269,7 +269,7 @@ static void end_nothing(struct ibv_cq_ex *cq)
 	(void)cq;
 }
 
-void completions_patch(struct dossier *cq)
+void completions_patch(struct verbs_shadow *cq)
 {
 	struct ibv_cq_ex *extended = cq->object;
 

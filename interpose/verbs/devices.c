@@ -47,7 +47,7 @@ static void begin_query(struct call_in_progress *call, struct caller caller, enu
 {
 	struct control_record *record = call_on_device(call, caller, id, context);
 
-	record->object = dossier_id(context);
+	record->object = verbs_shadow_id(context);
 	call_publish(call);
 }
 
@@ -86,7 +86,7 @@ int slot_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_a
 	struct call_in_progress call;
 	struct port_record *record = call_on_device(&call, CALLER, CALL_IBV_QUERY_PORT, context);
 
-	record->object = dossier_id(context);
+	record->object = verbs_shadow_id(context);
 	record->port = port;
 	call_publish(&call);
 
@@ -104,7 +104,7 @@ WRAP("1.1", int, ibv_query_gid, struct ibv_context *context, uint8_t port, int i
 	struct path_record *record = call_on_device(&call, CALLER, CALL_IBV_QUERY_GID, context);
 	uint64_t room = record_extend(&record->head, sizeof(*gid));
 
-	record->parent = dossier_id(context);
+	record->parent = verbs_shadow_id(context);
 	record->port = port;
 	record->sgid_index = (uint64_t)index;
 	call_publish(&call);
@@ -139,7 +139,7 @@ static int read_port(struct ibv_context *context, uint8_t port, struct ibv_port_
 void device_record_port(struct thread *thread, struct ibv_context *context, uint8_t port)
 {
 	PRESERVE_CALLER_STATE;
-	const struct dossier *device = dossier_of(context);
+	const struct verbs_shadow *device = verbs_shadow_of(context);
 	union ibv_gid gids[RECORDED_GIDS] = {0};
 	struct ibv_port_attr attr = {0};
 	uint64_t bit = UINT64_C(1) << port % 64;
@@ -166,7 +166,7 @@ static void *give_hooks(void)
 	return &recorder_hooks;
 }
 
-static void patch(struct ibv_context *context, struct device_dossier *saved)
+static void patch(struct ibv_context *context, struct device_shadow *saved)
 {
 	struct verbs_context *extended = verbs_get_ctx(context);
 
@@ -185,19 +185,19 @@ static void patch(struct ibv_context *context, struct device_dossier *saved)
 		context->ops.HOOKS_SLOT = give_hooks;
 }
 
-static void take_over(struct dossier *dossier, struct device_record *record, uint64_t firmware)
+static void take_over(struct verbs_shadow *shadow, struct device_record *record, uint64_t firmware)
 {
 	PRESERVE_CALLER_STATE;
 	struct ibv_device_attr attr = {0};
 
-	dossier->device = calloc(1, sizeof(*dossier->device));
-	if (!dossier->device) {
-		dossier_destroy(dossier);
+	shadow->device = calloc(1, sizeof(*shadow->device));
+	if (!shadow->device) {
+		verbs_shadow_destroy(shadow);
 		recorder_give_up("cannot follow a new device");
 		return;
 	}
 	faults_prepare();
-	REAL(ibv_query_device)(dossier->object, &attr);
+	REAL(ibv_query_device)(shadow->object, &attr);
 	memcpy(record_space(record, firmware), attr.fw_ver, sizeof(attr.fw_ver));
 	record->firmware =
 		firmware - sizeof(attr.fw_ver) + strnlen(attr.fw_ver, sizeof(attr.fw_ver));
@@ -212,7 +212,7 @@ static void take_over(struct dossier *dossier, struct device_record *record, uin
 	record->max_mr_size = attr.max_mr_size;
 	record->max_qp_rd_atom = (uint64_t)attr.max_qp_rd_atom;
 	record->max_qp_init_rd_atom = (uint64_t)attr.max_qp_init_rd_atom;
-	patch(dossier->object, dossier->device);
+	patch(shadow->object, shadow->device);
 }
 
 /* Returns the room for the firmware's version. */
@@ -231,10 +231,10 @@ WRAP("1.1", struct ibv_context *, ibv_open_device, struct ibv_device *device)
 	call_publish(&call);
 
 	struct ibv_context *context = REAL(ibv_open_device)(device);
-	struct dossier *dossier = call_created(&call, context);
+	struct verbs_shadow *shadow = call_created(&call, context);
 
-	if (dossier)
-		take_over(dossier, record, firmware);
+	if (shadow)
+		take_over(shadow, record, firmware);
 	call_leave(&call);
 	return context;
 }
@@ -245,22 +245,22 @@ uint32_t device_adopt(struct thread *thread, struct ibv_context *context)
 	struct call_in_progress call;
 
 	lock_take(&lock);
-	if (!dossier_of(context)) {
+	if (!verbs_shadow_of(context)) {
 		struct device_record *record = call_start(&call, thread, CALL_IBV_DEVICE, 0);
 		uint64_t firmware = name_device(record, context->device);
-		struct dossier *dossier = call_created(&call, context);
+		struct verbs_shadow *shadow = call_created(&call, context);
 
-		if (dossier)
-			take_over(dossier, record, firmware);
+		if (shadow)
+			take_over(shadow, record, firmware);
 		call_publish(&call);
 	}
 	lock_release(&lock);
-	return dossier_id(context);
+	return verbs_shadow_id(context);
 }
 
 WRAP("1.1", int, ibv_close_device, struct ibv_context *context)
 {
-	struct dossier *dossier = dossier_of(context);
+	struct verbs_shadow *shadow = verbs_shadow_of(context);
 	struct call_in_progress call;
 
 	call_on_object(&call, CALLER, CALL_IBV_CLOSE_DEVICE, context);
@@ -268,9 +268,9 @@ WRAP("1.1", int, ibv_close_device, struct ibv_context *context)
 
 	int result = REAL(ibv_close_device)(context);
 
-	if (dossier && !result) {
-		free(dossier->device);
-		dossier_destroy(dossier);
+	if (shadow && !result) {
+		free(shadow->device);
+		verbs_shadow_destroy(shadow);
 	}
 	return call_end_with(&call, result);
 }
@@ -296,7 +296,7 @@ struct ibv_pd *slot_alloc_parent_domain(struct ibv_context *context,
 	struct call_in_progress call;
 	struct open_record *record = call_on_pd(&call, CALLER, CALL_IBV_PARENT_DOMAIN, attr->pd);
 
-	record->parent = dossier_id(attr->pd);
+	record->parent = verbs_shadow_id(attr->pd);
 	call_publish(&call);
 	return end_pd(&call, device_of(context)->extended.alloc_parent_domain(context, attr));
 }
@@ -305,7 +305,7 @@ uint32_t pd_adopt(struct thread *thread, struct ibv_pd *pd)
 {
 	struct call_in_progress call;
 
-	if (!dossier_of(pd)) {
+	if (!verbs_shadow_of(pd)) {
 		uint32_t device = device_adopt(thread, pd->context);
 		struct open_record *record = call_start(&call, thread, CALL_IBV_PD, 0);
 
@@ -313,7 +313,7 @@ uint32_t pd_adopt(struct thread *thread, struct ibv_pd *pd)
 		call_created(&call, pd);
 		call_publish(&call);
 	}
-	return dossier_id(pd);
+	return verbs_shadow_id(pd);
 }
 
 WRAP_DESTROY("1.1", ibv_dealloc_pd, IBV_DEALLOC_PD, struct ibv_pd)
@@ -330,13 +330,13 @@ static void record_event(struct thread *thread, uint32_t device,
 	    type == IBV_EVENT_CLIENT_REREGISTER || type == IBV_EVENT_GID_CHANGE)
 		record->port = (uint64_t)event->element.port_num;
 	else if (type != IBV_EVENT_DEVICE_FATAL)
-		record->other = dossier_id(event->element.qp);
+		record->other = verbs_shadow_id(event->element.qp);
 	thread_commit(thread, &record->head);
 }
 
 WRAP("1.1", int, ibv_get_async_event, struct ibv_context *context, struct ibv_async_event *event)
 {
-	uint32_t device = this_thread && this_thread->inside ? 0 : dossier_id(context);
+	uint32_t device = this_thread && this_thread->inside ? 0 : verbs_shadow_id(context);
 
 	if (!device)
 		return REAL(ibv_get_async_event)(context, event);

@@ -16,16 +16,17 @@ enum { HAS_IOVA = 1 << 0, HAS_ADDR = 1 << 1 };
 /* Regions whose addresses on the wire are not those of the program. Most programs have none. */
 static _Atomic unsigned displaced;
 
-static bool is_displaced(const struct region_dossier *region)
+static bool is_displaced(const struct region_shadow *region)
 {
 	return !region->start || region->start != region->iova;
 }
 
 void *memory_locate(const struct ibv_context *context, const struct ibv_sge *element)
 {
-	const struct dossier *alias = atomic_load_explicit(&displaced, memory_order_relaxed)
-					      ? dossier_by_key(key_of_lkey(context, element->lkey))
-					      : NULL;
+	const struct verbs_shadow *alias =
+		atomic_load_explicit(&displaced, memory_order_relaxed)
+			? verbs_shadow_by_key(key_of_lkey(context, element->lkey))
+			: NULL;
 
 	if (!alias)
 		return (void *)element->addr;
@@ -39,7 +40,7 @@ static struct memory_record *begin(struct call_in_progress *call, struct caller 
 {
 	struct memory_record *record = call_on_pd(call, caller, id, pd);
 
-	record->parent = dossier_id(pd);
+	record->parent = verbs_shadow_id(pd);
 	record->buf = (uintptr_t)asked.addr;
 	record->len = asked.length;
 	record->iova = asked.access & IBV_ACCESS_ZERO_BASED ? 0 : asked.iova;
@@ -51,25 +52,25 @@ static struct memory_record *begin(struct call_in_progress *call, struct caller 
 static struct ibv_mr *end(struct call_in_progress *call, struct ibv_mr *mr)
 {
 	struct memory_record *record = (struct memory_record *)call->record;
-	struct dossier *dossier = call_created(call, mr), *alias;
+	struct verbs_shadow *shadow = call_created(call, mr), *alias;
 
-	if (mr && dossier) {
+	if (mr && shadow) {
 		record->key = mr->rkey;
 		record->lkey = mr->lkey;
-		dossier->region =
-			(struct region_dossier){(int)record->rights, record->iova, record->buf};
+		shadow->region =
+			(struct region_shadow){(int)record->rights, record->iova, record->buf};
 		/* A region of the whole address space starts at zero, and is host memory. */
 		if (record->len != SIZE_MAX || record->head.call == CALL_IBV_NULL_MR) {
-			alias = is_displaced(&dossier->region)
-					? dossier_create(key_of_lkey(mr->context, mr->lkey), mr,
-							 dossier->id)
+			alias = is_displaced(&shadow->region)
+					? verbs_shadow_create(key_of_lkey(mr->context, mr->lkey),
+							      mr, shadow->id)
 					: NULL;
 			if (alias)
-				alias->region = dossier->region;
+				alias->region = shadow->region;
 			displaced += alias != NULL;
 		}
 		if (record->rights & IBV_ACCESS_REMOTE_WRITE && record->buf && record->len)
-			regions_expose(&(struct exposed_region){dossier->id, record->parent,
+			regions_expose(&(struct exposed_region){shadow->id, record->parent,
 								record->buf, record->len,
 								record->iova, false});
 	}
@@ -77,17 +78,17 @@ static struct ibv_mr *end(struct call_in_progress *call, struct ibv_mr *mr)
 	return mr;
 }
 
-static void withdraw(struct dossier *dossier, const struct ibv_mr *mr)
+static void withdraw(struct verbs_shadow *shadow, const struct ibv_mr *mr)
 {
-	struct dossier *alias = dossier_by_key(key_of_lkey(mr->context, mr->lkey));
+	struct verbs_shadow *alias = verbs_shadow_by_key(key_of_lkey(mr->context, mr->lkey));
 
-	regions_withdraw(dossier->id);
-	memory_forget(dossier->region.start, mr->length);
-	if (alias && alias->id == dossier->id) {
-		dossier_destroy(alias);
+	regions_withdraw(shadow->id);
+	memory_forget(shadow->region.start, mr->length);
+	if (alias && alias->id == shadow->id) {
+		verbs_shadow_destroy(alias);
 		displaced--;
 	}
-	dossier_destroy(dossier);
+	verbs_shadow_destroy(shadow);
 }
 
 WRAP("1.1", struct ibv_mr *, ibv_reg_mr, struct ibv_pd *pd, void *addr, size_t length, int access)
@@ -150,10 +151,10 @@ WRAP("1.10", struct ibv_mr *, ibv_import_mr, struct ibv_pd *pd, uint32_t handle)
 
 WRAP("1.10", void, ibv_unimport_mr, struct ibv_mr *mr)
 {
-	struct dossier *dossier = dossier_of(mr);
+	struct verbs_shadow *shadow = verbs_shadow_of(mr);
 
-	if (dossier)
-		withdraw(dossier, mr);
+	if (shadow)
+		withdraw(shadow, mr);
 	REAL(ibv_unimport_mr)(mr);
 }
 
@@ -181,7 +182,7 @@ struct ibv_mr *slot_alloc_null_mr(struct ibv_pd *pd)
 WRAP("1.1", int, ibv_rereg_mr, struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr,
      size_t length, int access)
 {
-	struct dossier *old = dossier_of(mr);
+	struct verbs_shadow *old = verbs_shadow_of(mr);
 	struct call_in_progress call;
 
 	if (!old)
@@ -208,8 +209,8 @@ WRAP("1.1", int, ibv_rereg_mr, struct ibv_mr *mr, int flags, struct ibv_pd *pd, 
 
 WRAP("1.1", int, ibv_dereg_mr, struct ibv_mr *mr)
 {
-	struct dossier *dossier = dossier_of(mr);
-	struct ibv_mr before = dossier ? *mr : (struct ibv_mr){0};
+	struct verbs_shadow *shadow = verbs_shadow_of(mr);
+	struct ibv_mr before = shadow ? *mr : (struct ibv_mr){0};
 	struct call_in_progress call;
 
 	call_on_object(&call, CALLER, CALL_IBV_DEREG_MR, mr);
@@ -217,8 +218,8 @@ WRAP("1.1", int, ibv_dereg_mr, struct ibv_mr *mr)
 
 	int result = REAL(ibv_dereg_mr)(mr);
 
-	if (dossier && !result)
-		withdraw(dossier, &before);
+	if (shadow && !result)
+		withdraw(shadow, &before);
 	return call_end_with(&call, result);
 }
 

@@ -12,7 +12,7 @@
 /* A request that we post in the program's place, from a copy of its data. */
 struct stand_in {
 	struct link link;
-	struct dossier *qp;
+	struct verbs_shadow *qp;
 	struct ibv_send_wr wr;
 	struct ibv_sge element;
 	struct ibv_mr *mr;
@@ -23,7 +23,7 @@ struct stand_in {
 
 struct forged_entry {
 	struct link link;
-	const struct dossier *qp;
+	const struct verbs_shadow *qp;
 	uint64_t after; /* so many completions of its QP */
 	struct ibv_wc wc;
 };
@@ -55,16 +55,17 @@ static size_t length_of(const struct ibv_send_wr *wr)
 	return len;
 }
 
-static struct stand_in *make_stand_in(struct dossier *qp, const struct ibv_send_wr *wr)
+static struct stand_in *make_stand_in(struct verbs_shadow *qp, const struct ibv_send_wr *wr)
 {
 	static struct import import;
-	struct ibv_mr *(*enrol)(struct ibv_pd *, void *, size_t, int) =
+	struct ibv_mr *(*register_memory)(struct ibv_pd *, void *, size_t, int) =
 		real_function(&import, "ibv_reg_mr");
 	size_t len = length_of(wr);
 	struct stand_in *stand_in = calloc(1, sizeof(*stand_in) + len);
 
 	if (stand_in)
-		stand_in->mr = enrol(((struct ibv_qp *)qp->object)->pd, stand_in->data, len, 0);
+		stand_in->mr =
+			register_memory(((struct ibv_qp *)qp->object)->pd, stand_in->data, len, 0);
 	if (!stand_in || !stand_in->mr) {
 		free(stand_in);
 		return NULL;
@@ -81,7 +82,7 @@ static struct stand_in *make_stand_in(struct dossier *qp, const struct ibv_send_
 	return stand_in;
 }
 
-static int issue(struct dossier *qp, struct ibv_send_wr wr)
+static int issue(struct verbs_shadow *qp, struct ibv_send_wr wr)
 {
 	struct ibv_qp *real = qp->object;
 	struct ibv_send_wr *bad;
@@ -115,7 +116,7 @@ static void tend_stand_ins(void)
 	}
 }
 
-static void forge(const struct dossier *qp, const struct ibv_send_wr *wr)
+static void forge(const struct verbs_shadow *qp, const struct ibv_send_wr *wr)
 {
 	struct forged_entry *forged =
 		is_signalled(qp, wr->send_flags) ? calloc(1, sizeof(*forged)) : NULL;
@@ -151,7 +152,8 @@ static int split(struct stand_in *tail, const struct fault *fault)
 	return issue(tail->qp, head);
 }
 
-static int act_on_copy(const struct fault *fault, struct dossier *qp, const struct ibv_send_wr *wr)
+static int act_on_copy(const struct fault *fault, struct verbs_shadow *qp,
+		       const struct ibv_send_wr *wr)
 {
 	bool splits = fault->kind == FAULT_LATE_TAIL;
 
@@ -173,7 +175,7 @@ static int act_on_copy(const struct fault *fault, struct dossier *qp, const stru
 	return result;
 }
 
-static int act(const struct fault *fault, struct dossier *qp, const struct ibv_send_wr *wr)
+static int act(const struct fault *fault, struct verbs_shadow *qp, const struct ibv_send_wr *wr)
 {
 	int result = 0;
 
@@ -196,7 +198,7 @@ static int act(const struct fault *fault, struct dossier *qp, const struct ibv_s
 	}
 }
 
-static int transmit(struct dossier *qp, const struct ibv_send_wr *wr)
+static int transmit(struct verbs_shadow *qp, const struct ibv_send_wr *wr)
 {
 	enum call call = call_of_opcode(wr->opcode);
 	const struct fault *fault = faults_choose(&active_faults, call, length_of(wr));
@@ -211,7 +213,7 @@ static int transmit(struct dossier *qp, const struct ibv_send_wr *wr)
 	return result;
 }
 
-int misbehave_transmit(struct dossier *qp, struct ibv_send_wr *chain, struct ibv_send_wr **bad)
+int misbehave_transmit(struct verbs_shadow *qp, struct ibv_send_wr *chain, struct ibv_send_wr **bad)
 {
 	int result = 0;
 
@@ -225,7 +227,7 @@ int misbehave_transmit(struct dossier *qp, struct ibv_send_wr *chain, struct ibv
 	return result;
 }
 
-static bool take_forged(const struct dossier *cq, struct ibv_wc *entry)
+static bool take_forged(const struct verbs_shadow *cq, struct ibv_wc *entry)
 {
 	list_each(forged, &forged_entries, struct forged_entry, link) {
 		if (forged->qp->qp.send_cq == cq && forged->qp->qp.reaped >= forged->after) {
@@ -239,7 +241,7 @@ static bool take_forged(const struct dossier *cq, struct ibv_wc *entry)
 }
 
 /* One entry at a time, so that a forged one keeps its place among the real ones. */
-int misbehave_poll(struct dossier *cq, int count, struct ibv_wc *entries)
+int misbehave_poll(struct verbs_shadow *cq, int count, struct ibv_wc *entries)
 {
 	struct ibv_cq *real = cq->object;
 	int found = 0, result = 1;
@@ -252,17 +254,17 @@ int misbehave_poll(struct dossier *cq, int count, struct ibv_wc *entries)
 		if (take_forged(cq, wc) || (result = cq->cq.poll(real, 1, wc)) <= 0)
 			continue;
 
-		const struct dossier *by_number =
-			dossier_by_key(key_of_qp(real->context, wc->qp_num));
+		const struct verbs_shadow *by_number =
+			verbs_shadow_by_key(key_of_qp(real->context, wc->qp_num));
 
 		if (by_number && !wc->status && !(wc->opcode & IBV_WC_RECV))
-			((struct dossier *)by_number->object)->qp.reaped++;
+			((struct verbs_shadow *)by_number->object)->qp.reaped++;
 	}
 	lock_release(&lock);
 	return found ? found : MIN(result, 0);
 }
 
-void misbehave_forget_qp(const struct dossier *qp)
+void misbehave_forget_qp(const struct verbs_shadow *qp)
 {
 	if (!misbehaving)
 		return;

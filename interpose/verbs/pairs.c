@@ -9,9 +9,9 @@
 static void describe(struct pair_record *record, const struct ibv_qp_init_attr *attr)
 {
 	record->type = attr->qp_type;
-	record->send_cq = dossier_id(attr->send_cq);
-	record->recv_cq = dossier_id(attr->recv_cq);
-	record->srq = dossier_id(attr->srq);
+	record->send_cq = verbs_shadow_id(attr->send_cq);
+	record->recv_cq = verbs_shadow_id(attr->recv_cq);
+	record->srq = verbs_shadow_id(attr->srq);
 	record->sq_sig_all = attr->sq_sig_all != 0;
 	record->max_send_wr = attr->cap.max_send_wr;
 	record->max_recv_wr = attr->cap.max_recv_wr;
@@ -25,13 +25,13 @@ static struct pair_record *begin(struct call_in_progress *call, struct caller ca
 {
 	struct pair_record *record = call_on_pd(call, caller, id, pd);
 
-	record->parent = dossier_id(pd);
+	record->parent = verbs_shadow_id(pd);
 	describe(record, attr);
 	call_publish(call);
 	return record;
 }
 
-static void attach(struct dossier *cq, struct dossier *qp)
+static void attach(struct verbs_shadow *cq, struct verbs_shadow *qp)
 {
 	bool datagrams = ((struct ibv_qp *)qp->object)->qp_type == IBV_QPT_UD;
 
@@ -46,24 +46,24 @@ static struct ibv_qp *end(struct call_in_progress *call, struct ibv_qp *qp,
 			  const struct ibv_qp_init_attr *granted)
 {
 	struct pair_record *record = (struct pair_record *)call->record;
-	struct dossier *dossier = call_created(call, qp);
+	struct verbs_shadow *shadow = call_created(call, qp);
 
-	if (dossier) {
+	if (shadow) {
 		uint64_t send_ops = record->send_ops;
 
 		describe(record, granted);
 		record->qpn = qp->qp_num;
-		dossier->qp = (struct qp_dossier){dossier_of(granted->send_cq),
-						  dossier_of(granted->recv_cq),
-						  dossier_of(granted->srq),
-						  (uint32_t)record->parent,
-						  send_ops,
-						  .signals_all = granted->sq_sig_all};
-		attach(dossier->qp.send_cq, dossier);
-		attach(dossier->qp.recv_cq, dossier);
-		dossier_create(key_of_qp(qp->context, qp->qp_num), dossier, dossier->id);
+		shadow->qp = (struct qp_shadow){verbs_shadow_of(granted->send_cq),
+						verbs_shadow_of(granted->recv_cq),
+						verbs_shadow_of(granted->srq),
+						(uint32_t)record->parent,
+						send_ops,
+						.signals_all = granted->sq_sig_all};
+		attach(shadow->qp.send_cq, shadow);
+		attach(shadow->qp.recv_cq, shadow);
+		verbs_shadow_create(key_of_qp(qp->context, qp->qp_num), shadow, shadow->id);
 		if (send_ops)
-			builders_patch(dossier, (struct ibv_qp_ex *)qp);
+			builders_patch(shadow, (struct ibv_qp_ex *)qp);
 		if (send_ops & ~(uint64_t)KNOWN_SEND_OPS)
 			record_bypass(call->thread,
 				      "a QP with builders that fabtape does not know");
@@ -114,7 +114,7 @@ static void describe_route(struct path_record *record, struct ibv_context *conte
 		record->sgid = record_attach(&record->head, &own, sizeof(own));
 }
 
-static void forget_operations(struct dossier *qp)
+static void forget_operations(struct verbs_shadow *qp)
 {
 	misbehave_forget_qp(qp);
 	pending_queue_clear(&qp->qp.transmits);
@@ -126,9 +126,9 @@ static void forget_operations(struct dossier *qp)
 }
 
 /* Whoever made it did not go through libibverbs' own calls. */
-static void note_stranger(struct caller caller, const struct ibv_qp *qp)
+static void note_unknown_qp(struct caller caller, const struct ibv_qp *qp)
 {
-	struct thread *thread = dossier_of(qp->pd) ? verbs_enter(caller, qp->pd) : NULL;
+	struct thread *thread = verbs_shadow_of(qp->pd) ? verbs_enter(caller, qp->pd) : NULL;
 
 	if (thread) {
 		record_bypass(thread, "a QP that was made by a driver's own call");
@@ -148,11 +148,11 @@ static void record_port(struct caller caller, struct ibv_qp *qp, uint8_t port)
 
 WRAP("1.1", int, ibv_modify_qp, struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 {
-	struct dossier *dossier = dossier_of(qp);
+	struct verbs_shadow *shadow = verbs_shadow_of(qp);
 	struct call_in_progress call;
 
-	if (!dossier)
-		note_stranger(CALLER, qp);
+	if (!shadow)
+		note_unknown_qp(CALLER, qp);
 	else if (mask & IBV_QP_PORT)
 		record_port(CALLER, qp, attr->port_num);
 
@@ -168,14 +168,14 @@ WRAP("1.1", int, ibv_modify_qp, struct ibv_qp *qp, struct ibv_qp_attr *attr, int
 
 	int result = REAL(ibv_modify_qp)(qp, attr, mask);
 
-	if (dossier && !result && mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET)
-		forget_operations(dossier);
-	if (dossier && dossier->qp.builder)
-		builders_patch(dossier, (struct ibv_qp_ex *)qp);
+	if (shadow && !result && mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET)
+		forget_operations(shadow);
+	if (shadow && shadow->qp.builder)
+		builders_patch(shadow, (struct ibv_qp_ex *)qp);
 	return call_end_with(&call, result);
 }
 
-static void detach(struct dossier *cq, const struct dossier *qp)
+static void detach(struct verbs_shadow *cq, const struct verbs_shadow *qp)
 {
 	if (cq && cq->cq.sole_qp == qp)
 		cq->cq.sole_qp = NULL;
@@ -183,9 +183,9 @@ static void detach(struct dossier *cq, const struct dossier *qp)
 
 WRAP("1.1", int, ibv_destroy_qp, struct ibv_qp *qp)
 {
-	struct dossier *dossier = dossier_of(qp);
-	struct dossier *by_number =
-		dossier ? dossier_by_key(key_of_qp(qp->context, qp->qp_num)) : NULL;
+	struct verbs_shadow *shadow = verbs_shadow_of(qp);
+	struct verbs_shadow *by_number =
+		shadow ? verbs_shadow_by_key(key_of_qp(qp->context, qp->qp_num)) : NULL;
 	struct call_in_progress call;
 
 	call_on_object(&call, CALLER, CALL_IBV_DESTROY_QP, qp);
@@ -193,13 +193,13 @@ WRAP("1.1", int, ibv_destroy_qp, struct ibv_qp *qp)
 
 	int result = REAL(ibv_destroy_qp)(qp);
 
-	if (dossier && !result) {
-		dossier_destroy(by_number);
-		detach(dossier->qp.send_cq, dossier);
-		detach(dossier->qp.recv_cq, dossier);
-		forget_operations(dossier);
-		builders_free(dossier);
-		dossier_destroy(dossier);
+	if (shadow && !result) {
+		verbs_shadow_destroy(by_number);
+		detach(shadow->qp.send_cq, shadow);
+		detach(shadow->qp.recv_cq, shadow);
+		forget_operations(shadow);
+		builders_free(shadow);
+		verbs_shadow_destroy(shadow);
 	}
 	return call_end_with(&call, result);
 }
@@ -209,7 +209,7 @@ WRAP("1.1", struct ibv_ah *, ibv_create_ah, struct ibv_pd *pd, struct ibv_ah_att
 	struct call_in_progress call;
 	struct path_record *record = call_on_pd(&call, CALLER, CALL_IBV_CREATE_AH, pd);
 
-	record->parent = dossier_id(pd);
+	record->parent = verbs_shadow_id(pd);
 	if (call.thread)
 		describe_route(record, pd->context, attr);
 	call_publish(&call);

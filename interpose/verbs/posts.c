@@ -7,7 +7,8 @@
 /* A chain that is too long for one batch goes in parts, each a copy that ends in its own place. */
 enum { MAX_PART = LOOK_PIECE / sizeof(struct ibv_send_wr) };
 
-static int issue_transmits(struct dossier *qp, struct ibv_send_wr *chain, struct ibv_send_wr **bad)
+static int issue_transmits(struct verbs_shadow *qp, struct ibv_send_wr *chain,
+			   struct ibv_send_wr **bad)
 {
 	struct ibv_qp *real = qp->object;
 
@@ -54,8 +55,8 @@ static int issue_receives(enum call call, void *queue, const struct ibv_context 
 
 int slot_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **failed)
 {
-	struct dossier *dossier = wr && failed ? dossier_of(qp) : NULL;
-	struct thread *thread = dossier ? thread_enter(CALLER) : NULL;
+	struct verbs_shadow *shadow = wr && failed ? verbs_shadow_of(qp) : NULL;
+	struct thread *thread = shadow ? thread_enter(CALLER) : NULL;
 	int result = 0;
 
 	if (!thread)
@@ -64,11 +65,11 @@ int slot_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr
 	uint64_t site = site_of(thread, CALLER);
 
 	while (wr && !result) {
-		struct batch batch = batch_start(thread, dossier, qp->context, site);
+		struct batch batch = batch_start(thread, shadow, qp->context, site);
 
 		result = POST_BATCH(struct ibv_send_wr, batch, wr,
 				    batch_add_transmit(&batch, call_of_opcode(rest->opcode), rest),
-				    issue_transmits(dossier, part, &bad));
+				    issue_transmits(shadow, part, &bad));
 	}
 	if (result)
 		*failed = wr;
@@ -80,8 +81,8 @@ static int post_receives(struct caller caller, enum call call, void *queue,
 			 const struct ibv_context *context, struct ibv_recv_wr *wr,
 			 struct ibv_recv_wr **failed)
 {
-	struct dossier *dossier = wr && failed ? dossier_of(queue) : NULL;
-	struct thread *thread = dossier ? thread_enter(caller) : NULL;
+	struct verbs_shadow *shadow = wr && failed ? verbs_shadow_of(queue) : NULL;
+	struct thread *thread = shadow ? thread_enter(caller) : NULL;
 	int result = 0;
 
 	if (!thread)
@@ -90,7 +91,7 @@ static int post_receives(struct caller caller, enum call call, void *queue,
 	uint64_t site = site_of(thread, caller);
 
 	while (wr && !result) {
-		struct batch batch = batch_start(thread, dossier, context, site);
+		struct batch batch = batch_start(thread, shadow, context, site);
 
 		result = POST_BATCH(struct ibv_recv_wr, batch, wr,
 				    batch_add_receive(&batch, call, rest),

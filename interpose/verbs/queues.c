@@ -23,21 +23,21 @@ static void begin_cq(struct call_in_progress *call, struct caller caller, enum c
 	struct open_record *record = call_creating(call, caller, id, context);
 
 	record->size = asked.cqe;
-	record->wait_set = dossier_id(asked.channel);
+	record->wait_set = verbs_shadow_id(asked.channel);
 	record->fields = asked.wc_flags;
 }
 
 static void end_cq(struct call_in_progress *call, struct ibv_cq *cq)
 {
 	struct open_record *record = (struct open_record *)call->record;
-	struct dossier *dossier = call_created(call, cq);
+	struct verbs_shadow *shadow = call_created(call, cq);
 
-	if (dossier) {
+	if (shadow) {
 		record->size = (uint64_t)cq->cqe;
-		dossier->cq.fields = record->fields;
-		dossier->cq.poll = device_of(cq->context)->ops.poll_cq;
+		shadow->cq.fields = record->fields;
+		shadow->cq.poll = device_of(cq->context)->ops.poll_cq;
 		if (record->head.call == CALL_IBV_CREATE_CQ_EX)
-			completions_patch(dossier);
+			completions_patch(shadow);
 	}
 	call_leave(call);
 }
@@ -100,7 +100,7 @@ int slot_req_notify_cq(struct ibv_cq *cq, int solicited_only)
 WRAP("1.1", int, ibv_get_cq_event, struct ibv_comp_channel *channel, struct ibv_cq **cq,
      void **cq_context)
 {
-	uint32_t id = dossier_id(channel);
+	uint32_t id = verbs_shadow_id(channel);
 
 	if (!id)
 		return REAL(ibv_get_cq_event)(channel, cq, cq_context);
@@ -109,7 +109,7 @@ WRAP("1.1", int, ibv_get_cq_event, struct ibv_comp_channel *channel, struct ibv_
 	int result = REAL(ibv_get_cq_event)(channel, cq, cq_context);
 
 	if (call.thread && !result)
-		call.record->value = dossier_id(*cq);
+		call.record->value = verbs_shadow_id(*cq);
 	blocking_end(&call, result ? -errno : 0);
 	return result;
 }
@@ -119,7 +119,7 @@ static void begin_srq(struct call_in_progress *call, struct caller caller, enum 
 {
 	struct open_record *record = call_on_pd(call, caller, id, pd);
 
-	record->parent = dossier_id(pd);
+	record->parent = verbs_shadow_id(pd);
 	call_publish(call);
 }
 

@@ -67,16 +67,16 @@ static void gather(struct buffers *buffers, const struct batch *batch,
 }
 
 /* An SRQ, or a CQ that does not name its QPs, keeps no order that we could use. */
-static struct pending_table *table_for(struct dossier *qp, enum side side)
+static struct pending_table *table_for(struct verbs_shadow *qp, enum side side)
 {
-	struct dossier *cq = side == SIDE_RECEIVE ? qp->qp.recv_cq : qp->qp.send_cq;
+	struct verbs_shadow *cq = side == SIDE_RECEIVE ? qp->qp.recv_cq : qp->qp.send_cq;
 
 	if (side == SIDE_RECEIVE && qp->qp.srq)
 		return &qp->qp.srq->pending;
 	return cq && !(cq->cq.fields & IBV_WC_EX_WITH_QP_NUM) ? &cq->pending : NULL;
 }
 
-static struct pending_queue *pending_queue_for(struct dossier *qp, enum side side)
+static struct pending_queue *pending_queue_for(struct verbs_shadow *qp, enum side side)
 {
 	return side == SIDE_RECEIVE ? &qp->qp.receives : &qp->qp.transmits;
 }
@@ -155,8 +155,8 @@ static void retract(const struct batch *batch, const struct request_record *reco
 		pending_queue_retract(pending_queue_for(batch->owner, side), record->context);
 }
 
-bool request_take(struct thread *thread, struct dossier *cq, struct dossier *qp, enum side side,
-		  uint64_t context, struct pending *operation)
+bool request_take(struct thread *thread, struct verbs_shadow *cq, struct verbs_shadow *qp,
+		  enum side side, uint64_t context, struct pending *operation)
 {
 	struct pending_table *table = qp ? table_for(qp, side) : &cq->pending;
 
@@ -164,7 +164,7 @@ bool request_take(struct thread *thread, struct dossier *cq, struct dossier *qp,
 		     : pending_queue_take(pending_queue_for(qp, side), context, thread, operation);
 }
 
-struct batch batch_start(struct thread *thread, struct dossier *owner,
+struct batch batch_start(struct thread *thread, struct verbs_shadow *owner,
 			 const struct ibv_context *context, uint64_t site)
 {
 	thread_reserve(thread, BATCH_ROOM);
@@ -218,7 +218,7 @@ static void describe_transmit(struct request_record *record, const struct ibv_qp
 		record->addr = wr->wr.atomic.remote_addr;
 		record->key = wr->wr.atomic.rkey;
 	} else if (action == ACTION_SEND && qp->qp_type == IBV_QPT_UD) {
-		record->ah = dossier_id(wr->wr.ud.ah);
+		record->ah = verbs_shadow_id(wr->wr.ud.ah);
 		record->qpn = wr->wr.ud.remote_qpn;
 		record->qkey = wr->wr.ud.remote_qkey;
 	} else if (wr->opcode == IBV_WR_BIND_MW) {

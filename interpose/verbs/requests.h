@@ -1,7 +1,7 @@
 /* Puts work requests on the tape, whichever call posts them. */
 #pragma once
 
-#include "interpose/verbs/dossier.h"
+#include "interpose/verbs/shadow.h"
 #include "runtime/thread.h"
 
 enum side { SIDE_TRANSMIT, SIDE_RECEIVE };
@@ -13,13 +13,13 @@ enum side { SIDE_TRANSMIT, SIDE_RECEIVE };
  */
 struct batch {
 	struct thread *thread;
-	struct dossier *owner; /* a QP or an SRQ */
+	struct verbs_shadow *owner; /* a QP or an SRQ */
 	const struct ibv_context *context;
 	uint64_t site;
 	uint32_t mark, count;
 };
 
-struct batch batch_start(struct thread *thread, struct dossier *owner,
+struct batch batch_start(struct thread *thread, struct verbs_shadow *owner,
 			 const struct ibv_context *context, uint64_t site);
 /* These are false if the batch is full. An empty one takes any request. */
 bool batch_add_transmit(struct batch *batch, enum call call, const struct ibv_send_wr *wr);
@@ -28,10 +28,10 @@ bool batch_add_receive(struct batch *batch, enum call call, const struct ibv_rec
 void batch_finish(struct batch *batch, uint32_t accepted, int error);
 
 /* Takes an operation's entry from where it waits. `qp` is NULL if the completion names none. */
-bool request_take(struct thread *thread, struct dossier *cq, struct dossier *qp, enum side side,
-		  uint64_t context, struct pending *operation);
+bool request_take(struct thread *thread, struct verbs_shadow *cq, struct verbs_shadow *qp,
+		  enum side side, uint64_t context, struct pending *operation);
 
-static inline bool is_signalled(const struct dossier *qp, unsigned send_flags)
+static inline bool is_signalled(const struct verbs_shadow *qp, unsigned send_flags)
 {
 	return qp->qp.signals_all || send_flags & IBV_SEND_SIGNALED;
 }

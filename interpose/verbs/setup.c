@@ -30,7 +30,7 @@ struct thread *verbs_enter(struct caller caller, const void *known)
 
 	/* Its own threads, and its start-up, reach verbs outside any recorded call. */
 	if ((this_thread && this_thread->inside) ||
-	    (!dossier_of(known) && module_is_loaded(libfabric) &&
+	    (!verbs_shadow_of(known) && module_is_loaded(libfabric) &&
 	     stack_passes_through(caller, libfabric)))
 		return NULL;
 	return thread_enter(caller);
@@ -65,7 +65,7 @@ void *call_on_pd(struct call_in_progress *call, struct caller caller, enum call 
 void *call_on_object(struct call_in_progress *call, struct caller caller, enum call id,
 		     const void *object)
 {
-	uint32_t known = dossier_id(object);
+	uint32_t known = verbs_shadow_id(object);
 	struct control_record *record =
 		start(call, known ? verbs_enter(caller, object) : NULL, caller, id);
 
@@ -78,12 +78,12 @@ struct open_record *call_creating(struct call_in_progress *call, struct caller c
 {
 	struct open_record *record = call_on_device(call, caller, id, context);
 
-	record->parent = dossier_id(context);
+	record->parent = verbs_shadow_id(context);
 	call_publish(call);
 	return record;
 }
 
-struct dossier *call_created(struct call_in_progress *call, void *object)
+struct verbs_shadow *call_created(struct call_in_progress *call, void *object)
 {
 	call_returned(call, object ? 0 : errno ? -errno : -EIO);
 	if (!call->thread || !object)
@@ -93,7 +93,7 @@ struct dossier *call_created(struct call_in_progress *call, void *object)
 	uint32_t id = call_new_object();
 
 	((struct open_record *)call->record)->object = id;
-	return dossier_create((uintptr_t)object, object, id);
+	return verbs_shadow_create((uintptr_t)object, object, id);
 }
 
 int call_end_with(struct call_in_progress *call, int result)

@@ -1,7 +1,7 @@
 /* What the wrappers of the exported functions share. */
 #pragma once
 
-#include "interpose/verbs/dossier.h"
+#include "interpose/verbs/shadow.h"
 #include "runtime/call.h"
 
 struct import {
@@ -45,22 +45,22 @@ void *call_on_object(struct call_in_progress *call, struct caller caller, enum c
 /* Begins and publishes the making of an object. */
 struct open_record *call_creating(struct call_in_progress *call, struct caller caller, enum call id,
 				  struct ibv_context *context);
-/* Sets the result from the new object and errno. Returns its dossier if the call is recorded. */
-struct dossier *call_created(struct call_in_progress *call, void *object);
+/* Sets the result from the new object and errno. Returns its shadow if the call is recorded. */
+struct verbs_shadow *call_created(struct call_in_progress *call, void *object);
 /* Ends a call that gives zero, an error number, or -1 with errno, and passes that on. */
 int call_end_with(struct call_in_progress *call, int result);
 
-/* The dossier is taken first, since another thread may get the same address at once. */
+/* The shadow is taken first, since another thread may get the same address at once. */
 #define WRAP_DESTROY(version, name, id, type) \
 	WRAP(version, int, name, type *object) \
 	{ \
-		struct dossier *dossier = dossier_of(object); \
+		struct verbs_shadow *shadow = verbs_shadow_of(object); \
 		struct call_in_progress call; \
 		call_on_object(&call, CALLER, CALL_##id, object); \
 		call_publish(&call); \
 		int result = REAL(name)(object); \
 		if (!result) \
-			dossier_destroy(dossier); \
+			verbs_shadow_destroy(shadow); \
 		return call_end_with(&call, result); \
 	}
 
@@ -73,7 +73,7 @@ uint32_t pd_adopt(struct thread *thread, struct ibv_pd *pd);
 void device_record_port(struct thread *thread, struct ibv_context *context, uint8_t port);
 bool device_read_gid(struct ibv_context *context, uint8_t port, int index, union ibv_gid *gid);
 
-static inline struct device_dossier *device_of(const struct ibv_context *context)
+static inline struct device_shadow *device_of(const struct ibv_context *context)
 {
-	return dossier_by_key((uintptr_t)context)->device;
+	return verbs_shadow_by_key((uintptr_t)context)->device;
 }

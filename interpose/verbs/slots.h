@@ -20,11 +20,11 @@ EXTENDED_SLOTS(X)
 /* clang-format on */
 
 /* In builders.c. A provider may change the builders of a QP when it is modified. */
-void builders_patch(struct dossier *qp, struct ibv_qp_ex *extended);
-void builders_free(struct dossier *qp);
+void builders_patch(struct verbs_shadow *qp, struct ibv_qp_ex *extended);
+void builders_free(struct verbs_shadow *qp);
 
 /* In completions.c. */
-void completions_patch(struct dossier *cq);
+void completions_patch(struct verbs_shadow *cq);
 
 /* In memory.c. Where an element's bytes are; NULL if the recorder cannot read them. */
 void *memory_locate(const struct ibv_context *context, const struct ibv_sge *element);
