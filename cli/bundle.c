@@ -9,7 +9,7 @@
 #include "cli/tapes.h"
 #include "format/archive.h"
 #include "format/content.h"
-#include "report/excerpt/disguise.h"
+#include "report/excerpt/aliased_check.h"
 
 enum {
 	DEFAULT_SIZE = 100000,
@@ -92,7 +92,8 @@ static struct bundle bundle_of(const struct bundler *bundler, const struct choic
 	return bundle;
 }
 
-static struct bundle bundle_around(const struct bundler *bundler, enum cast cast, size_t count)
+static struct bundle bundle_around(const struct bundler *bundler, enum process_scope cast,
+				   size_t count)
 {
 	struct choice choice;
 
@@ -123,7 +124,7 @@ static bool try_whole(const struct bundler *bundler, struct bundle *bundle)
 }
 
 /* The fewest exchanges that show the finding, to a factor of four; or none, if no number does. */
-static struct bundle smallest(const struct bundler *bundler, enum cast cast, size_t *count)
+static struct bundle smallest(const struct bundler *bundler, enum process_scope cast, size_t *count)
 {
 	for (*count = 0; *count / 4 <= bundler->survey.exchanges.count;
 	     *count = MAX(*count, 1) * 4) {
@@ -138,7 +139,8 @@ static struct bundle smallest(const struct bundler *bundler, enum cast cast, siz
 
 /* More of what led to the finding makes a replay likelier to fail too. Size grows about linearly.
  */
-static void fill(const struct bundler *bundler, enum cast cast, size_t count, struct bundle *bundle)
+static void fill(const struct bundler *bundler, enum process_scope cast, size_t count,
+		 struct bundle *bundle)
 {
 	size_t too_many = bundler->survey.exchanges.count + 1,
 	       guess = MIN(too_many - 1, count + bundler->limit / 32);
@@ -170,7 +172,7 @@ static void fill(const struct bundler *bundler, enum cast cast, size_t count, st
 static struct bundle make_bundle(const struct bundler *bundler)
 {
 	struct bundle bundle = {0};
-	enum cast cast = CAST_INVOLVED;
+	enum process_scope cast = SCOPE_INVOLVED;
 	size_t count, count_of_run;
 
 	if (try_whole(bundler, &bundle))
@@ -180,13 +182,13 @@ static struct bundle make_bundle(const struct bundler *bundler)
 	/* Who waits for whom, or who is slower than the rest, is about all processes. */
 	if (!bundle.shows_finding || !bundler->survey.finding ||
 	    bundler->survey.finding->kind == FINDING_STALL) {
-		struct bundle of_run = smallest(bundler, CAST_RUN, &count_of_run);
+		struct bundle of_run = smallest(bundler, SCOPE_RUN, &count_of_run);
 
 		if (of_run.shows_finding &&
 		    (of_run.bytes.size <= bundler->limit || !bundle.shows_finding)) {
 			bundle_free(&bundle);
 			bundle = of_run;
-			cast = CAST_RUN;
+			cast = SCOPE_RUN;
 			count = count_of_run;
 		} else {
 			bundle_free(&of_run);
@@ -267,8 +269,8 @@ int bundle_command(int count, char **arguments)
 	open_tapes(count, arguments, &set);
 	if (bundler.anonymize)
 		aliases_start(bundler.options.aliases = &aliases, &set);
-	check_disguised(&(struct check_request){.set = &set, .guest = {&observer, &bundler}},
-			bundler.options.aliases, &report);
+	check_with_aliases(&(struct check_request){.set = &set, .guest = {&observer, &bundler}},
+			   bundler.options.aliases, &report);
 
 	struct finding *finding = choose_finding(&report, bundler.kind);
 	size_t window =

@@ -23,5 +23,5 @@ add_library(fabtape_format STATIC decoder.c details.c names.c pattern.c request.
 target_link_libraries(fabtape_format PUBLIC fabtape_coding fabtape_base)
 
 # What only the command line needs.
-add_library(fabtape_tapeset STATIC archive.c content.c gather.c haul.c search.c tapeset.c writer.c)
+add_library(fabtape_tapeset STATIC archive.c content.c gather.c found_tapes.c search.c tapeset.c writer.c)
 target_link_libraries(fabtape_tapeset PUBLIC fabtape_format PkgConfig::ARCHIVE)

@@ -2,7 +2,7 @@
 
 #include "format/archive.h"
 #include "format/content.h"
-#include "format/haul.h"
+#include "format/found_tapes.h"
 #include "format/search.h"
 
 #include <errno.h>
@@ -18,7 +18,7 @@ struct ring_file {
 
 struct gathering {
 	struct tapeset *set;
-	struct haul haul; /* of the argument at hand */
+	struct found_tapes found; /* of the argument at hand */
 	struct map by_identity;
 	VECTOR(struct ring_file) rings;
 	VECTOR(struct mapping) packed_rings;
@@ -31,9 +31,9 @@ static void add_or_reject(struct gathering *gathering, const char *path, struct 
 			  const struct phrase *error)
 {
 	if (tape)
-		haul_add(&gathering->haul, tape);
+		found_tapes_add(&gathering->found, tape);
 	else
-		haul_reject(&gathering->haul, path, error->text);
+		found_tapes_reject(&gathering->found, path, error->text);
 }
 
 static void take_packed_tape(struct gathering *gathering, const char *name, struct mapping bytes,
@@ -71,7 +71,7 @@ static void take_member(void *self, const char *name, struct mapping bytes,
 		vector_push(&gathering->packed_rings, bytes);
 	} else {
 		if (damage && content == CONTENT_RING)
-			haul_reject(&gathering->haul, name, damage->text);
+			found_tapes_reject(&gathering->found, name, damage->text);
 		free((void *)bytes.data);
 	}
 }
@@ -90,7 +90,7 @@ static bool unpack_file(struct gathering *gathering, const char *path)
 	}
 	file_unmap(&file);
 	if (outcome == UNPACKING_FAILED)
-		haul_reject(&gathering->haul, path, error.text);
+		found_tapes_reject(&gathering->found, path, error.text);
 	if (outcome == UNPACKING_REFUSED)
 		gathering->refusal = error;
 	return outcome != NO_ARCHIVE;
@@ -111,7 +111,7 @@ static void find_in_folder(void *self, const char *path, uint64_t size, const ch
 
 	(void)size;
 	if (failure)
-		haul_reject(&gathering->haul, path, phrase("%s: %s", path, failure).text);
+		found_tapes_reject(&gathering->found, path, phrase("%s: %s", path, failure).text);
 	else if (content == CONTENT_TAPE || content == CONTENT_ARCHIVE)
 		open_file(gathering, path);
 	else if (content == CONTENT_RING)
@@ -158,7 +158,7 @@ static void gather(struct gathering *gathering, const char *path)
 			open_file(gathering, path);
 		search_beside(gathering, path);
 	}
-	haul_deliver(&gathering->haul, gathering->set);
+	found_tapes_keep_run(&gathering->found, gathering->set);
 }
 
 /* The same tape can be given twice, copied while it still grew, or be in a bundle too. */
@@ -218,8 +218,8 @@ static void attach_ring(struct gathering *gathering, const struct ring_file *rin
 
 	/* A process that ends takes its rings away. */
 	if (!mapped && errno != ENOENT && ring->given)
-		haul_reject(&gathering->haul, ring->path,
-			    phrase("%s: %s", ring->path, strerror(errno)).text);
+		found_tapes_reject(&gathering->found, ring->path,
+				   phrase("%s: %s", ring->path, strerror(errno)).text);
 	if (file.size == sizeof(struct ring)) {
 		struct tape *tape = tape_of_ring(gathering, file);
 
@@ -227,15 +227,15 @@ static void attach_ring(struct gathering *gathering, const struct ring_file *rin
 			tape_add_ring(tape, ring->path);
 	} else if (mapped && !unpack_file(gathering, ring->path) &&
 		   !file_has_suffix(ring->path, RING_SUFFIX)) {
-		haul_reject(&gathering->haul, ring->path,
-			    phrase("%s: not a whole ring", ring->path).text);
+		found_tapes_reject(&gathering->found, ring->path,
+				   phrase("%s: not a whole ring", ring->path).text);
 	}
 	file_unmap(&file);
 	attach_packed_rings(gathering);
 
 	struct tapeset unasked = {0};
 
-	haul_deliver(&gathering->haul, ring->given ? gathering->set : &unasked);
+	found_tapes_keep_run(&gathering->found, ring->given ? gathering->set : &unasked);
 	tapeset_close(&unasked);
 }
 

@@ -17,12 +17,14 @@ bool tapes_share_clock(const struct tape *first, const struct tape *second)
 }
 
 /* The samples furthest apart on one clock give its rate; start-up measures it only roughly. */
-static double measure_period(const struct tapeset *set, const struct tape *founder)
+static double measure_period(const struct tapeset *set, const struct tape *first_on_clock)
 {
-	struct clock_sample first = founder->first_sample, last = founder->last_sample;
+	struct clock_sample first = first_on_clock->first_sample,
+			    last = first_on_clock->last_sample;
 
 	vector_each(tape, &set->tapes)
-		if (tapes_share_clock(*tape, founder) && (*tape)->last_sample.ticks > last.ticks)
+		if (tapes_share_clock(*tape, first_on_clock) &&
+		    (*tape)->last_sample.ticks > last.ticks)
 			last = (*tape)->last_sample;
 
 	double ticks = (double)last.ticks - (double)first.ticks;
@@ -30,7 +32,7 @@ static double measure_period(const struct tapeset *set, const struct tape *found
 
 	return first.nanoseconds && ticks > 0 && nanoseconds > (double)MILLISECOND
 		       ? nanoseconds / ticks
-		       : founder->timebase.period;
+		       : first_on_clock->timebase.period;
 }
 
 static int by_start(const void *a, const void *b)
@@ -54,12 +56,12 @@ static void align_clocks(struct tapeset *set)
 {
 	vector_sort(&set->tapes, by_start);
 	vector_each(tape, &set->tapes) {
-		struct tape **founder = set->tapes.items;
+		struct tape **first_on_clock = set->tapes.items;
 
-		while (!tapes_share_clock(*founder, *tape))
-			founder++;
-		if (founder != tape) {
-			(*tape)->timebase = (*founder)->timebase;
+		while (!tapes_share_clock(*first_on_clock, *tape))
+			first_on_clock++;
+		if (first_on_clock != tape) {
+			(*tape)->timebase = (*first_on_clock)->timebase;
 			continue;
 		}
 

@@ -142,15 +142,15 @@ static void grow_until_it_fails(struct shrinker *shrinker, const struct survey *
 
 	for (size_t count = 0; !shrinker->result.found && count / GROWTH <= survey->exchanges.count;
 	     count = MAX(count, 1) * GROWTH) {
-		for (enum cast cast = CAST_INVOLVED; cast <= CAST_RUN && !shrinker->result.found;
-		     cast++) {
-			choice_around(&choice, survey, cast, count);
+		for (enum process_scope scope = SCOPE_INVOLVED;
+		     scope <= SCOPE_RUN && !shrinker->result.found; scope++) {
+			choice_around(&choice, survey, scope, count);
 
 			uint64_t size =
 				hash_pair(choice.exchanges.count, choice_process_count(&choice));
-			bool is_new = size != tried[CAST_INVOLVED] && size != tried[CAST_RUN];
+			bool is_new = size != tried[SCOPE_INVOLVED] && size != tried[SCOPE_RUN];
 
-			tried[cast] = size;
+			tried[scope] = size;
 			if (is_new)
 				try_choice(shrinker, &choice, false);
 			else
@@ -158,14 +158,14 @@ static void grow_until_it_fails(struct shrinker *shrinker, const struct survey *
 		}
 	}
 	if (!shrinker->result.found && survey->report->tally.operations <= WINDOW) {
-		choice_around(&choice, survey, CAST_RUN, 0);
+		choice_around(&choice, survey, SCOPE_RUN, 0);
 		try_choice(shrinker, &choice, true);
 	}
 }
 
 static void choose_all(const struct shrinker *shrinker, struct choice *choice)
 {
-	choice_around(choice, &shrinker->survey, CAST_RUN, shrinker->survey.exchanges.count);
+	choice_around(choice, &shrinker->survey, SCOPE_RUN, shrinker->survey.exchanges.count);
 }
 
 static void drop_processes(struct shrinker *shrinker)
@@ -227,7 +227,7 @@ static bool adopt_replay(struct shrinker *shrinker, const struct tapeset *record
 		struct choice choice;
 
 		survey_around(&survey, &set, &report, finding);
-		choice_around(&choice, &survey, CAST_RUN, survey.exchanges.count);
+		choice_around(&choice, &survey, SCOPE_RUN, survey.exchanges.count);
 		cut(shrinker, &candidate, &choice, (struct cut_options){.recording = recording});
 		choice_free(&choice);
 		survey_free(&survey);

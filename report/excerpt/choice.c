@@ -99,13 +99,14 @@ static void choose_nearest(struct choice *choice, size_t count)
 											: after++]);
 }
 
-void choice_around(struct choice *choice, const struct survey *survey, enum cast cast, size_t count)
+void choice_around(struct choice *choice, const struct survey *survey, enum process_scope scope,
+		   size_t count)
 {
 	*choice = (struct choice){survey,
 				  .processes = allocate(survey->set->tapes.count, sizeof(bool))};
 	choose_involved(choice);
 	/* A connection cannot be made without its other end. */
-	if (cast == CAST_RUN || survey->has_connections)
+	if (scope == SCOPE_RUN || survey->has_connections)
 		choose_run(choice);
 	vector_each(exchange, &survey->exchanges)
 		if ((*exchange)->mentioned)

@@ -9,13 +9,13 @@ struct choice {
 	struct map exchanges; /* by number */
 };
 
-enum cast {
-	CAST_INVOLVED, /* the processes that the finding mentions, and their partners in it */
-	CAST_RUN,      /* all those of its run */
+enum process_scope {
+	SCOPE_INVOLVED, /* the processes that the finding mentions, and their partners in it */
+	SCOPE_RUN,	/* all those of its run */
 };
 
 /* What the finding mentions, and up to this many of the exchanges nearest to it. */
-void choice_around(struct choice *choice, const struct survey *survey, enum cast cast,
+void choice_around(struct choice *choice, const struct survey *survey, enum process_scope scope,
 		   size_t count);
 void choice_copy(struct choice *copy, const struct choice *choice);
 /* Both take an announced write together with its announcement. */

@@ -3,7 +3,7 @@
 #include "check/check.h"
 #include "format/ofi.h"
 #include "format/sums.h"
-#include "report/excerpt/reel.h"
+#include "report/excerpt/excerpt_tape.h"
 
 /* As in the recorder: a longer gap between polls is an absence. */
 #define LONGEST_GAP MILLISECOND
@@ -34,7 +34,7 @@ struct cutter {
 	struct map long_writes; /* their lengths, which a message may give as its data */
 	bool keeps_waits, keeps_live_regions;
 	/* Of the process at hand. */
-	struct reel reel;
+	struct excerpt_tape output;
 	struct map memos, counters;
 	union record_buffer copy;
 };
@@ -64,8 +64,9 @@ static void keep(struct cutter *cutter, struct track *track, const struct record
 {
 	for (size_t at = 0; at < track->payloads.bytes.count;
 	     at += record_list_at(&track->payloads, at)->size)
-		reel_add(&cutter->reel, &track->records, record_list_at(&track->payloads, at));
-	reel_add(&cutter->reel, &track->records, record);
+		excerpt_tape_add(&cutter->output, &track->records,
+				 record_list_at(&track->payloads, at));
+	excerpt_tape_add(&cutter->output, &track->records, record);
 	track->fold_count = 0;
 }
 
@@ -80,11 +81,11 @@ static bool are_alike(const struct record *first, const struct record *second)
 /* For records that have an object first, and say the same when they are repeated. */
 static void fold(struct cutter *cutter, struct track *track, const struct record *record)
 {
-	if (warp_skips(cutter->reel.warp,
-		       (struct spell){record->time, record->time + record->span}))
+	if (time_map_skips(cutter->output.time_map,
+			   (struct spell){record->time, record->time + record->span}))
 		return;
 
-	size_t offset = reel_add(&cutter->reel, &track->records, record), slot = 0;
+	size_t offset = excerpt_tape_add(&cutter->output, &track->records, record), slot = 0;
 	const struct record *added = record_list_at(&track->records, offset);
 
 	while (slot < track->fold_count &&
@@ -107,7 +108,7 @@ static void fold(struct cutter *cutter, struct track *track, const struct record
 
 static bool shorten(const struct cutter *cutter, uint64_t *len)
 {
-	uint64_t largest = cutter->reel.options->largest;
+	uint64_t largest = cutter->output.options->largest;
 	bool longer = largest && *len > largest;
 
 	*len = longer ? largest : *len;
@@ -234,11 +235,11 @@ static void cut_poll(struct cutter *cutter, struct track *track, struct poll_rec
 
 static bool keeps_region(struct cutter *cutter, const struct region_record *region)
 {
-	uint64_t name = region_name(cutter->reel.process, region->object);
+	uint64_t name = region_name(cutter->output.process, region->object);
 
 	if (!region->head.result &&
 	    (map_get(&cutter->regions, name) ||
-	     (cutter->keeps_live_regions && map_get(&cutter->reel.survey->live_regions, name))))
+	     (cutter->keeps_live_regions && map_get(&cutter->output.survey->live_regions, name))))
 		return true;
 	memorize(cutter, MEMO_LOST_REGION, region->object);
 	return false;
@@ -296,8 +297,8 @@ static bool keeps(struct cutter *cutter, const struct track *track, struct recor
 		return false;
 	case ACTION_REMARK:
 	case ACTION_QUERY:
-		return !warp_skips(cutter->reel.warp,
-				   (struct spell){record->time, record->time + record->span});
+		return !time_map_skips(cutter->output.time_map,
+				       (struct spell){record->time, record->time + record->span});
 	case ACTION_COLLECTIVE:
 	case ACTION_OTHER_WORK:
 		return false;
@@ -327,7 +328,7 @@ static void cut_record(struct cutter *cutter, struct track *track, const struct 
 		    recalls(cutter, MEMO_REFUSAL,
 			    hash_pair(as_post(record)->object, record->call)))) {
 		fold(cutter, track, record);
-	} else if (survey_mentions(cutter->reel.survey, cutter->reel.process, record->time)
+	} else if (survey_mentions(cutter->output.survey, cutter->output.process, record->time)
 			   ? !call_posts(record->call) || record->result
 			   : keeps(cutter, track, record, place)) {
 		keep(cutter, track, record);
@@ -337,11 +338,11 @@ static void cut_record(struct cutter *cutter, struct track *track, const struct 
 static void cut_thread(struct cutter *cutter, struct writer *writer,
 		       const struct tape_thread *thread, size_t strand)
 {
-	const struct cut_options *options = cutter->reel.options;
+	const struct cut_options *options = cutter->output.options;
 	struct track track = {0};
 	struct cursor cursor;
 
-	cursor_start(&cursor, cutter->reel.tape, thread);
+	cursor_start(&cursor, cutter->output.tape, thread);
 	for (const struct record *record; (record = cursor_next(&cursor));) {
 		enum action action = call_table[record->call].action;
 
@@ -368,18 +369,18 @@ static void free_tally(void *tally)
 
 static struct tape *cut_tape(struct cutter *cutter, size_t process, size_t first_strand)
 {
-	struct tape *tape = cutter->reel.survey->set->tapes.items[process];
+	struct tape *tape = cutter->output.survey->set->tapes.items[process];
 	struct writer *writer = writer_start();
 	struct record_list facts = {0};
 
-	cutter->reel.process = process;
-	cutter->reel.tape = tape;
+	cutter->output.process = process;
+	cutter->output.tape = tape;
 	for (size_t i = 0; i < tape->threads.count; i++)
 		if (tape->threads.items[i].id != THREAD_NONE)
 			cut_thread(cutter, writer, &tape->threads.items[i], first_strand + i);
-	reel_add_facts(&cutter->reel, &facts);
+	excerpt_tape_add_facts(&cutter->output, &facts);
 	writer_add_thread(writer, THREAD_NONE, &facts);
-	map_free(&cutter->reel.sites, NULL);
+	map_free(&cutter->output.sites, NULL);
 	map_free(&cutter->memos, NULL);
 	map_free(&cutter->counters, free_tally);
 	return writer_finish(writer, phrase("process-%zu.tape", process).text);
@@ -389,7 +390,7 @@ static void index_choice(struct cutter *cutter)
 {
 	const struct survey *survey = cutter->choice->survey;
 	const struct finding *finding = survey->finding;
-	uint64_t largest = cutter->reel.options->largest;
+	uint64_t largest = cutter->output.options->largest;
 
 	map_each(slot, &cutter->choice->exchanges) {
 		struct exchange *exchange = slot->value;
@@ -417,13 +418,13 @@ void excerpt_cut(struct excerpt *excerpt, const struct choice *choice,
 {
 	const struct tapeset *source = choice->survey->set;
 	struct cutter *cutter = NEW(struct cutter);
-	struct warp warp = {0};
+	struct time_map time_map = {0};
 
 	*excerpt = (struct excerpt){0};
 	cutter->choice = choice;
-	cutter->reel = (struct reel){choice->survey, options, .warp = &warp};
+	cutter->output = (struct excerpt_tape){choice->survey, options, .time_map = &time_map};
 	if (!options->whole)
-		warp_make(&warp, choice);
+		time_map_make(&time_map, choice);
 	index_choice(cutter);
 	for (size_t i = 0, strand = 0; i < source->tapes.count;
 	     strand += source->tapes.items[i++]->threads.count)
@@ -434,7 +435,7 @@ void excerpt_cut(struct excerpt *excerpt, const struct choice *choice,
 	map_free(&cutter->regions, NULL);
 	map_free(&cutter->long_writes, NULL);
 	free(cutter);
-	vector_free(&warp.skips);
+	vector_free(&time_map.skips);
 	tapeset_arrange(&excerpt->set);
 	check_run(&(struct check_request){.set = &excerpt->set}, &excerpt->report);
 }
@@ -464,7 +465,7 @@ void excerpt_trim_edges(struct excerpt *excerpt, struct tapeset *set)
 	survey_take(&survey, &(struct survey_request){set, &report, report.findings.items,
 						      report_has_errors(&report), MOST_AFTER_EDGE,
 						      MOST_AFTER_EDGE / 4});
-	choice_around(&choice, &survey, CAST_RUN, survey.exchanges.count);
+	choice_around(&choice, &survey, SCOPE_RUN, survey.exchanges.count);
 	excerpt_cut(excerpt, &choice,
 		    &(struct cut_options){.with_payloads = true, .symbols = &symbols});
 	choice_free(&choice);

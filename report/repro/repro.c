@@ -122,7 +122,7 @@ static void cut_for_program(struct excerpt *excerpt, const struct tapeset *set,
 
 	survey_take(&survey, &(struct survey_request){set, report, &finding, finding != NULL,
 						      MAX_EXCHANGES, MAX_EXCHANGES});
-	choice_around(&choice, &survey, set->tapes.count <= MAX_RANKS ? CAST_RUN : CAST_INVOLVED,
+	choice_around(&choice, &survey, set->tapes.count <= MAX_RANKS ? SCOPE_RUN : SCOPE_INVOLVED,
 		      MAX_EXCHANGES);
 	excerpt_cut(excerpt, &choice, &(struct cut_options){.symbols = &symbols});
 	if (choice.exchanges.count >= MAX_EXCHANGES)

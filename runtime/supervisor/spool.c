@@ -150,7 +150,7 @@ static int lock_folder(const char *path)
 	return folder;
 }
 
-/* A spool that was killed outright has left its folder, with a link to where it delivered. */
+/* A `record` that was killed outright has left its spool, with a link to its output folder. */
 static void finish_for_the_dead(const char *parent)
 {
 	char *pattern = format("%s/" FOLDER_PREFIX "*/output", parent);

@@ -23,7 +23,7 @@ static void cut(struct tapeset *set, struct report *report, struct finding *find
 		aliases_start(options.aliases = &aliases, set);
 	survey_take(&survey, &(struct survey_request){set, report, &finding, finding != NULL,
 						      WINDOW, WINDOW});
-	choice_around(&choice, &survey, variant % 3 ? CAST_INVOLVED : CAST_RUN, WINDOW / 2);
+	choice_around(&choice, &survey, variant % 3 ? SCOPE_INVOLVED : SCOPE_RUN, WINDOW / 2);
 	excerpt_cut(&excerpt, &choice, &options);
 	excerpt_free(&excerpt);
 	choice_free(&choice);

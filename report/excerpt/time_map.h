@@ -12,10 +12,10 @@ struct skip {
 };
 
 /* All zeros changes nothing. */
-struct warp {
+struct time_map {
 	VECTOR(struct skip) skips;
 };
 
-void warp_make(struct warp *warp, const struct choice *choice);
-int64_t warp_time(const struct warp *warp, int64_t time);
-bool warp_skips(const struct warp *warp, struct spell period);
+void time_map_make(struct time_map *time_map, const struct choice *choice);
+int64_t time_map_apply(const struct time_map *time_map, int64_t time);
+bool time_map_skips(const struct time_map *time_map, struct spell period);

@@ -1,4 +1,4 @@
-#include "report/excerpt/warp.h"
+#include "report/excerpt/time_map.h"
 
 #include <sys/param.h>
 
@@ -55,18 +55,18 @@ static void gather(const struct choice *choice, struct spells *kept, struct spel
 	vector_sort(&dropped->list, by_start);
 }
 
-static void shorten(struct warp *warp, struct spell gap, int64_t length)
+static void shorten(struct time_map *time_map, struct spell gap, int64_t length)
 {
 	const struct skip *last =
-		warp->skips.count ? &warp->skips.items[warp->skips.count - 1] : NULL;
+		time_map->skips.count ? &time_map->skips.items[time_map->skips.count - 1] : NULL;
 	int64_t before = last ? last->before + last->during.end - last->during.start : 0;
 
 	if (gap.end - gap.start > length)
-		vector_push(&warp->skips,
+		vector_push(&time_map->skips,
 			    (struct skip){{gap.start + length / 2, gap.end - length / 2}, before});
 }
 
-void warp_make(struct warp *warp, const struct choice *choice)
+void time_map_make(struct time_map *time_map, const struct choice *choice)
 {
 	const struct finding *finding = choice->survey->finding;
 	int64_t waits_from = finding && finding->waited ? finding->time : NEVER;
@@ -74,7 +74,7 @@ void warp_make(struct warp *warp, const struct choice *choice)
 	struct spells kept = {0}, dropped = {0};
 	size_t next = 0;
 
-	*warp = (struct warp){0};
+	*time_map = (struct time_map){0};
 	gather(choice, &kept, &dropped);
 
 	int64_t reached = kept.list.count ? kept.list.items[0].start : 0;
@@ -83,7 +83,7 @@ void warp_make(struct warp *warp, const struct choice *choice)
 		for (; next < dropped.list.count && dropped.list.items[next].start < spell->start;
 		     next++)
 			last_dropped = MAX(last_dropped, dropped.list.items[next].end);
-		shorten(warp, (struct spell){reached, spell->start},
+		shorten(time_map, (struct spell){reached, spell->start},
 			last_dropped > reached && spell->start <= waits_from ? BUSY_STRETCH
 									     : IDLE_STRETCH);
 		reached = MAX(reached, spell->end);
@@ -93,32 +93,32 @@ void warp_make(struct warp *warp, const struct choice *choice)
 }
 
 /* The last one that starts before this time, or NULL. */
-static const struct skip *skip_before(const struct warp *warp, int64_t time)
+static const struct skip *skip_before(const struct time_map *time_map, int64_t time)
 {
 	size_t low = 0;
 
-	for (size_t high = warp->skips.count; low < high;) {
+	for (size_t high = time_map->skips.count; low < high;) {
 		size_t middle = (low + high) / 2;
 
-		if (warp->skips.items[middle].during.start < time)
+		if (time_map->skips.items[middle].during.start < time)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return low ? &warp->skips.items[low - 1] : NULL;
+	return low ? &time_map->skips.items[low - 1] : NULL;
 }
 
-int64_t warp_time(const struct warp *warp, int64_t time)
+int64_t time_map_apply(const struct time_map *time_map, int64_t time)
 {
-	const struct skip *skip = skip_before(warp, time);
+	const struct skip *skip = skip_before(time_map, time);
 
 	return skip ? time - skip->before - (MIN(time, skip->during.end) - skip->during.start)
 		    : time;
 }
 
-bool warp_skips(const struct warp *warp, struct spell period)
+bool time_map_skips(const struct time_map *time_map, struct spell period)
 {
-	const struct skip *skip = skip_before(warp, period.start);
+	const struct skip *skip = skip_before(time_map, period.start);
 
 	return skip && period.end < skip->during.end;
 }

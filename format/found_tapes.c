@@ -1,4 +1,4 @@
-#include "format/haul.h"
+#include "format/found_tapes.h"
 
 #include "format/content.h"
 #include "format/hash.h"
@@ -8,29 +8,29 @@
 /* Each may have been made from those before it. */
 enum source { SOURCE_RECORDING, SOURCE_BUNDLE, SOURCE_SHRINK, SOURCE_REPLAY, SOURCE_NONE };
 
-struct haul_folder {
+struct found_folder {
 	char *path;
 	enum source source;
 	struct tapeset set;
 };
 
-static struct haul_folder *folder_of(struct haul *haul, const char *file)
+static struct found_folder *folder_of(struct found_tapes *found, const char *file)
 {
 	size_t length = (size_t)(basename(file) - file);
-	struct haul_folder *folder =
-		map_obtain(&haul->by_path, hash_bytes(file, length), sizeof(*folder));
+	struct found_folder *folder =
+		map_obtain(&found->by_path, hash_bytes(file, length), sizeof(*folder));
 
 	if (!folder->path) {
 		folder->path = text_copy(file, length);
 		folder->source = SOURCE_NONE;
-		vector_push(&haul->folders, folder);
+		vector_push(&found->folders, folder);
 	}
 	return folder;
 }
 
-void haul_add(struct haul *haul, struct tape *tape)
+void found_tapes_add(struct found_tapes *found, struct tape *tape)
 {
-	struct haul_folder *folder = folder_of(haul, tape->path);
+	struct found_folder *folder = folder_of(found, tape->path);
 	enum source source = tape_is_of_replay(tape) ? SOURCE_REPLAY : SOURCE_RECORDING;
 
 	if (tape_is_excerpt(tape))
@@ -40,34 +40,34 @@ void haul_add(struct haul *haul, struct tape *tape)
 	vector_push(&folder->set.tapes, tape);
 }
 
-void haul_reject(struct haul *haul, const char *path, const char *message)
+void found_tapes_reject(struct found_tapes *found, const char *path, const char *message)
 {
-	struct haul_folder *folder = folder_of(haul, path);
+	struct found_folder *folder = folder_of(found, path);
 
 	vector_push(&folder->set.rejected, format("%s", message));
 }
 
 /* The folder with tapes in which all others with tapes lie, or NULL. */
-static const struct haul_folder *top_of(const struct haul *haul)
+static const struct found_folder *top_of(const struct found_tapes *found)
 {
-	const struct haul_folder *top = NULL;
+	const struct found_folder *top = NULL;
 
-	vector_each(folder, &haul->folders)
+	vector_each(folder, &found->folders)
 		if ((*folder)->set.tapes.count &&
 		    (!top || strlen((*folder)->path) < strlen(top->path)))
 			top = *folder;
-	vector_each(folder, &haul->folders)
+	vector_each(folder, &found->folders)
 		if (top && (*folder)->set.tapes.count &&
 		    strncmp((*folder)->path, top->path, strlen(top->path)) != 0)
 			return NULL;
 	return top;
 }
 
-static enum source earliest_source(const struct haul *haul)
+static enum source earliest_source(const struct found_tapes *found)
 {
 	enum source source = SOURCE_NONE;
 
-	vector_each(folder, &haul->folders)
+	vector_each(folder, &found->folders)
 		source = MIN(source, (*folder)->source);
 	return source;
 }
@@ -81,15 +81,15 @@ static void move_all(struct tapeset *from, struct tapeset *to)
 	from->tapes.count = from->rejected.count = 0;
 }
 
-void haul_deliver(struct haul *haul, struct tapeset *set)
+void found_tapes_keep_run(struct found_tapes *found, struct tapeset *set)
 {
-	const struct haul_folder *top = top_of(haul);
-	enum source wanted = top ? top->source : earliest_source(haul);
+	const struct found_folder *top = top_of(found);
+	enum source wanted = top ? top->source : earliest_source(found);
 	/* Our own commands write into one folder, so another one inside it has another result. */
 	bool spread = wanted == SOURCE_RECORDING || !top;
 
-	vector_each(each, &haul->folders) {
-		struct haul_folder *folder = *each;
+	vector_each(each, &found->folders) {
+		struct found_folder *folder = *each;
 
 		if ((top && folder == top) || folder->source == SOURCE_NONE ||
 		    (spread && folder->source == wanted))
@@ -99,6 +99,6 @@ void haul_deliver(struct haul *haul, struct tapeset *set)
 		tapeset_close(&folder->set);
 		free(folder->path);
 	}
-	vector_free(&haul->folders);
-	map_free(&haul->by_path, free);
+	vector_free(&found->folders);
+	map_free(&found->by_path, free);
 }

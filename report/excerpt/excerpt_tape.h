@@ -3,12 +3,12 @@
 
 #include "format/writer.h"
 #include "report/excerpt/cut.h"
-#include "report/excerpt/warp.h"
+#include "report/excerpt/time_map.h"
 
-struct reel {
+struct excerpt_tape {
 	const struct survey *survey;
 	const struct cut_options *options;
-	const struct warp *warp;
+	const struct time_map *time_map;
 	size_t process;
 	struct tape *tape;
 	struct map sites; /* that its records use */
@@ -16,6 +16,7 @@ struct reel {
 };
 
 /* Moves the record to the excerpt's time, and returns its offset in the list. */
-size_t reel_add(struct reel *reel, struct record_list *list, const struct record *record);
+size_t excerpt_tape_add(struct excerpt_tape *output, struct record_list *list,
+			const struct record *record);
 /* All that belongs to no thread. It comes last, because it names the sites of the rest. */
-void reel_add_facts(struct reel *reel, struct record_list *list);
+void excerpt_tape_add_facts(struct excerpt_tape *output, struct record_list *list);

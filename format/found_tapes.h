@@ -7,13 +7,13 @@
 
 #include "format/tapeset.h"
 
-struct haul {
-	VECTOR(struct haul_folder *) folders;
+struct found_tapes {
+	VECTOR(struct found_folder *) folders;
 	struct map by_path;
 };
 
 /* It takes the tape over. */
-void haul_add(struct haul *haul, struct tape *tape);
-void haul_reject(struct haul *haul, const char *path, const char *message);
+void found_tapes_add(struct found_tapes *found, struct tape *tape);
+void found_tapes_reject(struct found_tapes *found, const char *path, const char *message);
 /* Moves what belongs to the run into the set, and frees the rest. */
-void haul_deliver(struct haul *haul, struct tapeset *set);
+void found_tapes_keep_run(struct found_tapes *found, struct tapeset *set);

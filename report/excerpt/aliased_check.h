@@ -8,5 +8,5 @@
 #include "report/excerpt/alias.h"
 
 /* Without aliases it is check_run. The tapes are as before when it returns. */
-void check_disguised(const struct check_request *request, struct aliases *aliases,
-		     struct report *report);
+void check_with_aliases(const struct check_request *request, struct aliases *aliases,
+			struct report *report);
