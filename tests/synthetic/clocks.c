@@ -159,7 +159,7 @@ static void run_for_ten_minutes(double drift)
 	}
 }
 
-TEST(drifting_clocks_with_long_silences)
+TEST(drift_that_messages_bound_on_both_sides)
 {
 	for (int drift = -50; drift <= 50; drift += 100) {
 		run_for_ten_minutes(drift);
@@ -170,5 +170,34 @@ TEST(drifting_clocks_with_long_silences)
 		corrupt_message(rank[0], rank[1]);
 		corrupt_message(rank[1], rank[0]);
 		expect_findings("error data-mismatch provider x2");
+	}
+}
+
+/* Nothing comes back after the start, so a long flight and a clock that runs ahead look alike. */
+static void send_one_way_for_ten_minutes(double drift)
+{
+	start_verbs();
+	rank[1]->process->host = (struct host){1, SECOND, drift};
+	exchange(rank[0], rank[1]);
+	for (int minute = 0; minute < 10; minute++) {
+		pass(60 * SECOND);
+		message(rank[0], rank[1]);
+	}
+}
+
+TEST(drifting_clocks_with_long_silences)
+{
+	for (int drift = -50; drift <= 50; drift += 100) {
+		send_one_way_for_ten_minutes(drift);
+		expect_no_findings();
+		expect_payloads(12, 0, 0);
+
+		for (int from = 0; from <= 1; from++) {
+			send_one_way_for_ten_minutes(drift);
+			pass(300 * SECOND);
+			corrupt_message(rank[from], rank[1 - from]);
+			expect_findings("error data-mismatch provider");
+			expect_payloads(12, 1, 0);
+		}
 	}
 }

@@ -91,14 +91,22 @@ TEST(strangers_are_separate_runs)
 	expect_runs("1 1 2 2");
 }
 
+/* Under a sanitizer a million take too long, and a fifth still exceed the bound if they are kept.
+ */
+#ifdef __SANITIZE_ADDRESS__
+enum { REGISTRATIONS = 200000 };
+#else
+enum { REGISTRATIONS = 1000000 };
+#endif
+
 TEST(million_closed_regions)
 {
 	start_ofi(2);
 	struct buffer *buffer = new_buffer(rank[1], 4096);
 
-	for (int i = 0; i < 1000000; i++)
+	for (int i = 0; i < REGISTRATIONS; i++)
 		deregisters(registers(rank[1], .buffer = buffer));
 	message(rank[0], rank[1]);
 	expect_payloads(1, 0, 0);
-	expect_heap_below(32 * MIB);
+	expect_heap_below(16 * MIB);
 }

@@ -1,5 +1,9 @@
-/* synthetic_test [FILE [TEST]]: runs all tests, those of one file, or one. */
+/*
+ * synthetic_test [FILE [TEST [FOLDER]]]: runs all tests, those of one file, or one. The folder gets
+ * the tapes of its last run.
+ */
 #include "expect.h"
+#include "tapes.h"
 
 #include "base/vector.h"
 
@@ -48,6 +52,8 @@ int main(int count, char **arguments)
 		    (count > 2 ? strcmp(test->name, arguments[2]) != 0 : is_expected_to_fail(test)))
 			continue;
 		test->body();
+		if (count > 3)
+			tapes_save(arguments[3]);
 		if (expect_finish()) {
 			passed++;
 		} else {

@@ -284,6 +284,16 @@ void tapes_open(struct tapeset *set)
 	tapeset_arrange(set);
 }
 
+void tapes_save(const char *folder)
+{
+	vector_each(bytes, &run.tapes) {
+		struct phrase path = phrase("%s/%td" TAPE_SUFFIX, folder, bytes - run.tapes.items);
+
+		if (!folder_make(folder) || !file_write(path.text, bytes->data, bytes->size))
+			die("cannot write %s: %s", path.text, strerror(errno));
+	}
+}
+
 void tapes_free(void)
 {
 	vector_each(memory, &run.memory)

@@ -7,4 +7,5 @@
 bool tapes_finish(void);
 /* A fresh copy each time, since a check may change them. */
 void tapes_open(struct tapeset *set);
+void tapes_save(const char *folder);
 void tapes_free(void);
