@@ -32,11 +32,6 @@ report_of() {
 	shift
 	timeout 100 "$@" --json >report.json || status=$?
 	[[ $status =~ ^($wanted)$ ]] || fail "$* exited with $status, not $wanted: $(cat report.json)"
-	# On a shared machine any run can have a real hole, so only the tests of those see them.
-	if [ -z "${SEES_BANDWIDTH:-}" ] && grep -q bandwidth-anomaly report.json; then
-		jq 'del(.findings[] | select(.kind == "bandwidth-anomaly"))' report.json >quiet.json
-		mv quiet.json report.json
-	fi
 }
 
 # check STATUS
@@ -52,10 +47,13 @@ replay() {
 	expect ".verdict == \"$1\""
 }
 
-# expect JQ-CONDITION, about the last report
+# expect JQ-CONDITION, about the last report. On a shared machine any run can have a real hole in its
+# bandwidth, so only the tests in synthetic/ can demand that there is none.
 expect() {
 	jq -e '
 		def kinds(severity): [.findings[] | select(.severity == severity).kind] | unique;
+		def kinds_but_bandwidth(severity): kinds(severity) - ["bandwidth-anomaly"];
+		def findings_but_bandwidth: [.findings[] | select(.kind != "bandwidth-anomaly")];
 		def finding(kind): first(.findings[] | select(.kind == kind));
 		def says(text): any(.summary, .evidence[]; test(text));
 		'"$1" report.json >/dev/null || fail "$1 does not hold for $(cat report.json)"
@@ -66,15 +64,15 @@ expect_payloads() {
 	expect ".payloads == {verified: $1, mismatched: $2, unverified: $3}"
 }
 
-# healthy VERIFIED UNVERIFIED COMMAND...: it draws no finding, and replays clean.
+# healthy VERIFIED UNVERIFIED COMMAND...: it draws no finding but of bandwidth, and replays clean.
 healthy() {
 	echo "healthy: ${*:3}"
 	record 0 -- "${@:3}"
 	check 0
-	expect '.findings == []'
+	expect 'findings_but_bandwidth == []'
 	expect_payloads "$1" 0 "$2"
 	replay clean
-	expect ".findings == [] and .payloads.verified >= $1"
+	expect "findings_but_bandwidth == [] and .payloads.verified >= $1"
 }
 
 # journey KIND [OPTION...]: from ./tapes to a bundle that reproduces it, small tapes, and ./bug.

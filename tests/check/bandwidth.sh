@@ -1,6 +1,5 @@
 # shellcheck shell=bash
-# The pauses are far longer than any noise. Noise can add findings, so none is expected to be alone.
-export SEES_BANDWIDTH=1
+# The pause is far longer than any noise. Noise can add findings, so none is expected to be alone.
 
 # anomaly JQ-CONDITION
 anomaly() {
@@ -23,32 +22,12 @@ test_hole_and_its_replay() {
 	expect 'any(.bandwidth[]; .operation == "read" and .most == 4096 and .replayed > .recorded)'
 }
 
-test_even_sweep_and_its_figures() {
+test_figures_of_a_sweep() {
 	record 0 -- sweep even tcp
-	check 0
-	expect 'all(.findings[]; .blame != "application" or (says("gap of [1-9][.0-9]* s") | not))'
 	stat_of
 	expect '.bandwidth | [.by_size[] | select(.operation == "read") | [.most, .count]] == ([1024, 2048, 4096, 8192, 16384] | map([., 40]))'
 	expect '.bandwidth | all(.by_size[]; .bytes_per_second > 0 and .median_latency <= .p99_latency) and (.over_time | length > 1) and
 		any(.by_peer[]; [.operation, .from, .to, .bytes] == ["write", 0, 1, 40 * 31744]) and any(.by_device[]; .count == 200)'
 	fabtape stat tapes >said.txt
 	said '^read +16 KiB +40 +[0-9.]+ MB/s'
-}
-
-test_collapse() {
-	record 0 -- sweep collapse tcp
-	check 0
-	anomaly 'says("writes of rank 0 collapse") and says("rank 0 was away")'
-}
-
-test_slow_peer() {
-	record 0 -- sweep slow_peer tcp
-	check 0
-	anomaly 'says("^rank 2 is a slow peer")'
-}
-
-test_slow_reads() {
-	record 0 -- sweep slow_reads tcp
-	check 0
-	anomaly 'says("reads of rank 0 stay far slower than its writes")'
 }

@@ -19,7 +19,7 @@ test_safe_doorbell_on_both() {
 	record 0 -- doorbell safe 'tcp;ofi_rxm'
 	check 0
 	# rxm does complete small sends before they are delivered.
-	expect 'all(.findings[]; .kind == "early-completion" and says("a send as delivered"))'
+	expect 'all(findings_but_bandwidth[]; .kind == "early-completion" and says("a send as delivered"))'
 	expect_payloads 13 0 0
 	replay clean
 	replay different --fault late-tail:offset=8880,ms=500
@@ -56,7 +56,7 @@ test_weak_completion() {
 	on_1_17 || skip "only libfabric 1.17 is known to lose this race"
 	record 1 --fault weak-completion -- doorbell safe 'tcp;ofi_rxm'
 	check 1
-	expect 'kinds("warning") - ["early-completion"] == [] and (.findings[0] | .nature == "stale" and .blame == "provider")'
+	expect 'kinds_but_bandwidth("warning") - ["early-completion"] == [] and (.findings[0] | .nature == "stale" and .blame == "provider")'
 	replay reproduced --fault weak-completion --repeat 3
 }
 
@@ -65,12 +65,6 @@ test_corrupt_write() {
 	check 1
 	expect '.payloads.mismatched == 1 and (.findings[0] | .nature == "corrupt" and
 		.offset <= 30000 and .offset > 30000 - 512)'
-}
-
-test_target_that_changes_its_own_memory_is_not_accused() {
-	record 0 -- one_sided consumed 'tcp;ofi_rxm'
-	check 0
-	expect '.findings == [] and .payloads.unverified == 1'
 }
 
 test_replay_verifies_writes_that_nothing_announced() {

@@ -7,9 +7,6 @@ test_wrong_provider() {
 	expect '.findings[0] | .kind == "provider-choice" and says("named no provider.*killed by SIGABRT before any transfer") and
 		says("offered, in this order: .*tcp") and says("that machine offers: .*udp") and says("mr_mode=")'
 	fits_a_screen fabtape check tapes
-	record 0 -- traffic stream tcp
-	check 0
-	expect '.findings == []'
 }
 
 test_hint_that_no_provider_meets_on_both() {
@@ -19,9 +16,6 @@ test_hint_that_no_provider_meets_on_both() {
 		says("caps=FI_MSG.FI_RMA.FI_RMA_PMEM")'
 	replay reproduced
 	expect '.findings[0] | says("without FI_RMA_PMEM in caps")'
-	record 0 -- setups probe udp
-	check 0
-	expect '.findings == []'
 }
 
 with_few_descriptors() {

@@ -37,7 +37,7 @@ test_too_many_processes_and_threads_optimised() {
 	refuses_capped 'at most 16384 and 131072' fabtape check /dev/shm/threads
 	forge tapes 1 5000 1
 	check 0
-	expect 'kinds("warning") == ["incomplete-tape"]'
+	expect 'kinds_but_bandwidth("warning") == ["incomplete-tape"]'
 }
 
 test_names_in_a_bundle_write_nothing() {

@@ -41,7 +41,7 @@ test_forked_child_gets_its_own_tape() {
 	record 0 -- endings forks sockets
 	expect_calls 15000 '["exit 0", "exit 0"]'
 	check 0
-	expect '.findings == []'
+	expect 'findings_but_bandwidth == []'
 }
 
 test_closed_descriptors_and_changed_directory() {
@@ -68,7 +68,7 @@ test_trouble_is_told_once_and_does_no_harm() {
 	report_of 0 fabtape check small
 	umount small
 	[ "$(grep -c 'No space left' error.txt)" = 1 ] || fail "$(cat error.txt)"
-	expect 'kinds("warning") == ["incomplete-tape"]'
+	expect 'kinds_but_bandwidth("warning") == ["incomplete-tape"]'
 }
 
 test_only_listed_variables_are_kept() {

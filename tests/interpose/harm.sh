@@ -10,7 +10,7 @@ told_once() {
 # What came before the trouble can be read, and is not taken for all.
 first_calls_remain() {
 	check 0
-	expect 'kinds("warning") == ["incomplete-tape"]'
+	expect 'kinds_but_bandwidth("warning") == ["incomplete-tape"]'
 	stat_of
 	expect '.calls.fi_cntr_add >= 5000'
 }

@@ -27,7 +27,7 @@ stopped_in_time() {
 	[ "$(wc -l <said.txt)" = 1 ] || fail "it should say one line: $(cat said.txt)"
 	said "^fabtape: .*${1:-}.*reserve for the job.*unrecorded"
 	check 0
-	expect 'kinds("warning") == ["incomplete-tape"]'
+	expect 'kinds_but_bandwidth("warning") == ["incomplete-tape"]'
 }
 
 test_tapes_leave_as_much_as_they_take() {
@@ -57,7 +57,7 @@ test_flight_recorder_that_fits() {
 	job 700k --last 100k
 	[ ! -s said.txt ] || fail "$(cat said.txt)"
 	check 0
-	expect 'kinds("warning") == []'
+	expect 'kinds_but_bandwidth("warning") == []'
 }
 
 test_said_once_for_all_ranks() {
@@ -120,7 +120,7 @@ test_record_itself_leaves_the_last_of_the_disk() {
 	wait $!
 	head -c 380k /dev/zero >disk/results
 	check 0
-	expect '[.findings[].kind] == ["incomplete-tape"]'
+	expect '[findings_but_bandwidth[].kind] == ["incomplete-tape"]'
 }
 
 test_replay_without_room_is_not_called_clean() {
@@ -143,7 +143,7 @@ test_big_disk_that_is_97_percent_full_is_seldom_asked_optimised() {
 	on_a_big_disk job 1k
 	[ ! -s said.txt ] || fail "$(cat said.txt)"
 	check 0
-	expect '.findings == []'
+	expect 'findings_but_bandwidth == []'
 	[ "$(stat -c %s questions)" -le $((10 + SECONDS)) ] || fail "$(stat -c %s questions) calls of statfs"
 }
 

@@ -1,4 +1,4 @@
-/* Misuse of libfabric, each with a twin that does it right. */
+/* Misuse of libfabric, and uses that only look like it. */
 #include <pthread.h>
 #include <unistd.h>
 
@@ -11,7 +11,7 @@ static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static bool takes_turns;
 
 /* No software provider asks for FI_CONTEXT, so the program opens its endpoint with that mode. */
-static bool two_receives(const char *provider, void *second_context)
+static bool shared_context(const char *provider)
 {
 	world_start(provider, (struct setup){.no_endpoint = true});
 	world.info->mode |= FI_CONTEXT;
@@ -19,7 +19,7 @@ static bool two_receives(const char *provider, void *second_context)
 	for (int i = 0; i < 2; i++) {
 		if (world.rank)
 			POST(fi_recv(world.main.ep, memory[i], SIZE, NULL, FI_ADDR_UNSPEC,
-				     i ? second_context : contexts));
+				     contexts));
 		else
 			POST(fi_send(world.main.ep, memory[i], SIZE, NULL, world.main.peers[1],
 				     &contexts[i]));
@@ -28,17 +28,7 @@ static bool two_receives(const char *provider, void *second_context)
 	return false;
 }
 
-static bool shared_context(const char *provider)
-{
-	return two_receives(provider, contexts);
-}
-
-static bool own_contexts(const char *provider)
-{
-	return two_receives(provider, &contexts[1]);
-}
-
-static bool write_at(const char *provider, size_t offset)
+static bool past_the_region(const char *provider)
 {
 	world_start(provider, (struct setup){.caps = FI_RMA, .tx_flags = FI_DELIVERY_COMPLETE});
 
@@ -46,20 +36,10 @@ static bool write_at(const char *provider, size_t offset)
 
 	if (!world.rank) {
 		POST(fi_write(world.main.ep, memory[1], 100, NULL, world.other,
-			      target.addr + offset, target.key, contexts));
+			      target.addr + SIZE - 60, target.key, contexts));
 		queue_await(world.main.tx, 1);
 	}
 	return world.main.tx->failed;
-}
-
-static bool past_the_region(const char *provider)
-{
-	return write_at(provider, SIZE - 60);
-}
-
-static bool to_the_last_byte(const char *provider)
-{
-	return write_at(provider, SIZE - 100);
 }
 
 /* A blocking read stays in the library, so the overlap does not depend on luck. */
@@ -125,9 +105,7 @@ static bool absent_target(const char *provider)
 int main(int count, char **arguments)
 {
 	run_scenario((struct scenario[]){{"shared_context", shared_context},
-					 {"own_contexts", own_contexts},
 					 {"past_the_region", past_the_region},
-					 {"to_the_last_byte", to_the_last_byte},
 					 {"threads_at_once", threads_at_once},
 					 {"threads_in_turn", threads_in_turn},
 					 {"safe_threads", safe_threads},

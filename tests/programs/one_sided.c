@@ -224,23 +224,6 @@ static bool fenced(const char *provider)
 	return world.rank && count_wrong(memory[0], SLOT, 0);
 }
 
-/* The target uses the data and overwrites it, and only later gets a message that names the place.
- */
-static bool consumed(const char *provider)
-{
-	start(provider, (struct setup){.tx_flags = FI_DELIVERY_COMPLETE});
-	fill(out, SLOT, 0);
-	if (!world.rank) {
-		POST(write_in_form(0));
-		await_next();
-	}
-	meet_polling();
-	memset(memory, 0, sizeof(memory));
-	meet_idle();
-	tell_target(&target.pointer, sizeof(target.pointer), 0);
-	return false;
-}
-
 /* A region of the whole address space, and a header full of words that look like pointers. */
 static bool wild_pointers(const char *provider)
 {
@@ -300,7 +283,6 @@ int main(int count, char **arguments)
 					 {"atomics", atomics},
 					 {"counted", counted},
 					 {"fenced", fenced},
-					 {"consumed", consumed},
 					 {"wild_pointers", wild_pointers},
 					 {"refused", refused},
 					 {"wrong_key", wrong_key},

@@ -75,23 +75,6 @@ static bool wrong_tag(const char *provider)
 	return world.rank;
 }
 
-/* The same, given up before it counts as waiting. */
-static bool impatient(const char *provider)
-{
-	send_and_expect(provider, 0x11, 0x13, 40);
-	meet_idle();
-	queue_poll(world.main.rx);
-	_exit(0);
-}
-
-static bool spare_receive(const char *provider)
-{
-	send_and_expect(provider, 0x11, 0x11, 40);
-	POST(fi_trecv(world.main.ep, in[1], 40, NULL, FI_ADDR_UNSPEC, 0x11, 0, &contexts[1]));
-	POLL_UNTIL(false, 1);
-	return false;
-}
-
 static bool truncation_survived(const char *provider)
 {
 	send_and_expect(provider, 1, 1, 10);
@@ -151,8 +134,6 @@ int main(int count, char **arguments)
 	run_scenario((struct scenario[]){{"stream", stream},
 					 {"all_to_all", all_to_all},
 					 {"wrong_tag", wrong_tag},
-					 {"impatient", impatient},
-					 {"spare_receive", spare_receive},
 					 {"truncation_survived", truncation_survived},
 					 {"truncation_fatal", truncation_fatal},
 					 {"deadlock", deadlock},

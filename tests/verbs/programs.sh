@@ -23,7 +23,7 @@ test_datagrams_and_displaced_regions() {
 test_memory_that_only_the_adapter_can_read() {
 	record 0 -- verbs_healthy pinned_only
 	check 0
-	expect '.findings == []'
+	expect 'findings_but_bandwidth == []'
 	expect_payloads 1 0 2
 }
 
@@ -42,7 +42,7 @@ test_what_is_only_recorded() {
 	expect '.stopped | test("ibv_bind_mw cannot be replayed")'
 	record 0 -- verbs_healthy direct_verbs
 	check 0
-	expect '.findings | length == 1 and (.[0] | .kind == "incomplete-tape" and .count == 1 and says("mlx5dv_qp_ex_from"))'
+	expect 'findings_but_bandwidth | length == 1 and (.[0] | .kind == "incomplete-tape" and .count == 1 and says("mlx5dv_qp_ex_from"))'
 }
 
 # fails PIECE KIND TEXT: it is the only error, and comes back.
@@ -66,7 +66,7 @@ test_receiver_not_ready() {
 	fails no_receive receiver-not-ready IBV_WC_RNR_RETRY_EXC_ERR
 	record 0 -- verbs_failing late_receive
 	check 0
-	expect 'kinds("warning") == ["receiver-not-ready"]'
+	expect 'kinds_but_bandwidth("warning") == ["receiver-not-ready"]'
 	replay reproduced --finding receiver-not-ready
 }
 
@@ -76,7 +76,7 @@ test_qp_mismatch() {
 	fails wrong_qkey qp-mismatch 'Q_Key 0x11111111, and its target has 0x11111112'
 	record 0 -- verbs_failing harmless_mtu
 	check 0
-	expect 'kinds("warning") == ["qp-mismatch"]'
+	expect 'kinds_but_bandwidth("warning") == ["qp-mismatch"]'
 }
 
 test_first_error_of_a_short_receive() {
@@ -136,7 +136,7 @@ test_locked_memory_limit() {
 		mv tapes failed
 		record 0 -- "${unprivileged[@]}" verbs_failing probes_memory
 		check 0
-		expect '.findings == []'
+		expect 'findings_but_bandwidth == []'
 	)
 	report_of 0 fabtape replay failed -o unlimited
 }
