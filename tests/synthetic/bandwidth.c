@@ -53,6 +53,7 @@ TEST(hole_made_by_the_program)
 {
 	sweep(program_pauses);
 	expect_findings("warning bandwidth-anomaly application");
+	expect_causes("hole");
 	expect_text("have a hole at 4 KiB: one gap of 50");
 	expect_text("rank 0 was away computing");
 }
@@ -80,6 +81,7 @@ TEST(tape_with_a_gap_shows_no_hole)
 {
 	sweep(tape_stops_after_a_pause);
 	expect_findings("warning incomplete-tape system");
+	expect_causes("gap");
 }
 
 static void one_read_is_slow(struct region *region)
@@ -143,6 +145,7 @@ TEST(step_down)
 	transfer(ACTION_WRITE, region, 2 * KIB, BATCH, MILLISECOND);
 	transfer(ACTION_WRITE, region, 4 * KIB, BATCH, MILLISECOND);
 	expect_findings("note bandwidth-anomaly unknown");
+	expect_causes("step-down");
 	expect_text("step down at 2 KiB");
 }
 
@@ -156,6 +159,7 @@ TEST(collapse)
 		expect_findings(factor == 2 ? "" : "warning bandwidth-anomaly unknown");
 	}
 	expect_text("the writes of rank 0 collapse");
+	expect_causes("collapse");
 }
 
 static void write_to_three_peers(int64_t latency_of_one)
@@ -172,6 +176,7 @@ TEST(slow_peer)
 {
 	write_to_three_peers(2 * MILLISECOND);
 	expect_findings("warning bandwidth-anomaly unknown");
+	expect_causes("slow-peer");
 	expect_text("rank 2 is a slow peer");
 
 	write_to_three_peers(30 * QUICK);
@@ -201,6 +206,7 @@ TEST(slow_reads)
 {
 	write_and_read(MILLISECOND);
 	expect_findings("warning bandwidth-anomaly unknown");
+	expect_causes("slow-reads");
 	expect_text("reads of rank 0 stay far slower than its writes from 1 KiB up");
 
 	write_and_read(2 * QUICK);

@@ -13,6 +13,7 @@ TEST(wrong_data)
 	start_ofi(2);
 	deliver_one(0, 0xabc)->data = 0;
 	expect_findings("error completion-mismatch provider");
+	expect_causes("data-differs");
 	expect_text("CQ data 0xabc as 0x0");
 	expect_payloads(1, 0, 0);
 
@@ -26,6 +27,7 @@ TEST(wrong_tag)
 	start_ofi(2);
 	deliver_one(0x11, 0)->tag = 0x12;
 	expect_findings("error completion-mismatch provider");
+	expect_causes("tag-differs");
 	expect_text("tag 0x11 as 0x12");
 }
 
@@ -41,6 +43,7 @@ TEST(wrong_length)
 {
 	cut_message(OFI_EP_RDM);
 	expect_findings("error completion-mismatch provider");
+	expect_causes("length-differs");
 	expect_text("length 4096 as 2048");
 }
 
@@ -55,6 +58,7 @@ TEST(injected_transmit_loses_its_context)
 	start_ofi(2);
 	complete(post_send(rank[0], rank[1], .flags = OFI_INJECT))->context = 0;
 	expect_findings("error completion-mismatch provider");
+	expect_causes("context-lost");
 	expect_text("without its context");
 }
 
@@ -71,6 +75,7 @@ TEST(duplicate)
 	start_ofi(2);
 	complete_twice();
 	expect_findings("error duplicate-completion provider");
+	expect_causes("completed-twice");
 	expect_text("had already completed");
 
 	start_verbs();
@@ -83,6 +88,7 @@ TEST(completion_of_nothing)
 	start_ofi(2);
 	complete(post_send(rank[0], rank[1]))->context = 0xbad;
 	expect_findings("error duplicate-completion provider");
+	expect_causes("no-operation");
 	expect_text("no open operation");
 }
 
@@ -141,6 +147,7 @@ TEST(error_and_a_bad_end)
 	truncate_message();
 	exits(rank[1], 1);
 	expect_findings("error error-completion application");
+	expect_causes("truncated");
 	expect_text("36 B did not fit");
 	expect_unverified("1 truncated");
 }
@@ -157,6 +164,7 @@ TEST(error_of_unknown_cause)
 	fail(post_send(rank[0], rank[1]), EIO);
 	is_killed(rank[0], SIGTERM);
 	expect_findings("error error-completion unknown");
+	expect_causes("other-error");
 	expect_text("FI_EIO");
 }
 
@@ -170,6 +178,15 @@ TEST(cancel_is_no_error)
 	fail(post_receive(rank[0]), ECANCELED);
 	exits(rank[0], 1);
 	expect_no_findings();
+}
+
+TEST(cancel_that_nobody_asked_for)
+{
+	start_ofi(2);
+	fail(post_send(rank[0], rank[1]), ECANCELED);
+	exits(rank[0], 1);
+	expect_findings("error error-completion unknown");
+	expect_causes("cancelled");
 }
 
 TEST(error_in_an_event_queue)
@@ -194,6 +211,7 @@ TEST(flushes_belong_to_the_first_error)
 	fail(second, VERBS_WC_WR_FLUSH_ERR);
 	exits(rank[0], 1);
 	expect_findings("error error-completion unknown");
+	expect_causes("timed-out");
 	expect_text("rank 1 had destroyed its QP or was gone");
 	expect_text("flushed 1 request");
 }
@@ -230,6 +248,7 @@ TEST(second_end_to_fail_is_a_consequence)
 	exits(rank[0], 1);
 	exits(rank[1], 1);
 	expect_findings("error error-completion application, note error-completion unknown");
+	expect_causes("truncated, other-error");
 }
 
 TEST(asynchronous_events)
@@ -241,5 +260,6 @@ TEST(asynchronous_events)
 	exits(rank[0], 1);
 	exits(rank[1], 1);
 	expect_findings("error error-completion unknown, note error-completion unknown");
+	expect_causes("other-error, other-error");
 	expect_text("device of rank 0 reported IBV_EVENT_PORT_ERR");
 }

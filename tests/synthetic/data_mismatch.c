@@ -16,6 +16,7 @@ TEST(placed_to_the_block)
 	message(rank[0], rank[1], .len = LEN);
 	corrupt_message();
 	expect_findings("error data-mismatch provider");
+	expect_causes("message-differs");
 	expect_payloads(1, 1, 0);
 	expect_damage("unknown at 2048");
 	expect_text("cannot tell stale data from corrupt data");
@@ -38,6 +39,7 @@ TEST(repeats_fold_by_site)
 
 	deliver(post_send(rank[0], rank[1]), receive, .flip = 1);
 	expect_findings("error data-mismatch provider x3, error data-mismatch provider");
+	expect_causes("message-differs, message-differs");
 }
 
 TEST(placed_to_the_byte)
@@ -164,5 +166,6 @@ TEST(sender_whose_tape_stops_may_have_sent_it)
 	rank[0]->process->tape_stops = true;
 	message(rank[0], rank[1]);
 	expect_findings("warning incomplete-tape system");
+	expect_causes("gap");
 	expect_payloads(0, 0, 1);
 }

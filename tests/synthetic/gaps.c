@@ -20,6 +20,7 @@ TEST(tape_stops)
 	start_ofi(2);
 	rank[1]->process->tape_stops = true;
 	expect_findings("warning incomplete-tape system");
+	expect_causes("gap");
 	expect_text("stops before its process ended");
 }
 
@@ -30,6 +31,16 @@ TEST(mismatch_before_a_tape_stops_counts)
 	message(rank[0], rank[1]);
 	rank[1]->process->tape_stops = true;
 	expect_findings("error data-mismatch provider, warning incomplete-tape system");
+	expect_causes("message-differs, gap");
+}
+
+TEST(unreadable_tape_may_explain_a_mismatch)
+{
+	start_ofi(2);
+	start_process()->process->tape_is_unreadable = true;
+	corrupt_message();
+	expect_findings("warning incomplete-tape system");
+	expect_causes("unreadable");
 }
 
 TEST(recorder_had_to_stop)
@@ -46,6 +57,7 @@ TEST(direct_verbs_may_explain_a_mismatch)
 	add_notice(CALL_BYPASS, "mlx5dv_init_obj");
 	corrupt_message();
 	expect_findings("warning incomplete-tape system");
+	expect_causes("bypassed");
 	expect_text("mlx5dv_init_obj");
 }
 
@@ -57,6 +69,7 @@ TEST(extension_of_a_provider)
 	open->object = rank[0]->domain;
 	set_text(open, &open->name, "efa domain ops");
 	expect_findings("note incomplete-tape unknown");
+	expect_causes("extension");
 	expect_text("'efa domain ops'");
 }
 
@@ -70,6 +83,7 @@ TEST(operations_straddle_the_edges)
 	deliver(send, receive);
 	message(rank[0], rank[1]);
 	expect_findings("note incomplete-tape unknown x2");
+	expect_causes("starts-late");
 	expect_text("--last");
 	expect_payloads(1, 0, 0);
 }
@@ -103,6 +117,7 @@ TEST(mismatch_after_the_edges)
 	message(rank[0], rank[1]);
 	corrupt_message();
 	expect_findings("error data-mismatch provider, note incomplete-tape unknown x2");
+	expect_causes("message-differs, starts-late");
 }
 
 TEST(loss_after_the_edges)
@@ -114,4 +129,5 @@ TEST(loss_after_the_edges)
 	complete(post_send(rank[0], rank[1]));
 	all_poll(LONG_WAIT);
 	expect_findings("error lost-message provider, note incomplete-tape unknown x2");
+	expect_causes("never-arrived, starts-late");
 }

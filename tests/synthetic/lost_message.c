@@ -14,6 +14,7 @@ TEST(lost_in_both_apis)
 	lose_message();
 	all_poll(LONG_WAIT);
 	expect_findings("error lost-message provider x2");
+	expect_causes("never-arrived");
 	expect_text("completed without an error");
 	expect_unverified("2 never seen to arrive");
 
@@ -104,6 +105,7 @@ TEST(either_tape_stops)
 		all_poll(LONG_WAIT);
 		rank[side]->process->tape_stops = true;
 		expect_findings("warning incomplete-tape system");
+		expect_causes("gap");
 	}
 }
 

@@ -7,6 +7,7 @@ TEST(context_in_two_operations)
 	post_receive(rank[0], .context = 0x40);
 	post_send(rank[0], rank[1], .context = 0x40);
 	expect_findings("error context-reuse application");
+	expect_causes("context-in-use");
 	expect_text("context 0x40");
 }
 
@@ -54,6 +55,7 @@ TEST(source_changes_in_flight)
 	start_ofi(2);
 	send_and_sum_again(NULL, true);
 	expect_findings("error buffer-reuse application");
+	expect_causes("source-changed");
 	expect_text("FI_INJECT");
 
 	start_verbs();
@@ -93,6 +95,7 @@ TEST(threads_at_once)
 	overlap->other_thread = 1;
 	overlap->threading = OFI_THREAD_DOMAIN;
 	expect_findings("warning thread-violation application");
+	expect_causes("concurrent-calls");
 	expect_text("FI_THREAD_DOMAIN forbids");
 	expect_text("thread 1 was last seen in fi_send");
 }

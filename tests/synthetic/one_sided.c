@@ -41,6 +41,7 @@ TEST(late_tail)
 	land(write);
 	look_at(write, 1);
 	expect_findings("error data-mismatch provider");
+	expect_causes("write-differs");
 	expect_damage("stale at 8704");
 	expect_text("FI_DELIVERY_COMPLETE and its completion had been read");
 	expect_text("the right bytes were there");
@@ -135,6 +136,7 @@ TEST(hazard_though_the_write_was_in_place)
 	land(write);
 	announce(rank[0], rank[1], write, 0);
 	expect_findings("warning ordering-hazard application");
+	expect_causes("write-unordered");
 	expect_text("without FI_DELIVERY_COMPLETE");
 	expect_text("not granted FI_ORDER_SAW");
 	expect_payloads(2, 0, 0);
@@ -149,6 +151,7 @@ TEST(message_overtakes_the_write)
 	announce(rank[0], rank[1], write, 0);
 	complete(write);
 	expect_findings("error data-mismatch application, warning ordering-hazard application");
+	expect_causes("write-unordered, write-unordered");
 	expect_text("before the write's completion was read");
 	expect_damage("stale at 0");
 }
@@ -309,6 +312,7 @@ TEST(read_in_a_replay_must_bring_what_was_written)
 	land(read, .flip = 3000);
 	complete(read);
 	expect_findings("error data-mismatch provider");
+	expect_causes("read-differs");
 	expect_payloads(1, 1, 0);
 }
 
@@ -327,6 +331,7 @@ TEST(early_completion)
 {
 	write_to_an_absent_target("tcp;ofi_rxm");
 	expect_findings("warning early-completion provider");
+	expect_causes("target-made-no-call");
 	expect_text("rank 1 made no call");
 }
 
@@ -337,6 +342,7 @@ TEST(early_completion_that_does_harm)
 	announce(rank[0], rank[1], write, 0);
 	expect_findings("error data-mismatch provider, error early-completion provider, "
 			"warning early-completion provider");
+	expect_causes("write-differs, target-made-no-call, target-made-no-call");
 }
 
 TEST(adapter_needs_no_calls_of_the_target)

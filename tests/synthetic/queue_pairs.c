@@ -47,12 +47,14 @@ TEST(other_psn_and_stuck)
 	is_killed(rank[0], SIGTERM);
 	is_killed(rank[1], SIGTERM);
 	expect_findings("error qp-mismatch application");
+	expect_causes("psn-differs");
 }
 
 TEST(other_mtu)
 {
 	connect_both()->path_mtu = VERBS_MTU_512;
 	expect_unanswered_send("path_mtu is 1024 at one end and 512 at the other");
+	expect_causes("mtu-differs, timed-out");
 }
 
 TEST(other_mtu_without_harm)
@@ -60,6 +62,7 @@ TEST(other_mtu_without_harm)
 	connect_both()->path_mtu = VERBS_MTU_512;
 	message(rank[0], rank[1]);
 	expect_findings("warning qp-mismatch application");
+	expect_causes("mtu-differs");
 	expect_text("went well all the same");
 }
 
@@ -69,12 +72,14 @@ TEST(mtu_above_the_ports)
 	connects_qp(rank[0], rank[1])->path_mtu = VERBS_MTU_4096;
 	connects_qp(rank[1], rank[0])->path_mtu = VERBS_MTU_4096;
 	expect_unanswered_send("active MTU of the port is 2048");
+	expect_causes("mtu-too-large, timed-out");
 }
 
 TEST(peer_names_another_qp)
 {
 	connect_both()->dest_qp = 0x99;
 	expect_unanswered_send("is connected to QP 0x99");
+	expect_causes("wrong-peer, timed-out");
 }
 
 TEST(sender_names_another_qp)
@@ -83,6 +88,7 @@ TEST(sender_names_another_qp)
 	connects_qp(rank[0], rank[1])->dest_qp = 0x99;
 	connects_qp(rank[1], rank[0]);
 	expect_unanswered_send("is connected to QP 0x99");
+	expect_causes("wrong-peer, timed-out");
 }
 
 TEST(peer_never_connects)
@@ -90,6 +96,7 @@ TEST(peer_never_connects)
 	start_verbs(.unconnected = true);
 	connects_qp(rank[0], rank[1]);
 	expect_unanswered_send("was never connected");
+	expect_causes("not-connected, timed-out");
 }
 
 TEST(other_type)
@@ -99,6 +106,7 @@ TEST(other_type)
 	connects_qp(rank[0], rank[1]);
 	connects_qp(rank[1], rank[0]);
 	expect_unanswered_send("IBV_QPT_UC");
+	expect_causes("type-differs, timed-out");
 }
 
 TEST(missing_right)
@@ -106,6 +114,7 @@ TEST(missing_right)
 	connect_both()->rights = VERBS_ACCESS_REMOTE_READ;
 	expect_misfit(post_write(rank[0], registers(rank[1])), VERBS_WC_REM_ACCESS_ERR,
 		      "qp_access_flags lack");
+	expect_causes("right-missing, access-denied");
 }
 
 TEST(read_depth_matters_only_to_reads)
@@ -117,6 +126,7 @@ TEST(read_depth_matters_only_to_reads)
 	connect_both()->max_dest_rd_atomic = 1;
 	expect_misfit(post_read(rank[0], registers(rank[1])), VERBS_WC_REM_INV_REQ_ERR,
 		      "max_dest_rd_atomic is 1");
+	expect_causes("reads-too-deep, other-error");
 }
 
 TEST(other_qkey)
@@ -129,6 +139,7 @@ TEST(other_qkey)
 	complete(send);
 	all_poll(LONG_WAIT);
 	expect_findings("error qp-mismatch application");
+	expect_causes("qkey-differs");
 	expect_text("Q_Key 0x22");
 }
 
@@ -154,6 +165,7 @@ TEST(send_fails_for_want_of_a_receive)
 					 "error-completion unknown"
 				       : "warning receiver-not-ready application, note "
 					 "error-completion unknown");
+		expect_causes("retries-exhausted, not-ready");
 	}
 }
 
@@ -170,6 +182,7 @@ TEST(send_waits_for_a_receive)
 {
 	post_receive_after(20 * MILLISECOND);
 	expect_findings("warning receiver-not-ready application");
+	expect_causes("send-delayed");
 	expect_text("held up for 20");
 
 	post_receive_after(5 * MILLISECOND);
@@ -207,6 +220,7 @@ TEST(cq_is_owed_more_than_it_holds)
 	start_verbs(.cq_size = 4);
 	post_writes(6, 6);
 	expect_findings("warning queue-overflow application");
+	expect_causes("cq-too-small");
 	expect_text("room for 4 was owed up to 6");
 }
 
@@ -235,6 +249,7 @@ TEST(overrun_is_reported)
 	gets_async_event(rank[0], VERBS_EVENT_CQ_ERR, rank[0]->cq);
 	exits(rank[0], 1);
 	expect_findings("error queue-overflow application");
+	expect_causes("cq-overran");
 
 	start_ofi(2);
 	starts_polling(rank[0], rank[0]->cq, 0)->head.result = -OFI_EOVERRUN;
@@ -249,5 +264,6 @@ TEST(send_queue_fills_with_unsignalled_work)
 		for (int i = 1; i <= every; i++)
 			message(rank[0], rank[1], .unsignalled = i < every);
 		expect_findings(every == 4 ? "" : "warning queue-overflow application");
+		expect_causes(every == 4 ? "" : "none-signalled");
 	}
 }

@@ -32,6 +32,7 @@ TEST(past_the_end_and_recovered)
 	start_ofi(2);
 	fail(write_past_the_end(), EACCES);
 	expect_findings("note rma-range application, note error-completion application");
+	expect_causes("past-the-end, access-denied");
 }
 
 TEST(past_the_end_without_an_error)
@@ -39,6 +40,7 @@ TEST(past_the_end_without_an_error)
 	start_ofi(2);
 	complete(write_past_the_end());
 	expect_findings("warning rma-range application");
+	expect_causes("past-the-end");
 }
 
 TEST(past_the_end_and_stuck)
@@ -65,6 +67,7 @@ TEST(far_outside)
 {
 	start_ofi(2);
 	expect_refusal(post_read(rank[0], registers(rank[1]), .offset = MIB), "outside its region");
+	expect_causes("outside-region, access-denied");
 }
 
 TEST(address_in_place_of_an_offset)
@@ -74,6 +77,7 @@ TEST(address_in_place_of_an_offset)
 
 	region->remote_start = region->buffer->addr;
 	expect_refusal(post_write(rank[0], region), "addressed by offset");
+	expect_causes("address-for-offset, access-denied");
 }
 
 TEST(offset_in_place_of_an_address)
@@ -83,6 +87,7 @@ TEST(offset_in_place_of_an_address)
 
 	region->remote_start = 0;
 	expect_refusal(post_write(rank[0], region), "addressed by virtual address");
+	expect_causes("offset-for-address, access-denied");
 }
 
 TEST(unknown_key)
@@ -90,6 +95,7 @@ TEST(unknown_key)
 	start_ofi(2);
 	expect_refusal(post_write(rank[0], registers(rank[1]), .key = 0xbad),
 		       "no region there has its key 0xbad");
+	expect_causes("unknown-key, access-denied");
 }
 
 TEST(unknown_key_that_works)
@@ -109,6 +115,7 @@ TEST(key_of_another_domain)
 
 	region->endpoint = rank[1];
 	expect_refusal(post_write(rank[0], region), "belongs to another domain");
+	expect_causes("other-domain, access-denied");
 }
 
 TEST(missing_right)
@@ -116,6 +123,7 @@ TEST(missing_right)
 	start_ofi(2);
 	expect_refusal(post_write(rank[0], registers(rank[1], .read_only = true)),
 		       "does not allow remote writes");
+	expect_causes("right-missing, access-denied");
 }
 
 TEST(closed_region)
@@ -125,6 +133,7 @@ TEST(closed_region)
 
 	deregisters(region);
 	expect_refusal(post_write(rank[0], region), "had been closed");
+	expect_causes("region-closed, access-denied");
 }
 
 TEST(key_is_used_again)
@@ -154,6 +163,7 @@ TEST(region_is_opened_twice)
 	complete(post_write(rank[0], first, .offset = 8000));
 	fail(post_write(rank[0], first), EIO);
 	expect_findings("note error-completion unknown");
+	expect_causes("other-error");
 }
 
 TEST(target_whose_tape_stops)
@@ -163,6 +173,7 @@ TEST(target_whose_tape_stops)
 	fail(post_write(rank[0], registers(rank[1])), EIO);
 	exits(rank[0], 1);
 	expect_findings("error error-completion unknown, warning incomplete-tape system");
+	expect_causes("other-error, gap");
 }
 
 TEST(wrong_lkey)
@@ -174,5 +185,6 @@ TEST(wrong_lkey)
 	fail(send, VERBS_WC_LOC_PROT_ERR);
 	exits(rank[0], 1);
 	expect_findings("error rma-range application, note error-completion application");
+	expect_causes("buffer-unregistered, access-denied");
 	expect_text("no region with lkey 0xbad");
 }

@@ -32,6 +32,7 @@ TEST(hint_that_no_provider_meets)
 	is_answered(ANSWER_RELAXED, "without FI_RMA_PMEM in caps");
 	exits(rank[0], 1);
 	expect_findings("error setup-failure unknown");
+	expect_causes("no-offer");
 	expect_text("it would succeed without FI_RMA_PMEM in caps");
 }
 
@@ -92,10 +93,12 @@ TEST(locked_memory)
 {
 	fail_to_register(64 * KIB);
 	expect_findings("error setup-failure system");
+	expect_causes("locked-memory-limit");
 	expect_text("exceed the locked-memory limit of 64 KiB");
 
 	fail_to_register(MIB);
 	expect_findings("error setup-failure unknown");
+	expect_causes("call-failed");
 }
 
 static void fail_to_open_endpoints(int error)
@@ -113,6 +116,7 @@ TEST(out_of_descriptors)
 {
 	fail_to_open_endpoints(EMFILE);
 	expect_findings("error setup-failure system x2");
+	expect_causes("file-limit");
 	expect_text("limit of 1024 open files");
 }
 
@@ -129,6 +133,7 @@ TEST(no_device)
 	add_record(start_process(), CALL_IBV_GET_DEVICE_LIST);
 	exits(rank[0], 1);
 	expect_findings("error setup-failure system");
+	expect_causes("no-device");
 	expect_text("no RDMA device");
 }
 
@@ -163,6 +168,7 @@ TEST(first_of_several_providers)
 {
 	open_ofi(start_with_offers(NULL, "tcp"));
 	expect_findings("note provider-choice unknown");
+	expect_causes("none-named");
 	expect_text("named no provider, and opened tcp");
 	expect_text("in this order: tcp, udp");
 }
@@ -176,6 +182,7 @@ TEST(processes_of_a_job_differ)
 		has_setting(rank[i], "SLURM_STEP_ID", "0");
 	}
 	expect_findings("note provider-choice unknown");
+	expect_causes("providers-differ");
 	expect_text("rank 1 named a provider, and opened shm");
 }
 
@@ -185,5 +192,6 @@ TEST(choice_leads_after_an_early_end)
 	exits(rank[0], 1);
 	open_ofi(start_process())->process->tape_stops = true;
 	expect_findings("note provider-choice unknown, warning incomplete-tape system");
+	expect_causes("ended-early, gap");
 	expect_text("first offered verbs;ofi_rxm; it exited with status 1 before any transfer");
 }

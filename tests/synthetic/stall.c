@@ -41,6 +41,7 @@ TEST(cycle)
 	pass(LONG_WAIT);
 	kill_all();
 	expect_findings("error stall unknown x5");
+	expect_causes("deadlock");
 	expect_text("deadlock: rank 0 waits for rank 1");
 	expect_text("cycle of 5");
 	expect_standstill(
@@ -64,6 +65,7 @@ TEST(chain_behind_a_root_that_does_not_wait)
 		is_killed(rank[2], SIGTERM)->busy = roots[i].busy;
 		kill_all();
 		expect_findings("error stall unknown x2");
+		expect_causes("no-message");
 		expect_text("in vain for rank 2");
 		expect_text("1 more process waits in turn: rank 0");
 		expect_standstill(roots[i].standstill);
@@ -99,6 +101,7 @@ TEST(other_tag)
 	post_send(rank[0], rank[1], .tag = 0x13);
 	all_poll(LONG_WAIT);
 	expect_findings("error stall application x2");
+	expect_causes("tag-differs");
 	expect_text("tag 0x11");
 	expect_text("tag 0x13");
 }
@@ -109,6 +112,7 @@ TEST(no_receive_posted)
 	post_send(rank[0], rank[1]);
 	hang();
 	expect_findings("error stall application");
+	expect_causes("no-receive");
 	expect_text("rank 1 has no receive posted");
 
 	start_verbs();
@@ -126,6 +130,7 @@ TEST(target_does_not_poll)
 		kill_all();
 		expect_findings(manual ? "error stall application" : "error stall unknown");
 		expect_text(manual ? "rank 1 hardly polled" : "rank 1 did all that it needs to");
+		expect_causes(manual ? "no-progress" : "not-delivered");
 	}
 }
 
@@ -137,6 +142,7 @@ TEST(send_arrives_and_never_completes)
 	arrive(post_send(rank[0], rank[1]), receive);
 	all_poll(LONG_WAIT);
 	expect_findings("error stall provider");
+	expect_causes("no-completion");
 	expect_text("rank 1 received it at");
 }
 
@@ -147,6 +153,7 @@ TEST(target_has_closed_its_endpoint)
 	closes(rank[1]);
 	polls(LONG_WAIT, rank[0]);
 	expect_findings("error stall unknown");
+	expect_causes("peer-gone");
 	expect_text("rank 1 had closed its endpoint");
 }
 
@@ -157,6 +164,7 @@ TEST(target_has_no_tape)
 	post_send(rank[0], rank[1]);
 	hang();
 	expect_findings("error stall unknown");
+	expect_causes("peer-unrecorded");
 	expect_text("no whole tape of the other side");
 }
 
@@ -167,6 +175,7 @@ TEST(targets_qp_is_in_error)
 	post_send(rank[0], rank[1]);
 	hang();
 	expect_findings("error stall unknown");
+	expect_causes("peer-down");
 	expect_text("QP of rank 1 was in error");
 }
 
@@ -178,6 +187,7 @@ TEST(sender_leaves_before_the_completion)
 	exits(rank[0], 0);
 	hang();
 	expect_findings("error stall application");
+	expect_causes("sender-left");
 	expect_text("its sender closed the endpoint, or left");
 }
 
@@ -196,12 +206,14 @@ TEST(post_is_refused_for_ever)
 	refuse_send();
 	all_poll(LONG_WAIT);
 	expect_findings("error stall unknown");
+	expect_causes("post-refused");
 	expect_text("refused with FI_EAGAIN 1000 times");
 
 	start_ofi(2, .manual_progress = true);
 	refuse_send();
 	pass(LONG_WAIT);
 	expect_findings("error stall application");
+	expect_causes("no-progress");
 	expect_text("no queue was polled between the tries");
 }
 
@@ -221,6 +233,7 @@ TEST(message_completes_in_a_queue_that_nobody_polls)
 	complete(post_send(rank[0], rank[1]));
 	hang();
 	expect_findings("error stall application");
+	expect_causes("cq-not-polled");
 	expect_text("a CQ that nobody polls");
 }
 
@@ -244,6 +257,7 @@ TEST(request_was_never_signalled)
 	exits(rank[1], 0);
 	hang();
 	expect_findings("error stall application");
+	expect_causes("not-signalled");
 	expect_text("without IBV_SEND_SIGNALED");
 }
 
@@ -256,6 +270,7 @@ TEST(error_that_nobody_read)
 	pass(LONG_WAIT);
 	kill_all();
 	expect_findings("error stall application");
+	expect_causes("error-unread");
 	expect_text("nobody read it");
 }
 
@@ -266,6 +281,7 @@ TEST(call_never_returns)
 	pass(LONG_WAIT);
 	kill_all();
 	expect_findings("error stall unknown");
+	expect_causes("call-blocked");
 	expect_text("the return of fi_cq_sread");
 	expect_standstill("blocked");
 }

@@ -33,6 +33,12 @@ static void print_findings(FILE *file, const struct report *report)
 	}
 }
 
+static void print_causes(FILE *file, const struct report *report)
+{
+	vector_each(finding, &report->findings)
+		fprintf(file, "%s%s", separator(file), cause_table[(*finding)->cause].name);
+}
+
 static void print_text(FILE *file, const struct report *report)
 {
 	vector_each(finding, &report->findings) {
@@ -86,6 +92,7 @@ static const struct {
 	bool in_part;
 } aspects[ASPECT_COUNT] = {
 	[ASPECT_FINDINGS] = {"findings", print_findings, false},
+	[ASPECT_CAUSES] = {"causes", print_causes, false},
 	[ASPECT_TEXT] = {"text", print_text, true},
 	[ASPECT_PAYLOADS] = {"payloads", print_payloads, false},
 	[ASPECT_UNVERIFIED] = {"unverified", print_unverified, true},
@@ -144,7 +151,7 @@ static const struct {
 	struct check_request request;
 } ways[] = {
 	{"as usual", {0}},
-	{"a second time", {0}},
+	{"with shuffled rules", {.shuffle = 1}},
 };
 
 /* Every test's tapes are checked here. */

@@ -20,6 +20,7 @@ void test_register(const char *file, const char *name, void (*body)(void));
 
 enum aspect {
 	ASPECT_FINDINGS,
+	ASPECT_CAUSES,
 	ASPECT_TEXT,
 	ASPECT_PAYLOADS,
 	ASPECT_UNVERIFIED,
@@ -36,6 +37,8 @@ void expect_heap_at(const char *file, int line, size_t most);
 /* All of them, in order, by severity, kind, blame and count: "error stall unknown x2, note ..." */
 #define expect_findings(wanted) EXPECT(ASPECT_FINDINGS, wanted)
 #define expect_no_findings() expect_findings("")
+/* Of all findings, in order: "hole, starts-late" */
+#define expect_causes(wanted) EXPECT(ASPECT_CAUSES, wanted)
 /* Part of some finding's summary, evidence or advice. */
 #define expect_text(part) EXPECT(ASPECT_TEXT, part)
 #define expect_payloads(verified, mismatched, unverified) \

@@ -18,7 +18,8 @@ size_t heap_peak(void)
 
 static void *add(void *memory)
 {
-	int64_t held = growth += (int64_t)malloc_usable_size(memory), known = peak;
+	int64_t size = (int64_t)malloc_usable_size(memory);
+	int64_t held = atomic_fetch_add(&growth, size) + size, known = peak;
 
 	while (held > known && !atomic_compare_exchange_weak(&peak, &known, held))
 		;

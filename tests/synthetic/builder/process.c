@@ -11,7 +11,7 @@
 struct endpoint *rank[MAX_RANKS];
 
 static struct run {
-	size_t processes, endpoints;
+	size_t processes, endpoints, unreadable;
 	int64_t time;
 	bool finished;
 	VECTOR(void *) memory;
@@ -252,7 +252,8 @@ static void write_tape(struct process *process, size_t index)
 
 	struct tape *tape = writer_finish(writer, "synthetic");
 
-	if (!process->has_no_tape)
+	run.unreadable += process->tape_is_unreadable;
+	if (!process->has_no_tape && !process->tape_is_unreadable)
 		vector_push(&run.tapes,
 			    (struct mapping){duplicate(tape->file.data, tape->file.size),
 					     tape->file.size});
@@ -281,6 +282,8 @@ void tapes_open(struct tapeset *set)
 
 		vector_push(&set->tapes, tape_adopt("synthetic", copy, &(struct phrase){{0}}));
 	}
+	for (size_t i = 0; i < run.unreadable; i++)
+		vector_push(&set->rejected, format("synthetic: not a fabtape tape"));
 	tapeset_arrange(set);
 }
 

@@ -44,7 +44,7 @@ struct process {
 	struct host host;
 	uint64_t memlock_limit;
 	unsigned thread; /* that makes the next calls, from 1 */
-	bool has_no_tape;
+	bool has_no_tape, tape_is_unreadable;
 	bool tape_stops; /* nothing more is recorded, and no ending */
 
 	int64_t start;
@@ -200,7 +200,7 @@ struct post {
 #define post_write(endpoint, region, ...) POST(WRITE, endpoint, NULL, region, __VA_ARGS__)
 #define post_read(endpoint, region, ...) POST(READ, endpoint, NULL, region, __VA_ARGS__)
 struct post *post_add(enum action action, struct endpoint *endpoint, const struct endpoint *peer,
-		      struct region *region, const struct post_options *options);
+		      struct region *region, const struct post_options *given);
 
 /* What goes wrong on the way. */
 struct damage {
