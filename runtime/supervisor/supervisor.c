@@ -5,11 +5,11 @@
 #include "runtime/supervisor/monitor.h"
 #include "runtime/supervisor/relay.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -41,6 +41,34 @@ static int fork_program(struct supervised *program)
 		program->run(program);
 	}
 	_exit(EXIT_FAILURE);
+}
+
+/* Such a lock stays with us, and guards the program's work until we close the file. */
+static bool holds_record_lock(int file)
+{
+	struct flock lock = {.l_type = F_WRLCK};
+
+	return !fcntl(file, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK && lock.l_pid == getpid();
+}
+
+/* The other end of a pipe or a socket must see when the program closes it. Ours close on exec. */
+static void drop_inherited_files(void)
+{
+	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	DIR *files = opendir("/proc/self/fd");
+
+	for (const struct dirent *entry; files && (entry = readdir(files));) {
+		int file = (int)strtol(entry->d_name, NULL, 10);
+
+		if (*entry->d_name == '.' || file == STDERR_FILENO || fcntl(file, F_GETFD) ||
+		    holds_record_lock(file))
+			continue;
+		if (file > STDERR_FILENO || dup2(null, file) < 0)
+			close(file);
+	}
+	if (files)
+		closedir(files);
+	close(null);
 }
 
 static void attend(struct supervised *program, struct relay *relay, struct spool *spool)
@@ -80,6 +108,7 @@ void supervise(struct supervised *program, struct spool *spool)
 	struct relay relay = {
 		.program = program->pid, .command = program->command, .sentinel_path = sentinel};
 
+	drop_inherited_files();
 	/* Before the program can have a handler, which would count a signal that came twice. */
 	relay_start(&relay);
 	if (write(gate, "", 1) != 1)
@@ -97,7 +126,8 @@ int end_like(const struct supervised *program)
 
 	if (WIFEXITED(program->status))
 		return WEXITSTATUS(program->status);
-	setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+	/* A core of ours could take the place of the program's. */
+	prctl(PR_SET_DUMPABLE, 0);
 	signal(fatal, SIG_DFL);
 	sigemptyset(&only);
 	sigaddset(&only, fatal);

@@ -326,3 +326,27 @@ test_hangup() {
 	kill -KILL "$launched"
 	got "$HUP"
 }
+
+# The program closes them and lives on, until the other ends have noticed.
+test_record_holds_no_pipe() {
+	mkfifo input output extra
+	fabtape record -o tapes -- bash -c 'exec <&- >&- 7>&-; touch closed; exec sleep 200' <input >output 7>extra &
+	exec 3>input 4<output 5<extra
+	expect_status 0 cat <&4
+	expect_status 0 cat <&5
+	await test -e closed
+	expect_status 141 env --default-signal=PIPE echo more >&3
+	kill $!
+}
+
+test_lock_that_the_caller_took_stays() {
+	cat >locked.py <<-'END'
+		import fcntl, os, sys
+		file = os.open("lock", os.O_RDWR | os.O_CREAT)
+		os.set_inheritable(file, True)
+		fcntl.lockf(file, fcntl.LOCK_EX)
+		os.execvp(sys.argv[1], sys.argv[1:])
+	END
+	start /usr/bin/python3 locked.py fabtape record -o tapes -- listener
+	grep -q "POSIX .* $record " /proc/locks || fail "the lock is gone"
+}
