@@ -74,6 +74,10 @@ foreach(unit coding sums)
   add_test(NAME format/${unit} COMMAND ${unit}_test)
 endforeach()
 
+add_executable(held_signals_test interpose/held_signals_test.c)
+target_link_libraries(held_signals_test PRIVATE fabtape_supervise)
+add_test(NAME interpose/held_signals COMMAND held_signals_test)
+
 add_subdirectory(rules)
 add_subdirectory(synthetic)
 

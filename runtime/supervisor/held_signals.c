@@ -6,8 +6,12 @@
 #include <signal.h>
 #include <string.h>
 
-#define SHORTEST_HOLD (100 * MILLISECOND)
-#define LONGEST_HOLD SECOND
+/* On a crowded node the sender can lose its CPU half way through the job. */
+#define HOLD_FOR_BUSY_SENDER SECOND
+/* The kernel, or a process outside our namespace. */
+#define HOLD_FOR_UNSEEN_SENDER (100 * MILLISECOND)
+/* A script may start a `kill` for each process. */
+#define HOLD_FOR_ENDED_SENDER (20 * MILLISECOND)
 
 /* The senders may differ, since a script may run a command for each process. */
 static bool is_alike(const struct signalfd_siginfo *one, const struct signalfd_siginfo *other)
@@ -41,7 +45,6 @@ void held_signals_note(struct held_signals *held, const struct signalfd_siginfo 
 		vector_push(&held->list, (struct held_signal){*signal, receiver, time_now()});
 }
 
-/* On a crowded node the sender can lose its CPU half way through the job. */
 bool held_signals_due(const struct held_signals *held)
 {
 	if (!held->list.count)
@@ -49,9 +52,12 @@ bool held_signals_due(const struct held_signals *held)
 
 	const struct held_signal *oldest = held->list.items;
 	int64_t age = time_now() - oldest->time;
+	pid_t sender = (pid_t)oldest->signal.ssi_pid;
 
-	return age >= LONGEST_HOLD ||
-	       (age >= SHORTEST_HOLD && !process_is_busy((pid_t)oldest->signal.ssi_pid));
+	if (!sender)
+		return age >= HOLD_FOR_UNSEEN_SENDER;
+	return process_is_asleep(sender) ||
+	       age >= (process_is_busy(sender) ? HOLD_FOR_BUSY_SENDER : HOLD_FOR_ENDED_SENDER);
 }
 
 static bool stops(uint32_t signal)

@@ -1,6 +1,6 @@
 /*
  * Signals whose reach is not known yet. A batch system signals the processes of a job one by one,
- * in any order, so each is held for a moment, to see who else gets it.
+ * in any order, so each is held while its sender is at work, to see who else gets it.
  */
 #pragma once
 

@@ -42,5 +42,10 @@ bool process_is_stopped(pid_t pid)
 
 bool process_is_busy(pid_t pid)
 {
-	return has_thread_in(pid, "RD");
+	return has_thread_in(pid, "RDt");
+}
+
+bool process_is_asleep(pid_t pid)
+{
+	return has_thread_in(pid, "ST") && !process_is_busy(pid);
 }

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define HOLDING_INTERVAL (10 * MILLISECOND)
+#define HOLDING_INTERVAL (2 * MILLISECOND)
 
 /* Further signals wait in the kernel, which has a limit of its own. */
 enum { MAX_HELD = 4096 };
