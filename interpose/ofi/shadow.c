@@ -28,7 +28,7 @@ _Static_assert(offsetof(struct fid_ep, collective) - offsetof(struct fid, ops) =
 		       (MAX_TABLES - 1) * sizeof(void *),
 	       "the tables of an endpoint stand side by side");
 
-static struct list endpoints, closed, spare_regions;
+static struct list endpoints, other_objects, closed, spare_regions;
 /* For those lists, the counts of opens, and whose tables an object has. */
 static struct lock objects_lock;
 
@@ -116,8 +116,10 @@ void shadow_visit(const struct fid *fid, void (*visit)(struct shadow *shadow, vo
 static void attach(struct shadow *shadow)
 {
 	shadow->opens = 1;
-	if (shadow->kind == OBJECT_ENDPOINT || shadow->kind == OBJECT_PASSIVE)
-		list_append(&endpoints, &shadow->link);
+	list_append(shadow->kind == OBJECT_ENDPOINT || shadow->kind == OBJECT_PASSIVE
+			    ? &endpoints
+			    : &other_objects,
+		    &shadow->link);
 	shadow_patch(shadow);
 }
 

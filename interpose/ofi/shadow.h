@@ -64,6 +64,7 @@ struct overlap_mark {
 };
 
 struct shadow {
+	struct link link; /* first, since a leak checker wants a pointer to the start */
 	struct fid *fid;
 	uint32_t id;
 	enum object_kind kind;
@@ -111,7 +112,6 @@ struct shadow {
 	struct counter counter;	      /* of a counter; that of a domain moves with all of them */
 	_Atomic bool has_triggers, writes_were_counted; /* in a domain */
 	struct overlap_mark overlap_marks[2];
-	struct link link;
 	void *copies[][TABLE_WORDS];
 };
 

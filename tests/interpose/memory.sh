@@ -116,6 +116,12 @@ test_valgrind_finds_nothing_in_the_shim_optimised() {
 	done
 }
 
+# The program leaves its objects open.
+test_valgrind_finds_no_leak_in_the_shim_optimised() {
+	record 0 -- valgrind -q --leak-check=full --num-callers=2 --fullpath-after= shifting_memory unset sockets 2>said.txt
+	! grep -E 'libfabtape|/(runtime|interpose|format)/' said.txt || fail "valgrind blames the shim"
+}
+
 with_cache() {
 	LD_PRELOAD=$BUILD/tests/libregion_cache.so "$@"
 }
