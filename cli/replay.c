@@ -1,5 +1,6 @@
 #include "replay/replay.h"
 
+#include "base/interrupt.h"
 #include "base/message.h"
 #include "cli/bandwidth.h"
 #include "cli/commands.h"
@@ -227,6 +228,12 @@ static void trim_edges(struct tapeset *set)
 	}
 }
 
+/* A round that the user has cut short shows nothing, but an earlier one may have. */
+static bool has_verdict(const struct replay_result *result)
+{
+	return !interrupt_caught() || (result->rounds && result->verdict != REPLAY_DIVERGED);
+}
+
 static int lead(struct replay_request *request, struct tapeset *set, bool json)
 {
 	static const int statuses[] = {[REPLAY_CLEAN] = 0,
@@ -243,9 +250,9 @@ static int lead(struct replay_request *request, struct tapeset *set, bool json)
 	warn_of_gaps(set);
 	if (result.round.message.text[0])
 		complain("the replay stopped early: %s", result.round.message.text);
-	if (json)
+	if (json && has_verdict(&result))
 		print_json(result_to_json(request, &result), false);
-	else
+	else if (has_verdict(&result))
 		print_text(request, &result);
 	fflush(stdout);
 

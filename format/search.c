@@ -42,6 +42,18 @@ static void close_way_up(struct search *search, const char *folder)
 	free(path);
 }
 
+/* These hold what a folder once held, which may be other runs. */
+static bool keeps_history(const char *name)
+{
+	static const char *const names[] = {"lost+found", ".snap", ".snapshot",
+					    ".snapshots", ".zfs",  ".git"};
+
+	for (size_t i = 0; i < countof(names); i++)
+		if (!strcmp(name, names[i]))
+			return true;
+	return false;
+}
+
 static void enter(struct search *search, const char *folder, unsigned level);
 
 static void visit(struct search *search, const char *path, unsigned level)
@@ -53,8 +65,7 @@ static void visit(struct search *search, const char *path, unsigned level)
 		search->find(search->self, path, 0, errno == EACCES ? strerror(errno) : NULL);
 	else if (!S_ISDIR(status.st_mode))
 		search->find(search->self, path, (uint64_t)status.st_size, NULL);
-	else if (search->depth && *name != '.' && strcmp(name, "lost+found") != 0 &&
-		 is_new(search, &status))
+	else if (search->depth && !keeps_history(name) && is_new(search, &status))
 		enter(search, path, level + 1);
 }
 

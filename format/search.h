@@ -9,7 +9,7 @@ typedef void file_finder(void *self, const char *path, uint64_t size, const char
 enum { SEARCH_DEPTH = 16 };
 
 /*
- * Follows links, but enters no folder twice, none above the start, and no hidden one. With a depth
- * of zero it stays in the folder.
+ * Follows links, but enters no folder twice, none above the start, and none of snapshots. With a
+ * depth of zero it stays in the folder.
  */
 void search_folder(const char *folder, unsigned depth, file_finder *find, void *self);

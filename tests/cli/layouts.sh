@@ -67,7 +67,11 @@ test_a_folder_for_each_node() {
 	mkdir -p tapes/a tapes/b/scratch/job beside
 	mv tapes/node-1355.tape tapes/a
 	same_as_plain tapes
-	mv tapes/node-1356.tape tapes/b/scratch/job
+	mkdir tapes/.hidden tapes/.snapshot
+	mv tapes/node-1356.tape tapes/.hidden
+	cp "$TESTS"/format/v1/flight/* tapes/.snapshot
+	same_as_plain tapes
+	mv tapes/.hidden/node-1356.tape tapes/b/scratch/job
 	cp "$TESTS"/format/v1/flight/* beside
 	ln -s .. tapes/a/loop
 	ln -s ../.. tapes/a/above

@@ -58,6 +58,15 @@ test_no_tape_is_overwritten() {
 	done
 }
 
+test_bundle_replaces_only_one_of_the_same_recording() {
+	copy_run
+	for option in --anonymize --max-size=50k; do
+		expect_status 0 fabtape bundle run -o own.tgz $option
+		spares 'holds another recording' fabtape bundle "$TESTS/format/v1/flight" -o own.tgz
+	done
+	expect_status 0 fabtape bundle run -o own.tgz --anonymize
+}
+
 test_no_tapes_go_among_a_recording() {
 	copy_run
 	ln -s run link
@@ -163,6 +172,7 @@ test_interrupted_replay_and_shrink_leave_nothing() {
 		rm -rf again small
 		# shellcheck disable=SC2086
 		interrupt $how 'ls again/*.tape' fabtape replay run -o again --repeat 100000
+		! grep diverged said.txt || fail "an interruption is no verdict"
 		# No replay shows the finding without the fault, so this one has no result.
 		# shellcheck disable=SC2086
 		interrupt $how 'find small -name "*.tape" | grep .' fabtape shrink run -o small
