@@ -4,59 +4,59 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { RANGE_BLOCKS = 128, LEAVES_AT_ONCE = 64 };
+enum { RANGE_BLOCKS = 128, LEAVES_AT_ONCE = 16 };
 
 static const char zeros[RANGE_LEAF];
 
-size_t payload_slice(const struct payload *payload, size_t offset, size_t len, struct iovec *pieces)
+struct iovec payload_take(struct payload *rest, size_t most)
 {
-	size_t count = 0;
+	for (; rest->count && rest->len; rest->count--, rest->segments++) {
+		const struct iovec *segment = rest->segments;
 
-	offset += payload->skip;
-	for (size_t i = 0; i < payload->count && len; i++) {
-		const struct iovec *segment = &payload->segments[i];
-
-		if (offset >= segment->iov_len) {
-			offset -= segment->iov_len;
+		if (rest->skip >= segment->iov_len) {
+			rest->skip -= segment->iov_len;
 			continue;
 		}
-		pieces[count] = (struct iovec){(char *)segment->iov_base + offset,
-					       MIN(len, segment->iov_len - offset)};
-		len -= pieces[count++].iov_len;
-		offset = 0;
+
+		struct iovec piece = {(char *)segment->iov_base + rest->skip,
+				      MIN(MIN(rest->len, most), segment->iov_len - rest->skip)};
+
+		rest->skip += piece.iov_len;
+		rest->len -= piece.iov_len;
+		return piece;
 	}
+	return (struct iovec){0};
+}
+
+size_t payload_slice(const struct payload *payload, size_t offset, size_t len, struct iovec *pieces)
+{
+	struct payload rest = payload_part(payload, offset, len);
+	size_t count = 0;
+
+	for (struct iovec piece; (piece = payload_take(&rest, SIZE_MAX)).iov_len;)
+		pieces[count++] = piece;
 	return count;
 }
 
-struct remainder {
-	const struct payload *payload;
-	struct iovec *next, *end;
-};
-
-static struct iovec take_piece(void *argument)
+static struct iovec fetch_piece(void *argument)
 {
-	struct remainder *rest = argument;
+	struct payload *rest = argument;
+	struct iovec piece = payload_take(rest, rest->fetch ? MAX_FETCH : SIZE_MAX);
 
-	while (rest->next < rest->end && !rest->next->iov_len)
-		rest->next++;
-	if (rest->next == rest->end)
-		return (struct iovec){0};
-
-	char *from = rest->next->iov_base;
-	size_t size = MIN(rest->next->iov_len, MAX_FETCH);
-
-	*rest->next = (struct iovec){from + size, rest->next->iov_len - size};
-	return (struct iovec){(void *)payload_bytes(rest->payload, from, size), size};
+	if (piece.iov_len)
+		piece.iov_base = (void *)payload_bytes(rest, piece.iov_base, piece.iov_len);
+	return piece;
 }
 
 static SIDE_PATH uint64_t hash_scattered(const struct payload *payload, size_t offset, size_t len)
 {
-	struct iovec pieces[MAX_SEGMENTS];
-	size_t count = payload_slice(payload, offset, len, pieces);
+	struct payload rest = payload_part(payload, offset, len);
+	struct iovec first = payload_take(&rest, payload->fetch ? MAX_FETCH : SIZE_MAX);
 
-	if (count == 1 && (!payload->fetch || len <= MAX_FETCH))
-		return hash_bytes(payload_bytes(payload, pieces[0].iov_base, len), len);
-	return hasher->pieces(take_piece, &(struct remainder){payload, pieces, pieces + count});
+	if (len && first.iov_len == len)
+		return hash_bytes(payload_bytes(payload, first.iov_base, len), len);
+	rest = payload_part(payload, offset, len);
+	return hasher->pieces(fetch_piece, &rest);
 }
 
 static inline uint64_t hash_part(const struct payload *payload, size_t offset, size_t len)

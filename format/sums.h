@@ -60,6 +60,14 @@ static inline uint32_t sum_bytes(const void *data, size_t size)
 	return sum_from_hash(hash_bytes(data, size));
 }
 
+static inline struct payload payload_part(const struct payload *payload, size_t offset, size_t len)
+{
+	return (struct payload){payload->segments, payload->count, payload->skip + offset, len,
+				payload->fetch};
+}
+
+/* Takes up to so many bytes in one piece off the front. The piece is empty at the end. */
+struct iovec payload_take(struct payload *rest, size_t most);
 /* Fills at most payload->count pieces that hold the given part, and returns how many. */
 size_t payload_slice(const struct payload *payload, size_t offset, size_t len,
 		     struct iovec *pieces);

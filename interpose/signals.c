@@ -1,7 +1,10 @@
 /* The ways to change a signal's action, or a thread's mask. */
 #include "runtime/signals.h"
+#include "runtime/kernel.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <stdarg.h>
 
 /* clang-format off */
 #define SETTERS(X) X(signal) X(bsd_signal) X(ssignal) X(sysv_signal) X(__sysv_signal) X(sigset)
@@ -10,7 +13,7 @@
 	X(sigprocmask) X(pthread_sigmask) X(sigblock) X(sigsetmask) X(sighold) X(sigignore) \
 	X(setcontext) X(swapcontext)
 #define JUMPS(X) X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk)
-#define ALL(X) SETTERS(X) MASKERS(X) JUMPS(X)
+#define ALL(X) SETTERS(X) MASKERS(X) JUMPS(X) X(syscall)
 /* clang-format on */
 
 /* Under a name of our own, because the headers give these other types and turn some into macros. */
@@ -74,3 +77,45 @@ MASKERS(X)
 	}
 JUMPS(X)
 #undef X
+
+#ifdef HAS_KERNEL_CALL
+
+typedef long syscall_function(long number, long a, long b, long c, long d, long e, long f);
+
+/* An allocator makes system calls while it starts, and dlsym could call it in turn. */
+static long early_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+	enum { HIGHEST_ERROR = 4095 };
+	long result = kernel_call(number, a, b, c, d, e, f);
+
+	if (result >= 0 || result < -HIGHEST_ERROR)
+		return result;
+	errno = (int)-result;
+	return -1;
+}
+
+/* With fixed arguments the compiler could write to where the last would be, in the caller's frame.
+ */
+WRAPPER(long, syscall, long number, ...)
+{
+	syscall_function *next = next_syscall ? next_syscall : (void *)early_syscall;
+	long words[6];
+	va_list rest;
+
+	va_start(rest, number);
+	for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++)
+		words[i] = va_arg(rest, long);
+	va_end(rest);
+	if (number == SYS_rt_sigprocmask)
+		signals_mask_may_change();
+
+	long result = next(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+
+	if (number == SYS_rt_sigprocmask)
+		signals_mask_may_change();
+	if (number == SYS_rt_sigaction && words[1])
+		signals_action_may_change((int)words[0]);
+	return result;
+}
+
+#endif

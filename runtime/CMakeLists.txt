@@ -1,11 +1,13 @@
 add_library(fabtape_options STATIC launch.c options.c)
 target_link_libraries(fabtape_options PUBLIC fabtape_base)
 
-add_library(fabtape_runtime OBJECT call.c periodic.c clock.c facts.c fold.c pending_queue.c look.c checkpoint.c module.c payload.c
+add_library(fabtape_runtime OBJECT aside.c call.c periodic.c clock.c facts.c fold.c pending_queue.c look.c checkpoint.c module.c payload.c
                                    pending_table.c poll.c readable.c recorder.c regions.c resident.c rotation.c
                                    sanitizers.c signals.c site.c space.c stack.c system.c thread.c)
 # The linker looks for a function of this file only after link-time optimisation.
 set_source_files_properties(stack.c PROPERTIES COMPILE_OPTIONS -fno-lto)
+# Link-time optimisation would part a function in assembly from its caller.
+set_source_files_properties(aside.c PROPERTIES COMPILE_OPTIONS -fno-lto)
 # The relay must end in a jump, and a sanitizer sets its handlers before it is ready itself.
 set_source_files_properties(
   signals.c PROPERTIES COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-lto;-fno-sanitize=all")

@@ -1,10 +1,18 @@
 #include "runtime/call.h"
 
+#include "runtime/aside.h"
+
+_Static_assert(RECORD_MAX_WORDS * 8 + CALL_ROOM <= ASIDE_ROOM, "a throwaway fits a borrowed room");
+
 void *call_start(struct call_in_progress *call, struct thread *thread, enum call id, uint64_t site)
 {
+	static uint64_t last_resort[ASIDE_ROOM / 8];
+
 	call->thread = thread;
-	call->record = thread ? thread_start_record(thread, id, CALL_ROOM)
-			      : record_start(call->throwaway, id, 0);
+	call->throwaway = thread ? NULL : aside_borrow();
+	call->record =
+		thread ? thread_start_record(thread, id, CALL_ROOM)
+		       : record_start(call->throwaway ? call->throwaway : last_resort, id, 0);
 	call->record->site = site;
 	call->record->result = RESULT_UNFINISHED;
 	return call->record;
@@ -29,6 +37,8 @@ void call_leave(struct call_in_progress *call)
 {
 	if (call->thread)
 		thread_leave(call->thread);
+	aside_give_back(call->throwaway);
+	call->throwaway = NULL;
 }
 
 int call_end(struct call_in_progress *call, int64_t result)

@@ -12,7 +12,7 @@ enum { CALL_ROOM = 2 * TEXT_MAX + 64 };
 struct call_in_progress {
 	struct thread *thread; /* NULL if the call is not recorded */
 	struct record *record;
-	uint64_t throwaway[RECORD_MAX_WORDS + CALL_ROOM / 8];
+	void *throwaway; /* borrowed until the call is left */
 };
 
 /* Returns the record to fill, which has CALL_ROOM bytes to spare. The thread may be NULL. */

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/speed.h"
+#include "runtime/aside.h"
 #include "runtime/payload.h"
 #include "runtime/readable.h"
 #include "runtime/regions.h"
@@ -128,16 +129,29 @@ static void record_look(struct thread *thread, const struct watched_range *range
 	thread_commit(thread, &record->head);
 }
 
-/* Puts the range on the tape, unless it is as it was. */
-static void look(struct thread *thread, struct watched_range *range, uint64_t position)
+struct looking {
+	struct thread *thread;
+	struct watched_range *range;
+	uint64_t position;
+};
+
+static void sum_and_record(void *argument)
 {
+	const struct looking *looking = argument;
+	struct watched_range *range = looking->range;
 	uint32_t blocks[MAX_BLOCKS], before = range->sum;
 
-	sum_resident(thread, range, blocks);
+	sum_resident(looking->thread, range, blocks);
 	range->sum =
 		sum_bytes(blocks, range_block_count(range->addr, range->len) * sizeof(*blocks));
 	if (range->len && range->sum != before)
-		record_look(thread, range, position, blocks);
+		record_look(looking->thread, range, looking->position, blocks);
+}
+
+/* Puts the range on the tape, unless it is as it was. */
+static void look(struct thread *thread, struct watched_range *range, uint64_t position)
+{
+	aside_run(sum_and_record, &(struct looking){thread, range, position});
 }
 
 static int64_t due(const struct watched_range *range)

@@ -10,6 +10,9 @@ struct module {
 };
 
 bool module_containing(uintptr_t address, struct module *module);
+
+#define VALGRIND_MODULE "/vgpreload_"
+
 bool module_is_loaded(const char *part_of_name);
 /* The linker defines these around our own code. */
 /* NOLINTNEXTLINE(bugprone-reserved-identifier) */

@@ -52,8 +52,7 @@ uint32_t payload_sum_short(struct thread *thread, int64_t now, const void *data,
 uint32_t payload_attach_sums(struct thread *thread, struct record *record, uint64_t *blocks,
 			     const struct payload *payload, struct placement placement)
 {
-	uint32_t sum = payload_sum(thread, record->time, payload, placement,
-				   (uint32_t *)((char *)record + record->size));
+	uint32_t sum = payload_sum_only(thread, record, payload, placement);
 
 	if (sum_known(sum))
 		*blocks = record_extend(record,
@@ -69,28 +68,25 @@ struct copying {
 static void copy_out(const struct payload *part, void *argument)
 {
 	struct copying *copying = argument;
-	struct iovec pieces[MAX_SEGMENTS];
-	size_t count = payload_slice(part, 0, part->len, pieces);
+	struct payload rest = *part;
 
-	for (const struct iovec *piece = pieces; piece < pieces + count; piece++) {
+	for (struct iovec piece; (piece = payload_take(&rest, SIZE_MAX)).iov_len;) {
 		char *to = copying->to + copying->done;
 
 		if (!part->fetch)
-			memcpy(to, piece->iov_base, piece->iov_len);
-		else if (memory_copy_safely(to, (uintptr_t)piece->iov_base, piece->iov_len) !=
-			 piece->iov_len)
+			memcpy(to, piece.iov_base, piece.iov_len);
+		else if (memory_copy_safely(to, (uintptr_t)piece.iov_base, piece.iov_len) !=
+			 piece.iov_len)
 			return;
-		copying->done += piece->iov_len;
+		copying->done += piece.iov_len;
 	}
 }
 
 bool payload_copy(const struct payload *payload, size_t offset, size_t len, void *to)
 {
-	struct payload part = *payload;
+	struct payload part = payload_part(payload, offset, len);
 	struct copying copying = {to, 0};
 
-	part.skip += offset;
-	part.len = len;
 	return memory_read(NULL, clock_ticks(), &part, copy_out, &copying) && copying.done == len;
 }
 

@@ -24,6 +24,14 @@ uint32_t payload_sum(struct thread *thread, int64_t now, const struct payload *p
 		     struct placement placement, uint32_t *blocks);
 /* The same for a message of one block in one piece. */
 uint32_t payload_sum_short(struct thread *thread, int64_t now, const void *data, size_t size);
+/* For a record that has the room for blocks, and is to get none. */
+static inline uint32_t payload_sum_only(struct thread *thread, struct record *record,
+					const struct payload *payload, struct placement placement)
+{
+	return payload_sum(thread, record->time, payload, placement,
+			   (uint32_t *)((char *)record + record->size));
+}
+
 /* Gives a record that has the room its blocks, and returns its sum. */
 uint32_t payload_attach_sums(struct thread *thread, struct record *record, uint64_t *blocks,
 			     const struct payload *payload, struct placement placement);

@@ -1,6 +1,7 @@
 #include "runtime/periodic.h"
 
 #include "base/speed.h"
+#include "runtime/aside.h"
 #include "runtime/look.h"
 #include "runtime/system.h"
 
@@ -69,11 +70,19 @@ static void sample(struct thread *thread)
 		usage->sampled + (SAMPLE_MILLISECONDS << usage->backoff) * tape_clock.millisecond;
 }
 
-SIDE_PATH void periodic_run(struct thread *thread, int64_t now)
+static void run(void *argument)
 {
+	struct thread *thread = argument;
+	int64_t now = thread->last_active;
+
 	if (now >= thread->next_look)
 		look_again(thread, now);
 	if (now >= thread->next_sample)
 		sample(thread);
 	thread->next_periodic = MIN(thread->next_look, thread->next_sample);
+}
+
+SIDE_PATH void periodic_run(struct thread *thread)
+{
+	aside_run(run, thread);
 }

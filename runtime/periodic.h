@@ -4,13 +4,14 @@
 #include "runtime/thread.h"
 
 void periodic_start(struct thread *thread);
-void periodic_run(struct thread *thread, int64_t now);
+/* Does what was due when the thread was last active. */
+void periodic_run(struct thread *thread);
 
 static inline void periodic_run_if_due(struct thread *thread, int64_t now)
 {
 	thread->last_active = now;
 	if (__builtin_expect(now >= thread->next_periodic, false))
-		periodic_run(thread, now);
+		periodic_run(thread);
 }
 
 /* After a post or a completion. */

@@ -1,6 +1,7 @@
 #include "runtime/readable.h"
 
 #include "base/speed.h"
+#include "runtime/aside.h"
 #include "runtime/recorder.h"
 #include "runtime/resident.h"
 #include "runtime/signals.h"
@@ -26,8 +27,11 @@ struct attempt {
 
 struct probe {
 	struct iovec pages[PROBE_BATCH];
+	char bytes[PROBE_BATCH];
 	size_t count;
 };
+
+_Static_assert(sizeof(struct probe) <= ASIDE_ROOM, "a probe fits a borrowed room");
 
 static size_t read_own_memory(struct iovec to, const struct iovec *from, size_t count)
 {
@@ -45,7 +49,8 @@ size_t memory_copy_safely(void *to, uintptr_t from, size_t size)
 
 void memory_forget(uintptr_t start, size_t size)
 {
-	size_t pages = MIN((size >> PAGE_SHIFT_4K) + 2, READABLE_SLOTS);
+	size_t pages = MIN(howmany(start % PAGE_SIZE_4K + MIN(size, SIZE_MAX / 2), PAGE_SIZE_4K),
+			   READABLE_SLOTS);
 
 	for (uintptr_t page = start >> PAGE_SHIFT_4K; pages--; page++)
 		if (readable_pages[page % READABLE_SLOTS])
@@ -55,11 +60,11 @@ void memory_forget(uintptr_t start, size_t size)
 
 static bool run_probe(struct probe *probe)
 {
-	char bytes[PROBE_BATCH];
 	size_t count = probe->count;
 
 	probe->count = 0;
-	if (count && read_own_memory((struct iovec){bytes, count}, probe->pages, count) != count)
+	if (count &&
+	    read_own_memory((struct iovec){probe->bytes, count}, probe->pages, count) != count)
 		return false;
 	for (size_t i = 0; i < count; i++) {
 		uintptr_t page = (uintptr_t)probe->pages[i].iov_base >> PAGE_SHIFT_4K;
@@ -70,7 +75,21 @@ static bool run_probe(struct probe *probe)
 	return true;
 }
 
-static bool range_readable(struct probe *probe, struct iovec range)
+/* The probe is borrowed for the first page that needs it. */
+static bool add_to_probe(struct probe **borrowed, uintptr_t page)
+{
+	if (!*borrowed && (*borrowed = aside_borrow()))
+		(*borrowed)->count = 0;
+
+	struct probe *probe = *borrowed;
+
+	if (!probe)
+		return false;
+	probe->pages[probe->count++] = (struct iovec){(void *)(page << PAGE_SHIFT_4K), 1};
+	return probe->count < PROBE_BATCH || run_probe(probe);
+}
+
+static bool range_readable(struct probe **probe, struct iovec range)
 {
 	uintptr_t start = (uintptr_t)range.iov_base;
 	uintptr_t first = start >> PAGE_SHIFT_4K,
@@ -82,41 +101,52 @@ static bool range_readable(struct probe *probe, struct iovec range)
 	for (uintptr_t page = first; page <= last; page++) {
 		if (page_known_readable(page) && !(ask_again && (page == first || page == last)))
 			continue;
-		probe->pages[probe->count++] = (struct iovec){(void *)(page << PAGE_SHIFT_4K), 1};
-		if (probe->count == PROBE_BATCH && !run_probe(probe))
+		if (!add_to_probe(probe, page))
 			return false;
 	}
 	return true;
 }
 
+static void cut_to_resident(void *argument)
+{
+	struct iovec *piece = argument;
+
+	piece->iov_len = resident_length((uintptr_t)piece->iov_base, piece->iov_len);
+}
+
+static bool is_resident(struct iovec piece)
+{
+	size_t len = piece.iov_len;
+
+	aside_run(cut_to_resident, &piece);
+	return piece.iov_len == len;
+}
+
 SIDE_PATH bool payload_readable_slowly(const struct payload *payload, bool may_be_device)
 {
-	struct iovec pieces[MAX_SEGMENTS];
-	size_t count = payload_slice(payload, 0, payload->len, pieces);
-	struct probe probe;
+	struct payload rest = *payload;
+	struct probe *probe = NULL;
+	bool readable = true;
 
-	probe.count = 0;
-	for (size_t i = 0; i < count; i++) {
-		/* A probe would move managed memory to the host. */
-		if ((may_be_device && resident_length((uintptr_t)pieces[i].iov_base,
-						      pieces[i].iov_len) != pieces[i].iov_len) ||
-		    !range_readable(&probe, pieces[i]))
-			return false;
-	}
-	return run_probe(&probe);
+	/* A probe would move managed memory to the host. */
+	for (struct iovec piece; readable && (piece = payload_take(&rest, SIZE_MAX)).iov_len;)
+		readable = (!may_be_device || is_resident(piece)) && range_readable(&probe, piece);
+	readable = readable && (!probe || run_probe(probe));
+	aside_give_back(probe);
+	return readable;
 }
 
 SIDE_PATH void payload_cut_slowly(struct payload *payload)
 {
-	struct iovec pieces[MAX_SEGMENTS];
-	size_t count = payload_slice(payload, 0, payload->len, pieces);
+	struct payload rest = *payload;
 
 	payload->len = 0;
-	for (size_t i = 0; i < count; i++) {
-		size_t len = resident_in_cache((uintptr_t)pieces[i].iov_base, pieces[i].iov_len);
+	for (struct iovec piece; (piece = payload_take(&rest, SIZE_MAX)).iov_len;) {
+		size_t len = resident_in_cache((uintptr_t)piece.iov_base, piece.iov_len);
 
+		memory_forget((uintptr_t)piece.iov_base, len);
 		payload->len += len;
-		if (len < pieces[i].iov_len)
+		if (len < piece.iov_len)
 			break;
 	}
 }

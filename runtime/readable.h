@@ -11,7 +11,7 @@
 
 #include <stdatomic.h>
 
-enum { PAGE_SHIFT_4K = 12, READABLE_SLOTS = 32768 };
+enum { PAGE_SHIFT_4K = 12, PAGE_SIZE_4K = 1 << PAGE_SHIFT_4K, READABLE_SLOTS = 32768 };
 
 /* Page numbers plus one, by their low bits. */
 extern _Atomic uintptr_t readable_pages[READABLE_SLOTS];
@@ -27,7 +27,7 @@ bool payload_readable_slowly(const struct payload *payload, bool may_be_device);
 /* Addresses of device memory come and go among those of the host, so none is remembered. */
 static inline bool payload_readable(const struct payload *payload, bool may_be_device)
 {
-	if (payload->count == 1 && payload->len - 1 < 1 << PAGE_SHIFT_4K && !may_be_device) {
+	if (payload->count == 1 && payload->len - 1 < PAGE_SIZE_4K && !may_be_device) {
 		uintptr_t start = (uintptr_t)payload->segments->iov_base + payload->skip;
 
 		if (page_known_readable(start >> PAGE_SHIFT_4K) &&
@@ -39,11 +39,20 @@ static inline bool payload_readable(const struct payload *payload, bool may_be_d
 
 void payload_cut_slowly(struct payload *payload);
 
-/* For a long receive whose message has no known length: that has reached only resident pages. */
+/*
+ * For a receive whose message has no known length. That has reached only resident pages, and all
+ * but the first may be anything, so payload_readable will ask the kernel about them again.
+ */
 static inline void payload_cut_to_resident(struct payload *payload)
 {
-	if (payload->len > 1 << PAGE_SHIFT_4K)
-		payload_cut_slowly(payload);
+	if (payload->count == 1) {
+		uintptr_t start = (uintptr_t)payload->segments->iov_base + payload->skip;
+
+		if (payload->len <= PAGE_SIZE_4K - start % PAGE_SIZE_4K &&
+		    page_known_readable(start >> PAGE_SHIFT_4K))
+			return;
+	}
+	payload_cut_slowly(payload);
 }
 
 /*

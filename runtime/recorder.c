@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/speed.h"
 #include "base/text.h"
+#include "runtime/aside.h"
 #include "runtime/facts.h"
 #include "runtime/lock.h"
 #include "runtime/module.h"
@@ -113,7 +114,7 @@ static bool append_record(struct encoder *encoder, const struct record *record)
 				(struct bytes){(const unsigned char *)record, record->size}));
 }
 
-SIDE_PATH void recorder_give_up(const char *what)
+static void give_up(void *what)
 {
 	PRESERVE_CALLER_STATE;
 	bool lacks_space = is_lack_of_space(caller_state.error);
@@ -121,7 +122,7 @@ SIDE_PATH void recorder_give_up(const char *what)
 
 	if (atomic_exchange(&recorder.stopped, true))
 		return;
-	snprintf(message, sizeof(message), "%s%s%s%s", what, caller_state.error ? ": " : "",
+	snprintf(message, sizeof(message), "%s%s%s%s", (char *)what, caller_state.error ? ": " : "",
 		 caller_state.error ? strerror(caller_state.error) : "",
 		 lacks_space ? ", counting a reserve for the job" : "");
 	threads_abandon();
@@ -149,6 +150,11 @@ SIDE_PATH void recorder_give_up(const char *what)
 	/* A replay is judged by its tapes, so going on would make any run look clean. */
 	if (recorder.options.replays)
 		syscall(SYS_exit_group, EXIT_FAILURE);
+}
+
+SIDE_PATH void recorder_give_up(const char *what)
+{
+	aside_run(give_up, (void *)what);
 }
 
 /* A process keeps its pid across exec, and pids come round again. */
@@ -255,7 +261,7 @@ static void __attribute__((constructor)) prepare_once(void)
  */
 static void start_reading(void)
 {
-	recorder.under_valgrind = module_is_loaded("/vgpreload_");
+	recorder.under_valgrind = module_is_loaded(VALGRIND_MODULE);
 	if (!recorder.under_valgrind)
 		signals_start();
 	else if (recorder.options.stacks == STACKS_SITE)
@@ -308,12 +314,17 @@ static int signal_being_handled(void)
 	return 0;
 }
 
-void recorder_end(enum ending how, int status)
-{
-	PRESERVE_CALLER_STATE;
+struct departure {
+	enum ending how;
+	int status, signal;
+};
 
-	if (recorder.pid != getpid())
-		return;
+static void end_tape(void *argument)
+{
+	const struct departure *departure = argument;
+	enum ending how = departure->how;
+	int status = departure->status, signal = departure->signal;
+
 	rotation_stop();
 
 	struct ending_room *room = system_allocate(sizeof(*room));
@@ -323,7 +334,6 @@ void recorder_end(enum ending how, int status)
 
 	struct end_record *end = record_start(&room->record, CALL_END, 0);
 	bool failed = how == ENDING_EXIT && status;
-	int signal = failed ? signal_being_handled() : 0;
 	bool killed =
 		signal ||
 		(failed && ((this_thread && this_thread->inside) || stack_has_signal_frame()));
@@ -341,6 +351,17 @@ void recorder_end(enum ending how, int status)
 			recorder_give_up("cannot end the tape");
 	}
 	system_free(room, sizeof(*room));
+}
+
+void recorder_end(enum ending how, int status)
+{
+	PRESERVE_CALLER_STATE;
+
+	if (recorder.pid == getpid())
+		aside_run(end_tape,
+			  &(struct departure){how, status,
+					      how == ENDING_EXIT && status ? signal_being_handled()
+									   : 0});
 }
 
 void recorder_resume(void)

@@ -1,5 +1,6 @@
 #include "runtime/signals.h"
 
+#include "runtime/aside.h"
 #include "runtime/clock.h"
 
 #include <dlfcn.h>
@@ -19,6 +20,7 @@ enum { RED_ZONE = 128 };
 typedef void handler_function(int signal, siginfo_t *info, void *context);
 
 _Thread_local struct signal_state signal_state;
+_Atomic unsigned signals_generation;
 
 /* What the program has asked for, where the kernel has the dispatcher. */
 static struct action {
@@ -172,14 +174,26 @@ static bool would_catch(int signal, const sigset_t *blocked)
 }
 
 /* The answer also expires, for a library that goes past our wrappers. */
-void signals_verify(int64_t now)
+static void ask_kernel(void *now)
 {
 	sigset_t blocked;
 
+	signal_state.generation = signals_generation;
 	pthread_sigmask(SIG_BLOCK, NULL, &blocked);
 	signal_state.catches_faults =
 		would_catch(SIGSEGV, &blocked) && would_catch(SIGBUS, &blocked);
-	signal_state.known_until = now + tape_clock.millisecond;
+	signal_state.known_until = *(int64_t *)now + tape_clock.millisecond;
+}
+
+void signals_verify(int64_t now)
+{
+	aside_run(ask_kernel, &now);
+}
+
+void signals_action_may_change(int signal)
+{
+	if (is_fault(signal))
+		signals_generation++;
 }
 
 void signals_mask_may_change(void)
@@ -215,7 +229,8 @@ int signals_exchange(int signal, const struct sigaction *action, struct sigactio
 	int result = dispatches && action ? install(signal, *action, NULL)
 					  : kernel_action(signal, action, NULL);
 
-	signal_state.known_until = 0;
+	if (action)
+		signals_action_may_change(signal);
 	if (!result && old)
 		*old = before;
 	return result;
@@ -230,6 +245,8 @@ sighandler_t signals_exchange_by(sighandler_t (*set)(int, sighandler_t), int sig
 
 	if (dispatches && old != SIG_ERR)
 		take_over(signal);
-	signal_state.known_until = 0;
+	signals_action_may_change(signal);
+	/* sigset changes the mask too. */
+	signals_mask_may_change();
 	return old == (sighandler_t)(void (*)(void))dispatch ? before.sa_handler : old;
 }

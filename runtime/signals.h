@@ -9,6 +9,7 @@
 
 #include <setjmp.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/uio.h>
@@ -24,9 +25,12 @@ struct signal_state {
 	struct guarded_read *read;
 	int64_t known_until; /* in ticks, for the next member */
 	bool catches_faults;
+	unsigned generation; /* as it was then */
 };
 
 extern _Thread_local struct signal_state signal_state __attribute__((tls_model("initial-exec")));
+/* Grows when the action for a fault changes, which concerns every thread. */
+extern _Atomic unsigned signals_generation;
 
 void signals_start(void);
 void signals_verify(int64_t now);
@@ -34,12 +38,17 @@ void signals_verify(int64_t now);
 /* Whether a fault of this thread would reach the dispatcher. */
 static inline bool signals_catch_faults(int64_t now)
 {
-	if (__builtin_expect(now >= signal_state.known_until, false))
+	if (__builtin_expect(
+		    now >= signal_state.known_until ||
+			    signal_state.generation !=
+				    atomic_load_explicit(&signals_generation, memory_order_relaxed),
+		    false))
 		signals_verify(now);
 	return signal_state.catches_faults;
 }
 
 void signals_mask_may_change(void);
+void signals_action_may_change(int signal);
 
 /* sigaction, as the program must see it. */
 int signals_exchange(int signal, const struct sigaction *action, struct sigaction *old);

@@ -2,6 +2,8 @@
 
 #include "base/map.h"
 #include "base/memory.h"
+#include "base/speed.h"
+#include "runtime/aside.h"
 #include "runtime/lock.h"
 #include "runtime/module.h"
 #include "runtime/stack.h"
@@ -144,14 +146,11 @@ static uint32_t place_of_outer(struct caller caller, const struct stack *stack)
 	return found;
 }
 
-static uint64_t __attribute__((noinline))
-learn_site(struct thread *thread, struct caller caller, const struct site *inner)
+static uint32_t learn_site(struct thread *thread, struct caller caller, const struct site *inner)
 {
 	PRESERVE_CALLER_STATE;
 	struct stack stack;
 
-	if (sites.slot_count >= MAX_SITES)
-		return inner ? inner->id : 0;
 	stack_take(caller, &stack);
 
 	uint32_t id = record_stack(thread, &stack);
@@ -163,7 +162,7 @@ learn_site(struct thread *thread, struct caller caller, const struct site *inner
 	return id;
 }
 
-static uint64_t __attribute__((noinline)) site_of_stack(struct thread *thread, struct caller caller)
+static uint32_t site_of_stack(struct thread *thread, struct caller caller)
 {
 	PRESERVE_CALLER_STATE;
 	struct stack stack;
@@ -181,11 +180,39 @@ static uint64_t __attribute__((noinline)) site_of_stack(struct thread *thread, s
 	return id;
 }
 
+struct unwinding {
+	struct thread *thread;
+	struct caller caller;
+	const struct site *inner;
+	uint32_t id;
+};
+
+static void unwind(void *argument)
+{
+	struct unwinding *unwinding = argument;
+
+	unwinding->id =
+		recorder.options.stacks == STACKS_ALL
+			? site_of_stack(unwinding->thread, unwinding->caller)
+			: learn_site(unwinding->thread, unwinding->caller, unwinding->inner);
+}
+
+static SIDE_PATH uint64_t site_by_unwinding(struct thread *thread, struct caller caller,
+					    const struct site *inner)
+{
+	struct unwinding unwinding = {thread, caller, inner, inner ? inner->id : 0};
+
+	if (sites.slot_count < MAX_SITES || recorder.options.stacks == STACKS_ALL)
+		aside_run(unwind, &unwinding);
+	return unwinding.id;
+}
+
 uint64_t site_of(struct thread *thread, struct caller caller)
 {
 	if (recorder.options.stacks != STACKS_SITE)
-		return recorder.options.stacks == STACKS_ALL ? site_of_stack(thread, caller)
-							     : thread->site;
+		return recorder.options.stacks == STACKS_ALL
+			       ? site_by_unwinding(thread, caller, NULL)
+			       : thread->site;
 
 	const struct site *inner = find(caller.address, 0);
 	const struct site *site =
@@ -193,7 +220,7 @@ uint64_t site_of(struct thread *thread, struct caller caller)
 			? find(caller.address, stack_word(caller, inner->outer_place))
 			: inner;
 
-	return site ? site->id : learn_site(thread, caller, inner);
+	return site ? site->id : site_by_unwinding(thread, caller, inner);
 }
 
 void sites_forget(void)

@@ -1,5 +1,6 @@
 #include "runtime/stack.h"
 
+#include "runtime/aside.h"
 #include "runtime/module.h"
 #include "runtime/readable.h"
 #include "runtime/system.h"
@@ -7,7 +8,7 @@
 #include <setjmp.h>
 #include <unwind.h>
 
-enum { OWN_FRAMES = 12, USUAL_FRAME_SIZE = 1024, TRAMPOLINE_SIZE = 16 };
+enum { OWN_FRAMES = 16, USUAL_FRAME_SIZE = 1024, TRAMPOLINE_SIZE = 16 };
 
 struct walk {
 	uintptr_t first; /* frames below this one are ours */
@@ -90,18 +91,32 @@ void stack_take(struct caller caller, struct stack *stack)
 		stack->frames[stack->count++] = caller.address;
 }
 
-bool stack_passes_through(struct caller caller, const char *library)
+struct passage {
+	struct caller caller;
+	const char *library;
+	bool found;
+};
+
+static void find_passage(void *argument)
 {
 	PRESERVE_CALLER_STATE;
+	struct passage *passage = argument;
 	struct module module;
 	struct stack stack;
 
-	stack_take(caller, &stack);
-	for (size_t i = 0; i < stack.count; i++)
-		if (is_library_code(stack.frames[i]) ||
-		    (module_containing(stack.frames[i], &module) && strstr(module.name, library)))
-			return true;
-	return false;
+	stack_take(passage->caller, &stack);
+	for (size_t i = 0; i < stack.count && !passage->found; i++)
+		passage->found = is_library_code(stack.frames[i]) ||
+				 (module_containing(stack.frames[i], &module) &&
+				  strstr(module.name, passage->library));
+}
+
+bool stack_passes_through(struct caller caller, const char *library)
+{
+	struct passage passage = {caller, library, false};
+
+	aside_run(find_passage, &passage);
+	return passage.found;
 }
 
 bool stack_has_signal_frame(void)

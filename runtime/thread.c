@@ -1,6 +1,7 @@
 #include "runtime/thread.h"
 
 #include "base/speed.h"
+#include "runtime/aside.h"
 #include "runtime/module.h"
 #include "runtime/periodic.h"
 #include "runtime/readable.h"
@@ -158,11 +159,16 @@ static struct thread *find_thread(void)
 	return thread;
 }
 
+static void find_interrupter(void *thread)
+{
+	((struct thread *)thread)->interrupter = find_thread();
+}
+
 static struct thread *interrupt(struct thread *thread)
 {
 	while (thread && thread->inside) {
 		if (!thread->interrupter)
-			thread->interrupter = find_thread();
+			aside_run(find_interrupter, thread);
 		thread = thread->interrupter;
 	}
 	if (thread)
@@ -170,7 +176,7 @@ static struct thread *interrupt(struct thread *thread)
 	return thread;
 }
 
-static struct thread *adopt_thread(void)
+static void adopt_thread(void *adopted)
 {
 	struct thread *thread = find_thread();
 
@@ -179,16 +185,19 @@ static struct thread *adopt_thread(void)
 		pthread_setspecific(exit_key, thread);
 		thread->inside = true;
 	}
-	this_thread = thread;
-	return thread;
+	this_thread = *(struct thread **)adopted = thread;
 }
 
 SIDE_PATH struct thread *thread_enter_slowly(struct caller caller)
 {
+	struct thread *adopted;
+
 	if (recorder.stopped)
 		return NULL;
-	if (!this_thread)
-		return adopt_thread();
+	if (!this_thread) {
+		aside_run(adopt_thread, &adopted);
+		return adopted;
+	}
 	/* A library's tail call returns to our wrapper. Anything else interrupted a call. */
 	return module_is_ours(caller.address) || traced_libraries.embedded ? NULL
 									   : interrupt(this_thread);
@@ -201,9 +210,10 @@ static void define_records(struct ring *ring)
 		memory_copy_safely(ring->records, (uintptr_t)ring->records, ring->used);
 }
 
-SIDE_PATH void thread_flush(struct thread *thread)
+static void flush(void *argument)
 {
 	PRESERVE_CALLER_STATE;
+	struct thread *thread = argument;
 	struct ring *ring = thread->ring;
 	int64_t start = clock_ticks();
 
@@ -219,6 +229,11 @@ SIDE_PATH void thread_flush(struct thread *thread)
 	thread_set_used(thread, 0);
 	thread->ring->sequence++;
 	record_pause(thread, start);
+}
+
+SIDE_PATH void thread_flush(struct thread *thread)
+{
+	aside_run(flush, thread);
 }
 
 SIDE_PATH void *thread_start_record(struct thread *thread, enum call call, size_t extra)

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "format/ring.h"
+#include "format/sums.h"
 #include "runtime/clock.h"
 #include "runtime/recorder.h"
 #include "runtime/resident.h"
@@ -79,6 +80,8 @@ struct thread {
 	struct thread *interrupter; /* records what a signal handler calls from inside a call */
 	struct ring *mapped_ring;
 	_Atomic bool vacant;
+	/* Too large for the program's stack. */
+	struct iovec segments[MAX_SEGMENTS];
 	unsigned char piece[LOOK_PIECE];
 	struct encoder encoder;
 	struct ring spare; /* takes the records that follow trouble */

@@ -123,12 +123,12 @@ static void add_sums(struct thread *thread, const struct shadow *cq,
 		     struct completion_record *record, struct delivery *delivery)
 {
 	const struct payload *payload = &delivery->payload;
-	uint32_t blocks[MAX_BLOCKS], sum = delivery->excuse;
+	uint32_t sum = delivery->excuse;
 
 	if (sum == SUM_FIRST) {
 		sum = is_source(delivery)
-			      ? payload_sum(thread, record->head.time, payload, delivery->placement,
-					    blocks)
+			      ? payload_sum_only(thread, &record->head, payload,
+						 delivery->placement)
 			      : payload_attach_sums(thread, &record->head, &record->blocks, payload,
 						    delivery->placement);
 		/* Another thread may have read the counter meanwhile. */

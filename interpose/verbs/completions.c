@@ -100,13 +100,11 @@ static void find_delivery(struct thread *thread, struct entry *entry)
 
 static void add_sums(struct thread *thread, struct wc_record *record, const struct entry *entry)
 {
-	uint32_t blocks[MAX_BLOCKS];
-
 	if (entry->excuse != SUM_FIRST) {
 		record->sum = is_source(entry) ? SUM_OFF : entry->excuse;
 	} else if (is_source(entry)) {
-		record->source_sum = payload_sum(thread, record->head.time, &entry->payload,
-						 entry->placement, blocks);
+		record->source_sum =
+			payload_sum_only(thread, &record->head, &entry->payload, entry->placement);
 	} else {
 		record->sum = payload_attach_sums(thread, &record->head, &record->blocks,
 						  &entry->payload, entry->placement);

@@ -19,7 +19,7 @@ enum {
 };
 
 struct buffers {
-	struct iovec pieces[MAX_SEGMENTS];
+	struct iovec *pieces; /* the thread's */
 	struct payload payload;
 	uint32_t excuse; /* why they cannot be read, or SUM_FIRST */
 };
@@ -49,6 +49,7 @@ static void gather(struct buffers *buffers, const struct batch *batch,
 {
 	struct payload *payload = &buffers->payload;
 
+	buffers->pieces = batch->thread->segments;
 	*payload = (struct payload){buffers->pieces,
 				    elements ? (size_t)MIN(MAX(count, 0), MAX_SEGMENTS) : 0, 0, 0,
 				    NULL};

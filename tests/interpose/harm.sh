@@ -67,6 +67,19 @@ test_stack_that_leads_nowhere() {
 	said 'hardships.c'
 }
 
+# The loader's lazy binding would hide everything else.
+test_little_of_the_programs_stack_is_used_optimised() {
+	export LD_BIND_NOW=1
+	expect_status 0 small_stack calls shm >untraced.txt
+	for options in --stacks=site '--stacks=all --payload=full --recheck --last=1M'; do
+		# shellcheck disable=SC2086
+		record 0 $options -- small_stack calls shm >traced.txt
+		paste untraced.txt traced.txt | tee /dev/stderr |
+			awk '$4 - $2 > ($1 == "scattered" ? 2048 : 1280) { bad = 1 } END { exit bad || NR != 5 }' ||
+			fail "with $options the recorder needs too much stack"
+	done
+}
+
 test_exceptions_and_backtrace_optimised() {
 	throws >untraced.txt
 	record 0 --stacks all -- throws >said.txt

@@ -37,13 +37,22 @@ test_looks_bring_no_page_in() {
 	expect 'length == 0'
 }
 
-test_look_does_not_wait_for_a_pager() {
+test_recorder_does_not_wait_for_a_pager() {
 	local status=0
 	shifting_memory paged_on_demand tcp || status=$?
 	[ $status != 77 ] || skip "userfaultfd is not allowed here"
 	record 0 -- shifting_memory paged_on_demand tcp
 	looks
 	expect 'length == 0'
+	record 0 -- shifting_memory missing_tail tcp
+	check 0
+	expect '.payloads.verified >= 1'
+}
+
+test_page_that_a_message_did_not_need_never_faults() {
+	record 0 -- shifting_memory protected_tail tcp
+	check 0
+	expect_payloads 10 0 10
 }
 
 # The bound is by the tape's own clock, and so holds however slow the machine is.
@@ -84,7 +93,9 @@ test_memory_that_is_taken_away_where_a_fault_would_kill_optimised() {
 	record 0 -- own_faults blocked tcp
 	unreadable 3
 	expect_payloads 4 0 3
-	for scenario in ignored handler_set_unseen; do
+	record 0 -- own_faults blocked_by_syscall tcp
+	unreadable 3
+	for scenario in ignored handler_set_by_syscall handler_set_unseen; do
 		record 0 -- own_faults $scenario tcp
 		unreadable 1
 	done

@@ -5,7 +5,7 @@
 build() {
 	unset ASAN_OPTIONS
 	{ "$@" -x c - -o app <<<'int main(void) { return 0; }' && ./app; } || skip "$* does not work here"
-	"$@" -g -w -D_GNU_SOURCE -I"$TESTS/../src" "$TESTS"/programs/{sanitized,world}.c -pthread -lfabric -o app
+	"$@" -g -w -D_GNU_SOURCE -I"$TESTS/.." "$TESTS"/programs/{sanitized,world}.c -pthread -lfabric -o app
 }
 
 is_silent_and_recorded() {

@@ -1,11 +1,14 @@
 /*
  * A program with its own plans for SIGSEGV. In each scenario the recorder's read of a receive
- * faults, because the completion has no length and the buffer's second page has been taken away.
+ * faults, because the program sees the message land, and takes the buffer away before it reads the
+ * completion.
  */
 #include "world.h"
 
+#include <dlfcn.h>
 #include <execinfo.h>
 #include <fenv.h>
+#include <gnu/lib-names.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -15,16 +18,23 @@
 
 enum { PAGE = 4096, STACK_SIZE = 256 * 1024, EXIT_HANDLED = 42 };
 
-static unsigned char source[2 * PAGE], *buffer;
+static unsigned char source[PAGE], *buffer;
 static volatile sig_atomic_t handled;
 static int file;
 
-static void echo(unsigned char *to, size_t room, size_t size)
+static void echo(void (*once_landed)(void))
 {
 	int ended = world.main.rx->completed + 1;
 
-	POST(fi_recv(world.main.ep, to, room, NULL, FI_ADDR_UNSPEC, &contexts[0]));
-	POST(fi_send(world.main.ep, source, size, NULL, world.other, &contexts[1]));
+	MUST(mprotect(buffer, PAGE, PROT_READ | PROT_WRITE));
+	memset(buffer, 0, PAGE);
+	POST(fi_recv(world.main.ep, buffer, PAGE, NULL, FI_ADDR_UNSPEC, &contexts[0]));
+	POST(fi_send(world.main.ep, source, PAGE, NULL, world.other, &contexts[1]));
+	for (double end = seconds() + PATIENCE_SECONDS;
+	     memcmp(buffer, source, PAGE) != 0 && seconds() < end;)
+		queue_poll(world.main.tx);
+	if (once_landed)
+		once_landed();
 	queue_await(world.main.tx, ended);
 	queue_await(world.main.rx, ended);
 }
@@ -35,39 +45,46 @@ static void start(const char *provider)
 	MUST(ftruncate(file, sizeof(source)));
 	buffer = mmap(NULL, sizeof(source), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
 	fill(source, sizeof(source), 1);
-	world_start(
-		provider,
-		(struct setup){.ranks = 1, .knows_itself = true, .format = FI_CQ_FORMAT_CONTEXT});
+	world_start(provider, (struct setup){.ranks = 1, .knows_itself = true});
 	/* Some of libfabric's libraries catch it when they are loaded. */
 	signal(SIGSEGV, SIG_DFL);
 }
 
-static void use_whole_buffer(void)
+static void protect(void)
 {
-	MUST(mprotect(buffer + PAGE, PAGE, PROT_READ | PROT_WRITE));
-	echo(buffer, sizeof(source), sizeof(source));
-	MUST(mprotect(buffer + PAGE, PAGE, PROT_NONE));
+	MUST(mprotect(buffer, PAGE, PROT_NONE));
 }
 
-static void use_first_page(void)
+static void cut_file(void)
 {
-	echo(buffer, sizeof(source), 8);
+	MUST(ftruncate(file, 0));
 }
 
-static void use_end_of_first_page(void)
+static void unmap(void)
 {
-	echo(buffer + PAGE - 8, 16, 8);
+	MUST(munmap(buffer, PAGE));
+}
+
+/* After this the recorder takes the buffer for readable. */
+static void use_buffer(void)
+{
+	echo(NULL);
+}
+
+static void lose_buffer(void)
+{
+	echo(protect);
 }
 
 static void trip_recorder(void)
 {
-	use_whole_buffer();
-	use_first_page();
+	use_buffer();
+	lose_buffer();
 }
 
 static void crash(void)
 {
-	((volatile unsigned char *)buffer)[PAGE + 7] = 1;
+	((volatile unsigned char *)buffer)[7] = 1;
 }
 
 static bool taken_away(const char *provider)
@@ -75,14 +92,11 @@ static bool taken_away(const char *provider)
 	start(provider);
 	fesetround(FE_UPWARD);
 	trip_recorder();
-	use_whole_buffer();
-	MUST(mprotect(buffer + PAGE, PAGE, PROT_READ));
+	use_buffer();
+	echo(cut_file);
 	MUST(ftruncate(file, PAGE));
-	use_end_of_first_page();
-	MUST(ftruncate(file, sizeof(source)));
-	use_whole_buffer();
-	MUST(munmap(buffer + PAGE, PAGE));
-	use_end_of_first_page();
+	use_buffer();
+	echo(unmap);
 	return fegetround() != FE_UPWARD;
 }
 
@@ -92,16 +106,16 @@ static void count_signal(int signal)
 	handled++;
 }
 
-static void use_first_page_on(int signal)
+static void lose_buffer_on(int signal)
 {
 	(void)signal;
-	use_first_page();
+	lose_buffer();
 }
 
 static bool blocked(const char *provider)
 {
 	static char stack[STACK_SIZE];
-	struct sigaction action = {.sa_handler = use_first_page_on};
+	struct sigaction action = {.sa_handler = lose_buffer_on};
 	ucontext_t task, scheduler;
 	sigset_t none;
 
@@ -109,21 +123,21 @@ static bool blocked(const char *provider)
 	sigfillset(&action.sa_mask);
 	sigdelset(&action.sa_mask, SIGALRM);
 	sigaction(SIGUSR1, &action, NULL);
-	use_whole_buffer();
+	use_buffer();
 	raise(SIGUSR1);
 
-	use_whole_buffer();
+	use_buffer();
 	pthread_sigmask(SIG_BLOCK, &action.sa_mask, &none);
-	use_first_page();
+	lose_buffer();
 	/* This one can still be verified. */
-	use_whole_buffer();
+	use_buffer();
 	getcontext(&task);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 
 	task.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof(stack)};
 	task.uc_link = &scheduler;
-	makecontext(&task, use_first_page, 0);
-	use_whole_buffer();
+	makecontext(&task, lose_buffer, 0);
+	use_buffer();
 	swapcontext(&scheduler, &task);
 	return false;
 }
@@ -131,9 +145,9 @@ static bool blocked(const char *provider)
 static bool ignored(const char *provider)
 {
 	start(provider);
-	use_whole_buffer();
+	use_buffer();
 	signal(SIGSEGV, SIG_IGN);
-	use_first_page();
+	lose_buffer();
 	raise(SIGSEGV);
 	return false;
 }
@@ -141,8 +155,8 @@ static bool ignored(const char *provider)
 static void mend(int signal, siginfo_t *info, void *context)
 {
 	(void)context;
-	handled += signal == SIGSEGV && info->si_addr == buffer + PAGE + 7 ? 1 : 100;
-	mprotect(buffer + PAGE, PAGE, PROT_READ | PROT_WRITE);
+	handled += signal == SIGSEGV && info->si_addr == buffer + 7 ? 1 : 100;
+	mprotect(buffer, PAGE, PROT_READ | PROT_WRITE);
 }
 
 /* As a collector's write barrier does. It gets its own faults, and none of the recorder's. */
@@ -174,21 +188,60 @@ static bool own_handler(const char *provider)
 	       (old.sa_flags & flags) != action.sa_flags;
 }
 
-/* As a library that was loaded with RTLD_DEEPBIND does. */
+static void mask_by_syscall(int how)
+{
+	uint64_t faults = 1 << (SIGSEGV - 1);
+
+	MUST(syscall(SYS_rt_sigprocmask, how, &faults, NULL, sizeof(faults)));
+}
+
+static void protect_and_block(void)
+{
+	protect();
+	mask_by_syscall(SIG_BLOCK);
+}
+
+static bool blocked_by_syscall(const char *provider)
+{
+	start(provider);
+	/* The recorder's own check, once a millisecond, could save one round. */
+	for (int round = 0; round < 3; round++) {
+		use_buffer();
+		echo(protect_and_block);
+		mask_by_syscall(SIG_UNBLOCK);
+	}
+	return false;
+}
+
+static void protect_and_reset(void)
+{
+	static const unsigned long default_action[4];
+
+	protect();
+	MUST(syscall(SYS_rt_sigaction, SIGSEGV, default_action, NULL, sizeof(uint64_t)));
+}
+
+static bool handler_set_by_syscall(const char *provider)
+{
+	start(provider);
+	use_buffer();
+	echo(protect_and_reset);
+	return false;
+}
+
+/* As a library that was loaded with RTLD_DEEPBIND sees it. */
+static void *from_libc(const char *name)
+{
+	return dlsym(dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD), name);
+}
+
 static bool handler_set_unseen(const char *provider)
 {
-	struct {
-		sighandler_t handler;
-		unsigned long rest[3];
-	} action;
-
 	start(provider);
-	use_whole_buffer();
-	MUST(syscall(SYS_rt_sigaction, SIGSEGV, NULL, &action, sizeof(uint64_t)));
-	action.handler = SIG_DFL;
-	MUST(syscall(SYS_rt_sigaction, SIGSEGV, &action, NULL, sizeof(uint64_t)));
+	use_buffer();
+	((__typeof__(signal) *)from_libc("signal"))(SIGSEGV, SIG_DFL);
 	usleep(5000);
-	use_first_page();
+	lose_buffer();
 	return false;
 }
 
@@ -254,7 +307,9 @@ int main(int count, char **arguments)
 {
 	run_scenario((struct scenario[]){{"taken_away", taken_away},
 					 {"blocked", blocked},
+					 {"blocked_by_syscall", blocked_by_syscall},
 					 {"ignored", ignored},
+					 {"handler_set_by_syscall", handler_set_by_syscall},
 					 {"own_handler", own_handler},
 					 {"handler_set_unseen", handler_set_unseen},
 					 {"crashes", crashes},

@@ -1,8 +1,11 @@
 /* Correct programs whose memory is not as it was when a completion or a message points to it. */
 #include "world.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <gnu/lib-names.h>
 #include <linux/userfaultfd.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -192,21 +195,63 @@ static bool file_on_disk(const char *provider)
 	return resident_pages(segment, SEGMENT);
 }
 
-/* The thread that gets the request is the one that would supply the page. */
-static bool paged_on_demand(const char *provider)
+/* Nobody serves it, so whoever touches a missing page waits until the alarm. */
+static void give_to_pager(void *memory, size_t size)
 {
-	unsigned char *segment = map(SEGMENT, MAP_PRIVATE);
 	int pager = (int)syscall(SYS_userfaultfd, 0);
 
 	if (pager < 0)
 		_exit(EXIT_SKIP);
-	start_alone(provider, (struct setup){.caps = FI_RMA});
-	expose(segment, SEGMENT);
 	MUST(ioctl(pager, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}));
 	MUST(ioctl(pager, UFFDIO_REGISTER,
-		   &(struct uffdio_register){.range = {(uintptr_t)segment, SEGMENT},
+		   &(struct uffdio_register){.range = {(uintptr_t)memory, size},
 					     .mode = UFFDIO_REGISTER_MODE_MISSING}));
 	alarm(PATIENCE_SECONDS);
+}
+
+/* Short receives without a length. One reaches into a missing page, and one lies on it. */
+static bool missing_tail(const char *provider)
+{
+	static const uint64_t source = 1;
+	unsigned char *buffer = map(2 * PAGE, MAP_PRIVATE);
+
+	start_alone(provider, (struct setup){.format = FI_CQ_FORMAT_CONTEXT});
+	buffer[0] = 1;
+	give_to_pager(buffer, 2 * PAGE);
+	echo(buffer + PAGE - 8, 16, &source, sizeof(source), 0);
+	echo(buffer + PAGE, 16, &source, 0, 0);
+	return false;
+}
+
+/* The page that the message does not need was readable once, and a fault there would kill. */
+static bool protected_tail(const char *provider)
+{
+	static const unsigned char source[16] = {1};
+	unsigned char *buffer = map(2 * PAGE, MAP_PRIVATE);
+	__typeof__(sigprocmask) *unseen_mask = dlsym(dlopen(LIBC_SO, RTLD_LAZY), "sigprocmask");
+	sigset_t all, before;
+
+	sigfillset(&all);
+	start_alone(provider, (struct setup){.format = FI_CQ_FORMAT_CONTEXT});
+	for (int round = 0; round < 10; round++) {
+		MUST(mprotect(buffer + PAGE, PAGE, PROT_READ | PROT_WRITE));
+		echo(buffer + PAGE - 8, 16, source, 16, 0);
+		MUST(mprotect(buffer + PAGE, PAGE, PROT_NONE));
+		unseen_mask(SIG_BLOCK, &all, &before);
+		echo(buffer + PAGE - 8, 16, source, 8, 0);
+		sigprocmask(SIG_SETMASK, &before, NULL);
+	}
+	return false;
+}
+
+/* The thread that gets the request is the one that would supply the page. */
+static bool paged_on_demand(const char *provider)
+{
+	unsigned char *segment = map(SEGMENT, MAP_PRIVATE);
+
+	start_alone(provider, (struct setup){.caps = FI_RMA});
+	expose(segment, SEGMENT);
+	give_to_pager(segment, SEGMENT);
 	point_into(segment, SEGMENT, 3, 0);
 	return false;
 }
@@ -303,6 +348,8 @@ int main(int count, char **arguments)
 					 {"untouched", untouched},
 					 {"file_on_disk", file_on_disk},
 					 {"paged_on_demand", paged_on_demand},
+					 {"missing_tail", missing_tail},
+					 {"protected_tail", protected_tail},
 					 {"serial_numbers", serial_numbers},
 					 {"long_lengths", long_lengths},
 					 {"first_write", first_write},
