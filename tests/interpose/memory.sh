@@ -134,7 +134,7 @@ test_valgrind_finds_no_leak_in_the_shim_optimised() {
 }
 
 with_cache() {
-	LD_PRELOAD=$BUILD/tests/libregion_cache.so "$@"
+	ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 LD_PRELOAD=$BUILD/tests/libregion_cache.so "$@"
 }
 
 test_region_that_is_opened_twice_on_both() {
