@@ -41,29 +41,30 @@ void take_replay_option(struct replay_request *request, int option)
 		request->output = optarg;
 		break;
 	case 'P':
-		snprintf(request->orders.provider, sizeof(request->orders.provider), "%s", optarg);
+		snprintf(request->options.provider, sizeof(request->options.provider), "%s",
+			 optarg);
 		break;
 	case 'd':
-		snprintf(request->orders.device.name, sizeof(request->orders.device.name), "%s",
+		snprintf(request->options.device.name, sizeof(request->options.device.name), "%s",
 			 optarg);
 		break;
 	case 'i':
-		request->orders.device.port = (int)number_option("--port", optarg, 1, UINT8_MAX);
+		request->options.device.port = (int)number_option("--port", optarg, 1, UINT8_MAX);
 		break;
 	case 'g':
-		request->orders.device.gid_index =
+		request->options.device.gid_index =
 			(int)number_option("--gid-index", optarg, 0, UINT8_MAX);
 		break;
 	case 'p':
-		request->orders.fast = !strcmp(optarg, "fast");
-		if (!request->orders.fast && strcmp(optarg, "recorded") != 0)
+		request->options.fast = !strcmp(optarg, "fast");
+		if (!request->options.fast && strcmp(optarg, "recorded") != 0)
 			die("--pace takes recorded|fast, not '%s'", optarg);
 		break;
 	case 'n':
 		request->rounds = number_option("--repeat", optarg, 1, MAX_ROUNDS);
 		break;
 	case 'f':
-		add_fault(&request->orders.faults, optarg);
+		add_fault(&request->options.faults, optarg);
 		break;
 	case 'k':
 		request->finding = finding_option(optarg);
@@ -150,9 +151,9 @@ static void print_text(const struct replay_request *request, const struct replay
 		printf("Adapted to this device: %s\n", adapted.text);
 	if (result->settings.text[0])
 		printf("Set as in the recording: %s\n", result->settings.text);
-	if (result->round.let_go)
+	if (result->round.order_given_up)
 		printf("The recorded order between processes had to be given up %s.\n",
-		       phrase_count(result->round.let_go, "time", "times").text);
+		       phrase_count(result->round.order_given_up, "time", "times").text);
 	if (result->verdict != REPLAY_DIVERGED) {
 		int rows = print_anomalies_side_by_side(&result->recorded, &result->replayed);
 
@@ -170,12 +171,13 @@ static json_t *platform_to_json(const struct platform *platform)
 {
 	if (!platform->provider.text[0])
 		return json_null();
-	if (platform->is_verbs)
-		return json_pack("{ss so ss}", "provider", "verbs", "device",
-				 json_text(platform->provider.text), "link",
-				 platform_link(platform));
-	return json_pack("{so ss}", "provider", json_text(platform->provider.text), "libfabric",
-			 name_value(ROLE_VERSION, platform->library).text);
+
+	json_t *object = json_object();
+
+	for (size_t i = 0; i < PLATFORM_FIELDS && platform->fields[i].key; i++)
+		json_object_set_new(object, platform->fields[i].key,
+				    json_text(platform->fields[i].value.text));
+	return object;
 }
 
 static json_t *text_or_null(const char *text)
@@ -197,7 +199,7 @@ static json_t *result_to_json(const struct replay_request *request,
 				  platform_to_json(&result->replayed_on), "rounds",
 				  (json_int_t)result->rounds, "reproductions",
 				  (json_int_t)result->reproductions, "order_given_up",
-				  (json_int_t)result->round.let_go, "settings",
+				  (json_int_t)result->round.order_given_up, "settings",
 				  text_or_null(result->settings.text), "stopped",
 				  text_or_null(result->round.message.text), "caveat",
 				  text_or_null(say_caveat(result).text), "output",
@@ -276,7 +278,7 @@ static int follow(const struct replay_request *request)
 int replay_command(int count, char **arguments)
 {
 	struct replay_request request = {.meeting.patience = DEFAULT_JOIN_SECONDS * SECOND,
-					 .orders.device.gid_index = -1,
+					 .options.device.gid_index = -1,
 					 .rounds = 1,
 					 .finding = FINDING_KIND_COUNT};
 	bool json = read_options(&request, count, arguments);

@@ -135,10 +135,10 @@ static int tell_result(const struct shrink_request *request, const struct shrink
 			 result->finished ? "" : ", and then the search was stopped",
 			 result->divergence.text[0] ? "; one diverged: " : "",
 			 result->divergence.text,
-			 finding->imitation.text[0] && !request->replay.orders.faults.text[0]
+			 finding->imitation.text[0] && !request->replay.options.faults.text[0]
 				 ? "; to imitate it, add --fault "
 				 : "",
-			 request->replay.orders.faults.text[0] ? "" : finding->imitation.text);
+			 request->replay.options.faults.text[0] ? "" : finding->imitation.text);
 		return EXIT_NOT_REPRODUCED;
 	}
 	printf("%s after %s. %s has the %s in %s.\n",
@@ -158,7 +158,7 @@ int shrink_command(int count, char **arguments)
 	struct tapeset set;
 	struct report report;
 	struct shrink_request request = {{.meeting.tasks = 1,
-					  .orders.device.gid_index = -1,
+					  .options.device.gid_index = -1,
 					  .rounds = 1,
 					  .finding = FINDING_KIND_COUNT},
 					 &set,
@@ -182,7 +182,7 @@ int shrink_command(int count, char **arguments)
 	request.replay.output = scratch;
 	printf("Shrinking %s, for the %s.\n", say_size(&report).text,
 	       finding_kind_name(request.finding->kind));
-	widen_faults(&request.replay.orders.faults);
+	widen_faults(&request.replay.options.faults);
 	fflush(stdout);
 	interrupt_defer();
 

@@ -23,6 +23,11 @@ static inline uint64_t label_make(uint64_t number, unsigned shade)
 	return number << 4 | shade;
 }
 
+static inline uint64_t label_number(uint64_t label)
+{
+	return label >> 4;
+}
+
 static inline unsigned label_shade(uint64_t label)
 {
 	return label & 0xf;

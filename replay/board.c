@@ -21,7 +21,7 @@ static void lay_out(struct board *board)
 	board->processes = carve(board, board->shape.processes, sizeof(*board->processes));
 	board->threads = carve(board, board->shape.threads, sizeof(*board->threads));
 	board->names = carve(board, board->shape.names, sizeof(*board->names));
-	board->windows = carve(board, board->shape.windows, sizeof(*board->windows));
+	board->extents = carve(board, board->shape.extents, sizeof(*board->extents));
 }
 
 bool board_open(struct board *board, const char *scratch, struct board_shape shape, bool fresh)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "replay/plan.h"
+#include "replay/script/script.h"
 
 #include <stdatomic.h>
 
@@ -19,24 +19,24 @@ enum outcome {
 /* In every cell, the word that vouches for the others comes last. */
 struct process_cell {
 	_Alignas(64) struct phrase message;
-	_Atomic uint64_t let_go;    /* how often the recorded order had to be given up */
-	_Atomic uint64_t surprised; /* it got something that the program never did */
+	_Atomic uint64_t order_given_up; /* how often the recorded order had to be given up */
+	_Atomic uint64_t got_more;	 /* than the program ever did */
 	_Atomic uint64_t published;
 	_Atomic uint64_t outcome;
 	_Atomic uint64_t stage;
 };
 
-enum distress {
-	DISTRESS_NONE,
-	DISTRESS_LATE,	/* others should go on polling what the program polled around this time */
-	DISTRESS_STUCK, /* and more than that */
-	DISTRESS_RELEASED, /* and need not wait for this thread */
+enum delay {
+	DELAY_NONE,
+	DELAY_LATE,	/* others should go on polling what the program polled around this time */
+	DELAY_STUCK,	/* and more than that */
+	DELAY_RELEASED, /* and need not wait for this thread */
 };
 
 struct thread_cell {
 	/* The recorded time of its next step: all that came before is done. */
 	_Alignas(64) _Atomic int64_t reached;
-	_Atomic uint64_t distress;
+	_Atomic uint64_t delay;
 	_Atomic uint64_t moves;
 };
 
@@ -50,7 +50,7 @@ struct name_cell {
 	_Atomic uint64_t size;
 };
 
-struct window_cell {
+struct extent_cell {
 	uint64_t key, remote, pointer;
 	_Atomic uint64_t ready;
 };
@@ -78,7 +78,7 @@ struct board {
 	struct process_cell *processes;
 	struct thread_cell *threads;
 	struct name_cell *names;
-	struct window_cell *windows;
+	struct extent_cell *extents;
 };
 
 /* Makes a fresh one, or opens the one in the scratch folder. */

@@ -2,7 +2,7 @@
 
 #include "base/interrupt.h"
 #include "base/message.h"
-#include "replay/planner.h"
+#include "replay/script/write.h"
 #include "runtime/launch.h"
 #include "runtime/supervisor/owned.h"
 
@@ -14,30 +14,20 @@ const char *replay_verdict_name(enum replay_verdict verdict)
 	return (const char *[]){"clean", "diverged", "different", "reproduced"}[verdict];
 }
 
-static void make_scratch(char *path, size_t size)
-{
-	const char *parent = getenv("TMPDIR");
-
-	snprintf(path, size, "%s/fabtape-XXXXXX", parent && *parent == '/' ? parent : "/tmp");
-	if (!temporary_folder(path))
-		die("cannot make %s: %s", path, strerror(errno));
-}
-
 static struct phrase settings_applied(const char *scratch)
 {
 	struct phrase text = {{0}};
-	struct mapping file;
+	const struct script *script = script_open(scratch, 0);
 
-	if (!file_map(plan_path(scratch, 0).text, &file))
+	if (!script)
 		return text;
 
-	const struct plan *plan = (const struct plan *)file.data;
-	const char *setting = plan_array(plan, settings, char);
+	const char *setting = script_array(script, settings, char);
 
-	for (size_t i = 0; i < plan->settings.count; i++, setting += strlen(setting) + 1)
+	for (size_t i = 0; i < script->settings.count; i++, setting += strlen(setting) + 1)
 		if (!getenv(phrase("%.*s", (int)strcspn(setting, "="), setting).text))
 			phrase_add(&text, "%s%s", text.text[0] ? " " : "", setting);
-	file_unmap(&file);
+	script_close(script);
 	return text;
 }
 
@@ -81,7 +71,7 @@ static void check_round(const struct tapeset *recording, const struct paths *tap
 }
 
 /* Only the tapes of the round that is reported are kept. */
-static void run_rounds(struct replay *replay, struct tapeset *set, struct orders orders,
+static void run_rounds(struct replay *replay, struct tapeset *set, struct round_options options,
 		       struct replay_result *result)
 {
 	const struct replay_request *request = replay->request;
@@ -90,10 +80,10 @@ static void run_rounds(struct replay *replay, struct tapeset *set, struct orders
 	while (result->rounds < request->rounds && !interrupt_caught()) {
 		struct report report;
 
-		orders.owner = launch_claim();
+		options.owner = launch_claim();
 
-		struct round_result round = leader_run_round(&replay->leader, set, &orders);
-		struct paths tapes = owned_tapes(request->output, orders.owner);
+		struct round_result round = leader_run_round(&replay->leader, set, &options);
+		struct paths tapes = owned_tapes(request->output, options.owner);
 
 		check_round(set, &tapes, &report, &result->replayed_on);
 
@@ -126,28 +116,46 @@ static void run_rounds(struct replay *replay, struct tapeset *set, struct orders
 }
 
 /* This can take long, and has nothing to wind down. */
-static bool plan(const struct replay *replay, struct tapeset *set, struct replay_result *result,
-		 struct orders *orders)
+static bool write_scripts(const struct replay *replay, struct tapeset *set, struct report *report,
+			  struct board_shape *shape)
 {
 	interrupt_allow();
 
-	bool planned = planner_run(set, replay->scratch, &result->recorded, &orders->shape);
+	bool written = scripts_write(set, replay->scratch, report);
 
+	for (size_t i = 0; written && i < set->tapes.count; i++)
+		written = script_add_tape(set->tapes.items[i], replay->scratch, i);
+
+	const struct script *script = written ? script_open(replay->scratch, 0) : NULL;
+
+	if (script) {
+		*shape = script->board;
+		script_close(script);
+	}
 	interrupt_defer();
-	return planned;
+	return script;
+}
+
+static bool stays_on_one_machine(const char *provider)
+{
+	for (unsigned api = 0; api < API_COUNT; api++)
+		if (replay_apis[api]->local_provider &&
+		    !strcmp(replay_apis[api]->local_provider, provider))
+			return true;
+	return false;
 }
 
 void replay_lead(struct replay *replay, const struct replay_request *request, struct tapeset *set,
 		 struct replay_result *result)
 {
 	struct leader *leader = &replay->leader;
-	struct orders orders = request->orders;
+	struct round_options options = request->options;
 
 	*result =
 		(struct replay_result){.verdict = REPLAY_DIVERGED, .recorded_on = platform_of(set)};
 	*replay = (struct replay){.request = request};
 	interrupt_defer();
-	make_scratch(replay->scratch, sizeof(replay->scratch));
+	scratch_make(replay->scratch, sizeof(replay->scratch));
 	*leader = (struct leader){
 		{request->shim, replay->scratch, request->output, .address = phrase("127.0.0.1")},
 		allocate(request->meeting.tasks, sizeof(struct peer_link)),
@@ -155,19 +163,19 @@ void replay_lead(struct replay *replay, const struct replay_request *request, st
 	for (uint32_t task = 0; task < leader->tasks; task++)
 		leader->links[task].socket = -1;
 	if (leader->tasks > 1 && !meeting_host(&request->meeting, leader->links,
-					       &leader->site.address, &result->round.message))
+					       &leader->own.address, &result->round.message))
 		return;
-	if (!plan(replay, set, result, &orders)) {
+	if (!write_scripts(replay, set, &result->recorded, &options.shape)) {
 		result->round.message =
 			phrase("cannot write in %s: %s", replay->scratch, strerror(errno));
 		return;
 	}
 	result->settings = settings_applied(replay->scratch);
-	leader_assign(
-		leader, set,
-		!strcmp(orders.provider[0] ? orders.provider : result->recorded_on.provider.text,
-			"shm"));
-	run_rounds(replay, set, orders, result);
+	leader_assign(leader, set,
+		      stays_on_one_machine(options.provider[0]
+						   ? options.provider
+						   : result->recorded_on.provider.text));
+	run_rounds(replay, set, options, result);
 }
 
 void replay_end(struct replay *replay, struct replay_result *result)
@@ -181,17 +189,17 @@ void replay_end(struct replay *replay, struct replay_result *result)
 
 bool replay_follow(const struct replay_request *request, struct phrase *error)
 {
-	struct site site = {request->shim, .task = request->meeting.task};
+	struct task own = {request->shim, .number = request->meeting.task};
 	struct peer_link link = {.socket = -1};
 	char scratch[256];
 
-	if (!meeting_join(&request->meeting, &link, &site.address, error))
+	if (!meeting_join(&request->meeting, &link, &own.address, error))
 		return false;
-	make_scratch(scratch, sizeof(scratch));
-	site.scratch = site.output = scratch;
+	scratch_make(scratch, sizeof(scratch));
+	own.scratch = own.output = scratch;
 	interrupt_defer();
 
-	bool served = follower_serve(&site, &link, error);
+	bool served = follower_serve(&own, &link, error);
 
 	temporary_remove(scratch);
 	interrupt_allow();

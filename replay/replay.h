@@ -11,7 +11,7 @@ enum replay_verdict { REPLAY_CLEAN, REPLAY_DIVERGED, REPLAY_DIFFERENT, REPLAY_RE
 struct replay_request {
 	const char *shim, *output;
 	struct meeting meeting;
-	struct orders orders;
+	struct round_options options;
 	uint64_t rounds;
 	enum finding_kind finding; /* FINDING_KIND_COUNT: any error of the recording */
 };

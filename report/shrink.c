@@ -8,7 +8,7 @@
 #include "check/check.h"
 
 enum {
-	WINDOW = 200000,
+	MAX_SURVEYED = 200000,
 	GROWTH = 8,
 	MOST_FIRST_TRIES = 4,
 	CALIBRATION_ROUNDS = 4,
@@ -35,7 +35,8 @@ static bool may_go_on(const struct shrinker *shrinker)
 static void survey_around(struct survey *survey, const struct tapeset *set,
 			  const struct report *report, struct finding *finding)
 {
-	survey_take(survey, &(struct survey_request){set, report, &finding, 1, WINDOW, WINDOW});
+	survey_take(survey,
+		    &(struct survey_request){set, report, &finding, 1, MAX_SURVEYED, MAX_SURVEYED});
 }
 
 static void cut(struct shrinker *shrinker, struct excerpt *excerpt, const struct choice *choice,
@@ -157,7 +158,7 @@ static void grow_until_it_fails(struct shrinker *shrinker, const struct survey *
 				choice_free(&choice);
 		}
 	}
-	if (!shrinker->result.found && survey->report->tally.operations <= WINDOW) {
+	if (!shrinker->result.found && survey->report->tally.operations <= MAX_SURVEYED) {
 		choice_around(&choice, survey, SCOPE_RUN, 0);
 		try_choice(shrinker, &choice, true);
 	}

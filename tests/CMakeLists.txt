@@ -52,6 +52,8 @@ if(NOT FABTAPE_SANITIZE)
   endif()
 endif()
 
+add_executable(unusual programs/unusual.c)
+target_link_libraries(unusual PRIVATE world)
 add_executable(flood programs/flood.c)
 target_link_libraries(flood PRIVATE world)
 add_executable(listener programs/listener.c)

@@ -10,7 +10,7 @@
 static void share_processes(struct leader *leader, const struct tapeset *set, uint32_t tasks)
 {
 	size_t count = set->tapes.count, hosts = 0;
-	uint32_t *task_of = leader->site.task_of = allocate(count, sizeof(*task_of));
+	uint32_t *task_of = leader->own.task_of = allocate(count, sizeof(*task_of));
 
 	for (size_t i = 0; i < count; i++) {
 		size_t first = 0;
@@ -26,30 +26,30 @@ static void share_processes(struct leader *leader, const struct tapeset *set, ui
 
 void leader_assign(struct leader *leader, const struct tapeset *set, bool one_machine)
 {
-	struct site *site = &leader->site;
+	struct task *own = &leader->own;
 	size_t count = set->tapes.count;
-	struct mapping file;
+	const struct script *script = script_open(own->scratch, 0);
 
 	share_processes(leader, set, one_machine ? 1 : leader->tasks);
-	site->shares = allocate(count + 1, sizeof(*site->shares));
-	if (file_map(plan_path(site->scratch, 0).text, &file)) {
-		memcpy(site->shares,
-		       plan_array((const struct plan *)file.data, shares, struct share),
-		       (count + 1) * sizeof(*site->shares));
-		file_unmap(&file);
+	own->shares = allocate(count + 1, sizeof(*own->shares));
+	if (script) {
+		memcpy(own->shares, script_array(script, shares, struct share),
+		       (count + 1) * sizeof(*own->shares));
+		script_close(script);
 	}
 	for (uint32_t task = 1; task < leader->tasks; task++) {
-		link_send(&leader->links[task], FRAME_ASSIGNMENT, 0, site->task_of,
-			  count * sizeof(*site->task_of));
-		link_send(&leader->links[task], FRAME_SHARES, 0, site->shares,
-			  (count + 1) * sizeof(*site->shares));
+		link_send(&leader->links[task], FRAME_ASSIGNMENT, 0, own->task_of,
+			  count * sizeof(*own->task_of));
+		link_send(&leader->links[task], FRAME_SHARES, 0, own->shares,
+			  (count + 1) * sizeof(*own->shares));
 	}
 	for (size_t i = 0; i < count; i++) {
-		struct peer_link *link = &leader->links[site->task_of[i]];
+		struct peer_link *link = &leader->links[own->task_of[i]];
 
-		if (site->task_of[i] &&
-		    link_send_file(link, FRAME_PLAN, i, plan_path(site->scratch, i).text))
-			link_send_file(link, FRAME_SCRIPT, i, script_path(site->scratch, i).text);
+		if (own->task_of[i] &&
+		    link_send_file(link, FRAME_SCRIPT, i, script_path(own->scratch, i).text))
+			link_send_file(link, FRAME_RECORDING, i,
+				       script_tape_path(own->scratch, i).text);
 	}
 }
 
@@ -62,7 +62,7 @@ static void hear_task(struct leader *leader, struct mirror *mirror, uint32_t tas
 		if (mirror_take(mirror, link, &frame))
 			continue;
 		if (frame.kind == FRAME_TAPE)
-			file_write(phrase("%s/task%u-%08x-%" PRIu64 ".tape", leader->site.output,
+			file_write(phrase("%s/task%u-%08x-%" PRIu64 ".tape", leader->own.output,
 					  task, (uint32_t)owner, frame.number)
 					   .text,
 				   link->body.items, frame.size);
@@ -101,7 +101,7 @@ static void read_outcomes(const struct board *board, const struct tapeset *set,
 	for (size_t i = 0; i < board->shape.processes; i++) {
 		const struct process_cell *cell = &board->processes[i];
 
-		result->let_go += cell->let_go;
+		result->order_given_up += cell->order_given_up;
 		if (cell->outcome > result->outcome) {
 			result->outcome = cell->outcome == OUTCOME_GAVE_UP ? OUTCOME_GAVE_UP
 									   : OUTCOME_DIVERGED;
@@ -113,30 +113,30 @@ static void read_outcomes(const struct board *board, const struct tapeset *set,
 }
 
 struct round_result leader_run_round(struct leader *leader, const struct tapeset *set,
-				     const struct orders *orders)
+				     const struct round_options *options)
 {
 	struct round_result result = {0};
 	struct mirror mirror;
-	struct crew crew;
+	struct workers workers;
 
 	for (uint32_t task = 1; task < leader->tasks; task++) {
 		leader->links[task].round_over = false;
 		leader->links[task].last_heard = time_now();
-		link_send(&leader->links[task], FRAME_ORDERS, 0, orders, sizeof(*orders));
+		link_send(&leader->links[task], FRAME_ROUND, 0, options, sizeof(*options));
 	}
-	crew_start(&crew, &leader->site, orders);
-	mirror_start(&mirror, &crew, leader->links, leader->tasks);
+	workers_start(&workers, &leader->own, options);
+	mirror_start(&mirror, &workers, leader->links, leader->tasks);
 	for (bool working = true; working;) {
 		links_wait(leader->links, leader->tasks, tending_interval(leader->tasks == 1));
-		working = crew_tend(&crew);
-		working |= hear_tasks(leader, &mirror, orders->owner, &result);
+		working = workers_tend(&workers);
+		working |= hear_tasks(leader, &mirror, options->owner, &result);
 		if (leader->tasks > 1)
 			mirror_send_changes(&mirror);
 	}
-	crew_finish(&crew);
-	read_outcomes(&crew.board, set, &result);
+	workers_finish(&workers);
+	read_outcomes(&workers.board, set, &result);
 	mirror_free(&mirror);
-	board_close(&crew.board);
+	board_close(&workers.board);
 	return result;
 }
 
@@ -147,6 +147,6 @@ void leader_dismiss(struct leader *leader)
 		link_close(&leader->links[task]);
 	}
 	free(leader->links);
-	free(leader->site.task_of);
-	free(leader->site.shares);
+	free(leader->own.task_of);
+	free(leader->own.shares);
 }

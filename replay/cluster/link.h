@@ -8,9 +8,9 @@
 enum frame_kind {
 	FRAME_ASSIGNMENT, /* which task has each process */
 	FRAME_SHARES,
-	FRAME_PLAN,
 	FRAME_SCRIPT,
-	FRAME_ORDERS, /* starts a round */
+	FRAME_RECORDING,
+	FRAME_ROUND, /* starts a round */
 	FRAME_CELL,
 	FRAME_HALT,
 	FRAME_PULSE,

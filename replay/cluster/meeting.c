@@ -139,7 +139,7 @@ static int open_socket(const char *place, bool listens)
 static bool post_notice(const struct meeting *meeting, int listener, uint64_t token)
 {
 	struct phrase text = phrase("%" PRIx64, token),
-		      draft = phrase("%s.new", notice_path(meeting).text);
+		      unfinished = phrase("%s.new", notice_path(meeting).text);
 	struct ifaddrs *interfaces = NULL;
 	char port[NI_MAXSERV];
 
@@ -154,8 +154,8 @@ static bool post_notice(const struct meeting *meeting, int listener, uint64_t to
 	}
 	freeifaddrs(interfaces);
 	phrase_add(&text, " 127.0.0.1:%s", port);
-	return file_write(draft.text, text.text, strlen(text.text)) &&
-	       !rename(draft.text, notice_path(meeting).text);
+	return file_write(unfinished.text, text.text, strlen(text.text)) &&
+	       !rename(unfinished.text, notice_path(meeting).text);
 }
 
 static void dismiss(struct lobby *lobby, size_t seat)

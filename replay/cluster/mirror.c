@@ -1,9 +1,14 @@
 #include "replay/cluster/mirror.h"
 
-void mirror_start(struct mirror *mirror, struct crew *crew, struct peer_link *links, size_t count)
+void mirror_start(struct mirror *mirror, struct workers *workers, struct peer_link *links,
+		  size_t count)
 {
-	*mirror = (struct mirror){
-		&crew->board, crew->site, links, count, allocate(crew->board.size, 1), false};
+	*mirror = (struct mirror){&workers->board,
+				  workers->task,
+				  links,
+				  count,
+				  allocate(workers->board.size, 1),
+				  false};
 }
 
 static void broadcast(const struct mirror *mirror, const struct peer_link *except,
@@ -37,13 +42,13 @@ static bool send_if_changed(struct mirror *mirror, const void *cell, size_t size
 static void send_process(struct mirror *mirror, size_t process)
 {
 	const struct board *board = mirror->board;
-	const struct share *own = &mirror->site->shares[process], *next = own + 1;
+	const struct share *own = &mirror->task->shares[process], *next = own + 1;
 
 	if (send_if_changed(mirror, &board->processes[process], sizeof(*board->processes))) {
 		for (size_t i = own->first_name; i < next->first_name; i++)
 			send_if_changed(mirror, &board->names[i], sizeof(*board->names));
-		for (size_t i = own->first_window; i < next->first_window; i++)
-			send_if_changed(mirror, &board->windows[i], sizeof(*board->windows));
+		for (size_t i = own->first_extent; i < next->first_extent; i++)
+			send_if_changed(mirror, &board->extents[i], sizeof(*board->extents));
 	}
 	for (size_t i = own->first_thread; i < next->first_thread; i++)
 		send_if_changed(mirror, &board->threads[i], sizeof(*board->threads));

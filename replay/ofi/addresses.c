@@ -15,14 +15,13 @@ void addresses_publish(struct object *endpoint)
 	if (endpoint->name_slot == NO_SLOT || endpoint->named)
 		return;
 
-	struct name_cell *cell = &worker.board.names[endpoint->name_slot];
-	size_t size = sizeof(cell->name);
+	char name[NAME_MAX_SIZE] = {0};
+	size_t size = sizeof(name);
 
-	if (fi_getname(endpoint->fid, cell->name, &size) || !size || size > sizeof(cell->name))
+	if (fi_getname(endpoint->fid, name, &size) || !size || size > sizeof(name))
 		worker_diverge("the provider gives an endpoint no name");
-	cell->size = size;
+	peers_publish_name(endpoint->name_slot, name, size);
 	endpoint->named = true;
-	worker_published();
 }
 
 static void insert_if_named(struct address *address)
@@ -56,10 +55,10 @@ static void forget(struct object *av, uint64_t peer, bool removes)
 }
 
 /* A program can know an address before its owner exists; a replay inserts it once it does. */
-void addresses_insert(struct player *player, const struct address_record *record)
+void addresses_insert(struct worker_thread *thread, const struct address_record *record)
 {
-	struct object *av = object_find(player, record->object);
-	uint32_t slot = script_note(player)->slot;
+	struct object *av = object_find(thread, record->object);
+	uint32_t slot = thread->step->peer.name;
 
 	forget(av, record->peer, false);
 	if (av->kind != OBJECT_AV || slot == NO_SLOT)
@@ -72,12 +71,12 @@ void addresses_insert(struct player *player, const struct address_record *record
 	insert_if_named(address);
 }
 
-void addresses_remove(struct player *player, const struct address_record *record)
+void addresses_remove(struct worker_thread *thread, const struct address_record *record)
 {
-	forget(object_find(player, record->object), record->peer, true);
+	forget(object_find(thread, record->object), record->peer, true);
 }
 
-bool addresses_translate(struct player *player, const struct object *endpoint, uint64_t peer,
+bool addresses_translate(struct worker_thread *thread, const struct object *endpoint, uint64_t peer,
 			 fi_addr_t *address)
 {
 	const struct object *av = endpoint->av ? endpoint->av : endpoint->parent->av;
@@ -92,7 +91,7 @@ bool addresses_translate(struct player *player, const struct object *endpoint, u
 	if (!known)
 		return false;
 	if (linked(&known->waiting)) {
-		peers_await_name(player, known->slot);
+		peers_await_name(thread, known->slot);
 		addresses_catch_up();
 	}
 	*address = bits ? fi_rx_addr(known->value, (int)(peer >> (64 - bits)), (int)bits)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "interpose/api/ofi/post.h"
-#include "replay/worker/pacing.h"
+#include "replay/worker/backend.h"
 
 enum object_kind {
 	OBJECT_FABRIC,
@@ -29,12 +29,12 @@ struct object {
 
 	/* An endpoint. */
 	struct object *av, *cq[2];
-	bool selective[2], shared_receives;
-	uint64_t op_flags[2];
+
 	unsigned program_buffers, own_buffers; /* multi-receives that are posted */
 	uint32_t name_slot;
 	bool named;
-	VECTOR(struct object *) held_back; /* the queues that it is bound to, until it is enabled */
+	VECTOR(struct object *)
+	bound_queues; /* the queues that it is bound to, until it is enabled */
 
 	/* An AV. */
 	struct map addresses;
@@ -42,16 +42,16 @@ struct object {
 
 	/* A queue. */
 	size_t entry_size;
-	bool can_block, unreliable;
+	bool can_block;
 	unsigned unready; /* endpoints that are bound to it and not enabled; polling those can crash
 			   */
-	struct ledger messages, strays, events[FI_JOIN_COMPLETE + 1], event_errors;
+	struct entry_count messages, strays, events[FI_JOIN_COMPLETE + 1], event_errors;
 	uint64_t value, errors;
 	VECTOR(struct object *) members;
 
-	/* A region: one for each of its windows. */
+	/* A region: one for each of its extents. */
 	VECTOR(struct fid_mr *) parts;
-	const struct window *windows;
+	const struct extent *extents;
 };
 
 struct buffer {
@@ -70,26 +70,26 @@ struct operation {
 	struct post post;
 	struct iovec iov[MAX_PIECES];
 	void *desc[MAX_PIECES];
-	struct fi_rma_iov targets[MAX_PIECES];
+	struct fi_rma_iov targets[MAX_TARGETS];
 	struct atomic_post atomic;
 	struct fi_ioc operands[2];
-	uint64_t label;
-	bool signalled, multi, posting, awaited, cancelled, done, failed;
+	uint64_t number, label;
+	bool multi, posting, awaited, cancelled, done, failed;
 	/* A peek lends its context to the receive that claims its message. */
 	bool lends_context;
 	struct operation *lender;
-	struct link unawaited, by_context, retired;
+	struct link by_context, retired;
 };
 
 /* objects.c */
-struct object *object_find(struct player *player, uint64_t id);
+struct object *object_find(struct worker_thread *thread, uint64_t id);
 struct object *object_add(uint64_t id, enum object_kind kind, void *fid, struct object *parent);
-void objects_open(struct player *player, const struct open_record *record);
+void objects_open(struct worker_thread *thread, const struct open_record *record);
 
 /* control.c */
-void objects_bind(struct player *player, const struct control_record *record);
-void objects_control(struct player *player, const struct control_record *record);
-void objects_close(struct player *player, const struct control_record *record);
+void objects_bind(struct worker_thread *thread, const struct control_record *record);
+void objects_control(struct worker_thread *thread, const struct control_record *record);
+void objects_close(struct worker_thread *thread, const struct control_record *record);
 
 void objects_mark_ready(struct object *endpoint);
 
@@ -99,21 +99,21 @@ struct fi_info *providers_match(const struct info_record *recorded, const char *
 
 /* addresses.c */
 void addresses_publish(struct object *endpoint);
-void addresses_insert(struct player *player, const struct address_record *record);
-void addresses_remove(struct player *player, const struct address_record *record);
+void addresses_insert(struct worker_thread *thread, const struct address_record *record);
+void addresses_remove(struct worker_thread *thread, const struct address_record *record);
 void addresses_catch_up(void);
 /* False if the address is of a process that has no tape. */
-bool addresses_translate(struct player *player, const struct object *endpoint, uint64_t peer,
+bool addresses_translate(struct worker_thread *thread, const struct object *endpoint, uint64_t peer,
 			 fi_addr_t *address);
 
 /* connections.c */
-void connections_play(struct player *player, const struct address_record *record);
+void connections_call(struct worker_thread *thread, const struct address_record *record);
 void connections_poll(struct object *eq);
-void connections_await(struct player *player, const struct event_record *record);
-struct fi_info *connections_take_request(struct player *player, uint64_t caller);
+void connections_await(struct worker_thread *thread, const struct event_record *record);
+struct fi_info *connections_take_request(struct worker_thread *thread, uint64_t caller);
 
 /* regions.c */
-void regions_register(struct player *player, const struct region_record *record);
+void regions_register(struct worker_thread *thread, const struct region_record *record);
 void regions_publish(const struct object *region);
 uint64_t regions_fresh_key(void);
 
@@ -121,11 +121,15 @@ uint64_t regions_fresh_key(void);
 struct buffer buffer_take(const struct object *endpoint, size_t len, bool zeroed);
 void buffer_give_back(struct buffer *buffer, size_t dirty);
 
+/* compose.c: a recorded post as one for this provider, with a fresh buffer, address and key */
+void compose(struct worker_thread *thread, struct operation *operation,
+	     const struct post_record *record);
+
 /* posts.c */
-void posts_play(struct player *player, const struct post_record *record);
-void posts_cancel(struct player *player, const struct control_record *record);
-/* The operation that a recorded completion ended, if it is one that is awaited by name. */
-struct operation *posts_take_awaited(const struct object *cq, uint64_t context, uint64_t flags);
+
+void posts_cancel(struct worker_thread *thread, const struct control_record *record);
+/* By its number in the script. NULL if it was not posted to be awaited. */
+struct operation *posts_take_awaited(uint64_t number);
 struct operation *posts_find(const void *context);
 void posts_complete(struct operation *operation, size_t dirty, bool gives_back);
 void posts_let_go(struct operation *operation);
@@ -133,9 +137,12 @@ void posts_let_go(struct operation *operation);
 void posts_note_release(uint64_t context);
 void posts_repost_released(void);
 /* Whether a transmit has completed that never did in the recording. */
-bool posts_hold_surprises(void);
+bool posts_have_unawaited(void);
 
 /* queues.c */
-bool queues_hold_surprises(void);
-void queues_play_poll(struct player *player, const struct poll_record *record);
-void queues_await(struct player *player, const struct completion_record *record);
+bool queues_have_unawaited(void);
+
+static inline bool receives(const struct operation *operation)
+{
+	return call_table[operation->post.call].action == ACTION_RECEIVE;
+}

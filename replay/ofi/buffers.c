@@ -4,19 +4,10 @@
 
 #include <sys/param.h>
 
-#define MAX_IN_FLIGHT (UINT64_C(16) << 30)
 #define MAX_SPARE (UINT64_C(256) << 20)
-
-enum { SMALLEST_CLASS = 6 };
 
 static VECTOR(unsigned char *) spare[2][64]; /* by whether they are zeroed, and by class */
 static uint64_t in_flight, spare_size;
-
-static unsigned class_of(size_t len)
-{
-	return len <= 1U << SMALLEST_CLASS ? SMALLEST_CLASS
-					   : 64 - (unsigned)__builtin_clzll(len - 1);
-}
 
 static void register_buffer(const struct object *endpoint, struct buffer *buffer)
 {
@@ -35,11 +26,11 @@ static void register_buffer(const struct object *endpoint, struct buffer *buffer
 
 struct buffer buffer_take(const struct object *endpoint, size_t len, bool zeroed)
 {
-	if (len > MAX_IN_FLIGHT - in_flight)
+	if (len > MAX_MEMORY - in_flight)
 		worker_diverge("more than %s of buffers would be in flight",
-			       phrase_size(MAX_IN_FLIGHT).text);
+			       phrase_size(MAX_MEMORY).text);
 
-	unsigned class = class_of(len);
+	unsigned class = buffer_class(len);
 	struct buffer buffer = {.len = len, .zeroed = zeroed};
 
 	in_flight += len;
@@ -57,7 +48,7 @@ struct buffer buffer_take(const struct object *endpoint, size_t len, bool zeroed
 
 void buffer_give_back(struct buffer *buffer, size_t dirty)
 {
-	unsigned class = class_of(buffer->len);
+	unsigned class = buffer_class(buffer->len);
 
 	if (!buffer->bytes)
 		return;

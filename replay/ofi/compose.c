@@ -1,14 +1,6 @@
-#include "replay/ofi/compose.h"
+#include "replay/ofi/backend.h"
 
 #include <sys/param.h>
-
-/* For an operation whose key or range was wrong in the recording, and is to be wrong again. */
-#define NO_REGIONS_KEY UINT64_C(0x7ffffff1)
-
-static bool receives(const struct operation *operation)
-{
-	return call_table[operation->post.call].action == ACTION_RECEIVE;
-}
 
 /* Another provider may inject less, so the call that completes takes the place of the silent one.
  */
@@ -34,20 +26,12 @@ static void cut_into_segments(struct operation *operation, const struct post_rec
 			      uint64_t unit)
 {
 	const struct fi_info *info = operation->endpoint->info;
-	struct bytes recorded = record_bytes(record, record->segments);
-	const struct segment *segments = (const struct segment *)recorded.data;
 	size_t limit = receives(operation) ? info->rx_attr->iov_limit : info->tx_attr->iov_limit;
-	size_t count =
-		MAX(MIN(recorded.size / sizeof(*segments), MIN(limit, countof(operation->iov))), 1);
-	uint64_t offset = 0;
+	size_t count = payload_pieces(record, limit, operation->buffer.bytes, operation->iov);
 
 	for (size_t i = 0; i < count; i++) {
-		uint64_t len = i + 1 < count ? MIN(segments[i].len, record->len - offset)
-					     : record->len - offset;
-
-		operation->iov[i] = (struct iovec){operation->buffer.bytes + offset, len / unit};
+		operation->iov[i].iov_len /= unit;
 		operation->desc[i] = operation->buffer.desc;
-		offset += len;
 	}
 	operation->post.iov = operation->iov;
 	operation->post.desc = operation->desc;
@@ -70,31 +54,26 @@ static void add_operands(struct operation *operation, const struct post_record *
 	operation->post.atomic = &operation->atomic;
 }
 
-static void aim(struct player *player, struct operation *operation,
+static void aim(struct worker_thread *thread, struct operation *operation,
 		const struct post_record *record, uint64_t unit)
 {
 	struct bytes recorded = record_bytes(record, record->targets);
 	size_t count = MAX(recorded.size / sizeof(struct target), 1);
-	const struct note *note = script_note(player);
+	const struct post_step *step = &thread->step->post;
 
 	if (count > MIN(countof(operation->targets),
 			MAX(operation->endpoint->info->tx_attr->rma_iov_limit, 1)))
 		worker_diverge("%s names %zu remote ranges, which is too many here",
 			       call_table[record->head.call].name, count);
-	/* The notes of one record stand side by side; without them its target has no tape. */
-	if (note->position != player->cursor.position || !note->thread ||
-	    count > (size_t)(player->notes_end - note))
+	if (step->target_count != count)
 		worker_diverge("%s goes to a process that has no tape",
 			       call_table[record->head.call].name);
-	for (size_t i = 0; i < count; i++, note++) {
-		const struct window_cell *window =
-			note->slot == NO_SLOT ? NULL : peers_await_window(player, note->slot);
+	for (size_t i = 0; i < count; i++) {
+		struct target target = peers_aim(thread, step->targets[i]);
 		uint64_t len =
 			count > 1 ? ((const struct target *)recorded.data)[i].len : record->len;
 
-		operation->targets[i] =
-			(struct fi_rma_iov){window ? window->remote + note->offset : 0, len / unit,
-					    window ? window->key : NO_REGIONS_KEY};
+		operation->targets[i] = (struct fi_rma_iov){target.addr, len / unit, target.key};
 	}
 	operation->post.targets = operation->targets;
 	operation->post.target_count = count;
@@ -109,21 +88,22 @@ static size_t prefix_of(const struct operation *operation)
 	return applies ? MIN(info->ep_attr->msg_prefix_size, operation->record.len) : 0;
 }
 
-static void address(struct player *player, struct operation *operation)
+static void address(struct worker_thread *thread, struct operation *operation)
 {
 	bool directed = operation->endpoint->info->caps & FI_DIRECTED_RECV;
 
 	operation->post.peer = FI_ADDR_UNSPEC;
 	if (receives(operation) && !directed)
 		return;
-	if (!addresses_translate(player, operation->endpoint, operation->record.peer,
+	if (!addresses_translate(thread, operation->endpoint, operation->record.peer,
 				 &operation->post.peer) &&
 	    !receives(operation))
 		worker_diverge("%s goes to a process that has no tape",
 			       call_table[operation->post.call].name);
 }
 
-void compose(struct player *player, struct operation *operation, const struct post_record *record)
+void compose(struct worker_thread *thread, struct operation *operation,
+	     const struct post_record *record)
 {
 	enum action action = call_table[record->head.call].action;
 	uint64_t unit = action == ACTION_ATOMIC ? ofi_datatype_size(record->datatype) : 1;
@@ -144,13 +124,13 @@ void compose(struct player *player, struct operation *operation, const struct po
 		action != ACTION_SEND && action != ACTION_WRITE);
 	fit_injection(operation);
 	cut_into_segments(operation, record, unit);
-	address(player, operation);
+	address(thread, operation);
 	if (action == ACTION_ATOMIC)
 		add_operands(operation, record, unit);
 	if (action != ACTION_SEND && action != ACTION_RECEIVE)
-		aim(player, operation, record, unit);
+		aim(thread, operation, record, unit);
 	if (action == ACTION_SEND || action == ACTION_WRITE)
 		operation->label =
-			payload_fill(player, operation->buffer.bytes + prefix_of(operation),
+			payload_fill(thread, operation->buffer.bytes + prefix_of(operation),
 				     record->len - prefix_of(operation));
 }

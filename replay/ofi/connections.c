@@ -46,9 +46,9 @@ void connections_poll(struct object *eq)
 	}
 }
 
-void connections_await(struct player *player, const struct event_record *record)
+void connections_await(struct worker_thread *thread, const struct event_record *record)
 {
-	struct object *eq = object_find(player, record->object);
+	struct object *eq = object_find(thread, record->object);
 	bool needed =
 		!record->err && (record->event == FI_CONNREQ || record->event == FI_CONNECTED);
 
@@ -57,11 +57,11 @@ void connections_await(struct player *player, const struct event_record *record)
 	    (!needed && !record->err && record->event != FI_SHUTDOWN))
 		return;
 
-	struct ledger *ledger = record->err ? &eq->event_errors : &eq->events[record->event];
+	struct entry_count *count = record->err ? &eq->event_errors : &eq->events[record->event];
 
-	if (AWAIT(player, needed ? REQUIRED : OPTIONAL, queues_poll(eq, CALL_EQ_READ, 0),
-		  ledger->seen > ledger->used))
-		ledger->used++;
+	if (AWAIT(thread, needed ? REQUIRED : OPTIONAL, backend_poll(eq, CALL_EQ_READ, 0),
+		  count->seen > count->awaited))
+		count->awaited++;
 	else if (needed)
 		worker_diverge("%s never came", name_value(ROLE_EVENT, record->event).text);
 }
@@ -74,9 +74,9 @@ static struct request *request_from(uint64_t caller)
 	return NULL;
 }
 
-struct fi_info *connections_take_request(struct player *player, uint64_t caller)
+struct fi_info *connections_take_request(struct worker_thread *thread, uint64_t caller)
 {
-	AWAIT(player, caller ? REQUIRED : 0, queues_poll_all(), request_from(caller));
+	AWAIT(thread, caller ? REQUIRED : 0, backend_poll_all(), request_from(caller));
 
 	struct request *request = request_from(caller) ? request_from(caller) : request_from(0);
 
@@ -90,22 +90,22 @@ struct fi_info *connections_take_request(struct player *player, uint64_t caller)
 	return info;
 }
 
-static int dial(struct player *player, const struct object *endpoint, size_t size)
+static int dial(struct worker_thread *thread, const struct object *endpoint, size_t size)
 {
 	uint64_t parameter[MAX_PARAMETER / sizeof(uint64_t)] = {
-		caller_id(worker.plan->process, endpoint->id)};
-	uint32_t slot = script_note(player)->slot;
+		caller_id(worker.script->process, endpoint->id)};
+	uint32_t slot = thread->step->peer.name;
 
 	if (slot == NO_SLOT)
 		worker_diverge("fi_connect goes to a process that has no tape");
-	return fi_connect((struct fid_ep *)endpoint->fid, peers_await_name(player, slot)->name,
+	return fi_connect((struct fid_ep *)endpoint->fid, peers_await_name(thread, slot)->name,
 			  parameter, MAX(size, sizeof(*parameter)));
 }
 
-static int reject(struct player *player, const struct object *listener, const void *parameter,
-		  size_t size)
+static int reject(struct worker_thread *thread, const struct object *listener,
+		  const void *parameter, size_t size)
 {
-	struct fi_info *request = connections_take_request(player, 0);
+	struct fi_info *request = connections_take_request(thread, 0);
 	int result = request ? fi_reject((struct fid_pep *)listener->fid, request->handle,
 					 parameter, size)
 			     : 0;
@@ -114,10 +114,10 @@ static int reject(struct player *player, const struct object *listener, const vo
 	return result;
 }
 
-void connections_play(struct player *player, const struct address_record *record)
+void connections_call(struct worker_thread *thread, const struct address_record *record)
 {
 	static const char zeros[MAX_PARAMETER];
-	struct object *object = object_find(player, record->object);
+	struct object *object = object_find(thread, record->object);
 	size_t size = MIN(record->paramlen, MAX_PARAMETER);
 	enum call call = record->head.call;
 
@@ -130,15 +130,16 @@ void connections_play(struct player *player, const struct address_record *record
 		worker_require(&record->head, fi_listen((struct fid_pep *)object->fid));
 		addresses_publish(object);
 	} else if (call == CALL_CONNECT) {
-		worker_require(&record->head, dial(player, object, size));
+		worker_require(&record->head, dial(thread, object, size));
 	} else if (call == CALL_ACCEPT) {
 		worker_require(&record->head,
 			       fi_accept((struct fid_ep *)object->fid, size ? zeros : NULL, size));
 	} else if (call == CALL_REJECT) {
-		worker_require(&record->head, reject(player, object, size ? zeros : NULL, size));
-	} else {
-		pacing_await_partners(
-			player, MAX(player->position, (int64_t)script_note(player)->value + 1));
+		worker_require(&record->head, reject(thread, object, size ? zeros : NULL, size));
+	} else if (call == CALL_SHUTDOWN) {
+		peers_await_last_effect(thread);
 		fi_shutdown((struct fid_ep *)object->fid, 0);
+	} else {
+		worker_refuse(&record->head);
 	}
 }

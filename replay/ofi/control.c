@@ -11,24 +11,21 @@ static void bind_endpoint(struct object *endpoint, struct object *other, uint64_
 		endpoint->av = other;
 	if (other->kind == OBJECT_CQ || other->kind == OBJECT_COUNTER) {
 		other->unready++;
-		vector_push(&endpoint->held_back, other);
+		vector_push(&endpoint->bound_queues, other);
 	}
-	for (int receives = 0; other->kind == OBJECT_CQ && receives <= 1; receives++) {
-		if (flags & (receives ? FI_RECV : FI_TRANSMIT)) {
-			endpoint->cq[receives] = other;
-			endpoint->selective[receives] = flags & FI_SELECTIVE_COMPLETION;
-			other->unreliable |= endpoint->info->ep_attr->type == FI_EP_DGRAM;
-		}
-	}
+	if (other->kind == OBJECT_CQ && flags & FI_TRANSMIT)
+		endpoint->cq[false] = other;
+	if (other->kind == OBJECT_CQ && flags & FI_RECV)
+		endpoint->cq[true] = other;
 }
 
-void objects_bind(struct player *player, const struct control_record *record)
+void objects_bind(struct worker_thread *thread, const struct control_record *record)
 {
 	if (!record->other)
 		return;
 
-	struct object *object = object_find(player, record->object),
-		      *other = object_find(player, record->other);
+	struct object *object = object_find(thread, record->object),
+		      *other = object_find(thread, record->other);
 
 	if (object->kind == OBJECT_POLL) {
 		vector_push(&object->members, other);
@@ -52,9 +49,9 @@ void objects_bind(struct player *player, const struct control_record *record)
 
 void objects_mark_ready(struct object *endpoint)
 {
-	vector_each(queue, &endpoint->held_back)
+	vector_each(queue, &endpoint->bound_queues)
 		(*queue)->unready--;
-	vector_free(&endpoint->held_back);
+	vector_free(&endpoint->bound_queues);
 }
 
 static void enable(struct object *object, const struct record *record)
@@ -70,9 +67,9 @@ static void enable(struct object *object, const struct record *record)
 	}
 }
 
-void objects_control(struct player *player, const struct control_record *record)
+void objects_control(struct worker_thread *thread, const struct control_record *record)
 {
-	struct object *object = object_find(player, record->object);
+	struct object *object = object_find(thread, record->object);
 	bool is_endpoint = object->kind == OBJECT_ENDPOINT;
 	uint64_t flags = record->flags;
 	size_t size = record->value;
@@ -88,13 +85,14 @@ void objects_control(struct player *player, const struct control_record *record)
 		if (is_endpoint && record->option == FI_OPT_MIN_MULTI_RECV)
 			fi_setopt(object->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV, &size,
 				  sizeof(size));
+	} else if (record->head.call != CALL_CONTROL) {
+		worker_refuse(&record->head);
 	} else if (is_endpoint && record->command == FI_SETOPSFLAG) {
 		worker_require(&record->head, fi_control(object->fid, FI_SETOPSFLAG, &flags));
-		object->op_flags[!(record->flags & FI_TRANSMIT)] = record->flags;
 	}
 }
 
-void objects_close(struct player *player, const struct control_record *record)
+void objects_close(struct worker_thread *thread, const struct control_record *record)
 {
 	struct object *object = map_get(&worker.objects, record->object);
 
@@ -102,8 +100,7 @@ void objects_close(struct player *player, const struct control_record *record)
 		return;
 	if (object->kind == OBJECT_ENDPOINT || object->kind == OBJECT_PASSIVE ||
 	    object->parts.count)
-		pacing_await_partners(
-			player, MAX(player->position, (int64_t)script_note(player)->value + 1));
+		peers_await_last_effect(thread);
 	/* Other threads may be polling it; none can start while we hold the lock. */
 	while (worker.in_provider)
 		sched_yield();

@@ -4,17 +4,11 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-enum { MAX_QUEUE_SIZE = 1 << 20, MAX_OBJECTS = 1 << 22 };
+enum { MAX_QUEUE_SIZE = 1 << 20 };
 
-struct object *object_find(struct player *player, uint64_t id)
+struct object *object_find(struct worker_thread *thread, uint64_t id)
 {
-	/* Another thread may be about to open it. */
-	if (!AWAIT(player, worker.threaded ? REQUIRED : 0, (void)0, map_get(&worker.objects, id)))
-		worker_diverge("object %" PRIu64
-			       " was opened before a fork, or where the tape has a gap",
-			       id);
-
-	struct object *object = map_get(&worker.objects, id);
+	struct object *object = objects_await(thread, id);
 
 	if (!object->fid && object->kind != OBJECT_REGION && object->kind != OBJECT_WAIT &&
 	    object->kind != OBJECT_POLL)
@@ -22,10 +16,10 @@ struct object *object_find(struct player *player, uint64_t id)
 	return object;
 }
 
-static struct object *parent_of(struct player *player, const struct open_record *record,
+static struct object *parent_of(struct worker_thread *thread, const struct open_record *record,
 				enum object_kind kind)
 {
-	struct object *parent = object_find(player, record->parent);
+	struct object *parent = object_find(thread, record->parent);
 
 	if (parent->kind != kind)
 		worker_diverge("the tape calls %s on the wrong kind of object",
@@ -37,30 +31,25 @@ struct object *object_add(uint64_t id, enum object_kind kind, void *fid, struct 
 {
 	struct object *object = NEW(struct object);
 
-	if (worker.objects.count == MAX_OBJECTS)
-		worker_diverge("the tape opens more than %d objects", MAX_OBJECTS);
 	*object = (struct object){
 		.id = id, .kind = kind, .fid = fid, .parent = parent, .name_slot = NO_SLOT};
 	object->domain = kind == OBJECT_DOMAIN ? object : parent ? parent->domain : NULL;
 	object->info = parent ? parent->info : NULL;
 	if (kind == OBJECT_CQ || kind == OBJECT_EQ || kind == OBJECT_COUNTER)
 		list_append(&worker.queues, &object->link);
-	map_put(&worker.objects, id, object);
+	objects_put(id, object);
 	return object;
 }
 
-static void open_fabric(struct player *player, const struct open_record *record)
+static void open_fabric(struct worker_thread *thread, const struct open_record *record)
 {
 	static const struct info_record anything;
-	const struct note *note = script_note(player);
+	const struct info_record *wanted = thread->step->call.attributes;
 	struct bytes name = record_bytes(record, record->provider);
 	char *recorded = text_copy(name.data, name.size);
 	const char *chosen = worker.board.head->provider;
-	struct fi_info *info = providers_match(
-		note->flags & NOTE_FOUND
-			? (const void *)(plan_array(worker.plan, bytes, char) + note->offset)
-			: &anything,
-		*chosen ? chosen : recorded);
+	struct fi_info *info =
+		providers_match(wanted ? wanted : &anything, *chosen ? chosen : recorded);
 	struct fid_fabric *fabric = NULL;
 
 	free(recorded);
@@ -70,17 +59,17 @@ static void open_fabric(struct player *player, const struct open_record *record)
 		fi_open_ops(&fabric->fid, HOOKS_NAME, 0, (void **)&worker.hooks, NULL);
 }
 
-static struct fi_info *info_for(const struct player *player, const struct object *parent)
+static struct fi_info *info_for(const struct worker_thread *thread, const struct object *parent)
 {
-	return player->details.info
-		       ? providers_match(player->details.info, parent->info->fabric_attr->prov_name)
-		       : (struct fi_info *)parent->info;
+	return thread->step->details->info ? providers_match(thread->step->details->info,
+							     parent->info->fabric_attr->prov_name)
+					   : (struct fi_info *)parent->info;
 }
 
-static void open_domain(struct player *player, const struct open_record *record)
+static void open_domain(struct worker_thread *thread, const struct open_record *record)
 {
-	struct object *fabric = parent_of(player, record, OBJECT_FABRIC);
-	struct fi_info *info = info_for(player, fabric);
+	struct object *fabric = parent_of(thread, record, OBJECT_FABRIC);
+	struct fi_info *info = info_for(thread, fabric);
 	struct fid_domain *domain = NULL;
 
 	worker_require(&record->head,
@@ -89,10 +78,10 @@ static void open_domain(struct player *player, const struct open_record *record)
 	worker.concurrent &= info->domain_attr->threading == FI_THREAD_SAFE;
 }
 
-static void open_passive(struct player *player, const struct open_record *record)
+static void open_passive(struct worker_thread *thread, const struct open_record *record)
 {
-	struct object *fabric = parent_of(player, record, OBJECT_FABRIC);
-	struct fi_info *info = info_for(player, fabric);
+	struct object *fabric = parent_of(thread, record, OBJECT_FABRIC);
+	struct fi_info *info = info_for(thread, fabric);
 	struct fid_pep *pep = NULL;
 
 	worker_require(&record->head,
@@ -101,38 +90,38 @@ static void open_passive(struct player *player, const struct open_record *record
 	struct object *object = object_add(record->object, OBJECT_PASSIVE, pep, fabric);
 
 	object->info = info;
-	object->name_slot = script_note(player)->slot;
+	object->name_slot = thread->step->call.own_name;
 }
 
 /* The verbs provider resolves the route to its peer when the endpoint is opened. */
-static struct fi_info *with_destination(struct player *player, struct fi_info *info)
+static struct fi_info *with_destination(struct worker_thread *thread, struct fi_info *info)
 {
-	const struct note *callee = script_note_with(player, NOTE_ADDRESSEE);
+	uint32_t callee = thread->step->peer.name;
 
-	if (!callee || callee->slot == NO_SLOT || !player->details.info ||
-	    !player->details.info->dest_addr || !info->src_addrlen ||
+	if (callee == NO_SLOT || !thread->step->details->info ||
+	    !thread->step->details->info->dest_addr || !info->src_addrlen ||
 	    strcmp(info->fabric_attr->prov_name, "verbs") != 0)
 		return info;
 	info = fi_dupinfo(info);
 	if (!info)
 		worker_diverge("out of memory");
-	info->dest_addr =
-		duplicate(peers_await_name(player, callee->slot)->name, info->src_addrlen);
+	info->dest_addr = duplicate(peers_await_name(thread, callee)->name, info->src_addrlen);
 	info->dest_addrlen = info->src_addrlen;
 	return info;
 }
 
-static void open_endpoint(struct player *player, const struct open_record *record)
+static void open_endpoint(struct worker_thread *thread, const struct open_record *record)
 {
-	struct object *parent = parent_of(player, record, OBJECT_DOMAIN);
+	struct object *parent = parent_of(thread, record, OBJECT_DOMAIN);
 	struct fid_domain *domain = (struct fid_domain *)parent->fid;
-	struct fi_info *info = with_destination(player, info_for(player, parent));
-	const struct note *note = script_note(player);
+	struct fi_info *info = with_destination(thread, info_for(thread, parent));
+
 	struct fid_ep *ep = NULL;
 
-	if (player->details.info && player->details.info->handle &&
+	if (thread->step->details->info && thread->step->details->info->handle &&
 	    info->ep_attr->type == FI_EP_MSG) {
-		struct fi_info *request = connections_take_request(player, note->value);
+		struct fi_info *request =
+			connections_take_request(thread, thread->step->call.caller);
 
 		if (request) {
 			request->tx_attr->op_flags = info->tx_attr->op_flags;
@@ -149,16 +138,14 @@ static void open_endpoint(struct player *player, const struct open_record *recor
 	struct object *object = object_add(record->object, OBJECT_ENDPOINT, ep, parent);
 
 	object->info = info;
-	object->name_slot = note->slot;
-	object->op_flags[0] = info->tx_attr->op_flags;
-	object->op_flags[1] = info->rx_attr->op_flags;
+	object->name_slot = thread->step->call.own_name;
 }
 
-static void open_context(struct player *player, const struct open_record *record)
+static void open_context(struct worker_thread *thread, const struct open_record *record)
 {
 	enum call call = record->head.call;
 	bool shared = call == CALL_STX_CONTEXT || call == CALL_SRX_CONTEXT;
-	struct object *parent = parent_of(player, record, shared ? OBJECT_DOMAIN : OBJECT_ENDPOINT);
+	struct object *parent = parent_of(thread, record, shared ? OBJECT_DOMAIN : OBJECT_ENDPOINT);
 	struct fi_tx_attr tx = *parent->info->tx_attr;
 	struct fi_rx_attr rx = *parent->info->rx_attr;
 	void *made = NULL, *owner = parent->fid;
@@ -182,19 +169,13 @@ static void open_context(struct player *player, const struct open_record *record
 	struct object *object =
 		object_add(record->object,
 			   call == CALL_STX_CONTEXT ? OBJECT_OTHER : OBJECT_ENDPOINT, made, parent);
-	bool transmits =
-		call == CALL_TX_CONTEXT || (call == CALL_ALIAS && record->op_flags & FI_TRANSMIT);
 
 	memcpy(object->cq, parent->cq, sizeof(object->cq));
-	memcpy(object->selective, parent->selective, sizeof(object->selective));
-	memcpy(object->op_flags, parent->op_flags, sizeof(object->op_flags));
-	object->op_flags[!transmits] = record->op_flags;
-	object->shared_receives = call == CALL_SRX_CONTEXT;
 }
 
-static void open_av(struct player *player, const struct open_record *record)
+static void open_av(struct worker_thread *thread, const struct open_record *record)
 {
-	struct object *domain = parent_of(player, record, OBJECT_DOMAIN);
+	struct object *domain = parent_of(thread, record, OBJECT_DOMAIN);
 	struct fi_av_attr attr = {.type = record->av_type == FI_AV_MAP &&
 							  !*worker.board.head->provider
 						  ? FI_AV_MAP
@@ -245,12 +226,12 @@ static int open_queue_with(const struct open_record *record, const struct object
 }
 
 /* A replay can poll where the program blocked, so it does without what a provider lacks. */
-static void open_queue(struct player *player, const struct open_record *record,
+static void open_queue(struct worker_thread *thread, const struct open_record *record,
 		       enum object_kind kind)
 {
 	bool of_fabric = kind == OBJECT_EQ || kind == OBJECT_WAIT;
 	struct object *parent =
-		parent_of(player, record, of_fabric ? OBJECT_FABRIC : OBJECT_DOMAIN);
+		parent_of(thread, record, of_fabric ? OBJECT_FABRIC : OBJECT_DOMAIN);
 	struct object *set = record->wait_set ? map_get(&worker.objects, record->wait_set) : NULL;
 	enum fi_wait_obj wait = (enum fi_wait_obj)record->wait;
 	bool in_set = set && set->kind == OBJECT_WAIT && set->fid;
@@ -275,47 +256,53 @@ static void open_queue(struct player *player, const struct open_record *record,
 		vector_push(&set->members, object);
 }
 
-void objects_open(struct player *player, const struct open_record *record)
+void objects_open(struct worker_thread *thread, const struct open_record *record)
 {
 	if (map_get(&worker.objects, record->object) && !record->head.result)
 		return;
 	switch (record->head.call) {
 	case CALL_FABRIC:
 	case CALL_FABRIC2:
-		open_fabric(player, record);
+		open_fabric(thread, record);
 		break;
 	case CALL_DOMAIN:
 	case CALL_DOMAIN2:
-		open_domain(player, record);
+		open_domain(thread, record);
 		break;
 	case CALL_PASSIVE_EP:
-		open_passive(player, record);
+		open_passive(thread, record);
 		break;
 	case CALL_ENDPOINT:
 	case CALL_ENDPOINT2:
 	case CALL_SCALABLE_EP:
-		open_endpoint(player, record);
+		open_endpoint(thread, record);
 		break;
 	case CALL_AV_OPEN:
-		open_av(player, record);
+		open_av(thread, record);
 		break;
 	case CALL_CQ_OPEN:
-		open_queue(player, record, OBJECT_CQ);
+		open_queue(thread, record, OBJECT_CQ);
 		break;
 	case CALL_EQ_OPEN:
-		open_queue(player, record, OBJECT_EQ);
+		open_queue(thread, record, OBJECT_EQ);
 		break;
 	case CALL_CNTR_OPEN:
-		open_queue(player, record, OBJECT_COUNTER);
+		open_queue(thread, record, OBJECT_COUNTER);
 		break;
 	case CALL_WAIT_OPEN:
-		open_queue(player, record, OBJECT_WAIT);
+		open_queue(thread, record, OBJECT_WAIT);
 		break;
 	case CALL_POLL_OPEN:
-		open_queue(player, record, OBJECT_POLL);
+		open_queue(thread, record, OBJECT_POLL);
+		break;
+	case CALL_TX_CONTEXT:
+	case CALL_RX_CONTEXT:
+	case CALL_STX_CONTEXT:
+	case CALL_SRX_CONTEXT:
+	case CALL_ALIAS:
+		open_context(thread, record);
 		break;
 	default:
-		open_context(player, record);
-		break;
+		worker_refuse(&record->head);
 	}
 }

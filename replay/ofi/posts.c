@@ -1,36 +1,30 @@
 /* The life of the replay's own operations. */
 #include "base/pool.h"
 #include "replay/ofi/backend.h"
-#include "replay/ofi/compose.h"
 
 /* Nothing says when a silent operation is over, so its buffer is kept for this long. */
 #define MAX_RETIRED_BYTES (UINT64_C(1) << 30)
-enum { MAX_RETIRED = 65536, MAX_BURIED = 1024 };
+enum { MAX_RETIRED = 65536, MAX_HELD_BACK = 1024 };
 
 static struct map in_flight;	  /* by our context, which a provider can get wrong */
 static struct index by_context;	  /* by the recorded one, for fi_cancel */
-static struct index unawaited;	  /* by queue and recorded context */
+static struct map unawaited;	  /* by their numbers in the script */
 static struct map claims;	  /* peeks that hold a message, by recorded context */
 static struct map multi_receives; /* their endpoints, by recorded context */
 static struct list retired, released;
 static uint64_t retired_bytes;
 static struct pool spare;
 
-static bool receives(const struct operation *operation)
-{
-	return call_table[operation->post.call].action == ACTION_RECEIVE;
-}
-
 /* If its context were used again at once, a duplicate completion would end the wrong operation. */
-static void bury(struct operation *operation)
+static void hold_back(struct operation *operation)
 {
-	static struct operation *graves[MAX_BURIED];
+	static struct operation *held[MAX_HELD_BACK];
 	static size_t next;
 
-	if (graves[next])
-		pool_give(&spare, graves[next]);
-	graves[next] = operation;
-	next = (next + 1) % MAX_BURIED;
+	if (held[next])
+		pool_give(&spare, held[next]);
+	held[next] = operation;
+	next = (next + 1) % MAX_HELD_BACK;
 }
 
 static void destroy(struct operation *operation)
@@ -39,8 +33,8 @@ static void destroy(struct operation *operation)
 	index_remove(&by_context, &operation->by_context);
 	buffer_give_back(&operation->buffer, SIZE_MAX);
 	if (operation->lender)
-		bury(operation->lender);
-	bury(operation);
+		hold_back(operation->lender);
+	hold_back(operation);
 }
 
 static void inspect_if_read(const struct operation *operation)
@@ -81,7 +75,7 @@ static ssize_t issue(struct operation *operation)
 	struct transfer_tables tables = {ep->msg, ep->tagged, ep->rma, ep->atomic};
 
 	map_put(&in_flight, (uintptr_t)post.context, operation);
-	script_mark(operation->record.head.site, operation->label);
+	recorder_label(operation->record.head.site, operation->label);
 	provider_enter();
 
 	ssize_t result = post_issue(&tables, ep, &post);
@@ -95,12 +89,9 @@ struct operation *posts_find(const void *context)
 	return map_get(&in_flight, (uintptr_t)context);
 }
 
-bool posts_try(struct operation *operation)
+bool backend_try(struct operation *operation)
 {
-	bool accepted = issue(operation) != -FI_EAGAIN;
-
-	worker.surprised |= accepted;
-	return accepted;
+	return issue(operation) != -FI_EAGAIN;
 }
 
 /* A program that is refused must poll, so this is never more than it would have done. */
@@ -110,52 +101,41 @@ static ssize_t issue_or_poll(struct operation *operation)
 	ssize_t result = issue(operation);
 
 	if (result == -FI_EAGAIN && cq)
-		queues_poll(cq, CALL_CQ_READ, 1);
+		backend_poll(cq, CALL_CQ_READ, 1);
 	return result;
 }
 
-static void post_until_accepted(struct player *player, struct operation *operation,
-				const struct record *record)
+static void post_until_accepted(struct worker_thread *thread, struct operation *operation)
 {
 	ssize_t result = -FI_EAGAIN;
 
-	if (!AWAIT(player, REQUIRED, result = issue_or_poll(operation), result != -FI_EAGAIN))
-		worker_stop(OUTCOME_GAVE_UP,
-			    phrase("%s was never accepted", call_table[record->call].name));
-	worker_require(record, result);
+	if (!AWAIT(thread, REQUIRED, result = issue_or_poll(operation), result != -FI_EAGAIN))
+		step_never_accepted(thread->step);
+	worker_require(thread->step->record, result);
 }
 
-static struct operation *create(struct player *player, struct object *endpoint,
+static struct operation *create(struct worker_thread *thread, struct object *endpoint,
 				const struct post_record *record)
 {
 	struct operation *operation = pool_take(&spare, sizeof(*operation));
 
 	operation->endpoint = endpoint;
-	compose(player, operation, record);
-
-	bool incoming = receives(operation);
-
-	operation->multi = incoming && record->flags & FI_MULTI_RECV;
-	operation->signalled =
-		!call_has(operation->post.call, TRAIT_SILENT) &&
-		(endpoint->cq[incoming] || endpoint->shared_receives) &&
-		(!endpoint->selective[incoming] || record->flags & (FI_COMPLETION | FI_PEEK));
+	operation->number = thread->step->post.operation;
+	compose(thread, operation, record);
+	operation->multi = receives(operation) && record->flags & FI_MULTI_RECV;
 	return operation;
 }
 
-static void expect_by_name(struct operation *operation)
+static void keep_for_wait(struct operation *operation)
 {
-	const struct object *cq = operation->endpoint->cq[receives(operation)];
-
 	operation->awaited = true;
-	index_add(&unawaited, hash_pair((uintptr_t)cq, operation->record.context),
-		  &operation->unawaited);
+	map_put(&unawaited, operation->number, operation);
 }
 
 static void peek_on(struct operation *operation, struct object *cq)
 {
 	if (!operation->done) {
-		queues_poll(cq, CALL_CQ_READ, 1);
+		backend_poll(cq, CALL_CQ_READ, 1);
 		return;
 	}
 	operation->done = false;
@@ -164,19 +144,19 @@ static void peek_on(struct operation *operation, struct object *cq)
 }
 
 /* A peek must find a message if the program's did, and must not take one if it did not. */
-static void peek(struct player *player, struct operation *operation,
+static void peek(struct worker_thread *thread, struct operation *operation,
 		 const struct post_record *record)
 {
 	struct object *cq = operation->endpoint->cq[true];
-	bool found = script_note(player)->flags & NOTE_FOUND;
+	bool found = thread->step->post.finds_message;
 
 	if (!found)
 		operation->post.flags &= ~(FI_CLAIM | FI_DISCARD);
-	expect_by_name(operation);
-	post_until_accepted(player, operation, &record->head);
+	keep_for_wait(operation);
+	post_until_accepted(thread, operation);
 	if (!found || !cq)
 		return;
-	if (!AWAIT(player, REQUIRED, peek_on(operation, cq), operation->done && !operation->failed))
+	if (!AWAIT(thread, REQUIRED, peek_on(operation, cq), operation->done && !operation->failed))
 		worker_stop(OUTCOME_GAVE_UP, phrase("a peek never found its message"));
 	if ((record->flags & (FI_CLAIM | FI_DISCARD)) == FI_CLAIM) {
 		operation->lends_context = true;
@@ -195,22 +175,25 @@ static void borrow_context(struct operation *operation)
 	operation->post.context = &lender->context;
 }
 
-static void play_refusal(struct player *player, struct object *endpoint,
-			 const struct post_record *record)
+static struct object *endpoint_of(struct worker_thread *thread)
 {
-	if (script_note(player)->flags & NOTE_HOPELESS && !player->hopeless) {
-		player->hopeless = create(player, endpoint, record);
-		if (posts_try(player->hopeless))
-			player->hopeless = NULL;
-	}
-	if (player->hopeless)
-		pacing_add_habit(
-			player,
-			(struct habit){.site = record->head.site,
-				       .until = record->head.time + record->head.span,
-				       .interval =
-					       record->head.span /
-					       (int64_t)(record->head.repeats % INT32_MAX + 1)});
+	struct object *endpoint = object_find(thread, as_post(thread->step->record)->object);
+
+	if (endpoint->kind != OBJECT_ENDPOINT)
+		worker_diverge("the tape posts to an object that is no endpoint");
+	addresses_catch_up();
+	return endpoint;
+}
+
+struct operation *backend_compose(struct worker_thread *thread)
+{
+	return create(thread, endpoint_of(thread), as_post(thread->step->record));
+}
+
+/* Each call posts one operation. */
+void backend_flush(struct worker_thread *thread)
+{
+	(void)thread;
 }
 
 /*
@@ -237,47 +220,43 @@ void posts_note_release(uint64_t context)
 		endpoint->program_buffers--;
 }
 
-void posts_play(struct player *player, const struct post_record *record)
+void backend_post(struct worker_thread *thread)
 {
-	struct object *endpoint = object_find(player, record->object);
+	const struct post_record *record = as_post(thread->step->record);
+	struct object *endpoint = endpoint_of(thread);
 
-	if (endpoint->kind != OBJECT_ENDPOINT)
-		worker_diverge("the tape posts to an object that is no endpoint");
-	if (record->head.result == -FI_EAGAIN)
-		play_refusal(player, endpoint, record);
-	if ((record->head.result && !record_unfinished(&record->head)) ||
-	    is_posted_already(endpoint, record))
+	if (is_posted_already(endpoint, record))
 		return;
 
-	struct operation *operation = create(player, endpoint, record);
-	bool signalled = operation->signalled,
+	struct operation *operation = create(thread, endpoint, record);
+	bool completes = thread->step->post.completes,
 	     injected = call_has(operation->post.call, TRAIT_SILENT);
 
 	if (receives(operation) && record->flags & FI_PEEK) {
-		peek(player, operation, record);
+		peek(thread, operation, record);
 		return;
 	}
 	if (receives(operation) && record->flags & FI_CLAIM)
 		borrow_context(operation);
-	if (signalled && !receives(operation) && !call_has(record->head.call, TRAIT_SILENT))
-		expect_by_name(operation);
+	if (completes && !receives(operation))
+		keep_for_wait(operation);
 	if (!injected)
 		index_add(&by_context, record->context, &operation->by_context);
 	/* Another thread may complete it at once, and must not free it under us. */
 	operation->posting = true;
-	post_until_accepted(player, operation, &record->head);
+	post_until_accepted(thread, operation);
 	operation->posting = false;
 	if (operation->buffer.bytes)
-		payload_spoil(player, operation->buffer.bytes, operation->buffer.len);
+		payload_spoil(thread->step, operation->buffer.bytes, operation->buffer.len);
 	if (injected || (operation->done && !operation->awaited && !operation->multi))
 		destroy(operation);
-	else if (!signalled && !operation->multi && !operation->done)
+	else if (!completes && !operation->multi && !operation->done)
 		retire(operation);
 }
 
-void posts_cancel(struct player *player, const struct control_record *record)
+void posts_cancel(struct worker_thread *thread, const struct control_record *record)
 {
-	struct object *endpoint = object_find(player, record->object);
+	struct object *endpoint = object_find(thread, record->object);
 
 	list_each(operation, index_find(&by_context, record->context), struct operation,
 		  by_context) {
@@ -292,17 +271,9 @@ void posts_cancel(struct player *player, const struct control_record *record)
 	}
 }
 
-struct operation *posts_take_awaited(const struct object *cq, uint64_t context, uint64_t flags)
+struct operation *posts_take_awaited(uint64_t number)
 {
-	struct operation *operation =
-		list_first(index_find(&unawaited, hash_pair((uintptr_t)cq, context)),
-			   struct operation, unawaited);
-
-	/* A receive may share the context of a transmit, and only a peek is awaited by name. */
-	if (!operation || flags & FI_REMOTE_WRITE || (flags & FI_RECV && !receives(operation)))
-		return NULL;
-	index_remove(&unawaited, &operation->unawaited);
-	return operation;
+	return map_remove(&unawaited, number);
 }
 
 void posts_let_go(struct operation *operation)
@@ -340,11 +311,10 @@ void posts_repost_released(void)
 	}
 }
 
-bool posts_hold_surprises(void)
+bool posts_have_unawaited(void)
 {
-	map_each(slot, &unawaited.buckets)
-		list_each(operation, index_find(&unawaited, slot->key), struct operation, unawaited)
-			if (operation->done)
-				return true;
+	map_each(slot, &unawaited)
+		if (((const struct operation *)slot->value)->done)
+			return true;
 	return false;
 }

@@ -34,15 +34,23 @@ static void ask_for_all(struct fi_info *hints, const struct info_record *recorde
 	hints->domain_attr->ep_cnt = 0;
 }
 
+static uint64_t caps_for(struct needs needs)
+{
+	return (needs.messages ? FI_MSG : 0) | (needs.tags ? FI_TAGGED : 0) |
+	       (needs.remote_memory ? FI_RMA : 0) | (needs.atomics ? FI_ATOMIC : 0) |
+	       (needs.multi_receive ? FI_MULTI_RECV : 0) |
+	       (needs.directed_receive ? FI_DIRECTED_RECV : 0);
+}
+
 static void ask_for_less(struct fi_info *hints, const struct info_record *recorded,
 			 enum demand demand)
 {
-	uint64_t used = worker.plan->needed_caps ? worker.plan->needed_caps : FI_MSG;
+	uint64_t used = caps_for(worker.script->needs) ? caps_for(worker.script->needs) : FI_MSG;
 
 	hints->caps = recorded->caps & (demand == DEMAND_BEHAVIOUR ? KEPT_CAPS : used);
 	hints->ep_attr->type = (enum fi_ep_type)recorded->ep_type;
 	hints->domain_attr->mr_mode = USUAL_MR_MODES | (int)(recorded->mr_mode & FI_MR_ENDPOINT);
-	if (worker.plan->needs_contexts) {
+	if (worker.script->shares_contexts) {
 		hints->ep_attr->tx_ctx_cnt = recorded->tx_ctx_cnt;
 		hints->ep_attr->rx_ctx_cnt = recorded->rx_ctx_cnt;
 	}

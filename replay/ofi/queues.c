@@ -3,7 +3,7 @@
 
 #include <sys/param.h>
 
-enum { MAX_BATCH = 64, LONGEST_BLOCK_MS = 60000 };
+enum { LONGEST_BLOCK_MS = 60000 };
 
 static bool has_flags(const struct object *cq)
 {
@@ -28,8 +28,7 @@ static void take_entry(struct object *cq, const struct fi_cq_tagged_entry *entry
 {
 	struct operation *operation = posts_find(entry->op_context);
 	bool remote = entry->flags & FI_REMOTE_WRITE;
-	bool incoming = operation && call_table[operation->post.call].action == ACTION_RECEIVE &&
-			!(operation->post.flags & FI_PEEK);
+	bool incoming = operation && receives(operation) && !(operation->post.flags & FI_PEEK);
 	bool message =
 		incoming && !ofi_only_releases(entry->flags, entry->len, (uintptr_t)entry->buf);
 
@@ -98,9 +97,13 @@ static void poll_one(struct object *queue, enum call call, uint64_t count)
 		poll_counter(queue, call);
 }
 
-void queues_poll(struct object *queue, enum call call, uint64_t count)
+void backend_poll(struct object *queue, enum call call, uint64_t count)
 {
 	void *contexts[MAX_BATCH];
+
+	/* This only asks whether the program may block, and later steps say what came. */
+	if (call == CALL_TRYWAIT)
+		count = 0;
 
 	if (queue->kind == OBJECT_POLL && queue->fid)
 		fi_poll((struct fid_poll *)queue->fid, contexts,
@@ -112,13 +115,13 @@ void queues_poll(struct object *queue, enum call call, uint64_t count)
 		poll_one(queue, call, count);
 }
 
-void queues_nudge(struct object *queue)
+void backend_poll_once(struct object *queue)
 {
 	if (!queue->unready)
-		queues_poll(queue, CALL_CQ_READ, 1);
+		backend_poll(queue, CALL_CQ_READ, 1);
 }
 
-void queues_poll_all(void)
+void backend_poll_all(void)
 {
 	/* By number, because the list can change while a poll has let go of the lock. */
 	for (size_t index = 0; index < worker.queues.count; index++) {
@@ -134,119 +137,103 @@ void queues_poll_all(void)
 	}
 }
 
-static void await_count(struct player *player, struct object *counter, enum call call,
-			uint64_t value)
+struct object *backend_queue(struct worker_thread *thread)
 {
-	bool errors = call == CALL_CNTR_READERR;
-
-	if (!AWAIT(player, errors ? OPTIONAL : REQUIRED, poll_one(counter, call, 0),
-		   (errors ? counter->errors : counter->value) >= value) &&
-	    !errors)
-		worker_stop(OUTCOME_GAVE_UP, phrase("a counter never came to its recorded value"));
+	addresses_catch_up();
+	return thread->step->queue ? object_find(thread, thread->step->queue) : NULL;
 }
 
-/* As the program did. The process is killed in the call, unless this time it returns. */
-static void block(struct player *player, struct object *queue, const struct poll_record *record)
+bool backend_prepare_block(struct object *queue)
+{
+	return queue->can_block && queue->kind != OBJECT_WAIT &&
+	       (worker.concurrent || !worker.threaded);
+}
+
+bool backend_block(struct object *queue, const struct poll_record *record)
 {
 	struct fi_cq_tagged_entry entry;
 	struct fi_eq_cm_entry event;
 	uint32_t type;
 	void *fid = queue->fid;
-	ssize_t result;
 
-	worker.blocked_until = time_now() + MAX(worker.plan->end - record->head.time, 0);
-	player->cell->reached = INT64_MAX;
-	pthread_mutex_unlock(&worker.lock);
 	if (queue->kind == OBJECT_CQ)
-		result = fi_cq_sread(fid, &entry, 1, NULL, LONGEST_BLOCK_MS);
-	else if (queue->kind == OBJECT_EQ)
-		result = fi_eq_sread(fid, &type, &event, sizeof(event), LONGEST_BLOCK_MS, 0);
-	else
-		result = fi_cntr_wait(fid, record->value, LONGEST_BLOCK_MS);
-	pthread_mutex_lock(&worker.lock);
-	worker.surprised |= result >= 0;
+		return fi_cq_sread(fid, &entry, 1, NULL, LONGEST_BLOCK_MS) >= 0;
+	if (queue->kind == OBJECT_EQ)
+		return fi_eq_sread(fid, &type, &event, sizeof(event), LONGEST_BLOCK_MS, 0) >= 0;
+	return fi_cntr_wait(fid, record->value, LONGEST_BLOCK_MS) >= 0;
 }
 
-void queues_play_poll(struct player *player, const struct poll_record *record)
+static int64_t longest_for(const struct worker_thread *thread)
 {
-	const struct record *head = &record->head;
-	struct object *queue = record->object ? object_find(player, record->object) : NULL;
-	int64_t span = record_unfinished(head) ? MAX(worker.plan->end - head->time, 0) : head->span;
-	bool blocks = call_has(head->call, TRAIT_BLOCKS);
-	/* These found something or were told to wait, and the next records say what came of it. */
-	uint64_t count =
-		head->call == CALL_TRYWAIT || head->call == CALL_CQ_READERR ? 0 : record->count;
-
-	if (!queue)
-		return;
-	if (record_unfinished(head) && blocks && worker.plan->hung && queue->can_block &&
-	    queue->kind != OBJECT_WAIT && (worker.concurrent || !worker.threaded)) {
-		block(player, queue, record);
-		return;
-	}
-	if (head->call == CALL_CNTR_READ || head->call == CALL_CNTR_READERR)
-		await_count(player, queue, head->call,
-			    queue->kind == OBJECT_COUNTER ? record->value : 0);
-	queues_poll(queue, head->call, count);
-	pacing_add_habit(
-		player,
-		(struct habit){queue, head->call, count, head->site, head->time + span,
-			       blocks ? 0 : span / (int64_t)(head->repeats % INT32_MAX + 1)});
-	if (head->call == CALL_CNTR_WAIT && !head->result && queue->kind == OBJECT_COUNTER) {
-		pacing_take_turn(player, head->time + span);
-		await_count(player, queue, head->call, record->value);
-	}
+	return thread->step->wait.required ? REQUIRED : OPTIONAL;
 }
 
-static void await_by_count(struct player *player, struct object *cq, struct ledger *ledger,
-			   const struct completion_record *record, bool required)
+static bool await_count(struct worker_thread *thread, struct object *counter)
 {
-	if (AWAIT(player, required ? REQUIRED : OPTIONAL,
-		  poll_one(cq, record->head.call, MAX(record->count, 1)),
-		  ledger->seen > ledger->used))
-		ledger->used++;
-	else if (required)
-		worker_stop(OUTCOME_GAVE_UP, phrase("the message of %.6f s never came",
-						    (double)record->head.time / SECOND));
+	const struct step *step = thread->step;
+	const uint64_t *count = step->wait.failed ? &counter->errors : &counter->value;
+
+	return AWAIT(thread, longest_for(thread), poll_one(counter, step->record->call, 0),
+		     *count >= step->wait.count);
 }
 
-/* Transmits are awaited by name. Messages are awaited by count, whichever receive they go to. */
-void queues_await(struct player *player, const struct completion_record *record)
+static bool await_operation(struct worker_thread *thread, struct object *cq)
 {
-	struct object *cq = object_find(player, record->object);
-	bool stray = script_note(player)->flags & NOTE_STRAY ||
-		     (record->flags & (FI_SEND | FI_WRITE | FI_READ) &&
-		      !(record->flags & (FI_RECV | FI_REMOTE_WRITE)));
+	struct operation *operation = posts_take_awaited(thread->step->wait.operation);
 
-	if (record->flags & FI_MULTI_RECV && record_error(record->err) != FI_ECANCELED)
-		posts_note_release(record->context);
-	if (cq->kind != OBJECT_CQ ||
-	    (ofi_only_releases(record->flags, record->len, record->buf) && !record->err))
-		return;
+	/* The thread that posts it has been left behind. */
+	if (!operation)
+		return true;
 
-	struct operation *operation = posts_take_awaited(cq, record->context, record->flags);
+	bool done = AWAIT(thread, longest_for(thread), step_poll(thread, cq), operation->done);
 
-	if (!operation) {
-		await_by_count(player, cq, stray ? &cq->strays : &cq->messages, record,
-			       !stray && !record->err && !cq->unreliable);
-		return;
-	}
-	/* What failed may rightly hang on a provider that does not notice the failure. */
-	if (!AWAIT(player, record->err ? OPTIONAL : REQUIRED,
-		   poll_one(cq, record->head.call, MAX(record->count, 1)), operation->done) &&
-	    !record->err)
-		worker_stop(OUTCOME_GAVE_UP, phrase("the %s of %.6f s never completed",
-						    call_table[operation->post.call].name,
-						    (double)operation->record.head.time / SECOND));
 	posts_let_go(operation);
+	return done;
 }
 
-bool queues_hold_surprises(void)
+static bool await(struct worker_thread *thread, struct object *queue)
+{
+	const struct wait_step *wait = &thread->step->wait;
+
+	switch (wait->what) {
+	case AWAIT_OPERATION:
+		return queue->kind != OBJECT_CQ || await_operation(thread, queue);
+	case AWAIT_MESSAGE:
+	case AWAIT_STRAY:
+		return queue->kind != OBJECT_CQ ||
+		       step_await_entry(thread, queue,
+					wait->what == AWAIT_STRAY ? &queue->strays
+								  : &queue->messages,
+					longest_for(thread), NULL);
+	case AWAIT_COUNT:
+		return queue->kind != OBJECT_COUNTER || await_count(thread, queue);
+	case AWAIT_EVENT:
+		connections_await(thread, as_event(thread->step->record));
+		break;
+	case AWAIT_RELEASE:
+		break;
+	}
+	return true;
+}
+
+void backend_wait(struct worker_thread *thread)
+{
+	const struct step *step = thread->step;
+	struct object *queue = backend_queue(thread);
+
+	if (call_table[step->record->call].action == ACTION_COMPLETION &&
+	    as_completion(step->record)->flags & FI_MULTI_RECV && !step->wait.cancelled)
+		posts_note_release(as_completion(step->record)->context);
+	if (queue && !await(thread, queue))
+		step_wait_failed(step);
+}
+
+bool queues_have_unawaited(void)
 {
 	map_each(slot, &worker.objects) {
 		const struct object *queue = slot->value;
 
-		if (queue->messages.seen > queue->messages.used)
+		if (queue->messages.seen > queue->messages.awaited)
 			return true;
 	}
 	return false;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "interpose/api/verbs.h"
-#include "replay/worker/pacing.h"
+#include "replay/worker/backend.h"
 
 enum { BUFFER_CLASSES = 33 };
 
@@ -57,11 +57,11 @@ struct object {
 	VECTOR(struct buffer) spare[BUFFER_CLASSES];
 	struct map handles; /* by the slot of a name */
 
-	/* A region: one for each of its windows. */
+	/* A region: one for each of its extents. */
 	VECTOR(struct ibv_mr *) parts;
 
 	/* A QP, or a CQ for the entries that named no QP: transmits, then receives. */
-	struct ledger ledgers[2], errors;
+	struct entry_count entries[2], errors;
 	struct link link; /* among the queues */
 
 	/* A QP or an SRQ. */
@@ -69,7 +69,7 @@ struct object {
 	struct ibv_qp_cap capacity;
 	uint64_t send_ops; /* a bit for each opcode that has a builder */
 	uint8_t read_depth;
-	bool signals_all, leads_nowhere;
+	bool leads_nowhere;
 	bool broken, spared; /* it has failed; or it has not, where the recorded one did */
 	struct list posted[2];
 };
@@ -93,32 +93,28 @@ struct device *device_open(const struct device_record *record);
 struct ibv_ah_attr device_route(const struct device *device, const struct address *to);
 
 /* objects.c */
-struct object *object_find(struct player *player, uint64_t id, enum object_kind kind);
+struct object *object_find(struct worker_thread *thread, uint64_t id, enum object_kind kind);
 struct object *object_add(uint64_t id, enum object_kind kind, void *real,
 			  const struct record *record, struct object *parent);
 
 /* pairs.c */
-void pairs_create(struct player *player, const struct pair_record *record);
-void pairs_modify(struct player *player, const struct path_record *record);
+void pairs_create(struct worker_thread *thread, const struct pair_record *record);
+void pairs_modify(struct worker_thread *thread, const struct path_record *record);
 void pairs_destroy(struct object *qp);
 struct object *pairs_by_number(const struct device *device, uint32_t number);
-void pairs_address(struct player *player, const struct object *qp, struct ibv_send_wr *datagram);
+void pairs_address(struct worker_thread *thread, const struct object *qp,
+		   struct ibv_send_wr *datagram);
 
 /* buffers.c: zeroed and registered */
 struct buffer buffer_take(struct object *pd, uint64_t len);
 void buffer_give_back(struct object *pd, struct buffer buffer, size_t dirty);
 
 /* posts.c */
-void posts_play(struct player *player, const struct request_record *record);
+
 struct operation *posts_find(uint64_t wr_id);
 /* Ends the operation, and the unsignalled transmits before it. */
 void posts_complete(struct operation *operation, size_t dirty, bool succeeded);
 void posts_forget(struct object *owner);
-
-/* queues.c */
-void queues_play_poll(struct player *player, const struct poll_record *record);
-void queues_await(struct player *player, const struct wc_record *record);
-void queues_await_event(struct player *player, const struct async_record *record);
 
 static inline bool is_receive(const struct operation *operation)
 {

@@ -4,24 +4,16 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
-#define MAX_REGISTERED (UINT64_C(16) << 30)
-
-enum { SMALLEST_CLASS = 6, SLAB_SIZE = 256 * 1024 };
-
-static unsigned class_of(uint64_t len)
-{
-	return len <= 1U << SMALLEST_CLASS ? SMALLEST_CLASS
-					   : 64 - (unsigned)__builtin_clzll(len - 1);
-}
+enum { SLAB_SIZE = 256 * 1024 };
 
 static void add_slab(struct object *pd, unsigned class)
 {
 	static uint64_t registered;
 	uint64_t size = MAX(UINT64_C(1) << class, SLAB_SIZE);
 
-	if ((registered += size) > MAX_REGISTERED)
+	if ((registered += size) > MAX_MEMORY)
 		worker_diverge("more than %s of buffers would be in flight",
-			       phrase_size(MAX_REGISTERED).text);
+			       phrase_size(MAX_MEMORY).text);
 
 	unsigned char *slab =
 		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -41,7 +33,7 @@ struct buffer buffer_take(struct object *pd, uint64_t len)
 		worker_diverge("a request of %s is more than verbs can carry",
 			       phrase_size(len).text);
 
-	unsigned class = class_of(len);
+	unsigned class = buffer_class(len);
 
 	if (!pd->spare[class].count)
 		add_slab(pd, class);
@@ -55,5 +47,5 @@ struct buffer buffer_take(struct object *pd, uint64_t len)
 void buffer_give_back(struct object *pd, struct buffer buffer, size_t dirty)
 {
 	memset(buffer.bytes, 0, MIN(dirty, buffer.len));
-	vector_push(&pd->spare[class_of(buffer.len)], buffer);
+	vector_push(&pd->spare[buffer_class(buffer.len)], buffer);
 }

@@ -69,24 +69,22 @@ static void publish(const struct object *qp, uint32_t slot)
 {
 	struct address address = address_of(qp->device, qp->qp->qp_num);
 
-	memcpy(worker.board.names[slot].name, &address, sizeof(address));
-	worker.board.names[slot].size = sizeof(address);
-	worker_published();
+	peers_publish_name(slot, &address, sizeof(address));
 }
 
-void pairs_create(struct player *player, const struct pair_record *record)
+void pairs_create(struct worker_thread *thread, const struct pair_record *record)
 {
 	if (record->type < IBV_QPT_RC || record->type > IBV_QPT_UD)
 		worker_diverge("a QP of type %s cannot be replayed; RC, UC and UD can",
 			       name_value(ROLE_QP_TYPE, record->type).text);
 
-	struct object *pd = object_find(player, record->parent, OBJECT_PD);
-	struct object *send_cq = object_find(player, record->send_cq, OBJECT_CQ);
-	struct object *recv_cq = object_find(player, record->recv_cq, OBJECT_CQ);
+	struct object *pd = object_find(thread, record->parent, OBJECT_PD);
+	struct object *send_cq = object_find(thread, record->send_cq, OBJECT_CQ);
+	struct object *recv_cq = object_find(thread, record->recv_cq, OBJECT_CQ);
 	struct ibv_qp_init_attr_ex attr = {
 		.send_cq = send_cq->cq,
 		.recv_cq = recv_cq->cq,
-		.srq = record->srq ? object_find(player, record->srq, OBJECT_SRQ)->srq : NULL,
+		.srq = record->srq ? object_find(thread, record->srq, OBJECT_SRQ)->srq : NULL,
 		.cap = capacity_for(record, &pd->device->limits),
 		.qp_type = (enum ibv_qp_type)record->type,
 		.sq_sig_all = record->sq_sig_all != 0,
@@ -100,30 +98,31 @@ void pairs_create(struct player *player, const struct pair_record *record)
 	qp->recv_cq = recv_cq;
 	qp->capacity = attr.cap;
 	qp->send_ops = attr.send_ops_flags;
-	qp->signals_all = attr.sq_sig_all;
+
 	qp->extended = attr.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 	map_put(&by_number, key_of(qp->device, qp->qp->qp_num), qp);
-	if (script_note(player)->slot != NO_SLOT)
-		publish(qp, script_note(player)->slot);
+	if (thread->step->call.own_name != NO_SLOT)
+		publish(qp, thread->step->call.own_name);
 }
 
-static struct address address_in(struct player *player, const struct device *device, uint32_t slot)
+static struct address address_in(struct worker_thread *thread, const struct device *device,
+				 uint32_t slot)
 {
 	struct address address = address_of(device, NO_QPS_NUMBER);
 
 	if (slot != NO_SLOT)
-		memcpy(&address, peers_await_name(player, slot)->name, sizeof(address));
+		memcpy(&address, peers_await_name(thread, slot)->name, sizeof(address));
 	return address;
 }
 
-static void aim(struct player *player, struct object *qp, struct ibv_qp_attr *attr)
+static void aim(struct worker_thread *thread, struct object *qp, struct ibv_qp_attr *attr)
 {
-	const struct note *note = script_note(player);
-	struct address peer = address_in(player, qp->device, note->slot);
-	int64_t largest = (int64_t)MIN(MAX(attr->path_mtu, note->value), IBV_MTU_4096);
+	struct peer recorded = thread->step->peer;
+	struct address peer = address_in(thread, qp->device, recorded.name);
+	int64_t largest = (int64_t)MIN(MAX(attr->path_mtu, recorded.mtu), IBV_MTU_4096);
 	int64_t excess = largest - MIN(qp->device->port.active_mtu, peer.mtu);
 
-	qp->leads_nowhere = note->slot == NO_SLOT;
+	qp->leads_nowhere = recorded.name == NO_SLOT;
 	attr->ah_attr = device_route(qp->device, &peer);
 	attr->dest_qp_num = peer.qpn;
 	/* Both ends come down alike, so that MTUs which differed still do. */
@@ -132,9 +131,9 @@ static void aim(struct player *player, struct object *qp, struct ibv_qp_attr *at
 	qp->read_depth = MIN(peer.read_depth, address_of(qp->device, 0).read_depth);
 }
 
-void pairs_modify(struct player *player, const struct path_record *record)
+void pairs_modify(struct worker_thread *thread, const struct path_record *record)
 {
-	struct object *qp = object_find(player, record->object, OBJECT_QP);
+	struct object *qp = object_find(thread, record->object, OBJECT_QP);
 	int mask = (int)record->mask & REPLAYED_SETTINGS;
 	struct ibv_qp_attr attr = {0};
 
@@ -144,7 +143,7 @@ void pairs_modify(struct player *player, const struct path_record *record)
 	attr.port_num = qp->device->port_number;
 	attr.pkey_index = 0;
 	if (mask & IBV_QP_AV)
-		aim(player, qp, &attr);
+		aim(thread, qp, &attr);
 	attr.max_rd_atomic = MIN(attr.max_rd_atomic, qp->read_depth);
 	attr.max_dest_rd_atomic = MIN(attr.max_dest_rd_atomic, qp->read_depth);
 
@@ -152,7 +151,7 @@ void pairs_modify(struct player *player, const struct path_record *record)
 		    (attr.qp_state == IBV_QPS_ERR || attr.qp_state == IBV_QPS_RESET);
 
 	if (ends)
-		pacing_await_partners(player, player->position);
+		pacing_await_partners(thread, thread->time);
 	if (qp->qp && mask)
 		worker_require(&record->head, -ibv_modify_qp(qp->qp, &attr, mask));
 	if (ends && attr.qp_state == IBV_QPS_RESET) {
@@ -168,11 +167,11 @@ void pairs_destroy(struct object *qp)
 		posts_forget(qp);
 }
 
-void pairs_address(struct player *player, const struct object *qp, struct ibv_send_wr *datagram)
+void pairs_address(struct worker_thread *thread, const struct object *qp,
+		   struct ibv_send_wr *datagram)
 {
-	const struct note *note = script_note_with(player, NOTE_ADDRESSEE);
-	uint32_t slot = note ? note->slot : NO_SLOT;
-	struct address peer = address_in(player, qp->device, slot);
+	uint32_t slot = thread->step->peer.name;
+	struct address peer = address_in(thread, qp->device, slot);
 	struct ibv_ah *handle = map_get(&qp->domain->handles, slot);
 
 	if (!handle) {

@@ -4,9 +4,6 @@
 #include <arpa/inet.h>
 #include <sys/param.h>
 
-/* For a request whose key was wrong in the recording, and is to be wrong again. */
-#define NO_REGIONS_KEY UINT32_C(0x7ffffff1)
-
 static struct map in_flight; /* by wr_id */
 
 /* The requests of the call that this thread is in. */
@@ -61,32 +58,25 @@ void backend_finish(void)
 static int cut_into_elements(struct operation *operation, const struct request_record *record,
 			     uint32_t limit, uint32_t lkey)
 {
-	struct bytes recorded = record_bytes(record, record->segments);
-	const struct segment *segments = (const struct segment *)recorded.data;
-	size_t count = MAX(MIN(recorded.size / sizeof(*segments), MIN(limit, MAX_PIECES)), 1);
-	uint64_t offset = 0;
+	struct iovec pieces[MAX_PIECES];
+	size_t count =
+		payload_pieces(as_post(&record->head), limit, operation->buffer.bytes, pieces);
 
-	for (size_t i = 0; i < count; i++) {
-		uint64_t len = i + 1 < count ? MIN(segments[i].len, record->len - offset)
-					     : record->len - offset;
-
-		operation->elements[i] = (struct ibv_sge){
-			(uintptr_t)operation->buffer.bytes + offset, (uint32_t)len, lkey};
-		offset += len;
-	}
+	for (size_t i = 0; i < count; i++)
+		operation->elements[i] = (struct ibv_sge){(uintptr_t)pieces[i].iov_base,
+							  (uint32_t)pieces[i].iov_len, lkey};
 	/* To some adapters an element of no length is one of 2 GiB. */
 	return record->len ? (int)count : 0;
 }
 
-static void aim(struct player *player, struct ibv_send_wr *wr)
+static void aim(struct worker_thread *thread, struct ibv_send_wr *wr)
 {
-	const struct note *note = script_note(player);
-	const struct window_cell *window =
-		note->slot == NO_SLOT ? NULL : peers_await_window(player, note->slot);
+	const struct post_step *post = &thread->step->post;
+	struct target target = post->target_count ? peers_aim(thread, post->targets[0])
+						  : (struct target){.key = WRONG_KEY};
 
-	wr->wr.rdma.remote_addr = window ? window->remote + note->offset : 0;
-	*(wr_is_atomic(wr) ? &wr->wr.atomic.rkey : &wr->wr.rdma.rkey) =
-		window ? (uint32_t)window->key : NO_REGIONS_KEY;
+	wr->wr.rdma.remote_addr = target.addr;
+	*(wr_is_atomic(wr) ? &wr->wr.atomic.rkey : &wr->wr.rdma.rkey) = (uint32_t)target.key;
 }
 
 /* The row decides, whatever else a tape may say. */
@@ -107,7 +97,7 @@ static enum ibv_wr_opcode opcode_of(const struct request_record *record)
 	}
 }
 
-static void address_datagram(struct player *player, struct operation *operation,
+static void address_datagram(struct worker_thread *thread, struct operation *operation,
 			     const struct request_record *record)
 {
 	uint64_t mtu = verbs_mtu_bytes(operation->owner->device->port.active_mtu);
@@ -115,11 +105,11 @@ static void address_datagram(struct player *player, struct operation *operation,
 	if (record->len > mtu)
 		worker_diverge("a datagram of %s does not fit this port's MTU of %s",
 			       phrase_size(record->len).text, phrase_size(mtu).text);
-	pairs_address(player, operation->owner, &operation->transmit);
+	pairs_address(thread, operation->owner, &operation->transmit);
 	operation->transmit.wr.ud.remote_qkey = (uint32_t)record->qkey;
 }
 
-static void compose_transmit(struct player *player, struct operation *operation,
+static void compose_transmit(struct worker_thread *thread, struct operation *operation,
 			     const struct request_record *record, uint32_t lkey)
 {
 	enum action action = call_table[record->head.call].action;
@@ -128,12 +118,12 @@ static void compose_transmit(struct player *player, struct operation *operation,
 	unsigned flags =
 		record->send_flags & (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED);
 
-	if (qp->leads_nowhere && !worker.plan->failed)
+	if (qp->leads_nowhere && !worker.script->failed)
 		worker_diverge("%s goes to a process that has no tape",
 			       call_table[record->head.call].name);
 	if (carries && record->len <= qp->capacity.max_inline_data)
 		flags |= record->send_flags & IBV_SEND_INLINE;
-	operation->signalled = qp->signals_all || flags & IBV_SEND_SIGNALED;
+	operation->signalled = thread->step->post.completes;
 	operation->transmit = (struct ibv_send_wr){
 		.wr_id = operation->serial,
 		.sg_list = operation->elements,
@@ -142,14 +132,14 @@ static void compose_transmit(struct player *player, struct operation *operation,
 		.send_flags = flags,
 		.imm_data = htonl((uint32_t)record->data)};
 	if (qp->qp->qp_type == IBV_QPT_UD)
-		address_datagram(player, operation, record);
+		address_datagram(thread, operation, record);
 	else if (action != ACTION_SEND)
-		aim(player, &operation->transmit);
+		aim(thread, &operation->transmit);
 	if (carries)
-		operation->label = payload_fill(player, operation->buffer.bytes, record->len);
+		operation->label = payload_fill(thread, operation->buffer.bytes, record->len);
 }
 
-static struct operation *compose(struct player *player, struct object *owner,
+static struct operation *compose(struct worker_thread *thread, struct object *owner,
 				 const struct request_record *record)
 {
 	static uint64_t last_serial;
@@ -162,15 +152,14 @@ static struct operation *compose(struct player *player, struct object *owner,
 					.buffer = buffer_take(owner->domain, record->len),
 					.signalled = true};
 
-	uint32_t lkey = script_note_with(player, NOTE_UNREGISTERED) ? NO_REGIONS_KEY
-								    : operation->buffer.lkey;
+	uint32_t lkey = thread->step->post.has_wrong_local_key ? WRONG_KEY : operation->buffer.lkey;
 
 	if (is_receive(operation))
 		operation->receive = (struct ibv_recv_wr){
 			operation->serial, NULL, operation->elements,
 			cut_into_elements(operation, record, owner->capacity.max_recv_sge, lkey)};
 	else
-		compose_transmit(player, operation, record, lkey);
+		compose_transmit(thread, operation, record, lkey);
 	return operation;
 }
 
@@ -273,12 +262,12 @@ static size_t issue(struct operation **operations, size_t count, int *error)
 	return accepted;
 }
 
-bool posts_try(struct operation *operation)
+bool backend_try(struct operation *operation)
 {
 	int error;
 
 	issue(&operation, 1, &error);
-	worker.surprised |= error != ENOMEM;
+
 	return error != ENOMEM;
 }
 
@@ -290,58 +279,52 @@ static void issue_or_poll(size_t *done, int *error)
 
 	*done += issue(chain.items + *done, chain.count - *done, error);
 	if (*error == ENOMEM && cq)
-		queues_nudge(cq);
+		backend_poll_once(cq);
 }
 
-static void post_chain(struct player *player, const struct record *record)
+static void post_chain(struct worker_thread *thread)
 {
+	const struct record *record = thread->step->record;
 	size_t done = 0;
 	int error = ENOMEM;
 
-	if (!AWAIT(player, REQUIRED, issue_or_poll(&done, &error), error != ENOMEM))
-		worker_stop(OUTCOME_GAVE_UP,
-			    phrase("%s was never accepted", call_table[record->call].name));
+	if (!AWAIT(thread, REQUIRED, issue_or_poll(&done, &error), error != ENOMEM))
+		step_never_accepted(thread->step);
 	worker_require(&(struct record){.call = record->call, .time = record->time}, -error);
 	chain.count = 0;
 }
 
-static void play_refusal(struct player *player, struct object *owner,
-			 const struct request_record *record)
+static struct object *posted_to(struct worker_thread *thread)
 {
-	const struct record *head = &record->head;
+	const struct record *record = thread->step->record;
 
-	if (script_note_with(player, NOTE_HOPELESS) && !player->hopeless) {
-		player->hopeless = compose(player, owner, record);
-		if (posts_try(player->hopeless))
-			player->hopeless = NULL;
-	}
-	if (player->hopeless)
-		pacing_add_habit(
-			player,
-			(struct habit){.site = head->site,
-				       .until = head->time + head->span,
-				       .interval = head->span /
-						   (int64_t)(head->repeats % INT32_MAX + 1)});
+	return object_find(thread, as_request(record)->object,
+			   record->call == CALL_IBV_SRQ_RECV ? OBJECT_SRQ : OBJECT_QP);
 }
 
-void posts_play(struct player *player, const struct request_record *record)
+struct operation *backend_compose(struct worker_thread *thread)
 {
-	const struct record *head = &record->head;
-	struct object *owner = object_find(
-		player, record->object, head->call == CALL_IBV_SRQ_RECV ? OBJECT_SRQ : OBJECT_QP);
-	bool receives = call_table[head->call].action == ACTION_RECEIVE;
+	return compose(thread, posted_to(thread), as_request(thread->step->record));
+}
 
-	if (chain.count &&
-	    (chain.items[0]->owner != owner || is_receive(chain.items[0]) != receives))
-		post_chain(player, head);
-	if (!head->result || record_unfinished(head))
-		vector_push(&chain, compose(player, owner, record));
-	if (chain.count && (head->result || record->index + 1 >= record->count)) {
-		struct buffer last = chain.items[chain.count - 1]->buffer;
+void backend_flush(struct worker_thread *thread)
+{
+	if (chain.count)
+		post_chain(thread);
+}
 
-		post_chain(player, head);
-		payload_spoil(player, last.bytes, last.len);
+void backend_post(struct worker_thread *thread)
+{
+	const struct request_record *record = as_request(thread->step->record);
+	struct operation *operation = backend_compose(thread);
+	struct buffer buffer = operation->buffer;
+
+	if (chain.count && (chain.items[0]->owner != operation->owner ||
+			    is_receive(chain.items[0]) != is_receive(operation)))
+		post_chain(thread);
+	vector_push(&chain, operation);
+	if (record_unfinished(&record->head) || record->index + 1 >= record->count) {
+		post_chain(thread);
+		payload_spoil(thread->step, buffer.bytes, buffer.len);
 	}
-	if (record_refused(head))
-		play_refusal(player, owner, record);
 }

@@ -5,8 +5,6 @@
 #include <fcntl.h>
 #include <sys/param.h>
 
-enum { MAX_BATCH = 64 };
-
 static void take_message(const struct operation *receive, const struct object *qp,
 			 const struct ibv_wc *entry)
 {
@@ -23,9 +21,9 @@ static void take_entry(struct object *cq, const struct ibv_wc *entry)
 	struct operation *operation = posts_find(entry->wr_id);
 	bool arrival = !entry->status && entry->opcode & IBV_WC_RECV;
 
-	(entry->status ? &cq->errors : &cq->ledgers[arrival])->seen++;
+	(entry->status ? &cq->errors : &cq->entries[arrival])->seen++;
 	if (qp) {
-		(entry->status ? &qp->errors : &qp->ledgers[arrival])->seen++;
+		(entry->status ? &qp->errors : &qp->entries[arrival])->seen++;
 		qp->broken |= entry->status != IBV_WC_SUCCESS;
 	}
 	worker.error_completions += entry->status && entry->status != IBV_WC_WR_FLUSH_ERR;
@@ -84,7 +82,7 @@ static void poll_device(struct object *device)
 	}
 }
 
-void queues_poll(struct object *queue, enum call call, uint64_t count)
+void backend_poll(struct object *queue, enum call call, uint64_t count)
 {
 	if (queue->real && queue->kind == OBJECT_CQ)
 		poll_cq(queue, call, count);
@@ -92,105 +90,109 @@ void queues_poll(struct object *queue, enum call call, uint64_t count)
 		take_notice(queue->channel);
 }
 
-void queues_nudge(struct object *queue)
+void backend_poll_once(struct object *queue)
 {
-	queues_poll(queue, CALL_IBV_START_POLL, 1);
+	backend_poll(queue, CALL_IBV_START_POLL, 1);
 }
 
-void queues_poll_all(void)
+void backend_poll_all(void)
 {
 	list_each(cq, &worker.queues, struct object, link)
 		poll_cq(cq, CALL_IBV_START_POLL, MAX_BATCH);
 }
 
-/* As the program did. The process is killed in the call, unless this time it returns. */
-static void block(struct player *player, struct ibv_comp_channel *channel, int64_t span)
+/* A thread that waits for asynchronous events does so all its life. */
+struct object *backend_queue(struct worker_thread *thread)
 {
-	/* The replay's completions may have come at other moments, and left notices behind. */
-	while (take_notice(channel))
-		;
-	worker.blocked_until = time_now() + span;
-	player->cell->reached = INT64_MAX;
-	fcntl(channel->fd, F_SETFL, 0);
-	pthread_mutex_unlock(&worker.lock);
+	enum call call = thread->step->record->call;
 
-	bool notified = take_notice(channel);
-
-	pthread_mutex_lock(&worker.lock);
-	worker.surprised |= notified;
+	if (call == CALL_IBV_GET_ASYNC_EVENT)
+		return NULL;
+	return object_find(thread, thread->step->queue,
+			   call == CALL_IBV_GET_CQ_EVENT ? OBJECT_CHANNEL : OBJECT_CQ);
 }
 
-void queues_play_poll(struct player *player, const struct poll_record *record)
+bool backend_prepare_block(struct object *queue)
 {
-	const struct record *head = &record->head;
-	bool blocks = head->call == CALL_IBV_GET_CQ_EVENT;
-	int64_t span = record_unfinished(head) ? MAX(worker.plan->end - head->time, 0) : head->span;
+	/* The replay's completions may have come at other moments, and left notices behind. */
+	while (take_notice(queue->channel))
+		;
+	return !fcntl(queue->channel->fd, F_SETFL, 0);
+}
 
-	if (head->call == CALL_IBV_GET_ASYNC_EVENT)
-		return;
-
-	struct object *queue =
-		object_find(player, record->object, blocks ? OBJECT_CHANNEL : OBJECT_CQ);
-
-	if (blocks && record_unfinished(head) && worker.plan->hung) {
-		block(player, queue->channel, span);
-		return;
-	}
-	queues_poll(queue, head->call, record->count);
-	pacing_add_habit(
-		player,
-		(struct habit){queue, head->call, record->count, head->site, head->time + span,
-			       blocks ? 0 : span / (int64_t)(head->repeats % INT32_MAX + 1)});
+bool backend_block(struct object *queue, const struct poll_record *record)
+{
+	(void)record;
+	return take_notice(queue->channel);
 }
 
 /* A QP completes in order, so a count says all. Its failure ends every wait for it. */
-void queues_await(struct player *player, const struct wc_record *record)
+static void await_entry(struct worker_thread *thread)
 {
-	struct object *cq = object_find(player, record->object, OBJECT_CQ);
+	const struct wait_step *wait = &thread->step->wait;
+	const struct wc_record *record = as_wc(thread->step->record);
+	struct object *cq = object_find(thread, record->object, OBJECT_CQ);
 	struct object *qp = map_get(&worker.objects, record->qp);
 	struct object *counted = qp && qp->kind == OBJECT_QP ? qp : cq;
 	bool arrival = record->opcode & IBV_WC_RECV;
-	struct ledger *ledger = record->status ? &counted->errors : &counted->ledgers[arrival];
-	bool may_be_lost = arrival && (counted == cq || !qp->qp || qp->qp->qp_type != IBV_QPT_RC);
-	bool required = !record->status && !may_be_lost && !script_note_with(player, NOTE_STRAY);
 	/* A failure can take the adapter's retries, and need not come at all on a mended one. */
-	bool slow = record->status && record->status != IBV_WC_WR_FLUSH_ERR;
+	bool slow = wait->failed && !wait->cancelled;
 
-	if (record->status == IBV_WC_WR_FLUSH_ERR && counted->spared) {
-		queues_poll(cq, record->head.call, record->count);
-		return;
+	if (wait->cancelled && counted->spared) {
+		step_poll(thread, cq);
+	} else if (!step_await_entry(thread, cq,
+				     wait->failed ? &counted->errors : &counted->entries[arrival],
+				     wait->required || slow ? REQUIRED : OPTIONAL,
+				     wait->failed ? NULL : &counted->broken)) {
+		step_wait_failed(thread->step);
+		counted->spared |= wait->failed;
 	}
-	if (AWAIT(player, required || slow ? REQUIRED : OPTIONAL,
-		  queues_poll(cq, record->head.call, record->count),
-		  ledger->seen > ledger->used || (counted->broken && !record->status)))
-		ledger->used += ledger->seen > ledger->used;
-	else if (required)
-		worker_stop(OUTCOME_GAVE_UP, phrase("the completion of %.6f s never came",
-						    (double)record->head.time / SECOND));
-	else
-		counted->spared |= record->status != IBV_WC_SUCCESS;
 }
 
-void queues_await_event(struct player *player, const struct async_record *record)
+static bool tells_of_failure(uint64_t event)
 {
-	struct object *device = object_find(player, record->object, OBJECT_DEVICE);
-
-	if (AWAIT(player, record->err ? OPTIONAL : 0, poll_device(device),
-		  device->errors.seen > device->errors.used))
-		device->errors.used++;
+	return event <= IBV_EVENT_QP_ACCESS_ERR || event == IBV_EVENT_DEVICE_FATAL ||
+	       event == IBV_EVENT_PORT_ERR || event == IBV_EVENT_SRQ_ERR ||
+	       event == IBV_EVENT_WQ_FATAL;
 }
 
-bool backend_holds_surprises(void)
+static void await_event(struct worker_thread *thread)
 {
-	uint64_t seen = 0, used = 0;
+	struct object *device = object_find(thread, thread->step->queue, OBJECT_DEVICE);
+
+	if (AWAIT(thread, tells_of_failure(as_async(thread->step->record)->type) ? OPTIONAL : 0,
+		  poll_device(device), device->errors.seen > device->errors.awaited))
+		device->errors.awaited++;
+}
+
+void backend_wait(struct worker_thread *thread)
+{
+	switch (thread->step->wait.what) {
+	case AWAIT_OPERATION:
+	case AWAIT_MESSAGE:
+	case AWAIT_STRAY:
+		await_entry(thread);
+		break;
+	case AWAIT_EVENT:
+		await_event(thread);
+		break;
+	case AWAIT_RELEASE:
+	case AWAIT_COUNT:
+		worker_refuse(thread->step->record);
+	}
+}
+
+bool backend_has_unawaited(void)
+{
+	uint64_t seen = 0, awaited = 0;
 
 	map_each(slot, &worker.objects) {
 		const struct object *object = slot->value;
 
 		seen += object->kind == OBJECT_CQ
-				? object->ledgers[0].seen + object->ledgers[1].seen
+				? object->entries[0].seen + object->entries[1].seen
 				: 0;
-		used += object->ledgers[0].used + object->ledgers[1].used;
+		awaited += object->entries[0].awaited + object->entries[1].awaited;
 	}
-	return seen > used;
+	return seen > awaited;
 }

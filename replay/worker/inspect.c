@@ -8,7 +8,7 @@
 /* Messages can overtake each other by this many announcements. */
 enum { LOOK_AHEAD = 256, POINTER_GROUPS = 5 };
 
-static size_t first_open, next_audit;
+static size_t first_open;
 static bool announced[LOOK_AHEAD];
 
 static void report(struct inspection_record *inspection, const unsigned char *bytes)
@@ -21,38 +21,50 @@ static void report(struct inspection_record *inspection, const unsigned char *by
 		worker.hooks->inspection(inspection);
 }
 
-static void inspect_write(const struct expectation *expected, enum purpose purpose)
+static const unsigned char *bytes_of(const struct write_check *check)
 {
-	const unsigned char *bytes = worker.arena + expected->arena_offset;
-	struct inspection_record inspection = {.label = expected->label,
-					       .len = expected->len,
-					       .purpose = purpose,
-					       .buf = (uintptr_t)bytes};
+	return worker.arena +
+	       script_own_extent(worker.script, check->address.extent)->arena_offset +
+	       check->address.offset;
+}
 
-	inspection.wrong =
-		pattern_compare(bytes, expected->len, expected->label, 0, &inspection.offset);
+/* Recorded bytes have no label, and the checker knows them by their sums. */
+void inspect_write(const struct write_check *check)
+{
+	const unsigned char *bytes = bytes_of(check);
+	struct inspection_record inspection = {
+		.label = check->label,
+		.len = check->len,
+		.purpose = check->trigger == TRIGGER_TIME ? PURPOSE_AUDIT : PURPOSE_ANNOUNCED,
+		.buf = (uintptr_t)bytes};
+
+	if (check->has_own_bytes)
+		return;
+	inspection.wrong = pattern_compare(bytes, check->len, check->label, 0, &inspection.offset);
 	report(&inspection, bytes);
 }
 
-static bool points_at(const struct expectation *expected, const unsigned char *header, size_t len)
+static bool points_at(const struct write_check *check, const unsigned char *header, size_t len)
 {
-	uintptr_t pointer = (uintptr_t)worker.arena + expected->arena_offset;
+	uintptr_t pointer = (uintptr_t)bytes_of(check);
 
-	return expected->pointer_at < len && len - expected->pointer_at >= sizeof(pointer) &&
-	       !memcmp(header + expected->pointer_at, &pointer, sizeof(pointer));
+	return check->trigger == TRIGGER_POINTER && check->pointer_at < len &&
+	       len - check->pointer_at >= sizeof(pointer) &&
+	       !memcmp(header + check->pointer_at, &pointer, sizeof(pointer));
 }
 
 /* With no header, the announcement is a completion that has this data. */
-static const struct expectation *take_announcement(const unsigned char *header, size_t len,
+static const struct write_check *take_announcement(const unsigned char *header, size_t len,
 						   uint64_t data)
 {
-	const struct expectation *all = plan_array(worker.plan, announcements, struct expectation);
-	size_t count = worker.plan->announcements.count;
+	const struct write_check *all =
+		script_array(worker.script, announced_checks, struct write_check);
+	size_t count = worker.script->announced_checks.count;
 
 	for (size_t i = first_open; i < MIN(count, first_open + LOOK_AHEAD); i++) {
 		if (announced[i % LOOK_AHEAD] ||
 		    !(header ? points_at(&all[i], header, len)
-			     : all[i].pointer_at == POSITION_NONE && all[i].data == data))
+			     : all[i].trigger == TRIGGER_DATA && all[i].data == data))
 			continue;
 		announced[i % LOOK_AHEAD] = true;
 		while (first_open < count &&
@@ -65,10 +77,10 @@ static const struct expectation *take_announcement(const unsigned char *header, 
 
 void inspect_written(uint64_t data)
 {
-	const struct expectation *expected = take_announcement(NULL, 0, data);
+	const struct write_check *check = take_announcement(NULL, 0, data);
 
-	if (expected)
-		inspect_write(expected, PURPOSE_ANNOUNCED);
+	if (check)
+		inspect_write(check);
 }
 
 static uint64_t label_of(const unsigned char *bytes, size_t len)
@@ -91,12 +103,12 @@ void inspect_message(const unsigned char *bytes, size_t len, bool knows_length, 
 	bytes += prefix;
 	len -= prefix;
 
-	const struct expectation *expected = take_announcement(bytes, len, 0);
-	size_t skipped = expected ? expected->pointer_at + sizeof(uintptr_t) : 0;
+	const struct write_check *check = take_announcement(bytes, len, 0);
+	size_t skipped = check ? check->pointer_at + sizeof(uintptr_t) : 0;
 
-	if (expected)
-		inspect_write(expected, PURPOSE_ANNOUNCED);
-	if (worker.plan->keeps_bytes || len <= PATTERN_SHORT)
+	if (check)
+		inspect_write(check);
+	if (worker.script->keeps_bytes || len <= PATTERN_SHORT)
 		return;
 	inspection.label = label_of(bytes, len);
 	inspection.len = len =
@@ -121,22 +133,4 @@ void inspect_read(const unsigned char *bytes, size_t len, uint64_t remote_addr)
 			.buf = (uintptr_t)bytes,
 			.len = len,
 			.found = range_sum(remote_addr, &payload, blocks)});
-}
-
-bool audits_left(void)
-{
-	return next_audit < worker.plan->audits.count;
-}
-
-int64_t audit_due(void)
-{
-	return audits_left() ? plan_array(worker.plan, audits, struct expectation)[next_audit].time
-			     : INT64_MAX;
-}
-
-void audit_next(void)
-{
-	worker_passed(next_audit);
-	inspect_write(plan_array(worker.plan, audits, struct expectation) + next_audit++,
-		      PURPOSE_AUDIT);
 }

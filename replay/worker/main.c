@@ -1,7 +1,7 @@
 /* fabtape-replay-API SCRATCH PROCESS, as `fabtape replay` starts it. */
 #include "base/message.h"
 #include "format/names.h"
-#include "replay/worker/pacing.h"
+#include "replay/worker/backend.h"
 
 #include <sched.h>
 #include <signal.h>
@@ -12,10 +12,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#define MAX_ARENA (UINT64_C(16) << 30)
 #define LAST_WRITES_LAND (5 * MILLISECOND)
-
-enum { ITEMS_PER_RELEASE = 1 << 16 };
 
 struct worker worker;
 
@@ -23,7 +20,7 @@ static _Thread_local bool unlocked;
 
 static struct process_cell *own_cell(void)
 {
-	return &worker.board.processes[worker.plan->process];
+	return &worker.board.processes[worker.script->process];
 }
 
 /* Like the program, a worker that hangs is killed, and that tells the checker that it waited. */
@@ -38,7 +35,7 @@ static _Noreturn void leave(bool hung, int status)
 
 void worker_stop(enum outcome outcome, struct phrase message)
 {
-	board_halt(&worker.board, worker.plan->process, outcome, message);
+	board_halt(&worker.board, worker.script->process, outcome, message);
 	leave(outcome == OUTCOME_GAVE_UP, 0);
 }
 
@@ -53,12 +50,18 @@ void worker_diverge(const char *pattern, ...)
 	worker_stop(OUTCOME_DIVERGED, message);
 }
 
+void worker_refuse(const struct record *record)
+{
+	worker_diverge("%s cannot be replayed", call_table[record->call].name);
+}
+
 void worker_require(const struct record *record, int64_t result)
 {
 	/* Only a fatal call is made again after it failed, and the worker ends as the program did.
 	 */
 	if (result < 0 && record->result < 0 && !record_unfinished(record)) {
-		board_halt(&worker.board, worker.plan->process, OUTCOME_RAN, (struct phrase){{0}});
+		board_halt(&worker.board, worker.script->process, OUTCOME_RAN,
+			   (struct phrase){{0}});
 		leave(false, EXIT_FAILURE);
 	}
 	if (result < 0 && record->result >= 0)
@@ -69,35 +72,19 @@ void worker_require(const struct record *record, int64_t result)
 			(double)record->time / SECOND);
 }
 
-struct iovec worker_reserve(struct player *player, const struct region_record *record)
-{
-	uint64_t before = script_note_with(player, NOTE_FATAL)->value;
-	size_t len = MAX(MIN(before, MAX_ARENA) + MIN(record->len, MAX_ARENA), 1);
-	void *memory = len > MAX_ARENA ? MAP_FAILED
-				       : mmap(NULL, len, PROT_READ | PROT_WRITE,
-					      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-	if (memory == MAP_FAILED)
-		worker_diverge("no room to register %s; a replay allows %s",
-			       phrase_size(before + record->len).text, phrase_size(MAX_ARENA).text);
-	return (struct iovec){memory, len};
-}
-
 void worker_obey_halt(void)
 {
 	if (worker.board.head->halted)
-		leave(false, worker.error_completions > worker.plan->error_completions);
+		leave(false, worker.error_completions > worker.script->error_completions);
 }
 
-void worker_passed(uint64_t item)
+void recorder_label(uint64_t site, uint64_t label)
 {
-	if (item % ITEMS_PER_RELEASE == ITEMS_PER_RELEASE - 1)
-		madvise((void *)worker.plan, worker.plan->size, MADV_DONTNEED);
-}
+	static _Thread_local uint64_t next;
 
-void worker_published(void)
-{
-	own_cell()->published++;
+	next = label;
+	if (worker.hooks)
+		worker.hooks->label(site, &next, 1);
 }
 
 void provider_enter(void)
@@ -120,38 +107,30 @@ void provider_leave(void)
 
 static void load(const char *scratch, size_t process)
 {
-	struct phrase error = phrase("no plan in %s; fabtape replay starts this program", scratch);
-	struct mapping file = {0};
-	struct tape *tape = NULL;
+	struct phrase error =
+		phrase("no script in %s; fabtape replay starts this program", scratch);
 
-	if (file_map(plan_path(scratch, process).text, &file) && file.size >= sizeof(struct plan))
-		tape = tape_open(script_path(scratch, process).text, &error);
-
-	const struct plan *plan = (const struct plan *)file.data;
-
-	if (!plan || !tape || !board_open(&worker.board, scratch, plan->board, false))
+	worker.script = script_open(scratch, process);
+	worker.tape =
+		worker.script ? tape_open(script_tape_path(scratch, process).text, &error) : NULL;
+	if (!worker.tape || !board_open(&worker.board, scratch, worker.script->board, false))
 		die("%s", error.text);
-	worker.plan = plan;
-	worker.tape = tape;
-	tape->timebase = plan->timebase;
-	if (worker.plan->has_unknown_calls)
-		worker_diverge("its tape holds calls that this version of fabtape does not know");
-	if (worker.plan->uses_both)
-		worker_diverge("it sends through both libfabric and verbs, and a replay takes one");
-	if (worker.plan->arena_size > MAX_ARENA)
+	if (worker.script->obstacle.text[0])
+		worker_stop(OUTCOME_DIVERGED, worker.script->obstacle);
+	if (worker.script->arena_size > MAX_MEMORY)
 		worker_diverge("peers touch %s of its memory; a replay allows %s",
-			       phrase_size(worker.plan->arena_size).text,
-			       phrase_size(MAX_ARENA).text);
-	worker.arena = mmap(NULL, worker.plan->arena_size + 1, PROT_READ | PROT_WRITE,
+			       phrase_size(worker.script->arena_size).text,
+			       phrase_size(MAX_MEMORY).text);
+	worker.arena = mmap(NULL, worker.script->arena_size + 1, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (worker.arena == MAP_FAILED)
 		worker_diverge("no room for %s of memory",
-			       phrase_size(worker.plan->arena_size).text);
+			       phrase_size(worker.script->arena_size).text);
 }
 
 static bool is_crowded(void)
 {
-	const struct share *shares = plan_array(worker.plan, shares, struct share);
+	const struct share *shares = script_array(worker.script, shares, struct share);
 	size_t threads = 0;
 	cpu_set_t cpus;
 
@@ -171,62 +150,50 @@ static void meet(enum stage stage)
 			pacing_idle(200 * MICROSECOND);
 }
 
-static void *play(void *argument)
+static void *run_thread(void *argument)
 {
-	struct player *player = argument;
+	struct worker_thread *thread = argument;
 
 	pthread_mutex_lock(&worker.lock);
-	pacing_start(player);
-	script_play(player);
-	player->cell->reached = INT64_MAX;
+	pacing_start(thread);
+	steps_take(thread);
+	thread->cell->reached = INT64_MAX;
 	pthread_mutex_unlock(&worker.lock);
 	return NULL;
 }
 
-static struct player *cast_players(void)
+static struct worker_thread *prepare_threads(void)
 {
 	const struct share *share =
-		plan_array(worker.plan, shares, struct share) + worker.plan->process;
-	const struct note *notes = plan_array(worker.plan, notes, struct note);
-	struct player *players = allocate(worker.tape->threads.count, sizeof(*players));
-	size_t cast = 0;
+		script_array(worker.script, shares, struct share) + worker.script->process;
+	struct worker_thread *threads = allocate(worker.tape->threads.count, sizeof(*threads));
+	size_t calling = 0;
 
 	for (size_t i = 0; i < worker.tape->threads.count; i++) {
-		const struct tape_thread *thread = &worker.tape->threads.items[i];
-		struct player *player = &players[i];
+		const struct tape_thread *recorded = &worker.tape->threads.items[i];
 
-		cursor_start(&player->cursor, worker.tape, thread);
-		player->cell = &worker.board.threads[share->first_thread + i];
-		player->note = notes;
-		player->notes_end = notes + worker.plan->notes.count;
-		for (const struct note *beyond = player->notes_end; player->note < beyond;) {
-			const struct note *middle = player->note + (beyond - player->note) / 2;
-
-			if (middle->thread < thread->id)
-				player->note = middle + 1;
-			else
-				beyond = middle;
-		}
-		if (thread->id == THREAD_NONE)
-			player->cell->reached = INT64_MAX;
+		step_reader_start(&threads[i].reader, worker.script, worker.tape, recorded);
+		threads[i].cell = &worker.board.threads[share->first_thread + i];
+		if (recorded->id == THREAD_NONE)
+			threads[i].cell->reached = INT64_MAX;
 		else
-			player->audits = !cast++;
+			calling++;
 	}
-	worker.threaded = cast > 1;
-	return players;
+	worker.threaded = calling > 1;
+	return threads;
 }
 
-static void play_all(struct player *players)
+static void run_threads(struct worker_thread *threads)
 {
 	size_t count = worker.tape->threads.count;
 
 	for (size_t i = 0; i < count; i++)
-		if (players[i].cell->reached != INT64_MAX &&
-		    pthread_create(&players[i].thread, NULL, play, &players[i]))
+		if (threads[i].cell->reached != INT64_MAX &&
+		    pthread_create(&threads[i].handle, NULL, run_thread, &threads[i]))
 			worker_diverge("cannot start %zu threads", count);
 	/* Not joined: a thread may stay in a call that never returned to the program either. */
 	for (size_t i = 0; i < count; i++) {
-		while (players[i].cell->reached != INT64_MAX) {
+		while (threads[i].cell->reached != INT64_MAX) {
 			pthread_mutex_unlock(&worker.lock);
 			time_sleep(MILLISECOND);
 			pthread_mutex_lock(&worker.lock);
@@ -234,22 +201,24 @@ static void play_all(struct player *players)
 	}
 }
 
-static void audit_the_rest(void)
+static void check_last_writes(void)
 {
+	const struct script *script = worker.script;
+	const struct write_check *checks = script_array(script, timed_checks, struct write_check);
+
 	for (int64_t end = time_now() + LAST_WRITES_LAND;
-	     audit_due() == INT64_MAX && time_now() < end && worker.plan->audits.count &&
-	     !worker.plan->hung;)
-		queues_poll_all();
-	while (audits_left())
-		audit_next();
+	     time_now() < end && script->timed_checks.count && !script->hung;)
+		backend_poll_all();
+	for (size_t i = script_timed_steps(script); i < script->timed_checks.count; i++)
+		inspect_write(&checks[i]);
 	backend_finish();
 }
 
 /* Then the program would have gone on, and what its other processes wait for would have come. */
-static bool anybody_surprised(void)
+static bool anybody_got_more(void)
 {
 	for (size_t i = 0; i < worker.board.shape.processes; i++)
-		if (worker.board.processes[i].surprised)
+		if (worker.board.processes[i].got_more)
 			return true;
 	return false;
 }
@@ -266,16 +235,16 @@ int main(int count, char **arguments)
 	load(arguments[1], strtoul(arguments[2], NULL, 10));
 	backend_load();
 
-	struct player *players = cast_players();
+	struct worker_thread *threads = prepare_threads();
 
 	worker.crowded = is_crowded();
 	meet(STAGE_READY);
-	play_all(players);
-	while (time_now() < worker.blocked_until && !worker.surprised)
+	run_threads(threads);
+	while (time_now() < worker.blocked_until && !worker.got_more)
 		pacing_idle(MILLISECOND);
-	own_cell()->surprised = worker.surprised || backend_holds_surprises();
+	own_cell()->got_more = worker.got_more || backend_has_unawaited();
 	meet(STAGE_FINISHED);
-	audit_the_rest();
-	leave(worker.plan->hung && !anybody_surprised(),
-	      worker.plan->failed || worker.error_completions > worker.plan->error_completions);
+	check_last_writes();
+	leave(worker.script->hung && !anybody_got_more(),
+	      worker.script->failed || worker.error_completions > worker.script->error_completions);
 }

@@ -1,4 +1,4 @@
-#include "replay/worker/pacing.h"
+#include "replay/worker/backend.h"
 
 #include <sys/param.h>
 
@@ -27,42 +27,42 @@ struct neighbours {
 	bool has_pulse;
 };
 
-static void look_at(struct neighbours *found, const struct player *self, size_t process,
+static void look_at(struct neighbours *found, const struct worker_thread *self, size_t process,
 		    bool strictly)
 {
-	const struct share *share = plan_array(worker.plan, shares, struct share) + process;
+	const struct share *share = script_array(worker.script, shares, struct share) + process;
 	int64_t slack = worker.board.is_remote[process] ? REMOTE_SLACK : LOCAL_SLACK;
 
-	if (strictly || process == worker.plan->process)
+	if (strictly || process == worker.script->process)
 		slack = 0;
 	for (uint32_t i = share->first_thread; i < share[1].first_thread; i++) {
 		const struct thread_cell *cell = &worker.board.threads[i];
 		int64_t reached = cell->reached;
-		uint64_t distress = cell->distress;
+		uint64_t delay = cell->delay;
 
 		if (self && cell == self->cell)
 			continue;
 		found->movement += (uint64_t)reached;
-		found->late |= distress >= DISTRESS_LATE;
-		found->stuck |= distress >= DISTRESS_STUCK;
+		found->late |= delay >= DELAY_LATE;
+		found->stuck |= delay >= DELAY_STUCK;
 		if (!worker.board.is_remote[process] && reached != INT64_MAX) {
 			found->beats += worker.board.pulses[i].beats;
 			found->has_pulse = true;
 		}
-		if (reached < INT64_MAX - slack && (strictly || distress != DISTRESS_RELEASED))
+		if (reached < INT64_MAX - slack && (strictly || delay != DELAY_RELEASED))
 			found->horizon = MIN(found->horizon, reached + slack);
-		else if (distress == DISTRESS_RELEASED)
+		else if (delay == DELAY_RELEASED)
 			found->provisional = true;
 	}
 }
 
-static struct neighbours look_around(const struct player *self, bool strictly)
+static struct neighbours look_around(const struct worker_thread *self, bool strictly)
 {
-	const uint64_t *partners = plan_array(worker.plan, partners, uint64_t);
+	const uint64_t *partners = script_array(worker.script, partners, uint64_t);
 	struct neighbours found = {.horizon = INT64_MAX};
 
-	look_at(&found, self, worker.plan->process, strictly);
-	for (size_t i = 0; i < worker.plan->partners.count; i++)
+	look_at(&found, self, worker.script->process, strictly);
+	for (size_t i = 0; i < worker.script->partners.count; i++)
 		look_at(&found, self, partners[i], strictly);
 	return found;
 }
@@ -84,165 +84,173 @@ static void advance(_Atomic uint64_t *count)
 	atomic_store_explicit(count, *count + 1, memory_order_relaxed);
 }
 
-static void beat(const struct player *player)
+static void beat(const struct worker_thread *thread)
 {
-	advance(&worker.board.pulses[player->cell - worker.board.threads].beats);
+	advance(&worker.board.pulses[thread->cell - worker.board.threads].beats);
 }
 
 /*
  * The program's loop would have gone round again, and a poll is stamped when it returns, so the
  * next one may have begun long before.
  */
-static void lend_a_hand(struct player *player)
+static void poll_for_partners(struct worker_thread *thread)
 {
-	for (const struct habit *habit = player->former;
-	     habit < player->former + player->former_count; habit++)
-		if (habit->queue && habit->until >= player->cell->reached - RECENTLY)
-			queues_poll(habit->queue, habit->call, habit->count);
-	if (player->upcoming &&
-	    player->cell->reached - MIN(player->horizon, player->cell->reached) < SLOWEST_POLL)
-		queues_nudge(player->upcoming);
+	for (const struct polling *polling = thread->ended;
+	     polling < thread->ended + thread->ended_count; polling++)
+		if (polling->queue && polling->until >= thread->cell->reached - RECENTLY)
+			backend_poll(polling->queue, polling->call, polling->count);
+	if (thread->upcoming &&
+	    thread->cell->reached - MIN(thread->horizon, thread->cell->reached) < SLOWEST_POLL)
+		backend_poll_once(thread->upcoming);
 }
 
-static void practise_habits(struct player *player)
+void pacing_try_refused(struct worker_thread *thread)
 {
-	beat(player);
-	for (struct habit *habit = player->habits; habit < player->habits + player->habit_count;
-	     habit++) {
-		script_mark(habit->site, 0);
-		if (habit->queue)
-			queues_poll(habit->queue, habit->call, habit->count);
-		else if (player->hopeless && posts_try(player->hopeless))
-			player->hopeless = NULL;
+	if (thread->refused && backend_try(thread->refused)) {
+		thread->refused = NULL;
+		worker.got_more = true;
 	}
 }
 
-static int64_t habit_interval(const struct player *player)
+static void keep_polling(struct worker_thread *thread)
+{
+	beat(thread);
+	for (struct polling *polling = thread->pollings;
+	     polling < thread->pollings + thread->polling_count; polling++) {
+		recorder_label(polling->site, 0);
+		if (polling->queue)
+			backend_poll(polling->queue, polling->call, polling->count);
+		else
+			pacing_try_refused(thread);
+	}
+}
+
+static int64_t polling_interval(const struct worker_thread *thread)
 {
 	int64_t interval = LONG_NAP;
 
-	for (unsigned i = 0; i < player->habit_count; i++)
-		interval = MIN(interval, player->habits[i].interval);
+	for (unsigned i = 0; i < thread->polling_count; i++)
+		interval = MIN(interval, thread->pollings[i].interval);
 	return interval;
 }
 
 static bool keeps_pace(int64_t time)
 {
-	return !worker.board.head->fast || time >= worker.plan->waits_matter_from;
+	return !worker.board.head->fast || time >= worker.script->waits_matter_from;
 }
 
 /* The real time before which a recorded time may not come. */
-static int64_t due(struct player *player, int64_t time, int64_t now)
+static int64_t due(struct worker_thread *thread, int64_t time, int64_t now)
 {
-	int64_t gap = time - player->position;
+	int64_t gap = time - thread->time;
 	int64_t least = gap > LONGEST_GAP ? now + MIN(gap, KEPT_OF_PAUSE) : 0;
 
-	if (!keeps_pace(player->position))
-		player->lag = now - player->position;
-	player->lag = MAX(player->lag, now - player->position - MOST_CATCHING_UP);
-	return keeps_pace(time) ? MAX(least, time + player->lag) : least;
+	if (!keeps_pace(thread->time))
+		thread->lag = now - thread->time;
+	thread->lag = MAX(thread->lag, now - thread->time - MOST_CATCHING_UP);
+	return keeps_pace(time) ? MAX(least, time + thread->lag) : least;
 }
 
 /* Whether that time has come, by what is known without a look at the clock or at the partners. */
-static bool has_come(const struct player *player, int64_t time)
+static bool has_come(const struct worker_thread *thread, int64_t time)
 {
-	return time <= player->horizon && time - player->position <= LONGEST_GAP &&
+	return time <= thread->horizon && time - thread->time <= LONGEST_GAP &&
 	       (!keeps_pace(time) ||
-		(keeps_pace(player->position) && time + player->lag <= player->last_look));
+		(keeps_pace(thread->time) && time + thread->lag <= thread->last_look));
 }
 
-static void watch_for(struct player *player, int64_t time)
+static void watch_for(struct worker_thread *thread, int64_t time)
 {
-	int64_t start = player->last_look = time_now(), deadline = due(player, time, start);
+	int64_t start = thread->last_look = time_now(), deadline = due(thread, time, start);
 
-	for (int64_t now = start; now < deadline || player->horizon < time; now = time_now()) {
-		struct neighbours neighbours = look_around(player, false);
+	for (int64_t now = start; now < deadline || thread->horizon < time; now = time_now()) {
+		struct neighbours neighbours = look_around(thread, false);
 
-		player->horizon = MAX(worker.plan->start - 1,
+		thread->horizon = MAX(worker.script->start - 1,
 				      neighbours.provisional ? MIN(neighbours.horizon, time)
 							     : neighbours.horizon);
-		if (now >= deadline && player->horizon >= time)
+		if (now >= deadline && thread->horizon >= time)
 			break;
-		practise_habits(player);
-		if (neighbours.late && player->horizon < time)
-			lend_a_hand(player);
+		keep_polling(thread);
+		if (neighbours.late && thread->horizon < time)
+			poll_for_partners(thread);
 		if (neighbours.stuck)
-			queues_poll_all();
+			backend_poll_all();
 		/* Napping at the recorded pace is progress, as far as the watchdog goes. */
 		if (now < deadline)
-			advance(&player->cell->moves);
+			advance(&thread->cell->moves);
 
 		int64_t left = deadline - now;
 
 		if (left > SPINNING)
 			nap(MIN(left - SPINNING / 2,
-				neighbours.stuck ? SHORT_NAP : habit_interval(player)));
+				neighbours.stuck ? SHORT_NAP : polling_interval(thread)));
 		else
 			nap(left <= 0 && now - MAX(start, deadline) > SPINNING ? SHORT_NAP : 0);
 	}
 }
 
-static void wait_until(struct player *player, int64_t time)
+static void wait_until(struct worker_thread *thread, int64_t time)
 {
 	/* Whoever sees this time sees all that was done before it. */
-	atomic_store_explicit(&player->cell->reached, time, memory_order_release);
-	if (!has_come(player, time))
-		watch_for(player, time);
-	player->position = MAX(player->position, time);
+	atomic_store_explicit(&thread->cell->reached, time, memory_order_release);
+	if (!has_come(thread, time))
+		watch_for(thread, time);
+	thread->time = MAX(thread->time, time);
 }
 
-void pacing_start(struct player *player)
+void pacing_start(struct worker_thread *thread)
 {
-	player->position = worker.plan->start;
-	player->lag = time_now() - player->position;
-	player->horizon = player->position - 1;
-	player->patience = FIRST_PATIENCE;
+	thread->time = worker.script->start;
+	thread->lag = time_now() - thread->time;
+	thread->horizon = thread->time - 1;
+	thread->patience = FIRST_PATIENCE;
 }
 
-static void end_habit(struct player *player, unsigned index)
+static void end_polling(struct worker_thread *thread, unsigned index)
 {
 	unsigned at = 0;
 
-	while (at < player->former_count && player->former[at].queue != player->habits[index].queue)
+	while (at < thread->ended_count && thread->ended[at].queue != thread->pollings[index].queue)
 		at++;
-	if (at < MAX_HABITS) {
-		player->former[at] = player->habits[index];
-		player->former_count += at == player->former_count;
+	if (at < MAX_POLLINGS) {
+		thread->ended[at] = thread->pollings[index];
+		thread->ended_count += at == thread->ended_count;
 	}
-	player->habits[index] = player->habits[--player->habit_count];
+	thread->pollings[index] = thread->pollings[--thread->polling_count];
 }
 
-void pacing_take_turn(struct player *player, int64_t time)
+void pacing_take_turn(struct worker_thread *thread, int64_t time)
 {
-	time = MIN(time, worker.plan->cutoff);
-	for (unsigned ended = 0; player->habit_count; ended = 0) {
-		for (unsigned i = 1; i < player->habit_count; i++)
-			if (player->habits[i].until < player->habits[ended].until)
+	time = MIN(time, worker.script->cutoff);
+	for (unsigned ended = 0; thread->polling_count; ended = 0) {
+		for (unsigned i = 1; i < thread->polling_count; i++)
+			if (thread->pollings[i].until < thread->pollings[ended].until)
 				ended = i;
-		if (player->habits[ended].until >= time - LONGEST_GAP)
+		if (thread->pollings[ended].until >= time - LONGEST_GAP)
 			break;
-		if (player->habits[ended].until > player->position)
-			wait_until(player, player->habits[ended].until);
-		end_habit(player, ended);
+		if (thread->pollings[ended].until > thread->time)
+			wait_until(thread, thread->pollings[ended].until);
+		end_polling(thread, ended);
 	}
-	wait_until(player, time);
-	advance(&player->cell->moves);
+	wait_until(thread, time);
+	advance(&thread->cell->moves);
 	worker_obey_halt();
 }
 
-void pacing_add_habit(struct player *player, struct habit habit)
+void pacing_add_polling(struct worker_thread *thread, struct polling polling)
 {
 	unsigned at = 0;
 
-	while (at < player->habit_count && player->habits[at].queue != habit.queue)
+	while (at < thread->polling_count && thread->pollings[at].queue != polling.queue)
 		at++;
-	if (at < player->habit_count)
-		habit.until = MAX(habit.until, player->habits[at].until);
-	if (habit.interval < SHORT_NAP)
-		habit.interval = 0;
-	if (at < MAX_HABITS) {
-		player->habits[at] = habit;
-		player->habit_count += at == player->habit_count;
+	if (at < thread->polling_count)
+		polling.until = MAX(polling.until, thread->pollings[at].until);
+	if (polling.interval < SHORT_NAP)
+		polling.interval = 0;
+	if (at < MAX_POLLINGS) {
+		thread->pollings[at] = polling;
+		thread->polling_count += at == thread->polling_count;
 	}
 }
 
@@ -251,95 +259,95 @@ void pacing_idle(int64_t duration)
 	bool stuck = look_around(NULL, false).stuck;
 
 	if (stuck)
-		queues_poll_all();
+		backend_poll_all();
 	nap(stuck ? SHORT_NAP : duration);
 }
 
-void pacing_await_partners(struct player *player, int64_t time)
+void pacing_await_partners(struct worker_thread *thread, int64_t time)
 {
-	struct vigil vigil = vigil_start(player, REQUIRED);
+	struct wait wait = wait_start(thread, REQUIRED);
 
 	/* They may have to go past our own time, so they cannot wait for us. */
-	player->cell->reached = MAX(time, player->position);
-	while (look_around(player, true).horizon < time) {
-		struct neighbours neighbours = look_around(player, false);
+	thread->cell->reached = MAX(time, thread->time);
+	while (look_around(thread, true).horizon < time) {
+		struct neighbours neighbours = look_around(thread, false);
 		int64_t now = time_now();
 
-		if (neighbours.movement != vigil.movement || !neighbours.stuck)
-			vigil.last_movement = now;
-		vigil.movement = neighbours.movement;
+		if (neighbours.movement != wait.movement || !neighbours.stuck)
+			wait.last_movement = now;
+		wait.movement = neighbours.movement;
 		/* A partner that stays stuck needs something that we did only later. */
-		if (now - vigil.last_movement > REQUIRED / 4)
+		if (now - wait.last_movement > REQUIRED / 4)
 			break;
-		beat(player);
+		beat(thread);
 		if (neighbours.late)
-			lend_a_hand(player);
-		pacing_idle(now - vigil.start > SPINNING ? SHORT_NAP : 0);
+			poll_for_partners(thread);
+		pacing_idle(now - wait.start > SPINNING ? SHORT_NAP : 0);
 	}
 }
 
-struct vigil vigil_start(struct player *player, int64_t longest)
+struct wait wait_start(struct worker_thread *thread, int64_t longest)
 {
 	int64_t now = time_now();
 
-	return (struct vigil){.player = player,
-			      .longest = longest,
-			      .start = now,
-			      .last_movement = now,
-			      .last_beat = now};
+	return (struct wait){.thread = thread,
+			     .longest = longest,
+			     .start = now,
+			     .last_movement = now,
+			     .last_beat = now};
 }
 
-static void escalate(struct vigil *vigil, int64_t overrun)
+static void escalate(struct wait *wait, int64_t overrun)
 {
-	struct player *player = vigil->player;
-	int64_t patience = MIN(player->patience, vigil->longest / 8);
+	struct worker_thread *thread = wait->thread;
+	int64_t patience = MIN(thread->patience, wait->longest / 8);
 
-	vigil->widened = overrun > patience;
+	wait->widened = overrun > patience;
 	if (overrun > 4 * patience)
-		vigil->distress = DISTRESS_RELEASED;
+		wait->delay = DELAY_RELEASED;
 	else if (overrun > 2 * patience)
-		vigil->distress = DISTRESS_STUCK;
+		wait->delay = DELAY_STUCK;
 	else if (overrun > MIN(LATENESS, patience))
-		vigil->distress = DISTRESS_LATE;
-	if (player->cell->distress != vigil->distress)
-		player->cell->distress = vigil->distress;
+		wait->delay = DELAY_LATE;
+	if (thread->cell->delay != wait->delay)
+		thread->cell->delay = wait->delay;
 }
 
-bool vigil_continue(struct vigil *vigil)
+bool wait_continue(struct wait *wait)
 {
-	struct neighbours neighbours = look_around(vigil->player, false);
-	int64_t now = time_now(), waited = now - vigil->start;
+	struct neighbours neighbours = look_around(wait->thread, false);
+	int64_t now = time_now(), waited = now - wait->start;
 
 	/* Others moving on do not bring what may never come. */
-	if (neighbours.movement != vigil->movement && vigil->longest == REQUIRED)
-		vigil->last_movement = now;
-	vigil->movement = neighbours.movement;
+	if (neighbours.movement != wait->movement && wait->longest == REQUIRED)
+		wait->last_movement = now;
+	wait->movement = neighbours.movement;
 	/* Time in which a partner had no CPU, or was inside a slow call, hardly counts. */
-	if (neighbours.beats != vigil->beats || !neighbours.has_pulse) {
-		vigil->overrun += MIN(now - vigil->last_beat, 2 * LONG_NAP);
-		vigil->last_beat = now;
+	if (neighbours.beats != wait->beats || !neighbours.has_pulse) {
+		wait->overrun += MIN(now - wait->last_beat, 2 * LONG_NAP);
+		wait->last_beat = now;
 	}
-	vigil->beats = neighbours.beats;
-	escalate(vigil, MAX(vigil->overrun, waited / 16));
-	practise_habits(vigil->player);
-	if (vigil->distress)
-		lend_a_hand(vigil->player);
-	if (vigil->widened || neighbours.stuck)
-		queues_poll_all();
+	wait->beats = neighbours.beats;
+	escalate(wait, MAX(wait->overrun, waited / 16));
+	keep_polling(wait->thread);
+	if (wait->delay)
+		poll_for_partners(wait->thread);
+	if (wait->widened || neighbours.stuck)
+		backend_poll_all();
 	nap(waited > SPINNING ? SHORT_NAP : 0);
-	return now - vigil->last_movement < vigil->longest;
+	return now - wait->last_movement < wait->longest;
 }
 
 /* A provider that needs more polling than the recorded one will need it again. */
-void vigil_end(struct vigil *vigil)
+void wait_end(struct wait *wait)
 {
-	struct player *player = vigil->player;
+	struct worker_thread *thread = wait->thread;
 
-	if (vigil->widened)
-		player->patience = MAX(player->patience * 3 / 4, LEAST_PATIENCE);
-	if (vigil->distress == DISTRESS_RELEASED && vigil->longest == REQUIRED) {
-		worker.board.processes[worker.plan->process].let_go++;
+	if (wait->widened)
+		thread->patience = MAX(thread->patience * 3 / 4, LEAST_PATIENCE);
+	if (wait->delay == DELAY_RELEASED && wait->longest == REQUIRED) {
+		worker.board.processes[worker.script->process].order_given_up++;
 	}
-	if (vigil->distress)
-		player->cell->distress = DISTRESS_NONE;
+	if (wait->delay)
+		thread->cell->delay = DELAY_NONE;
 }

@@ -13,40 +13,42 @@
 /* A longer gap ends a fold on the tape, so the program was away. */
 #define LONGEST_GAP (1 * MILLISECOND)
 
-void pacing_start(struct player *player);
-void pacing_take_turn(struct player *player, int64_t time);
-void pacing_add_habit(struct player *player, struct habit habit);
+void pacing_start(struct worker_thread *thread);
+void pacing_take_turn(struct worker_thread *thread, int64_t time);
+void pacing_add_polling(struct worker_thread *thread, struct polling polling);
+/* Tries the post that the program never got accepted, if there is one. */
+void pacing_try_refused(struct worker_thread *thread);
 /* Before something is taken away from peers: they have truly come to this recorded time. */
-void pacing_await_partners(struct player *player, int64_t time);
+void pacing_await_partners(struct worker_thread *thread, int64_t time);
 /* Naps without the lock, and polls only if another thread is stuck. */
 void pacing_idle(int64_t duration);
 
-struct vigil {
-	struct player *player;
+struct wait {
+	struct worker_thread *thread;
 	int64_t longest; /* without anybody's progress */
 	int64_t start, last_movement, last_beat, overrun;
 	uint64_t movement, beats;
-	enum distress distress;
+	enum delay delay;
 	bool widened;
 };
 
 #define REQUIRED (2 * SECOND)
 #define OPTIONAL (200 * MILLISECOND)
 
-struct vigil vigil_start(struct player *player, int64_t longest);
+struct wait wait_start(struct worker_thread *thread, int64_t longest);
 /* Polls and naps once. False when it is time to give up. */
-bool vigil_continue(struct vigil *vigil);
-void vigil_end(struct vigil *vigil);
+bool wait_continue(struct wait *wait);
+void wait_end(struct wait *wait);
 
 /* Waits for a condition, and is true if it came about. `attempt` runs before each look at it. */
-#define AWAIT(player, longest, attempt, condition) \
+#define AWAIT(thread, longest, attempt, condition) \
 	({ \
 		bool met_ = (condition) || ((attempt), (condition)); \
 		if (!met_) { \
-			struct vigil vigil_ = vigil_start(player, longest); \
-			while (!met_ && vigil_continue(&vigil_)) \
+			struct wait wait_ = wait_start(thread, longest); \
+			while (!met_ && wait_continue(&wait_)) \
 				met_ = (condition) || ((attempt), (condition)); \
-			vigil_end(&vigil_); \
+			wait_end(&wait_); \
 		} \
 		met_; \
 	})

@@ -1,44 +1,67 @@
 /* The names and the memory through which the processes of a replay reach each other. */
 #include "replay/worker/pacing.h"
 
-const struct name_cell *peers_await_name(struct player *player, uint32_t slot)
+#include <sys/param.h>
+
+static void announce_change(void)
+{
+	worker.board.processes[worker.script->process].published++;
+}
+
+void peers_publish_name(uint32_t slot, const void *name, size_t size)
+{
+	memcpy(worker.board.names[slot].name, name, size);
+	worker.board.names[slot].size = size;
+	announce_change();
+}
+
+const struct name_cell *peers_await_name(struct worker_thread *thread, uint32_t slot)
 {
 	const struct name_cell *cell = &worker.board.names[slot];
 
-	if (!AWAIT(player, REQUIRED, (void)0, cell->size))
+	if (!AWAIT(thread, REQUIRED, (void)0, cell->size))
 		worker_diverge("a peer never got the endpoint that it had in the recording");
 	return cell;
 }
 
-const struct window_cell *peers_await_window(struct player *player, uint32_t slot)
+void peers_publish_extent(const struct extent *extent, uint64_t key, bool by_address)
 {
-	const struct window_cell *cell = &worker.board.windows[slot];
+	struct extent_cell *cell = &worker.board.extents[extent->slot];
 
-	if (!AWAIT(player, REQUIRED, (void)0, cell->ready))
+	if (cell->ready)
+		return;
+	cell->key = key;
+	cell->pointer = (uintptr_t)worker.arena + extent->arena_offset;
+	cell->remote = by_address ? cell->pointer : 0;
+	cell->ready = true;
+	announce_change();
+}
+
+static const struct extent_cell *await_extent(struct worker_thread *thread, uint32_t slot)
+{
+	const struct extent_cell *cell = &worker.board.extents[slot];
+
+	if (!AWAIT(thread, REQUIRED, (void)0, cell->ready))
 		worker_diverge("a peer never registered the memory that it had in the recording");
 	return cell;
 }
 
-static const struct window *first_window_from(uint64_t region)
+struct target peers_aim(struct worker_thread *thread, struct remote_address address)
 {
-	const struct window *windows = plan_array(worker.plan, windows, struct window);
-	size_t low = 0, high = worker.plan->windows.count;
+	if (address.extent == NO_SLOT)
+		return (struct target){.key = WRONG_KEY};
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
+	const struct extent_cell *cell = await_extent(thread, address.extent);
 
-		if (windows[middle].region < region)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return windows + low;
+	return (struct target){.addr = cell->remote + address.offset, .key = cell->key};
 }
 
-const struct window *windows_of(uint64_t region, size_t *count)
+uint64_t peers_pointer(struct worker_thread *thread, struct remote_address address)
 {
-	const struct window *first = first_window_from(region);
+	return await_extent(thread, address.extent)->pointer + address.offset;
+}
 
-	*count = region == UINT64_MAX ? 0 : (size_t)(first_window_from(region + 1) - first);
-	return first;
+void peers_await_last_effect(struct worker_thread *thread)
+{
+	pacing_await_partners(thread, MAX(thread->time, thread->step->call.last_effect + 1));
 }

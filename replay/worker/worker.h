@@ -1,6 +1,6 @@
 /*
- * A worker replays one process's tape, with a thread for each recorded thread. This folder decides
- * when a step is taken, and the backend of an API takes it.
+ * A worker takes the steps of one process's script, with a thread for each recorded thread. This
+ * folder has all that is the same for every API, and backend.h lists what it asks of one.
  *
  * One lock guards all of its state. It is let go during naps, and around transfers and polls where
  * the provider is thread-safe, so that calls which overlapped can overlap again.
@@ -9,50 +9,48 @@
 
 #include "base/index.h"
 #include "base/time.h"
-#include "format/details.h"
-#include "format/stream.h"
 #include "interpose/api/hooks.h"
 #include "replay/board.h"
 
 #include <pthread.h>
 #include <sys/uio.h>
 
-enum { MAX_HABITS = 32, MAX_PIECES = 8 };
+/* Of buffers in flight, and of the memory that peers touch. */
+#define MAX_MEMORY (UINT64_C(16) << 30)
 
-/* What the replay has seen, and how much of that the script has used up. */
-struct ledger {
-	uint64_t seen, used;
-};
+enum { MAX_POLLINGS = 32, MAX_PIECES = 8, MAX_BATCH = 64 };
 
 /* The backend's own. */
 struct object;
 struct operation;
 
-/* Something that the program kept doing, in vain, until a recorded time. */
-struct habit {
-	struct object *queue;
+/* How many entries of one sort have come, and how many of those the script has waited for. */
+struct entry_count {
+	uint64_t seen, awaited;
+};
+
+/* A call that the program kept making, in vain, until a recorded time. */
+struct polling {
+	struct object *queue; /* NULL for a refused post */
 	enum call call;
 	uint64_t count, site;
 	int64_t until, interval;
 };
 
-/* A recorded thread. */
-struct player {
-	pthread_t thread;
-	struct cursor cursor;
+struct worker_thread {
+	pthread_t handle;
+	struct step_reader reader;
+	const struct step *step;
 	struct thread_cell *cell;
-	const struct note *note, *notes_end;
-	struct details details;
-	struct habit habits[MAX_HABITS];
-	unsigned habit_count;
-	/* The habits that ended last, and the queue that the next step reads. */
-	struct habit former[MAX_HABITS];
-	struct object *upcoming;
-	unsigned former_count;
-	struct operation *hopeless;
-	bool audits;
 
-	int64_t position;  /* in recorded time */
+	struct polling pollings[MAX_POLLINGS];
+	unsigned polling_count;
+	struct polling ended[MAX_POLLINGS]; /* the last on each queue */
+	unsigned ended_count;
+	struct object *upcoming;   /* the queue that the next step reads */
+	struct operation *refused; /* a post that the program never got accepted */
+
+	int64_t time;	   /* the recorded one that it has come to */
 	int64_t lag;	   /* real time less recorded time */
 	int64_t horizon;   /* all others are known to have come this far */
 	int64_t last_look; /* at the clock */
@@ -60,7 +58,7 @@ struct player {
 };
 
 struct worker {
-	const struct plan *plan;
+	const struct script *script;
 	struct tape *tape;
 	struct board board;
 	const struct hooks *hooks;
@@ -74,7 +72,7 @@ struct worker {
 	unsigned char *arena;
 	uint64_t messages_sent, error_completions;
 	int64_t blocked_until;
-	bool surprised; /* something came that the program never got */
+	bool got_more; /* than the program ever did */
 };
 
 extern struct worker worker;
@@ -82,62 +80,57 @@ extern struct worker worker;
 /* main.c */
 _Noreturn void worker_stop(enum outcome outcome, struct phrase message);
 _Noreturn void worker_diverge(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
+/* For a call that the backend has no case for. */
+_Noreturn void worker_refuse(const struct record *record);
 /* Diverges if a call that succeeded in the recording has failed. */
 void worker_require(const struct record *record, int64_t result);
-/* For backend_retry: untouched memory as large as all that the program wanted registered. */
-struct iovec worker_reserve(struct player *player, const struct region_record *record);
 void worker_obey_halt(void);
-/* For each record and audit, by its number: what has been read of the plan need not stay in memory.
- */
-void worker_passed(uint64_t item);
-void worker_published(void);
 void provider_enter(void);
 void provider_leave(void);
-
-/* script.c */
-void script_play(struct player *player);
-/* The note about the current record, or a blank one. */
-const struct note *script_note(struct player *player);
-const struct note *script_note_with(struct player *player, enum note_flag flag);
 /* The site of the next calls, and the label of the next payload. */
-void script_mark(uint64_t site, uint64_t label);
+void recorder_label(uint64_t site, uint64_t label);
 
-/* peers.c: what the other processes have put on the board */
-const struct name_cell *peers_await_name(struct player *player, uint32_t slot);
-const struct window_cell *peers_await_window(struct player *player, uint32_t slot);
-/* The first of a region's windows, which stand side by side. */
-const struct window *windows_of(uint64_t region, size_t *count);
+/* steps.c */
+void steps_take(struct worker_thread *thread);
+/* For a wait step: polls its queue once, as the program did. */
+void step_poll(const struct worker_thread *thread, struct object *queue);
+/* Waits for one more entry, or until it is too late for one. False if none came. */
+bool step_await_entry(struct worker_thread *thread, struct object *queue, struct entry_count *count,
+		      int64_t longest, const bool *too_late);
+/* Ends the replay if the wait was required. */
+void step_wait_failed(const struct step *step);
+_Noreturn void step_never_accepted(const struct step *step);
+
+/* objects.c: the backend's objects, by their numbers on the tape */
+struct object *objects_await(struct worker_thread *thread, uint64_t id);
+void objects_put(uint64_t id, struct object *object);
+
+/* peers.c: names and extents on the board */
+void peers_publish_name(uint32_t slot, const void *name, size_t size);
+const struct name_cell *peers_await_name(struct worker_thread *thread, uint32_t slot);
+/* Peers give its bytes by their addresses here, or else by their offsets. */
+void peers_publish_extent(const struct extent *extent, uint64_t key, bool by_address);
+/* The address and key for the provider, which are wrong if the recorded ones were. */
+struct target peers_aim(struct worker_thread *thread, struct remote_address address);
+uint64_t peers_pointer(struct worker_thread *thread, struct remote_address address);
+/* Before a call step takes an endpoint or a region away from them. */
+void peers_await_last_effect(struct worker_thread *thread);
 
 /* payloads.c. Returns the label, which recorded bytes do not have. */
-uint64_t payload_fill(struct player *player, unsigned char *payload, size_t len);
-
+uint64_t payload_fill(struct worker_thread *thread, unsigned char *payload, size_t len);
 /* Called after a post: changes its buffer, if the program did. */
-void payload_spoil(struct player *player, unsigned char *payload, size_t len);
+void payload_spoil(const struct step *step, unsigned char *payload, size_t len);
+/* Cuts a buffer as the recorded one was cut, as far as the limit allows. Returns how many. */
+size_t payload_pieces(const struct post_record *record, size_t limit, unsigned char *buffer,
+		      struct iovec pieces[MAX_PIECES]);
+/* Buffers are kept for later in sizes of two to this power. */
+unsigned buffer_class(uint64_t len);
+/* For a fatal registration: untouched memory as large as all that the program wanted. */
+struct iovec buffer_for_fatal_call(const struct step *step);
 
 /* inspect.c */
 void inspect_message(const unsigned char *bytes, size_t len, bool knows_length, size_t prefix);
 /* For a read that gave no completion, at which the recorder would have summed it. */
 void inspect_read(const unsigned char *bytes, size_t len, uint64_t remote_addr);
 void inspect_written(uint64_t data);
-/* The recorded time of the next audit, and the audit itself. */
-int64_t audit_due(void);
-bool audits_left(void);
-void audit_next(void);
-
-/* Each API's folder has these. */
-void backend_load(void);
-void backend_play(struct player *player, const struct record *record);
-/* Makes the call whose failure ended the program. */
-void backend_retry(struct player *player, const struct record *record);
-/* Whether something has come that the program never got. */
-bool backend_holds_surprises(void);
-/* Looks at what silent reads have brought. */
-void backend_finish(void);
-/* Removes what would outlive the process. */
-void backend_leave(void);
-void queues_poll(struct object *queue, enum call call, uint64_t count);
-/* Reads one entry, if the queue can be polled yet. */
-void queues_nudge(struct object *queue);
-void queues_poll_all(void);
-/* Posts again what the program never got accepted. */
-bool posts_try(struct operation *operation);
+void inspect_write(const struct write_check *check);

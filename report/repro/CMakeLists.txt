@@ -1,7 +1,10 @@
-add_library(fabtape_repro STATIC listing.c ofi.c repro.c schedule.c steps.c templates.c verbs.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
+add_library(fabtape_repro STATIC ${sources})
 target_link_libraries(fabtape_repro PUBLIC fabtape_excerpt fabtape_replay)
 
-file(GLOB templates templates/*)
+# Each embedded.c makes a string of the template in its folder.
+file(GLOB_RECURSE templates *.c.in)
+file(GLOB_RECURSE embedders embedded.c)
 set_source_files_properties(
-  templates.c PROPERTIES OBJECT_DEPENDS "${templates}" COMPILE_OPTIONS -fno-lto
-                         COMPILE_DEFINITIONS TEMPLATES="${CMAKE_CURRENT_SOURCE_DIR}/templates")
+  ${embedders} PROPERTIES OBJECT_DEPENDS "${templates}" COMPILE_OPTIONS -fno-lto
+                          COMPILE_DEFINITIONS TEMPLATES="${CMAKE_CURRENT_SOURCE_DIR}")

@@ -2,8 +2,12 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <string.h>
 #include <sys/param.h>
+
+#include "base/message.h"
+#include "base/text.h"
 
 #define MARKS "#$~"
 
@@ -14,26 +18,67 @@ struct loop {
 	size_t length, rounds;
 };
 
-void statement_add(struct statement *statement, const char *pattern, const uint64_t *numbers)
+static struct statement *last_of(struct listing *listing)
 {
-	phrase_add(&statement->text, "%s", pattern);
-	for (const char *mark = pattern;
-	     (mark = strpbrk(mark, MARKS)) && statement->count < MAX_NUMBERS; mark++)
-		statement->numbers[statement->count++] = *numbers++;
+	return &listing->statements.items[listing->statements.count - 1];
 }
 
-void listing_add(struct listing *listing, const char *pattern, const uint64_t *numbers)
+static void extend(struct statement *statement, const uint64_t *numbers, const char *pattern,
+		   va_list arguments)
 {
-	struct statement statement = {0};
+	char *more, *before = statement->text;
 
-	statement_add(&statement, pattern, numbers);
-	vector_push(&listing->statements, statement);
+	if (vasprintf(&more, pattern, arguments) < 0)
+		die("out of memory");
+	statement->text = format("%s%s", before ? before : "", more);
+	for (const char *mark = more; numbers && (mark = strpbrk(mark, MARKS)); mark++)
+		vector_push(&statement->numbers, *numbers++);
+	free(before);
+	free(more);
 }
 
-void listing_comment(struct listing *listing, const char *text)
+void listing_add(struct listing *listing, const uint64_t *numbers, const char *pattern, ...)
+{
+	va_list arguments;
+
+	vector_push(&listing->statements, (struct statement){0});
+	va_start(arguments, pattern);
+	extend(last_of(listing), numbers, pattern, arguments);
+	va_end(arguments);
+}
+
+void listing_extend(struct listing *listing, const uint64_t *numbers, const char *pattern, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, pattern);
+	extend(last_of(listing), numbers, pattern, arguments);
+	va_end(arguments);
+}
+
+void listing_end_initializer(struct listing *listing)
+{
+	char *end = strchr(last_of(listing)->text, '\0');
+	bool empty = end[-1] == '{';
+
+	if (!empty)
+		end[-2] = '\0';
+	listing_extend(listing, NULL, empty ? "0}" : "}");
+}
+
+void listing_comment(struct listing *listing, const char *lead, const char *text)
 {
 	vector_push(&listing->statements,
-		    (struct statement){phrase("%s", text), .is_comment = true});
+		    (struct statement){format("%s%s", lead, text), .is_comment = true});
+}
+
+void listing_free(struct listing *listing)
+{
+	vector_each(statement, &listing->statements) {
+		free(statement->text);
+		vector_free(&statement->numbers);
+	}
+	vector_free(&listing->statements);
 }
 
 /* A star could end the comment, and a backslash or a trigraph could join lines to make one. */
@@ -65,16 +110,16 @@ static bool continues(const struct loop *loop, size_t index, size_t round)
 {
 	const struct statement *first = &loop->body[index], *second = first + loop->length,
 			       *other = first + round * loop->length;
-	const char *mark = first->text.text;
+	const char *mark = first->text;
 
-	if (first->is_comment || other->is_comment ||
-	    strcmp(first->text.text, other->text.text) != 0)
+	if (first->is_comment || other->is_comment || strcmp(first->text, other->text) != 0)
 		return false;
-	for (unsigned i = 0; i < first->count; i++, mark++) {
+	for (unsigned i = 0; i < first->numbers.count; i++, mark++) {
 		mark = strpbrk(mark, MARKS);
 		if (*mark != '~' &&
-		    other->numbers[i] !=
-			    first->numbers[i] + round * (second->numbers[i] - first->numbers[i]))
+		    other->numbers.items[i] !=
+			    first->numbers.items[i] +
+				    round * (second->numbers.items[i] - first->numbers.items[i]))
 			return false;
 	}
 	return true;
@@ -115,13 +160,13 @@ static struct phrase say_number(char mark, uint64_t number)
 
 static struct phrase say_slot(const struct loop *loop, size_t index, unsigned slot, char mark)
 {
-	uint64_t first = loop->body[index].numbers[slot];
+	uint64_t first = loop->body[index].numbers.items[slot];
 	uint64_t step =
-		loop->rounds > 1 ? loop->body[index + loop->length].numbers[slot] - first : 0;
+		loop->rounds > 1 ? loop->body[index + loop->length].numbers.items[slot] - first : 0;
 	bool falls = step > INT64_MAX;
 
 	for (size_t round = 1; mark == '~' && round < loop->rounds; round++)
-		first = MAX(first, loop->body[index + round * loop->length].numbers[slot]);
+		first = MAX(first, loop->body[index + round * loop->length].numbers.items[slot]);
 	if (mark == '~' || !step)
 		return say_number(mark, first);
 	step = falls ? 0 - step : step;
@@ -150,33 +195,39 @@ static void print_wrapped(FILE *out, int depth, const char *text)
 static void print_statement(FILE *out, const struct loop *loop, size_t index)
 {
 	const struct statement *statement = &loop->body[index];
-	char line[4 * sizeof(struct phrase)], *end = line;
+
 	unsigned slot = 0;
 
-	if (statement->is_comment && strlen(statement->text.text) < COMMENT_COLUMNS) {
+	if (statement->is_comment && strlen(statement->text) < COMMENT_COLUMNS) {
 		fputs("\t/* ", out);
-		for (const char *at = statement->text.text; *at; at++)
+		for (const char *at = statement->text; *at; at++)
 			fputc(harmless(*at), out);
 		fputs(" */\n", out);
 		return;
 	}
 	if (statement->is_comment) {
 		fputs("\t/*\n", out);
-		print_comment_lines(out, "\t * ", statement->text.text);
+		print_comment_lines(out, "\t * ", statement->text);
 		fputs("\t */\n", out);
 		return;
 	}
-	for (const char *at = statement->text.text; *at; at++) {
-		if (strchr(MARKS, *at) && slot < statement->count)
+
+	char *line = allocate(strlen(statement->text) +
+				      statement->numbers.count * sizeof(struct phrase) + 1,
+			      1),
+	     *end = line;
+
+	for (const char *at = statement->text; *at; at++) {
+		if (strchr(MARKS, *at) && slot < statement->numbers.count)
 			end = stpcpy(end, say_slot(loop, index, slot++, *at).text);
 		else
 			*end++ = *at;
 	}
-	*end = '\0';
 	if (*line)
 		print_wrapped(out, loop->rounds > 1 ? 2 : 1, line);
 	else if (index + 1 < loop->length || loop->rounds == 1)
 		fputc('\n', out);
+	free(line);
 }
 
 void listing_print(const struct listing *listing, FILE *out)

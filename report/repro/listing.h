@@ -5,18 +5,15 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 
-#include "base/text.h"
 #include "base/vector.h"
-
-enum { MAX_NUMBERS = 16 };
 
 /* In the text, # is a decimal number, $ a hexadecimal one, and ~ one that may be made larger. */
 struct statement {
-	struct phrase text;
-	uint64_t numbers[MAX_NUMBERS];
-	unsigned count;
+	char *text;
+	VECTOR(uint64_t) numbers;
 	bool is_comment;
 };
 
@@ -24,16 +21,21 @@ struct listing {
 	VECTOR(struct statement) statements;
 };
 
-#define NUMBERS(...) \
-	(const uint64_t[MAX_NUMBERS]) \
-	{ \
-		__VA_ARGS__ \
-	}
+#define NUMBERS(...) ((const uint64_t[]){__VA_ARGS__})
 
-/* The pattern is ours, or made of names from our own tables: never text from a tape. */
-void statement_add(struct statement *statement, const char *pattern, const uint64_t *numbers);
-void listing_add(struct listing *listing, const char *pattern, const uint64_t *numbers);
-void listing_comment(struct listing *listing, const char *text);
+/*
+ * These start a statement, and add to the last one. The pattern is for printf, and there is a
+ * number for each mark in the result. Its strings are ours, or names from our own tables: never
+ * text from a tape.
+ */
+void listing_add(struct listing *listing, const uint64_t *numbers, const char *pattern, ...)
+	__attribute__((format(printf, 3, 4)));
+void listing_extend(struct listing *listing, const uint64_t *numbers, const char *pattern, ...)
+	__attribute__((format(printf, 3, 4)));
+/* Closes the brace of a list whose members each end with ", ". */
+void listing_end_initializer(struct listing *listing);
+void listing_comment(struct listing *listing, const char *lead, const char *text);
 void listing_print(const struct listing *listing, FILE *out);
+void listing_free(struct listing *listing);
 /* Any text as lines of a comment, each after the lead. Nothing in it can end the comment. */
 void print_comment_lines(FILE *out, const char *lead, const char *text);

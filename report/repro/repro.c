@@ -2,9 +2,11 @@
 
 #include <sys/param.h>
 
+#include "base/interrupt.h"
 #include "base/message.h"
 #include "format/settings.h"
 #include "replay/platform.h"
+#include "replay/script/write.h"
 #include "replay/tuning.h"
 #include "report/excerpt/cut.h"
 #include "report/repro/program.h"
@@ -16,22 +18,31 @@ bool repro_can_check(enum finding_kind kind)
 	return kind_table[kind].repro_can_check;
 }
 
-static void print_heading(const struct program *program, const struct platform *platform,
-			  size_t ranks)
+const struct dialect *dialect_of(uint32_t api)
+{
+	static const struct dialect *const dialects[API_COUNT] = {
+#define X(name) &name##_dialect,
+		API_LIST(X)
+#undef X
+	};
+
+	return dialects[api];
+}
+
+static void print_heading(const struct program *program, const struct platform *platform, FILE *out)
 {
 	const struct finding *finding = program->finding;
-	FILE *out = program->out;
+	char *failure =
+		finding ? format("%s: %s.", finding_kind_name(finding->kind), finding->summary.text)
+			: format("The calls of a run in which nothing failed.");
+	char *source = format("Written by fabtape %s from a recording on %s.", FABTAPE_VERSION,
+			      platform_name(platform).text);
 
 	fputs("/*\n", out);
-	print_comment_lines(
-		out, " * ",
-		finding ? phrase("%s: %s.", finding_kind_name(finding->kind), finding->summary.text)
-				  .text
-			: "The calls of a run in which nothing failed.");
-	print_comment_lines(out, " * ",
-			    phrase("Written by fabtape %s from a recording on %s.", FABTAPE_VERSION,
-				   platform_name(platform).text)
-				    .text);
+	print_comment_lines(out, " * ", failure);
+	print_comment_lines(out, " * ", source);
+	free(failure);
+	free(source);
 	fprintf(out,
 		" *\n"
 		" *     cc FILE.c -l%s\n"
@@ -42,40 +53,36 @@ static void print_heading(const struct program *program, const struct platform *
 		" * Exit status: 0 passed, 1 failed, 2 could not run. The test itself is at the "
 		"end of the file.\n"
 		" */\n#define _GNU_SOURCE\n",
-		program->dialect->library, ranks - 1);
+		program->dialect->library, program->ranks.count - 1);
 }
 
-static void print_sizes(const struct program *program, size_t ranks)
+static void print_sizes(const struct program *program, FILE *out)
 {
-	static const char *const names[SHELF_COUNT] = {"DOMAINS",   "QUEUES",  "TABLES",
+	static const char *const names[ARRAY_COUNT] = {"DOMAINS",   "QUEUES",  "TABLES",
 						       "ENDPOINTS", "REGIONS", "PEERS"};
 
-	if (program->dialect == &ofi_dialect)
-		fprintf(program->out, "#ifndef PROVIDER\n#define PROVIDER \"%s\"\n#endif\n",
-			program->provider.text);
-	fprintf(program->out, "\nenum { RANKS = %zu", ranks);
-	for (enum shelf shelf = 0; shelf < SHELF_COUNT; shelf++) {
+	fprintf(out, "\nenum { RANKS = %zu", program->ranks.count);
+	for (enum array array = 0; array < ARRAY_COUNT; array++) {
 		size_t most = 1;
 
-		for (size_t i = 0; i < ranks; i++)
-			most = MAX(most, program->ranks[i].indexes[shelf].count);
-		fprintf(program->out, ", %s = %zu", names[shelf], most);
+		vector_each(rank, &program->ranks)
+			most = MAX(most, rank->indexes[array].count);
+		fprintf(out, ", %s = %zu", names[array], most);
 	}
-	fputs(" };\n\n", program->out);
+	fputs(" };\n\n", out);
 }
 
-static void print_test(const struct program *program, const struct tapeset *set)
+static void print_test(const struct program *program, const struct tapeset *set, FILE *out)
 {
-	FILE *out = program->out;
 
 	fputs("/* The test. */\n\n", out);
 	for (size_t i = 0; i < set->tapes.count; i++) {
 		fprintf(out, "/* Recorded as %s. */\nstatic void rank_%zu(void)\n{\n",
 			tapeset_label(set, i).text, i);
-		listing_print(&program->ranks[i].listing, out);
+		listing_print(&program->ranks.items[i].listing, out);
 		fputs("}\n\n", out);
 	}
-	fputs("int main(int count, char **arguments)\n{\n\tstatic void (*const scripts[])(void) = "
+	fputs("int main(int count, char **arguments)\n{\n\tstatic void (*const tests[])(void) = "
 	      "{",
 	      out);
 	for (size_t i = 0; i < set->tapes.count; i++)
@@ -85,32 +92,83 @@ static void print_test(const struct program *program, const struct tapeset *set)
 		if (is_safe_tuning(setting))
 			fprintf(out, "\tsetenv(\"%s\", \"%s\", 0);\n", setting->name,
 				setting->value);
-		else if (setting_is_withheld(setting->value) &&
-			 !strncmp(setting->name, "FI_", strlen("FI_")))
+		else if (setting_is_withheld(setting->value) && is_tuning(setting))
 			fprintf(out, "\t/* %s was set, to a value that is not kept. */\n",
 				setting->name);
-	fputs("\treturn run(count, arguments, scripts);\n}\n", out);
+	fputs("\treturn run(count, arguments, tests);\n}\n", out);
 }
 
-static void free_program(struct program *program, size_t ranks)
+static void print_program(const struct program *program, const struct tapeset *set, FILE *out)
 {
-	vector_each(step, &program->steps) {
-		free(step->record);
-		free(step->info);
-		free(step->hints);
-	}
-	for (struct rank *rank = program->ranks; rank < program->ranks + ranks; rank++) {
-		for (enum shelf shelf = 0; shelf < SHELF_COUNT; shelf++)
-			map_free(&rank->indexes[shelf], NULL);
-		vector_free(&rank->listing.statements);
+	struct platform platform = platform_of(set);
+
+	print_heading(program, &platform, out);
+	fputs(program->dialect->includes, out);
+	if (program->dialect->print_macros)
+		program->dialect->print_macros(program, out);
+	print_sizes(program, out);
+	fputs(ranks_template, out);
+	fputs(program->dialect->runtime, out);
+	print_test(program, set, out);
+}
+
+static void free_program(struct program *program)
+{
+	steps_free(program);
+	vector_each(rank, &program->ranks) {
+		for (enum array array = 0; array < ARRAY_COUNT; array++)
+			map_free(&rank->indexes[array], NULL);
+		listing_free(&rank->listing);
+		map_free(&rank->objects, free);
 		map_free(&rank->awaited, free);
-		map_free(&rank->owed, free);
-		free(rank->hints);
+		map_free(&rank->missing, free);
+		script_close(rank->script);
 	}
-	vector_free(&program->steps);
-	map_free(&program->extents, free);
-	map_free(&program->posts, NULL);
-	free(program->ranks);
+	vector_free(&program->ranks);
+	vector_each(text, &program->texts)
+		free(*text);
+	vector_free(&program->texts);
+}
+
+static void load_scripts(struct program *program, struct tapeset *set, struct report *report)
+{
+	char folder[256];
+
+	scratch_make(folder, sizeof(folder));
+
+	bool written = scripts_write(set, folder, report);
+
+	for (uint32_t i = 0; i < set->tapes.count; i++) {
+		const struct script *script = written ? script_open(folder, i) : NULL;
+
+		if (!script)
+			die("cannot write in %s: %s", folder, strerror(errno));
+		if (script->obstacle.text[0])
+			die("a C file cannot have %s: %s", tapeset_label(set, i).text,
+			    script->obstacle.text);
+		vector_push(&program->ranks, (struct rank){i, script, .tape = set->tapes.items[i]});
+	}
+	temporary_remove(folder);
+}
+
+static const struct dialect *choose_dialect(const struct program *program)
+{
+	enum reach furthest = REACH_NOTHING;
+	uint32_t api = 0;
+
+	vector_each(rank, &program->ranks) {
+		const struct script *script = rank->script;
+
+		if (script->api != api && script->reach == REACH_TRANSMITS &&
+		    furthest == REACH_TRANSMITS)
+			die("the tapes use both %s and %s, and a C file takes one",
+			    replay_apis[api]->title, replay_apis[script->api]->title);
+		if (script->reach > furthest) {
+			furthest = script->reach;
+			api = script->api;
+		}
+	}
+	return dialect_of(api);
 }
 
 static void cut_for_program(struct excerpt *excerpt, const struct tapeset *set,
@@ -138,33 +196,24 @@ const char *repro_write(FILE *out, const struct tapeset *set, const struct repor
 			struct finding *finding)
 {
 	struct excerpt excerpt;
-	struct model model;
+	struct program program = {0};
+	struct report own;
 
 	cut_for_program(&excerpt, set, report, finding);
-
-	size_t ranks = excerpt.set.tapes.count;
-	struct platform platform = platform_of(&excerpt.set);
-	struct program program = {platform.is_verbs && platform.provider.text[0] ? &verbs_dialect
-										 : &ofi_dialect,
-				  finding ? report_find_like(&excerpt.report, finding) : NULL,
-				  .ranks = allocate(ranks, sizeof(struct rank)), .out = out};
+	load_scripts(&program, &excerpt.set, &own);
+	program.dialect = choose_dialect(&program);
+	program.finding = finding ? report_find_like(&own, finding) : NULL;
 
 	if (finding && !program.finding)
 		die("the %s needs more than the %d transfers that a C file can have; try fabtape "
 		    "shrink",
 		    finding_kind_name(finding->kind), MAX_EXCHANGES);
-	model_start(&model, &excerpt.set);
-	model.uncertainty = excerpt.report.uncertainty;
-	model_subscribe(&model, &steps_observer, &program);
-	model_run(&model);
-	model_free(&model);
-	print_heading(&program, &platform, ranks);
-	fputs(program.dialect->includes, out);
-	print_sizes(&program, ranks);
-	fputs(ranks_template, out);
-	fputs(program.dialect->runtime, out);
-	print_test(&program, &excerpt.set);
-	free_program(&program, ranks);
+	steps_gather(&program);
+	failure_prepare(&program);
+	schedule(&program);
+	print_program(&program, &excerpt.set, out);
+	free_program(&program);
+	report_free(&own);
 	excerpt_free(&excerpt);
 	return program.dialect->library;
 }

@@ -23,7 +23,7 @@ test_two_senders() {
 	fails_with 'wrong bytes of 1048576'
 	on_2 0
 	# On a busy machine a short pause can pass without a poll. The first sender must still lie idle.
-	sed -E '/meet\(500,/,/finish\(/ { /meet\(500,/! s/meet\(.*\)/meet(0, 0)/; /habit =/d }
+	sed -E '/meet\(500,/,/finish\(/ { /meet\(500,/! s/meet\(.*\)/meet(0, 0)/; /polling =/d }
 		/POST\(fi_tsend\(ep\[1\]/ a meet(0, 0);
 		/meet\(500, Q/ a meet(0, 0);' bug.c >hurried.c
 	cc hurried.c -lfabric -o bug
@@ -101,4 +101,40 @@ test_what_a_c_file_cannot_check() {
 	record 0 --recheck -- traffic changed_source sockets
 	refuses 'cannot check for a buffer-reuse' fabtape repro tapes -o bug.c
 	[ -z "$(find . -name 'bug.c*')" ] || fail "it left a file"
+}
+
+test_each_call_stays_itself() {
+	record 0 -- one_sided atomics sockets
+	build_reproducer tapes
+	for call in fi_{,fetch_,compare_}atomic{,v,msg} fi_inject_atomic; do
+		grep -q "POST($call(" bug.c || fail "$call is not in the program"
+	done
+	expect_status 0 ./bug
+}
+
+test_call_without_words_is_refused() {
+	record 0 -- unusual alias sockets
+	expect_status 2 fabtape repro tapes -o bug.c 2>said.txt
+	said 'a C file cannot have fi_ep_alias'
+	[ -z "$(find . -name 'bug.c*')" ] || fail "it left a file"
+}
+
+test_long_statement_is_whole() {
+	local statement
+	record 1 -- unusual every_flag udp
+	expect_status 0 fabtape repro tapes -o bug.c
+	statement=$(tr -d '\t\n' <bug.c | grep -o 'hints->caps = FI_[^;]*;')
+	[ ${#statement} -gt 512 ] || fail "it is short: $statement"
+	[[ $statement =~ ^hints-\>caps\ =\ (FI_[A-Z_]+\ \|\ ?|0x[0-9a-f]+\ \|\ ?)+(FI_[A-Z_]+|0x[0-9a-f]+)\;$ ]] ||
+		fail "it is cut: $statement"
+}
+
+test_message_still_comes_before_its_receive() {
+	record 0 -- unusual late_receive tcp
+	build_reproducer tapes
+	# The meetings of one rank are those of the other, so their numbers give the order.
+	awk '/^static void rank_/ { met = 0 } /^\tmeet\(/ { met++ }
+		/POST\(fi_inject\(/ { sent = met } /POST\(fi_recv\(/ { received = met }
+		END { exit !(sent && sent < received) }' bug.c || fail "no meeting keeps the order"
+	expect_status 0 ./bug
 }

@@ -1,0 +1,73 @@
+/*
+ * What a replay must know of an API before any worker runs. Each API's folder has its row in api.c,
+ * which needs neither the API's headers nor its library.
+ */
+#pragma once
+
+#include "format/api_list.h"
+#include "format/calls.h"
+
+struct builder;
+struct map;
+struct node;
+struct object;
+struct operation;
+struct platform;
+
+/* What the table of calls does not say of one. */
+struct call_meaning {
+	bool connects;				      /* to the peer that it names */
+	bool disconnects;			      /* without closing the endpoint */
+	bool aliases;				      /* opens a second handle for an endpoint */
+	bool shows_count, shows_errors, awaits_count; /* of a counter */
+};
+
+struct entry_meaning {
+	bool failed, cancelled;
+	bool is_error; /* and no mere consequence of one */
+	bool tells_of_write, only_releases;
+	bool unreliable; /* a message that need not come again */
+};
+
+struct replay_api {
+	const char *name; /* its worker is fabtape-replay-NAME */
+	const char *title;
+	bool (*has_call)(enum call call);
+	const struct call_meaning *calls;
+
+	/* The variables that tune its providers start with this; or NULL. */
+	const char *tuning_prefix;
+	/* For putenv in a worker, up to a NULL. */
+	const char *const *environment;
+	/* A provider that cannot reach another machine, or NULL. */
+	const char *local_provider;
+
+	/* While a script is made. The operation of an entry may be NULL, and so may all others. */
+	struct entry_meaning (*read_entry)(const struct builder *builder,
+					   const struct operation *operation,
+					   const struct completion_record *entry);
+	void (*follow_open)(struct builder *builder, const struct open_record *record);
+	void (*follow_post)(struct builder *builder, const struct operation *operation);
+	void (*follow_peer)(struct builder *builder, const struct node *node,
+			    const struct object *owner);
+	uint64_t (*mtu_of)(const struct object *endpoint);
+
+	/* For each good record up to a tape's first transmit. It may keep texts in the map. */
+	void (*describe_platform)(struct platform *platform, struct map *texts,
+				  const struct record *record);
+};
+
+enum {
+#define X(name) REPLAY_API_##name,
+	API_LIST(X)
+#undef X
+		API_COUNT
+};
+
+#define X(name) extern const struct replay_api name##_replay_api;
+API_LIST(X)
+#undef X
+
+extern const struct replay_api *const replay_apis[API_COUNT];
+
+unsigned api_index_of(enum call call);

@@ -1,0 +1,109 @@
+/*
+ * Scripts in the making. follow.c marks each record as the model passes it, writes.c follows remote
+ * writes, ending.c adds what only the end of the run shows, and file.c stores it all. What grows
+ * with the traffic goes through spools, so that memory does not.
+ */
+#pragma once
+
+#include "base/spool.h"
+#include "check/report.h"
+#include "replay/api.h"
+#include "replay/script/extents.h"
+#include "replay/script/storage.h"
+
+/* An object by its numbers, which outlast the model's. */
+struct object_id {
+	uint32_t process;
+	uint64_t id; /* zero for none */
+};
+
+/* A note that waits for the layout of a region, or for the owner of a name. */
+struct pending_note {
+	struct note note; /* with recorded addresses */
+	struct object_id object;
+	const struct node *node;
+};
+
+struct pending_check {
+	struct write_check check; /* with a recorded address */
+	struct object_id region;
+};
+
+/* A name that must be on the board. */
+struct wanted_name {
+	struct object_id owner;
+	const struct node *node; /* if it had no owner yet */
+	uint32_t connects_from;	 /* a process, or NO_SLOT */
+};
+
+struct process_script {
+	struct script head;
+	struct share share;
+	enum reach reach[API_COUNT];
+	struct extents extents;
+	VECTOR(unsigned char) attributes;
+	struct map blocks;	 /* the unfinished one of each thread */
+	struct map partners;	 /* by index */
+	struct map name_slots;	 /* by endpoint */
+	struct map last_effects; /* by endpoint */
+	struct map places;	 /* where objects were opened, for an API that asks */
+};
+
+struct builder {
+	const struct model *model;
+	const struct report *report;
+	const char *folder;
+	struct process_script *processes; /* and one more, for the totals */
+	size_t count;
+	struct spool blocks, notes, checks;
+	VECTOR(struct wanted_name) names;
+	struct map addressees; /* the nodes to which datagrams went */
+
+	struct map writes; /* see writes.c */
+	uint64_t write_count, writes_kept;
+
+	struct needs needs;
+	int64_t last_progress;
+	bool keeps_bytes, written;
+};
+
+static inline struct object_id id_of(const struct object *object)
+{
+	return object ? (struct object_id){(uint32_t)object->opened.process->index, object->id}
+		      : (struct object_id){0};
+}
+
+static inline struct process_script *script_of(const struct builder *builder,
+					       const struct process *process)
+{
+	return &builder->processes[process->index];
+}
+
+/* follow.c */
+struct record_place place_at_hand(const struct builder *builder);
+struct record_place place_of(const struct operation *operation);
+void note_add(struct builder *builder, struct note note);
+/* The note's address is a recorded one in this region, or its subject is this endpoint. */
+void note_add_about(struct builder *builder, struct note note, const struct object *object);
+/* The record at this place needs the name that the node stands for. */
+void note_peer(struct builder *builder, struct record_place place, const struct node *node,
+	       const struct object *owner);
+void partners_add(struct builder *builder, uint32_t first, uint32_t second);
+void reach_extend(struct process_script *process, enum call call, enum reach reach);
+
+/* writes.c */
+void target_add(struct builder *builder, struct note note, const struct object *endpoint,
+		struct target target);
+void writes_post(struct builder *builder, const struct operation *operation);
+void writes_pair(struct builder *builder, const struct arrival *arrival);
+void writes_announce(struct builder *builder, const struct announcement *announcement);
+void writes_replace(struct builder *builder, const struct operation *earlier,
+		    const struct operation *later);
+void writes_finish(struct builder *builder);
+
+/* ending.c */
+void ending_add(struct builder *builder);
+
+/* file.c */
+void files_start(struct builder *builder);
+bool files_write(struct builder *builder);

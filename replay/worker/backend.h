@@ -1,0 +1,35 @@
+/* What the worker asks of each API's folder. The step at hand is that of the thread. */
+#pragma once
+
+#include "replay/worker/pacing.h"
+
+void backend_load(void);
+void backend_call(struct worker_thread *thread);
+/* Makes the call whose failure ended the program. */
+void backend_fatal_call(struct worker_thread *thread);
+
+void backend_post(struct worker_thread *thread);
+/* Posts what waited for the rest of a list, which the failed post at hand has ended. */
+void backend_flush(struct worker_thread *thread);
+/* For a post that the program never got accepted: makes it, and tries it. False if refused. */
+struct operation *backend_compose(struct worker_thread *thread);
+bool backend_try(struct operation *operation);
+
+/* What a poll step reads, or NULL if a replay does without it. */
+struct object *backend_queue(struct worker_thread *thread);
+void backend_poll(struct object *queue, enum call call, uint64_t count);
+/* Reads one entry, if the queue can be polled yet. */
+void backend_poll_once(struct object *queue);
+void backend_poll_all(void);
+/* Makes the queue ready for backend_block, or says that it cannot be. */
+bool backend_prepare_block(struct object *queue);
+/* Is called without the lock. True if something came. */
+bool backend_block(struct object *queue, const struct poll_record *record);
+void backend_wait(struct worker_thread *thread);
+
+/* Whether something has come that no step waited for. */
+bool backend_has_unawaited(void);
+/* Looks at what silent reads have brought. */
+void backend_finish(void);
+/* Removes what would outlive the process. */
+void backend_leave(void);

@@ -1,0 +1,160 @@
+/* Takes the steps of one thread. */
+#include "replay/worker/backend.h"
+
+#include <sys/param.h>
+
+static void keep_trying(struct worker_thread *thread, struct object *queue, uint64_t count)
+{
+	const struct step *step = thread->step;
+
+	pacing_add_polling(thread,
+			   (struct polling){queue, step->record->call, count, step->record->site,
+					    step->until, step->interval});
+}
+
+static void take_failed_post(struct worker_thread *thread)
+{
+	backend_flush(thread);
+	if (thread->step->post.never_accepted && !thread->refused) {
+		thread->refused = backend_compose(thread);
+		pacing_try_refused(thread);
+	}
+	if (thread->refused && record_refused(thread->step->record))
+		keep_trying(thread, NULL, 0);
+}
+
+/* As the program did. The process is killed in the call, unless this time it returns. */
+static void block(struct worker_thread *thread, struct object *queue)
+{
+	const struct step *step = thread->step;
+
+	worker.blocked_until = time_now() + (step->until - step->time);
+	thread->cell->reached = INT64_MAX;
+	pthread_mutex_unlock(&worker.lock);
+
+	bool came = backend_block(queue, as_poll(step->record));
+
+	pthread_mutex_lock(&worker.lock);
+	worker.got_more |= came;
+}
+
+static void take_poll(struct worker_thread *thread)
+{
+	const struct record *record = thread->step->record;
+	struct object *queue = backend_queue(thread);
+
+	if (!queue)
+		return;
+	if (record_unfinished(record) && call_has(record->call, TRAIT_BLOCKS) &&
+	    worker.script->hung && backend_prepare_block(queue)) {
+		block(thread, queue);
+		return;
+	}
+	backend_poll(queue, record->call, as_poll(record)->count);
+	keep_trying(thread, queue, as_poll(record)->count);
+}
+
+void step_poll(const struct worker_thread *thread, struct object *queue)
+{
+	const struct record *record = thread->step->record;
+
+	backend_poll(queue, record->call, MAX(as_completion(record)->count, 1));
+}
+
+bool step_await_entry(struct worker_thread *thread, struct object *queue, struct entry_count *count,
+		      int64_t longest, const bool *too_late)
+{
+	bool ended = AWAIT(thread, longest, step_poll(thread, queue),
+			   count->seen > count->awaited || (too_late && *too_late));
+
+	count->awaited += count->seen > count->awaited;
+	return ended;
+}
+
+static const char *say_awaited(enum awaited what)
+{
+	switch (what) {
+	case AWAIT_MESSAGE:
+		return "message";
+	case AWAIT_COUNT:
+		return "counter's value";
+	case AWAIT_EVENT:
+		return "event";
+	case AWAIT_OPERATION:
+	case AWAIT_STRAY:
+	case AWAIT_RELEASE:
+		break;
+	}
+	return "completion";
+}
+
+void step_wait_failed(const struct step *step)
+{
+	if (step->wait.required)
+		worker_stop(OUTCOME_GAVE_UP,
+			    phrase("the %s of %.6f s never came", say_awaited(step->wait.what),
+				   (double)step->time / SECOND));
+}
+
+void step_never_accepted(const struct step *step)
+{
+	worker_stop(OUTCOME_GAVE_UP,
+		    phrase("%s was never accepted", call_table[step->record->call].name));
+}
+
+static void take(struct worker_thread *thread, const struct step *step)
+{
+	switch (step->kind) {
+	case STEP_CALL:
+		backend_call(thread);
+		break;
+	case STEP_FATAL_CALL:
+		backend_fatal_call(thread);
+		break;
+	case STEP_UNREPLAYABLE:
+		worker_diverge("%s cannot be replayed: collectives, multicast, deferred work and "
+			       "memory windows are only recorded",
+			       call_table[step->record->call].name);
+	case STEP_POST:
+		backend_post(thread);
+		break;
+	case STEP_FAILED_POST:
+		take_failed_post(thread);
+		break;
+	case STEP_POLL:
+		take_poll(thread);
+		break;
+	case STEP_WAIT:
+		backend_wait(thread);
+		break;
+	case STEP_CHECK:
+		inspect_write(step->check);
+		break;
+	}
+}
+
+/* Fast polls are timed only now and then, so the last of them came later than the tape says. */
+static int64_t end_of_polling(const struct worker_thread *thread)
+{
+	int64_t end = thread->time;
+
+	for (unsigned i = 0; i < thread->polling_count; i++) {
+		int64_t until = thread->pollings[i].until;
+
+		end = MAX(end, MAX(until, MIN(until + LONGEST_GAP, worker.script->end)));
+	}
+	return end;
+}
+
+void steps_take(struct worker_thread *thread)
+{
+	for (const struct step *step; (step = thread->step = step_next(&thread->reader));) {
+		thread->upcoming = step->queue ? map_get(&worker.objects, step->queue) : NULL;
+		pacing_take_turn(thread, step->time);
+		if (step->kind != STEP_CHECK)
+			recorder_label(step->record->site, 0);
+		take(thread, step);
+	}
+	thread->upcoming = NULL;
+	pacing_take_turn(thread, end_of_polling(thread));
+}

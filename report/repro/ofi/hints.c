@@ -1,0 +1,129 @@
+/* What the program asks of fi_getinfo. */
+#include <ctype.h>
+
+#include "base/message.h"
+#include "format/names.h"
+#include "report/repro/ofi/wording.h"
+
+#define PRIMARY_CAPS (OFI_MSG | OFI_TAGGED | OFI_RMA | OFI_ATOMIC)
+#define KEPT_CAPS (PRIMARY_CAPS | OFI_MULTI_RECV | OFI_DIRECTED_RECV | OFI_FENCE | OFI_RMA_EVENT)
+
+static void word_hint(struct program *program, struct rank *rank, const char *member,
+		      enum role role, uint64_t value)
+{
+	if (value)
+		listing_add(&rank->listing, NULL, "hints->%s = %s;", member,
+			    say_constant(program, role, value));
+}
+
+static void word_hints(struct program *program, struct rank *rank, const struct info_record *hints)
+{
+	word_hint(program, rank, "tx_attr->msg_order", ROLE_ORDER, hints->tx_msg_order);
+	word_hint(program, rank, "tx_attr->size", ROLE_NUMBER, hints->tx_size);
+	word_hint(program, rank, "rx_attr->size", ROLE_NUMBER, hints->rx_size);
+	word_hint(program, rank, "domain_attr->threading", ROLE_THREADING, hints->threading);
+	word_hint(program, rank, "domain_attr->data_progress", ROLE_PROGRESS, hints->data_progress);
+}
+
+/* It goes into a string literal. */
+static void take_provider(struct program *program, const char *name)
+{
+	for (const char *at = name; *at; at++)
+		if (!isascii(*at) || (!isalnum(*at) && !strchr("_;^-", *at)))
+			die("'%s' is not the name of a provider", name);
+	if (program->provider.text[0] && strcmp(program->provider.text, name) != 0)
+		die("the tapes use both %s and %s, and a C file takes one provider",
+		    program->provider.text, name);
+	program->provider = phrase("%s", name);
+}
+
+/* A step has what was granted. A C file may run on another version, and asks as the program did. */
+static struct info_record *hints_before(const struct kept_step *kept)
+{
+	struct tapeset alone = {.tapes = {&kept->rank->tape, 1, 1}};
+	struct info_record *hints = NULL;
+	struct stream stream;
+
+	stream_start(&stream, &alone);
+	for (const struct cursor *cursor;
+	     (cursor = stream_next(&stream)) && cursor->record->time <= kept->step.time;) {
+		if (cursor->record->call == CALL_HINTS) {
+			free(hints);
+			hints = duplicate(cursor->record, cursor->record->size);
+		}
+	}
+	stream_free(&stream);
+	return hints;
+}
+
+static uint64_t caps_of_domain(const struct program *program, const struct kept_step *domain)
+{
+	uint64_t caps = domain->info->caps;
+
+	vector_each(kept, &program->steps)
+		if (kept->info && kept->rank == domain->rank &&
+		    call_table[kept->step.record->call].action == ACTION_OPEN &&
+		    as_open(kept->step.record)->parent == as_open(domain->step.record)->object)
+			caps |= kept->info->caps;
+	return caps;
+}
+
+void ofi_word_domain(struct program *program, const struct kept_step *kept)
+{
+	const struct info_record *info = kept->info;
+	struct rank *rank = kept->rank;
+
+	if (!info)
+		return;
+
+	struct info_record *hints = tape_is_of_replay(rank->tape) ? NULL : hints_before(kept);
+	/* Providers grant some capabilities unasked. */
+	uint64_t asked = hints && hints->caps ? hints->caps | PRIMARY_CAPS : ~OFI_RMA_EVENT;
+
+	take_provider(program, name_text(info, info->provider).text);
+	listing_add(&rank->listing, NULL, "new_hints(%s, %s);",
+		    name_value(ROLE_EP_TYPE, info->ep_type).text,
+		    say_constant(program, ROLE_CAPS,
+				 caps_of_domain(program, kept) & KEPT_CAPS & asked));
+	word_hint(program, rank, "tx_attr->op_flags", ROLE_FLAGS, info->tx_op_flags & KEPT_FLAGS);
+	/* A replay asks for all that was granted, and another version may grant less. */
+	if (tape_is_of_replay(rank->tape))
+		word_hint(program, rank, "tx_attr->msg_order", ROLE_ORDER,
+			  info->tx_msg_order & (OFI_ORDER_SAS | OFI_ORDER_SAW));
+	else if (hints)
+		word_hints(program, rank, hints);
+	listing_add(
+		&rank->listing,
+		NUMBERS(declare(rank, ARRAY_DOMAIN, as_open(kept->step.record)->object, 0)->index),
+		"open_domain(#);");
+	free(hints);
+}
+
+void ofi_word_getinfo(struct program *program, const struct kept_step *kept)
+{
+	const struct info_record *hints = kept->info;
+	struct rank *rank = kept->rank;
+	uint64_t version = as_getinfo(kept->step.record)->version;
+
+	if (hints) {
+		take_provider(program, name_text(hints, hints->provider).text);
+		listing_add(&rank->listing, NULL, "hints = fi_allocinfo();");
+		if (hints->provider)
+			listing_add(&rank->listing, NULL,
+				    "hints->fabric_attr->prov_name = strdup(PROVIDER);");
+		word_hint(program, rank, "caps", ROLE_CAPS, hints->caps);
+		word_hint(program, rank, "mode", ROLE_MODE, hints->mode);
+		word_hint(program, rank, "addr_format", ROLE_ADDR_FORMAT, hints->addr_format);
+		word_hint(program, rank, "ep_attr->type", ROLE_EP_TYPE, hints->ep_type);
+		word_hint(program, rank, "ep_attr->max_msg_size", ROLE_NUMBER, hints->max_msg_size);
+		word_hint(program, rank, "tx_attr->op_flags", ROLE_FLAGS, hints->tx_op_flags);
+		word_hint(program, rank, "tx_attr->inject_size", ROLE_NUMBER, hints->inject_size);
+		word_hint(program, rank, "domain_attr->mr_mode", ROLE_MR_MODE, hints->mr_mode);
+		word_hint(program, rank, "domain_attr->cq_data_size", ROLE_NUMBER,
+			  hints->cq_data_size);
+		word_hint(program, rank, "domain_attr->av_type", ROLE_AV_TYPE, hints->av_type);
+		word_hints(program, rank, hints);
+	}
+	listing_add(&rank->listing, NUMBERS(version >> 16, version & UINT16_MAX),
+		    "MUST(fi_getinfo(FI_VERSION(#, #), NULL, NULL, 0, hints, &info[0]));");
+}
