@@ -6,8 +6,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+
+enum { SMALL_PAGE = 4096, HUGE_PAGE = 2 << 20 };
 
 static size_t limit;
 static struct rlimit original;
@@ -48,6 +51,16 @@ void *allocate(size_t count, size_t size)
 void *reallocate(void *memory, size_t count, size_t size)
 {
 	return required(reallocarray(memory, count ? count : 1, size));
+}
+
+void *allocate_pages(size_t size)
+{
+	size_t page = size >= HUGE_PAGE ? HUGE_PAGE : SMALL_PAGE;
+	void *memory = required(aligned_alloc(page, roundup(size, page)));
+
+	if (page == HUGE_PAGE)
+		madvise(memory, size, MADV_HUGEPAGE);
+	return memory;
 }
 
 void *duplicate(const void *memory, size_t size)

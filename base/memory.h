@@ -9,6 +9,8 @@
 
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 void *reallocate(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
+/* Not zeroed, and in huge pages where it is large enough. */
+void *allocate_pages(size_t size) __attribute__((returns_nonnull));
 void *duplicate(const void *memory, size_t size) __attribute__((returns_nonnull));
 char *format(const char *pattern, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 

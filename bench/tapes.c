@@ -1,7 +1,8 @@
 /*
- * tapes FOLDER PROCESSES ROUNDS: synthetic tapes, larger than this machine could record in good
- * time. Every process knows all others. In each round it posts a receive, sends 64 B to the next
- * process, polls in vain and reads both completions: five records.
+ * tapes FOLDER PROCESSES ROUNDS [PER-HOST [PEERS]]: synthetic tapes, larger than this machine could
+ * record in good time. In each round a process posts a receive, sends 64 B, polls in vain and reads
+ * both completions: five records. It knows all others and sends to the next, or else it knows so
+ * many peers and sends to each in turn. Each host has a clock of its own.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +19,7 @@
 
 enum { FABRIC = 1, DOMAIN, AV, CQ, ENDPOINT };
 
+static uint64_t processes, per_host, peers;
 static struct encoder encoder;
 static struct layout layout;
 static _Alignas(uint64_t) unsigned char records[CHUNK_INPUT_SIZE];
@@ -54,7 +56,15 @@ static void add_address(enum call call, int64_t time, uint64_t process)
 	record->name = record_attach(&record->head, &process, sizeof(process));
 }
 
-static void add_setup(uint64_t process, uint64_t count)
+/* Half of the peers come before a process, and half after it. */
+static uint64_t distance(uint64_t turn)
+{
+	uint64_t step = peers ? turn % peers / 2 + 1 : 1;
+
+	return peers && turn % 2 ? processes - step : step;
+}
+
+static void add_setup(uint64_t process)
 {
 	static const enum call calls[] = {CALL_FABRIC, CALL_DOMAIN, CALL_AV_OPEN, CALL_CQ_OPEN,
 					  CALL_ENDPOINT};
@@ -77,11 +87,12 @@ static void add_setup(uint64_t process, uint64_t count)
 		bind->flags = OFI_SEND | OFI_RECV;
 	}
 	add_address(CALL_NAME, 1, process);
-	for (uint64_t peer = 0; peer < count; peer++)
-		add_address(CALL_AV_INSERT, 2, peer);
+	for (uint64_t i = 0; i < (peers ? peers : processes); i++)
+		add_address(CALL_AV_INSERT, 5 * MICROSECOND,
+			    peers ? (process + distance(i)) % processes : i);
 }
 
-static void add_round(uint64_t process, uint64_t count, uint64_t round)
+static void add_round(uint64_t process, uint64_t round)
 {
 	int64_t time = (int64_t)(round + 1) * 10 * MICROSECOND +
 		       (int64_t)(hash_pair(process, round) % 1000);
@@ -95,7 +106,8 @@ static void add_round(uint64_t process, uint64_t count, uint64_t round)
 					     64,
 					     64 * (sends + 1),
 					     sends ? sum_from_hash(hash_pair(process, round)) : 0,
-					     .peer = sends ? (process + 1) % count : PEER_ANY};
+					     .peer = sends ? (process + distance(round)) % processes
+							   : PEER_ANY};
 	}
 
 	struct poll_record *poll = add(CALL_CQ_READ, time += 200);
@@ -110,7 +122,10 @@ static void add_round(uint64_t process, uint64_t count, uint64_t round)
 			entry->head,
 			CQ,
 			64 * (sends + 1),
-			sends ? 0 : sum_from_hash(hash_pair((process + count - 1) % count, round)),
+			sends ? 0
+			      : sum_from_hash(hash_pair((process + processes - distance(round)) %
+								processes,
+							round)),
 			OFI_MSG | (sends ? OFI_SEND : OFI_RECV),
 			64,
 			.peer = PEER_ANY,
@@ -118,7 +133,7 @@ static void add_round(uint64_t process, uint64_t count, uint64_t round)
 	}
 }
 
-static void write_tape(const char *folder, uint64_t index, uint64_t count, uint64_t rounds)
+static void write_tape(const char *folder, uint64_t index, uint64_t rounds)
 {
 	struct tape_header header = {.version = TAPE_VERSION};
 	struct bytes table = chunk_encode_table(&encoder);
@@ -134,9 +149,14 @@ static void write_tape(const char *folder, uint64_t index, uint64_t count, uint6
 
 	process->rank = process->identity = index;
 	process->ticks_per_second = SECOND;
-	add_setup(index, count);
+
+	struct phrase host = phrase("host%lu", index / per_host);
+
+	process->host = record_attach(&process->head, host.text, strlen(host.text));
+	process->wall_time = (uint64_t)SECOND + hash_mix(index / per_host) % MILLISECOND;
+	add_setup(index);
 	for (uint64_t round = 0; round < rounds; round++)
-		add_round(index, count, round);
+		add_round(index, round);
 	((struct end_record *)add(CALL_END, (int64_t)(rounds + 2) * 10 * MICROSECOND))->how =
 		ENDING_EXIT;
 	flush();
@@ -145,13 +165,13 @@ static void write_tape(const char *folder, uint64_t index, uint64_t count, uint6
 
 int main(int count, char **arguments)
 {
-	if (count != 4 || !folder_make(arguments[1]))
-		die("usage: tapes FOLDER PROCESSES ROUNDS");
-
-	uint64_t processes = strtoull(arguments[2], NULL, 10);
-
+	if (count < 4 || !folder_make(arguments[1]))
+		die("usage: tapes FOLDER PROCESSES ROUNDS [PER-HOST [PEERS]]");
+	processes = strtoull(arguments[2], NULL, 10);
+	per_host = count > 4 ? strtoull(arguments[4], NULL, 10) : processes;
+	peers = count > 5 ? strtoull(arguments[5], NULL, 10) : 0;
 	layout_own(&layout);
 	for (uint64_t i = 0; i < processes; i++)
-		write_tape(arguments[1], i, processes, strtoull(arguments[3], NULL, 10));
+		write_tape(arguments[1], i, strtoull(arguments[3], NULL, 10));
 	return 0;
 }

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c */*.c */*/*.c)
 add_library(fabtape_check STATIC ${sources})
 target_link_libraries(fabtape_check PUBLIC fabtape_tapeset PkgConfig::DW)
 

@@ -3,24 +3,6 @@
 #include "check/model/clocks.h"
 #include "check/rules/panel.h"
 
-#include <sys/param.h>
-
-static void note_post(void *self, struct model *model, struct operation *operation)
-{
-	struct spell *traffic = self;
-
-	traffic->end = model->now;
-	if (operation->action != ACTION_RECEIVE)
-		traffic->start = MIN(traffic->start, model->now);
-}
-
-static void note_completion(void *self, struct model *model, struct operation *operation,
-			    const struct completion_record *entry)
-{
-	(void)operation, (void)entry;
-	((struct spell *)self)->end = model->now;
-}
-
 static int by_start(const void *a, const void *b)
 {
 	const struct process *first = *(struct process *const *)a,
@@ -63,27 +45,26 @@ static void remove_artefacts(struct report *report, const struct tapeset *set)
 
 void check_run(const struct check_request *request, struct report *report)
 {
-	static const struct observer timer = {.posted = note_post, .completed = note_completion};
 	struct panel panel = {
 		.report = report, .set = request->set, .recording = request->recording};
-	int64_t uncertainty = clocks_align(request->set);
-	struct spell traffic = {NEVER, 0};
+	struct model_request reading = {request->set, api_of, .threads = request->threads,
+					.batch = request->batch};
 	struct model model;
 
 	*report = (struct report){.processes = request->set->tapes.count};
-	model_start(&model, request->set);
-	model.uncertainty = uncertainty;
-
-	model_subscribe(&model, &traffic_observer, &report->traffic);
+	clocks_align(request->set, &reading);
+	model_start(&model, &reading);
+	traffic_follow(&report->traffic, &model);
 	panel_start(&panel, &model, request->shuffle);
-	model_subscribe(&model, &timer, &traffic);
 	if (request->guest.observer)
 		model_subscribe(&model, request->guest.observer, request->guest.self);
 	model_run(&model);
 	report->tally = model.tally;
-	report->duration = traffic.start < traffic.end ? traffic.end - traffic.start : 0;
+	report->duration = model.traffic.start < model.traffic.end
+				   ? model.traffic.end - model.traffic.start
+				   : 0;
 	number_runs(&model, report);
-	report->uncertainty = uncertainty;
+	report->uncertainty = model.uncertainty;
 	report->unread_files = tapeset_unread(request->set);
 	if (tape_setting(request->set->tapes.items[0], SETTING_EXCERPT))
 		report->excerpt_of =
@@ -105,4 +86,5 @@ void check_keep_run(struct tapeset *set, const struct report *report, size_t run
 			tape_close(set->tapes.items[i]);
 	}
 	set->tapes.count = kept;
+	tapeset_number_clocks(set);
 }

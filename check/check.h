@@ -11,6 +11,7 @@ struct check_request {
 	struct subscription guest;
 	/* For tests: unless it is zero, the seed of another order of the rules. */
 	uint64_t shuffle;
+	unsigned threads, batch; /* as in a model_request */
 };
 
 void check_run(const struct check_request *request, struct report *report);

@@ -52,6 +52,7 @@ const char *excuse_text(enum excuse excuse)
 		[EXCUSE_UNKNOWN_CONTENT] = "a read of memory whose content is not known",
 		[EXCUSE_TOO_LATE] = "the program knew that it was over before it could be summed",
 		[EXCUSE_NOT_LOOKED_AT] = "its target's memory could not be looked at",
+		[EXCUSE_CROWDED] = "too many messages lay unmatched to try them all",
 	};
 
 	return texts[excuse];

@@ -1,7 +1,7 @@
 /* What a finding is about. It is named by numbers, so the name outlives the thing. */
 #pragma once
 
-#include "check/model/neutral.h"
+#include "check/model/model.h"
 
 struct subject {
 	enum {
@@ -13,7 +13,7 @@ struct subject {
 	} kind;
 	size_t process;
 	uint64_t id;	 /* an operation's serial, or an object's id */
-	uint64_t resets; /* a link that was reset starts afresh */
+	uint64_t resets; /* a work queue that was reset starts afresh */
 };
 
 static inline struct subject subject_of_process(const struct process *process)
@@ -30,18 +30,18 @@ static inline struct subject subject_of_operation(const struct operation *operat
 static inline struct subject subject_of_object(const struct object *object)
 {
 	return (struct subject){SUBJECT_OBJECT, object->opened.process->index, object->id,
-				is_link(object) ? link_resets(object) : 0};
+				work_queue_of(object) ? work_queue_of(object)->resets : 0};
 }
 
-/* None unless it is a link, since only there does one failure take the other operations along. */
-static inline struct subject subject_of_link(const struct object *object)
+/* None unless it is a work queue, since only there does one failure take the other operations along. */
+static inline struct subject subject_of_work_queue(const struct object *object)
 {
-	return is_link(object) ? subject_of_object(object) : (struct subject){0};
+	return work_queue_of(object) ? subject_of_object(object) : (struct subject){0};
 }
 
 static inline struct subject subject_of_receive_queue(const struct object *endpoint)
 {
-	const struct object *owner = receive_queue_owner(endpoint);
+	const struct object *owner = mailbox_owner(endpoint);
 
 	return (struct subject){SUBJECT_RECEIVE_QUEUE, owner->opened.process->index, owner->id, 0};
 }

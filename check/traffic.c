@@ -16,6 +16,13 @@ struct party {
 	uint64_t transmits, moved;
 };
 
+/* What is kept with each transmit. */
+struct memo {
+	struct phase *series;
+	uint64_t phase; /* its serial, for the series moves on to the next */
+	struct path_row *paths[2];
+};
+
 const char *action_name(enum action action)
 {
 	return action == ACTION_SEND	? "send"
@@ -154,7 +161,7 @@ static uint64_t phase_key(const struct operation *operation)
 	return operation->origin.process->index << 16 | size_key(operation);
 }
 
-static struct phase *join_phase(struct traffic *traffic, struct operation *operation)
+static struct phase *join_phase(struct traffic *traffic, const struct operation *operation)
 {
 	struct party *party = &traffic->parties[operation->origin.process->index];
 	struct phase *phase =
@@ -171,44 +178,40 @@ static struct phase *join_phase(struct traffic *traffic, struct operation *opera
 					.moved_before = party->moved};
 	}
 	party->moved += operation->len;
-	if (operation->target)
-		traffic->parties[operation->target->opened.process->index].moved += operation->len;
 	phase->last_transmit = ++party->transmits;
 	phase->moved = party->moved;
 	phase->bytes += operation->len;
 	if (++phase->operations == MIN_PHASE_OPERATIONS)
 		phase->progress = NEW(struct timeline);
-	operation->phase = phase->serial;
-	operation->series = phase;
 	extend_phase(phase, operation->origin.time);
 	return phase;
 }
 
-static bool ends_by_arrival(const struct operation *operation)
-{
-	return operation->action == ACTION_SEND && operation->target;
-}
-
-static void note_progress(struct traffic *traffic, struct phase *phase,
+static void note_progress(struct traffic *traffic, const struct memo *memo,
 			  const struct operation *operation, int64_t time)
 {
 	timeline_add(&traffic->bytes, time, operation->len);
-	if (phase->progress && phase->serial == operation->phase)
-		timeline_add(phase->progress, time, 1);
+	if (memo->series->progress && memo->series->serial == memo->phase)
+		timeline_add(memo->series->progress, time, 1);
 }
 
-static void on_posted(void *self, struct model *model, struct operation *operation)
+static void on_addressed(void *self, const struct process *target, uint64_t len)
+{
+	((struct traffic *)self)->parties[target->index].moved += len;
+}
+
+static void on_posted(void *self, const struct model *model, const struct operation *operation,
+		      void *kept)
 {
 	struct traffic *traffic = self;
-
-	if (operation->action == ACTION_RECEIVE)
-		return;
-	if (!traffic->parties)
-		traffic->parties = allocate(model_size(model), sizeof(*traffic->parties));
-
-	struct phase *phase = join_phase(traffic, operation);
+	struct memo *memo = kept;
+	int64_t now = operation->origin.time;
+	struct phase *phase = memo->series = join_phase(traffic, operation);
 	struct size_row *row = phase->row;
 
+	memo->phase = phase->serial;
+	if (!traffic->bytes.width)
+		timeline_add(&traffic->bytes, model->traffic.start, 0);
 	row->operations++;
 	row->bytes += operation->len;
 	row->least = MIN(row->least, operation->len);
@@ -221,17 +224,17 @@ static void on_posted(void *self, struct model *model, struct operation *operati
 			is_usual && *known ? *known : path_row_of(traffic, operation, kind);
 
 		*known = is_usual ? path : *known;
-		operation->paths[kind - ROW_PEER] = path;
+		memo->paths[kind - ROW_PEER] = path;
 		if (path) {
 			path->operations++;
 			path->bytes += operation->len;
-			path->during.end = MAX(path->during.end, model->now);
+			path->during = (struct spell){MIN(path->during.start, now), MAX(path->during.end, now)};
 		}
 	}
-	if (ends_by_arrival(operation) || operation->signalled)
+	if (is_over_on_arrival(operation) || operation->signalled)
 		phase->open++;
 	else
-		note_progress(traffic, phase, operation, model->now);
+		note_progress(traffic, memo, operation, now);
 	phase->depth = MAX(phase->depth, phase->open);
 }
 
@@ -257,23 +260,27 @@ static void note_target(struct traffic *traffic, struct phase *phase,
 					   .first = operation->origin};
 		vector_push(&traffic->targets, row);
 	}
-	row->during.end = MAX(row->during.end, flight.end);
+	if (operation->origin.time < row->first.time)
+		row->first = operation->origin;
+	row->during = (struct spell){MIN(row->during.start, flight.start), MAX(row->during.end, flight.end)};
 	latencies_add(&row->latencies, flight.end - flight.start);
 }
 
-/* It could not have arrived before `ready`, as when its receive was posted late. */
-static void end_operation(struct traffic *traffic, const struct operation *operation, int64_t ready,
-			  int64_t time)
+static void on_over(void *self, const struct operation *operation, void *kept, int64_t ready,
+		    int64_t time)
 {
-	struct phase *phase = operation->series;
+	struct traffic *traffic = self;
+	const struct memo *memo = kept;
+	struct phase *phase = memo->series;
+
 	latencies_add(&phase->row->latencies, time - operation->origin.time);
-	note_progress(traffic, phase, operation, time);
-	if (phase->serial == operation->phase) {
+	note_progress(traffic, memo, operation, time);
+	if (phase->serial == memo->phase) {
 		phase->open -= phase->open != 0;
 		extend_phase(phase, time);
 	}
-	for (size_t i = 0; i < countof(operation->paths); i++) {
-		struct path_row *path = operation->paths[i];
+	for (size_t i = 0; i < countof(memo->paths); i++) {
+		struct path_row *path = memo->paths[i];
 
 		if (path) {
 			path->timed++;
@@ -284,21 +291,6 @@ static void end_operation(struct traffic *traffic, const struct operation *opera
 	if (operation->target)
 		note_target(traffic, phase, operation,
 			    (struct spell){MAX(ready, operation->origin.time), time});
-}
-
-static void on_completed(void *self, struct model *model, struct operation *operation,
-			 const struct completion_record *entry)
-{
-	if (operation && operation->phase && !entry->err && !ends_by_arrival(operation))
-		end_operation(self, operation, 0, model->now);
-}
-
-static void on_paired(void *self, struct model *model, const struct arrival *arrival)
-{
-	(void)model;
-	if (arrival->receive && arrival->send->phase)
-		end_operation(self, arrival->send, arrival->receive->origin.time,
-			      arrival->origin.time);
 }
 
 static int by_size(const void *a, const void *b)
@@ -315,8 +307,17 @@ static int by_bytes(const void *a, const void *b)
 	const struct path_row *first = *(struct path_row *const *)a,
 			      *second = *(struct path_row *const *)b;
 
-	return first->bytes != second->bytes ? ORDER(second->bytes, first->bytes)
-					     : ORDER(first->during.start, second->during.start);
+	if (first->bytes != second->bytes)
+		return ORDER(second->bytes, first->bytes);
+	return first->during.start != second->during.start ? ORDER(first->during.start, second->during.start) : ORDER(first->from, second->from);
+}
+
+static int by_first(const void *a, const void *b)
+{
+	const struct target_row *first = *(struct target_row *const *)a,
+				*second = *(struct target_row *const *)b;
+
+	return first->first.time != second->first.time ? ORDER(first->first.time, second->first.time) : ORDER(first->first.process, second->first.process);
 }
 
 /* Each process's phases of one kind stand together, in order of time. */
@@ -331,7 +332,7 @@ static int by_series(const void *a, const void *b)
 		       : ORDER(first->serial, second->serial);
 }
 
-static void on_finished(void *self, struct model *model)
+static void on_finished(void *self, const struct model *model)
 {
 	struct traffic *traffic = self;
 
@@ -341,13 +342,19 @@ static void on_finished(void *self, struct model *model)
 	vector_sort(&traffic->sizes, by_size);
 	vector_sort(&traffic->peers, by_bytes);
 	vector_sort(&traffic->devices, by_bytes);
+	vector_sort(&traffic->targets, by_first);
 	vector_sort(&traffic->phases, by_series);
 }
 
-const struct observer traffic_observer = {.posted = on_posted,
-					  .completed = on_completed,
-					  .paired = on_paired,
-					  .finished = on_finished};
+void traffic_follow(struct traffic *traffic, struct model *model)
+{
+	static const struct observer observer = {.finished = on_finished};
+
+	traffic->parties = allocate(model_size(model), sizeof(*traffic->parties));
+	model_attach_meter(model, (struct meter){on_posted, on_over, on_addressed,
+						 sizeof(struct memo), traffic});
+	model_subscribe(model, &observer, traffic);
+}
 
 const struct size_row *traffic_find_size(const struct traffic *traffic, const struct size_row *like)
 {

@@ -79,9 +79,8 @@ struct traffic {
 	uint64_t last_serial;
 };
 
-/* Its `self` is a struct traffic of zeros. */
-extern const struct observer traffic_observer;
-
+/* It starts as zeros, and is complete for those who subscribe after it. */
+void traffic_follow(struct traffic *traffic, struct model *model);
 void traffic_free(struct traffic *traffic);
 
 void timeline_add(struct timeline *timeline, int64_t time, uint64_t amount);

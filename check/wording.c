@@ -1,10 +1,5 @@
 #include "check/wording.h"
 
-const struct api_wording *wording_of(enum call call)
-{
-	return call_has(call, TRAIT_VERBS) ? &verbs_wording : &ofi_wording;
-}
-
 enum setup_step setup_step_of(const struct record *record, bool builds)
 {
 	enum action action = call_table[record->call].action;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "check/apis.h"
 #include "check/report.h"
 
 enum setup_step { SETUP_UNRELATED, SETUP_SUCCEEDED, SETUP_FAILED };
@@ -26,7 +27,7 @@ struct failed_call {
 
 struct api_wording {
 	/* Names, to stand inside a sentence. */
-	const char *inject, *signalling, *refusal, *link, *local_key, *event_source;
+	const char *inject, *signalling, *refusal, *work_queue, *local_key, *event_source;
 	/* What follows the description of an operation that is so. */
 	const char *unsignalled, *delivery_complete;
 
@@ -56,8 +57,6 @@ struct api_wording {
 
 	/* Adds the sizes that a failed call asked for, and the limits on them. */
 	void (*tell_limits)(struct finding *finding, const struct failed_call *failure);
-	/* The event tells the target of a peer's bad request. */
-	bool (*event_is_peers_fault)(const struct record *event);
 	/* The error is about the operation's own buffer. */
 	bool (*error_is_local)(const struct completion_record *entry);
 	/* Adds the limit on reads in flight. Returns advice if it held back so many, else NULL. */
@@ -68,8 +67,6 @@ struct api_wording {
 };
 
 extern const struct api_wording ofi_wording, verbs_wording;
-
-const struct api_wording *wording_of(enum call call);
 
 static inline const struct api_wording *wording_for(const struct object *object)
 {

@@ -227,7 +227,7 @@ static void read_options(struct bundler *bundler, int count, char **arguments)
 		die("--anonymize cannot know what payloads give away; leave out --with-payloads");
 }
 
-static void note_payload(void *self, struct model *model, const struct record *record)
+static void note_payload(void *self, const struct model *model, const struct record *record)
 {
 	((struct bundler *)self)->has_payloads |= record->call == CALL_PAYLOAD && !model->of_replay;
 }

@@ -1,5 +1,6 @@
 #include "base/message.h"
 #include "base/time.h"
+#include "check/apis.h"
 #include "check/model/clocks.h"
 #include "check/symbols.h"
 #include "cli/commands.h"
@@ -246,7 +247,7 @@ int dump_command(int count, char **arguments)
 	open_tapes(count, arguments, &set);
 	if (dump.process != UINT64_MAX && dump.process >= set.tapes.count)
 		die("--process: the tapes have processes 0 to %zu", set.tapes.count - 1);
-	clocks_align(&set);
+	clocks_align(&set, &(struct model_request){&set, .api_of = api_of});
 	stream_start(&stream, &set);
 	for (const struct cursor *cursor; !ferror(stdout) && (cursor = stream_next(&stream));)
 		if (is_wanted(&dump, cursor))

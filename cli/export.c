@@ -89,7 +89,7 @@ static json_t *arguments_of(struct exporter *exporter, const struct model *model
 	return arguments;
 }
 
-static void trace_record(void *self, struct model *model, const struct record *record)
+static void trace_record(void *self, const struct model *model, const struct record *record)
 {
 	size_t process = model->process->index;
 	bool polls = call_table[record->call].action == ACTION_POLL || record_refused(record);
@@ -110,7 +110,7 @@ static void trace_record(void *self, struct model *model, const struct record *r
 				  "args", arguments_of(self, model, record))));
 }
 
-static void trace_flow(void *self, struct model *model, const struct arrival *arrival)
+static void trace_flow(void *self, const struct model *model, const struct arrival *arrival)
 {
 	struct exporter *exporter = self;
 	const struct origin *from = &arrival->send->origin, *to = &arrival->origin;
@@ -188,18 +188,18 @@ static void put_row(struct exporter *exporter, const struct model *model,
 	fputs("\r\n", out);
 }
 
-static void table_post(void *self, struct model *model, struct operation *operation)
+static void table_post(void *self, const struct model *model, const struct operation *operation)
 {
 	put_row(self, model, model->cursor->record, operation);
 }
 
-static void table_completion(void *self, struct model *model, struct operation *operation,
-			     const struct completion_record *entry)
+static void table_completion(void *self, const struct model *model,
+			     const struct operation *operation, const struct completion *entry)
 {
-	put_row(self, model, &entry->head, operation);
+	put_row(self, model, &entry->record->head, operation);
 }
 
-static void table_call(void *self, struct model *model, const struct record *record)
+static void table_call(void *self, const struct model *model, const struct record *record)
 {
 	bool accepted = call_posts(record->call) && (!record->result || record_unfinished(record));
 

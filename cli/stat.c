@@ -31,7 +31,7 @@ struct figures {
 	uint64_t operations, tape_bytes;
 };
 
-static void count_record(void *self, struct model *model, const struct record *record)
+static void count_record(void *self, const struct model *model, const struct record *record)
 {
 	struct figures *figures = self;
 	struct process_figures *process = &figures->processes[model->process->index];

@@ -35,7 +35,7 @@ struct viewing {
 	const struct tapeset *recording;
 };
 
-static void take_pulse(void *self, struct model *model, const struct record *record)
+static void take_pulse(void *self, const struct model *model, const struct record *record)
 {
 	struct pulse *pulse = &((struct viewing *)self)->pulses[model->process->index];
 	int64_t span = record_unfinished(record) && model->process->end != NEVER

@@ -72,28 +72,41 @@ static void sift_down(struct stream *stream, size_t at)
 	heap[at] = moved;
 }
 
-void stream_start(struct stream *stream, const struct tapeset *set)
+static void start(struct stream *stream, const struct tapeset *set, size_t first, size_t count,
+		  size_t first_index)
 {
 	size_t threads = 0;
 
-	vector_each(tape, &set->tapes)
-		threads += (*tape)->threads.count;
+	for (size_t i = first; i < first + count; i++)
+		threads += set->tapes.items[i]->threads.count;
 	*stream = (struct stream){.cursors = allocate(threads, sizeof(struct cursor)),
 				  .heap = allocate(threads, sizeof(struct turn))};
-	vector_each(tape, &set->tapes) {
-		vector_each(thread, &(*tape)->threads) {
+	for (size_t i = first; i < first + count; i++) {
+		vector_each(thread, &set->tapes.items[i]->threads) {
 			struct cursor *cursor = &stream->cursors[stream->count];
 
-			cursor_start(cursor, *tape, thread);
-			cursor->process = (size_t)(tape - set->tapes.items);
-			cursor->index = stream->count++;
+			cursor_start(cursor, set->tapes.items[i], thread);
+			cursor->process = i;
+			cursor->index = first_index + stream->count;
 			if (cursor_next(cursor))
 				stream->heap[stream->live++] =
-					(struct turn){cursor->time, cursor->index};
+					(struct turn){cursor->time, stream->count};
+			stream->count++;
 		}
 	}
 	for (size_t at = stream->live; at--;)
 		sift_down(stream, at);
+}
+
+void stream_start(struct stream *stream, const struct tapeset *set)
+{
+	start(stream, set, 0, set->tapes.count, 0);
+}
+
+void stream_start_one(struct stream *stream, const struct tapeset *set, size_t process,
+		      size_t first_index)
+{
+	start(stream, set, process, 1, first_index);
 }
 
 const struct cursor *stream_next(struct stream *stream)

@@ -8,7 +8,7 @@ struct cursor {
 	struct tape *tape;
 	const struct tape_thread *thread;
 	size_t process; /* its index in the set */
-	size_t index;	/* of the cursor in its stream */
+	size_t index;	/* of its thread, among those of the set */
 	/* The current record, with times in nanoseconds, and how many came before it. */
 	const struct record *record;
 	uint64_t position;
@@ -36,5 +36,8 @@ struct stream {
 };
 
 void stream_start(struct stream *stream, const struct tapeset *set);
+/* Only that process, with the index that its first thread has among those of the set. */
+void stream_start_one(struct stream *stream, const struct tapeset *set, size_t process,
+		      size_t first_index);
 const struct cursor *stream_next(struct stream *stream);
 void stream_free(struct stream *stream);

@@ -59,6 +59,7 @@ struct tape {
 	struct map modules, stacks; /* records by id */
 	struct clock_sample first_sample, last_sample;
 	struct timebase timebase;
+	size_t clock_number; /* in its set */
 
 	enum ending ending;
 	int status;

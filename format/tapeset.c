@@ -2,6 +2,7 @@
 
 #include "base/time.h"
 #include "format/gather.h"
+#include "format/hash.h"
 #include "format/search.h"
 
 #include <inttypes.h>
@@ -10,29 +11,32 @@
 
 enum { MAX_PROCESSES = 16384, MAX_THREADS = 131072 };
 
-bool tapes_share_clock(const struct tape *first, const struct tape *second)
+static uint64_t hash_of(const char *text)
 {
-	return !strcmp(first->boot, second->boot) && !strcmp(first->clock, second->clock) &&
-	       (first->boot[0] || !strcmp(first->host, second->host));
+	return hash_bytes(text, strlen(text));
 }
 
-/* The samples furthest apart on one clock give its rate; start-up measures it only roughly. */
-static double measure_period(const struct tapeset *set, const struct tape *first_on_clock)
+static uint64_t clock_key(const struct tape *tape)
 {
-	struct clock_sample first = first_on_clock->first_sample,
-			    last = first_on_clock->last_sample;
+	return hash_pair(hash_pair(hash_of(tape->boot), hash_of(tape->clock)),
+			 tape->boot[0] ? 0 : hash_of(tape->host));
+}
 
-	vector_each(tape, &set->tapes)
-		if (tapes_share_clock(*tape, first_on_clock) &&
-		    (*tape)->last_sample.ticks > last.ticks)
-			last = (*tape)->last_sample;
+struct clock {
+	struct tape *first;
+	struct clock_sample last;
+};
 
-	double ticks = (double)last.ticks - (double)first.ticks;
-	double nanoseconds = (double)last.nanoseconds - (double)first.nanoseconds;
+/* The samples furthest apart on one clock give its rate; start-up measures it only roughly. */
+static double measure_period(const struct clock *clock)
+{
+	struct clock_sample first = clock->first->first_sample;
+	double ticks = (double)clock->last.ticks - (double)first.ticks;
+	double nanoseconds = (double)clock->last.nanoseconds - (double)first.nanoseconds;
 
 	return first.nanoseconds && ticks > 0 && nanoseconds > (double)MILLISECOND
 		       ? nanoseconds / ticks
-		       : first_on_clock->timebase.period;
+		       : clock->first->timebase.period;
 }
 
 static int by_start(const void *a, const void *b)
@@ -54,29 +58,50 @@ static int by_rank(const void *a, const void *b)
 /* Tapes on one clock get one timebase. Wall time places the clocks until messages do better. */
 static void align_clocks(struct tapeset *set)
 {
+	struct map clocks = {0};
+
 	vector_sort(&set->tapes, by_start);
 	vector_each(tape, &set->tapes) {
-		struct tape **first_on_clock = set->tapes.items;
+		struct clock *clock = map_obtain(&clocks, clock_key(*tape), sizeof(*clock));
 
-		while (!tapes_share_clock(*first_on_clock, *tape))
-			first_on_clock++;
-		if (first_on_clock != tape) {
-			(*tape)->timebase = (*first_on_clock)->timebase;
-			continue;
-		}
-
+		if (!clock->first || (*tape)->last_sample.ticks > clock->last.ticks)
+			clock->last = (*tape)->last_sample;
+		clock->first = clock->first ? clock->first : *tape;
+	}
+	vector_each(tape, &set->tapes) {
+		const struct clock *clock = map_get(&clocks, clock_key(*tape));
 		uint64_t later =
 			(*tape)->process->wall_time - set->tapes.items[0]->process->wall_time;
 
-		(*tape)->timebase.period = measure_period(set, *tape);
-		(*tape)->timebase.origin = (int64_t)MIN(later, UINT64_C(1) << 60);
+		if (clock->first == *tape) {
+			(*tape)->timebase.period = measure_period(clock);
+			(*tape)->timebase.origin = (int64_t)MIN(later, UINT64_C(1) << 60);
+		}
+		(*tape)->timebase = clock->first->timebase;
 	}
+	map_free(&clocks, free);
+}
+
+void tapeset_number_clocks(struct tapeset *set)
+{
+	struct map firsts = {0};
+
+	vector_each(tape, &set->tapes) {
+		const struct tape *first = map_get(&firsts, clock_key(*tape));
+
+		(*tape)->clock_number = first ? first->clock_number : firsts.count;
+		if (!first)
+			map_put(&firsts, clock_key(*tape), *tape);
+	}
+	set->clock_count = firsts.count;
+	map_free(&firsts, NULL);
 }
 
 void tapeset_arrange(struct tapeset *set)
 {
 	align_clocks(set);
 	vector_sort(&set->tapes, by_rank);
+	tapeset_number_clocks(set);
 }
 
 static void add_size(void *sum, const char *path, uint64_t size, const char *failure)

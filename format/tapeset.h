@@ -6,6 +6,7 @@
 struct tapeset {
 	/* By rank, then by start. A process is known by its index here. */
 	VECTOR(struct tape *) tapes;
+	size_t clock_count;
 	/* Why files that should have been tapes could not be read. */
 	VECTOR(char *) rejected;
 	/* Folders whose tapes are of another run, though one might think otherwise. */
@@ -20,8 +21,9 @@ uint64_t tapeset_size(char *const *paths, size_t count);
 size_t tapeset_unread(const struct tapeset *set);
 /* For a set that was put together by hand. */
 void tapeset_arrange(struct tapeset *set);
+/* For one that has lost tapes since. */
+void tapeset_number_clocks(struct tapeset *set);
 void tapeset_close(struct tapeset *set);
 
-bool tapes_share_clock(const struct tape *first, const struct tape *second);
 /* "rank 3", or "process 1" without one. */
 struct phrase tapeset_label(const struct tapeset *set, size_t index);

@@ -52,7 +52,7 @@
 	X(IBV_NEXT_ENTRY, ibv_next_poll, COMPLETION, wc, YIELDS, 0) \
 	X(IBV_REQ_NOTIFY_CQ, ibv_req_notify_cq, ARM, control, C_(object) | C_(value), 0) \
 	X(IBV_GET_CQ_EVENT, ibv_get_cq_event, POLL, poll, Q_(object) | Q_(value), BLOCKS_) \
-	X(IBV_GET_ASYNC_EVENT, ibv_get_async_event, POLL, poll, Q_(object), BLOCKS_) \
+	X(IBV_GET_ASYNC_EVENT, ibv_get_async_event, POLL, poll, Q_(object), BLOCKS_ | TRAIT_ALWAYS_WAITS) \
 	X(IBV_ASYNC_EVENT, event, EVENT, async, HAPPENS, NOT_A_CALL) \
 	X(IBV_GET_DEVICE_LIST, ibv_get_device_list, QUERY, control, C_(value) | C_(name), 0) \
 	X(IBV_FORK_INIT, ibv_fork_init, QUERY, control, 0, 0) \

@@ -22,13 +22,6 @@ struct call_meaning {
 	bool shows_count, shows_errors, awaits_count; /* of a counter */
 };
 
-struct entry_meaning {
-	bool failed, cancelled;
-	bool is_error; /* and no mere consequence of one */
-	bool tells_of_write, only_releases;
-	bool unreliable; /* a message that need not come again */
-};
-
 struct replay_api {
 	const char *name; /* its worker is fabtape-replay-NAME */
 	const char *title;
@@ -42,10 +35,7 @@ struct replay_api {
 	/* A provider that cannot reach another machine, or NULL. */
 	const char *local_provider;
 
-	/* While a script is made. The operation of an entry may be NULL, and so may all others. */
-	struct entry_meaning (*read_entry)(const struct builder *builder,
-					   const struct operation *operation,
-					   const struct completion_record *entry);
+	/* While a script is made. Each may be NULL. */
 	void (*follow_open)(struct builder *builder, const struct open_record *record);
 	void (*follow_post)(struct builder *builder, const struct operation *operation);
 	void (*follow_peer)(struct builder *builder, const struct node *node,

@@ -12,5 +12,4 @@ struct activity {
 	struct origin last_call; /* before the longest absence */
 };
 
-void activity_follow(struct model *model, const struct record *record);
 void activity_add(struct activity *activity, const struct process *process, struct spell period);

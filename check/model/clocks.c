@@ -1,6 +1,10 @@
+/*
+ * The model runs on the start of each tape, and on more only if that does not tie the clocks well.
+ * The full run then follows their drift.
+ */
 #include "check/model/clocks.h"
 
-#include "check/model/model.h"
+#include "check/model/halves.h"
 
 #include <sys/param.h>
 
@@ -11,169 +15,169 @@
 /* Clocks wander between the messages that bound them. */
 #define WANDER (2 * MICROSECOND)
 
-enum { MAX_CLOCKS = 2048 };
+/* Posts and completions of the first sample: of the run, and at least of each process. */
+enum { RUN_SAMPLE = 1 << 17, LEAST_SAMPLE = 64, GROWTH = 8 };
 
-/* A process used an address. */
-struct sighting {
-	const struct node *node;
-	size_t process;
-	int64_t time;
+/* What is known of the flights from one clock to another, and back. */
+struct tie {
+	size_t from, to;
+	int64_t by_message, by_address; /* the shortest apparent ones */
+	const struct tie *back;
+	struct tie *next; /* from the same clock */
 };
 
-struct survey {
-	size_t count;
-	size_t *clock_of; /* by process */
-	int64_t *fastest; /* the shortest apparent flight from each clock to each other */
+struct fit {
+	size_t count, groups; /* of clocks, and of those that are tied together */
+	struct map ties;
+	struct tie **first_ties;
 	int64_t *offsets;
-	VECTOR(struct sighting) sightings;
+	bool cut_short;
 };
 
-static int64_t *flight(const struct survey *survey, size_t from, size_t to)
+static struct tie *tie_between(struct fit *fit, size_t from, size_t to)
 {
-	return &survey->fastest[from * survey->count + to];
-}
+	struct tie *tie = map_get(&fit->ties, hash_pair(from, to));
 
-static void note_flight(void *self, struct model *model, const struct arrival *arrival)
-{
-	const struct survey *survey = self;
-	const struct operation *send = arrival->send;
-	int64_t *fastest = flight(survey, survey->clock_of[send->origin.process->index],
-				  survey->clock_of[arrival->origin.process->index]);
-
-	(void)model;
-	if (!send->interchangeable)
-		*fastest = MIN(*fastest, arrival->origin.time - send->origin.time);
-}
-
-static void note_sighting(void *self, struct model *model, struct node *node)
-{
-	vector_push(&((struct survey *)self)->sightings,
-		    (struct sighting){node, model->process->index, model->now});
+	if (tie)
+		return tie;
+	tie = map_obtain(&fit->ties, hash_pair(from, to), sizeof(*tie));
+	*tie = (struct tie){from, to, NEVER, NEVER, NULL, fit->first_ties[from]};
+	fit->first_ties[from] = tie;
+	tie->back = tie_between(fit, to, from);
+	return tie;
 }
 
 /* Where messages go one way only, the news of an address, which went the other, bounds the clocks.
  */
-static void add_sightings(void *self, struct model *model)
+static int64_t flight(const struct tie *tie)
 {
-	struct survey *survey = self;
-	int64_t *by_message =
-		duplicate(survey->fastest, survey->count * survey->count * sizeof(int64_t));
+	return tie->by_message != NEVER ? tie->by_message : tie->by_address;
+}
 
-	(void)model;
-	vector_each(sighting, &survey->sightings) {
+static void gather_flights(struct fit *fit, const struct process *process)
+{
+	size_t own = process->tape->clock_number;
+
+	map_each(slot, &process->join->flows) {
+		const struct flow *flow = slot->value;
+		size_t other = flow->sender->tape->clock_number;
+
+		if (other != own && flow->fastest != NEVER) {
+			struct tie *tie = tie_between(fit, other, own);
+
+			tie->by_message = MIN(tie->by_message, flow->fastest);
+		}
+	}
+	vector_each(sighting, &process->local->sightings) {
 		const struct object *owner = sighting->node->owner;
-		int64_t *fastest =
-			owner ? flight(survey, survey->clock_of[owner->opened.process->index],
-				       survey->clock_of[sighting->process])
-			      : NULL;
 
-		if (fastest && by_message[fastest - survey->fastest] == NEVER)
-			*fastest = MIN(*fastest, sighting->time - sighting->node->owned_since);
-	}
-	vector_free(&survey->sightings);
-	free(by_message);
-}
+		if (owner && owner->opened.process->tape->clock_number != own) {
+			struct tie *tie =
+				tie_between(fit, owner->opened.process->tape->clock_number, own);
 
-static void number_clocks(struct survey *survey, const struct tapeset *set)
-{
-	for (size_t i = 0; i < set->tapes.count; i++) {
-		size_t first = 0;
-
-		while (!tapes_share_clock(set->tapes.items[first], set->tapes.items[i]))
-			first++;
-		survey->clock_of[i] = first == i ? survey->count++ : survey->clock_of[first];
+			tie->by_address =
+				MIN(tie->by_address, sighting->time - sighting->node->owned_since);
+		}
 	}
 }
 
-/* The middle of what the messages allow, or the least shift that makes them fly forwards. */
-static int64_t offset_between(const struct survey *survey, size_t from, size_t to)
+/* The middle of what the flights allow, or the least shift that makes them go forwards. */
+static int64_t offset_along(const struct tie *tie)
 {
-	int64_t there = *flight(survey, from, to), back = *flight(survey, to, from);
+	int64_t there = flight(tie), back = flight(tie->back);
 
 	if (there != NEVER && back != NEVER)
 		return back / 2 - there / 2;
 	return there != NEVER ? MAX(-there, 0) : MIN(back, 0);
 }
 
-static void spread_offsets(struct survey *survey)
+static void spread_offsets(struct fit *fit)
 {
-	size_t *order = allocate(survey->count, sizeof(*order)), placed_count = 0;
-	bool *placed = allocate(survey->count, sizeof(*placed));
+	size_t *order = allocate(fit->count, sizeof(*order)), placed_count = 0;
+	bool *placed = allocate(fit->count, sizeof(*placed));
 
-	for (size_t next = 0, seed = 0; next < survey->count; next++) {
+	for (size_t next = 0, seed = 0; next < fit->count; next++) {
 		if (next == placed_count) {
 			while (placed[seed])
 				seed++;
 			placed[order[placed_count++] = seed] = true;
+			fit->groups++;
 		}
-		for (size_t from = order[next], to = 0; to < survey->count; to++) {
-			if (placed[to] || (*flight(survey, from, to) == NEVER &&
-					   *flight(survey, to, from) == NEVER))
+		for (const struct tie *tie = fit->first_ties[order[next]]; tie; tie = tie->next) {
+			if (placed[tie->to])
 				continue;
-			survey->offsets[to] =
-				survey->offsets[from] + offset_between(survey, from, to);
-			survey->offsets[to] = MAX(-UNBOUNDED, MIN(survey->offsets[to], UNBOUNDED));
-			placed[order[placed_count++] = to] = true;
+			fit->offsets[tie->to] =
+				MAX(-UNBOUNDED,
+				    MIN(fit->offsets[tie->from] + offset_along(tie), UNBOUNDED));
+			placed[order[placed_count++] = tie->to] = true;
 		}
 	}
 	free(placed);
 	free(order);
 }
 
-static int64_t widest_interval(const struct survey *survey)
+static int64_t widest_interval(const struct fit *fit)
 {
 	int64_t widest = 0;
 
-	for (size_t from = 0; from < survey->count; from++) {
-		for (size_t to = 0; to < survey->count; to++) {
-			int64_t there = *flight(survey, from, to);
+	map_each(slot, &fit->ties) {
+		const struct tie *tie = slot->value;
 
-			if (from == to || there == NEVER)
-				continue;
-			there += survey->offsets[to] - survey->offsets[from];
-			if (*flight(survey, to, from) == NEVER)
-				widest = MAX(widest, MAX(-there, 0) + ASSUMED_UNCERTAINTY);
-			else
-				widest = MAX(widest, llabs(there));
-		}
+		if (flight(tie) == NEVER)
+			continue;
+
+		int64_t there = flight(tie) + fit->offsets[tie->to] - fit->offsets[tie->from];
+
+		widest = MAX(widest, flight(tie->back) == NEVER
+					     ? MAX(-there, 0) + ASSUMED_UNCERTAINTY
+					     : llabs(there));
 	}
 	return widest ? MIN(widest, UNBOUNDED) + WANDER : ASSUMED_UNCERTAINTY;
 }
 
-static void survey_flights(struct survey *survey, const struct tapeset *set)
+static struct fit fit_sample(struct model_request request, uint64_t sample)
 {
-	static const struct observer observer = {
-		.paired = note_flight, .inserted = note_sighting, .finished = add_sightings};
+	size_t count = request.set->clock_count;
+	struct fit fit = {count, .first_ties = allocate(count, sizeof(struct tie *)),
+			  .offsets = allocate(count, sizeof(int64_t))};
 	struct model model;
 
-	survey->fastest = allocate(survey->count * survey->count, sizeof(int64_t));
-	survey->offsets = allocate(survey->count, sizeof(int64_t));
-	for (size_t i = 0; i < survey->count * survey->count; i++)
-		survey->fastest[i] = NEVER;
-	model_start(&model, set);
-	model.uncertainty = UNBOUNDED;
-	model_subscribe(&model, &observer, survey);
+	request.sample = sample;
+	request.uncertainty = UNBOUNDED;
+	model_start(&model, &request);
 	model_run(&model);
+	for (size_t i = 0; i < model_size(&model); i++) {
+		gather_flights(&fit, &model.processes[i]);
+		fit.cut_short |= model.processes[i].local->transfers >= sample;
+	}
 	model_free(&model);
+	spread_offsets(&fit);
+	return fit;
 }
 
-int64_t clocks_align(struct tapeset *set)
+static void fit_free(struct fit *fit)
 {
-	struct survey survey = {.clock_of = allocate(set->tapes.count, sizeof(size_t))};
-	int64_t uncertainty = 0;
+	map_free(&fit->ties, free);
+	free(fit->first_ties);
+	free(fit->offsets);
+}
 
-	number_clocks(&survey, set);
-	if (survey.count > MAX_CLOCKS) {
-		uncertainty = SECOND;
-	} else if (survey.count > 1) {
-		survey_flights(&survey, set);
-		spread_offsets(&survey);
-		uncertainty = widest_interval(&survey);
-		for (size_t i = 0; i < set->tapes.count; i++)
-			set->tapes.items[i]->timebase.origin += survey.offsets[survey.clock_of[i]];
+void clocks_align(struct tapeset *set, struct model_request *request)
+{
+	uint64_t sample = MAX(RUN_SAMPLE / set->tapes.count, LEAST_SAMPLE);
+
+	if (set->clock_count < 2)
+		return;
+
+	struct fit fit = fit_sample(*request, sample);
+
+	while (fit.cut_short && (fit.groups > 1 || widest_interval(&fit) > ASSUMED_UNCERTAINTY)) {
+		fit_free(&fit);
+		fit = fit_sample(*request, sample *= GROWTH);
 	}
-	free(survey.offsets);
-	free(survey.fastest);
-	free(survey.clock_of);
-	return uncertainty;
+	request->uncertainty = widest_interval(&fit);
+	request->clocks_may_drift = true;
+	vector_each(tape, &set->tapes)
+		(*tape)->timebase.origin += fit.offsets[(*tape)->clock_number];
+	fit_free(&fit);
 }

@@ -1,7 +1,7 @@
-/* Brings the clocks of several hosts into agreement with the messages between them. */
+/* Fits the clocks of several hosts to each other, by the messages between them. */
 #pragma once
 
-#include "format/tapeset.h"
+#include "check/model/model.h"
 
-/* Shifts the tapes' timebases, and returns how far two hosts may still be apart. */
-int64_t clocks_align(struct tapeset *set);
+/* Moves the tapes' timebases, and sets the request's uncertainty. */
+void clocks_align(struct tapeset *set, struct model_request *request);

@@ -1,18 +1,25 @@
-#include "check/model/model.h"
-
+/* Drives the two halves; see halves.h. */
 #include "base/progress.h"
-#include "check/model/activity.h"
-#include "check/model/matching.h"
-#include "check/model/names.h"
-#include "check/model/pairs.h"
-#include "check/model/queues.h"
-#include "check/model/remote.h"
-#include "check/model/transfers.h"
-#include "check/model/written.h"
+#include "check/model/join/join.h"
+#include "check/model/local/local.h"
 
 #include <sys/param.h>
 
-enum { RECORDS_PER_PROGRESS = 1 << 17 };
+enum {
+	/* The records of a round, shared out among the processes, are to fit a cache. */
+	ROUND_RECORDS = 16384,
+	LEAST_BATCH = 64,
+	MOST_BATCH = 2048,
+	/* Shared out likewise: local buffers that are remembered, and ranges that peers wrote. */
+	RUN_TOUCHES = 1 << 19,
+	RUN_WRITTEN = 1 << 17,
+	ROUNDS_PER_PROGRESS = 1024,
+};
+
+static size_t share_of(size_t all, const struct model *model, size_t least, size_t most)
+{
+	return MAX(MIN(all / model_size(model), most), least);
+}
 
 static void start_process(struct process *process, size_t index, struct tape *tape)
 {
@@ -21,7 +28,7 @@ static void start_process(struct process *process, size_t index, struct tape *ta
 	process->scope =
 		hash_pair(hash_bytes(tape->boot, strlen(tape->boot)), tape->process->network);
 	process->whole_until = tape_whole_until(tape);
-	process->bypassed = NEVER;
+	process->bypassed = process->opaque_since = NEVER;
 	process->edge = tape_edge(tape);
 	process->known_until = tape->last_seen_alive ? tape_last_heartbeat(tape) : NEVER;
 	process->end = tape->ending == ENDING_NONE ? NEVER : tape_time(tape, tape->end_tick);
@@ -30,232 +37,195 @@ static void start_process(struct process *process, size_t index, struct tape *ta
 	process->failed = process->killed || (tape->ending == ENDING_EXIT && tape->status);
 }
 
-static size_t run_of(struct model *model, size_t index)
+static void start_engine(struct model *model, const struct model_request *request)
 {
-	struct process *processes = model->processes;
+	struct engine *engine = model->engine = NEW(struct engine);
+	size_t count = model_size(model);
+	struct local *locals = allocate_pages(count * sizeof(*locals));
+	struct join *joins = allocate_pages(count * sizeof(*joins));
 
-	while (processes[index].run != index)
-		index = processes[index].run = processes[processes[index].run].run;
-	return index;
-}
-
-void model_join_runs(struct model *model, const struct process *first, const struct process *second)
-{
-	if (first->run == second->run)
-		return;
-
-	size_t one = run_of(model, first->index), other = run_of(model, second->index);
-
-	model->processes[MAX(one, other)].run = MIN(one, other);
-}
-
-static struct process *first_with(struct map *known, uint64_t key, struct process *process)
-{
-	if (!map_get(known, key))
-		map_put(known, key, process);
-	return map_get(known, key);
-}
-
-static uint64_t hash_text(const char *text)
-{
-	return hash_bytes(text, strlen(text));
-}
-
-/* The ranks of one job are a run even if they never came to talk. */
-static void group_processes(struct model *model)
-{
-	struct map hosts = {0}, jobs = {0};
-	size_t strands = 0;
-
-	for (struct process *process = model->processes;
-	     process < model->processes + model_size(model); process++) {
-		const struct tape *tape = process->tape;
-		const char *job = tape_setting(tape, "SLURM_JOB_ID"),
-			   *step = tape_setting(tape, "SLURM_STEP_ID");
-
-		process->first_strand = strands;
-		strands += tape->threads.count;
-		process->run = process->index;
-		process->host =
-			first_with(&hosts, hash_pair(hash_text(tape->host), hash_text(tape->boot)),
-				   process)
-				->index;
-		if (tape->process->rank != RANK_UNKNOWN && job && step && !model->of_replay)
-			model_join_runs(model, process,
-					first_with(&jobs,
-						   hash_pair(hash_text(job), hash_text(step)),
-						   process));
+	memset(locals, 0, count * sizeof(*locals));
+	memset(joins, 0, count * sizeof(*joins));
+	for (size_t i = 0; i < count; i++) {
+		model->processes[i].local = &locals[i];
+		model->processes[i].join = &joins[i];
 	}
-	map_free(&hosts, NULL);
-	map_free(&jobs, NULL);
+	engine->request = *request;
+	for (enum call call = 0; call < CALL_COUNT; call++)
+		engine->apis[call] = request->api_of(call);
+	engine->batch = request->batch ? request->batch
+				       : share_of(ROUND_RECORDS, model, LEAST_BATCH, MOST_BATCH);
+	engine->history = share_of(RUN_TOUCHES, model, 64, 1023);
+	engine->most_written = share_of(RUN_WRITTEN, model, 256, RUN_WRITTEN / 2);
+	engine->joined = engine->latest = INT64_MIN;
+	pthread_mutex_init(&engine->mutex, NULL);
+	agenda_start(&engine->unread, count);
+	agenda_start(&engine->refills, count);
+	agenda_start(&engine->unjoined, count);
+	team_start(&engine->team, request->threads);
+	for (struct worker *worker = engine->workers; worker < engine->workers + TEAM_MAX;
+	     worker++) {
+		worker->engine = engine;
+		worker->model = model;
+		worker->operations.depot = &engine->operations;
+		worker->arrivals.depot = &engine->arrivals;
+	}
 }
 
-void model_start(struct model *model, const struct tapeset *set)
+void model_start(struct model *model, const struct model_request *request)
 {
+	const struct tapeset *set = request->set;
+
 	*model = (struct model){.set = set,
 				.processes = allocate(set->tapes.count, sizeof(struct process)),
 				.of_replay = tape_setting(set->tapes.items[0], "FABTAPE_REPLAYS"),
+				.uncertainty = request->uncertainty,
+				.traffic = {NEVER, 0},
 				.edge = INT64_MIN,
 				.known_until = NEVER,
 				.whole_until = set->rejected.count ? INT64_MIN : NEVER};
 	for (size_t i = 0; i < set->tapes.count; i++) {
-		start_process(&model->processes[i], i, set->tapes.items[i]);
-		model->whole_until = MIN(model->whole_until, model->processes[i].whole_until);
-		model->edge = MAX(model->edge, model->processes[i].edge);
-		model->known_until = MIN(model->known_until, model->processes[i].known_until);
+		struct process *process = &model->processes[i];
+
+		start_process(process, i, set->tapes.items[i]);
+		process->first_strand = model->strand_count;
+		model->strand_count += process->tape->threads.count;
+		model->whole_until = MIN(model->whole_until, process->whole_until);
+		model->edge = MAX(model->edge, process->edge);
+		model->known_until = MIN(model->known_until, process->known_until);
 	}
-	group_processes(model);
-}
-
-void model_subscribe(struct model *model, const struct observer *observer, void *self)
-{
-	void (*handlers[EVENT_COUNT])(void);
-
-	memcpy(handlers, observer, sizeof(handlers));
-	for (size_t event = 0; event < EVENT_COUNT; event++)
-		if (handlers[event])
-			vector_push(&model->subscriptions[event],
-				    (struct subscription){observer, self});
+	model->strands = allocate(model->strand_count, sizeof(*model->strands));
+	runs_start(model);
+	start_engine(model, request);
+	drift_start(model);
 }
 
 struct origin model_origin(const struct model *model, const struct record *record)
 {
-	return (struct origin){model->process, record->call, record->site, record->time};
+	return (struct origin){&model->processes[model->process->index], record->call, record->site,
+			       record->time};
 }
 
-struct channel *model_channel(struct model *model, const void *from, const void *to)
+/* A process reads on when the others have reached the middle of what it read last. */
+static void schedule(struct engine *engine, const struct process *process, int64_t began)
 {
-	return map_obtain(&model->channels, hash_pair((uintptr_t)from, (uintptr_t)to),
-			  sizeof(struct channel));
+	const struct local *local = process->local;
+	int64_t next = local->next ? local->next->time : NEVER;
+
+	agenda_set(&engine->unread, process->index, next);
+	agenda_set(&engine->refills, process->index,
+		   !local->next || local->next_is_rare ? NEVER
+						       : MIN(began, next) / 2 + next / 2 - 1);
+	join_schedule(engine, process);
+	engine->latest = MAX(engine->latest, local->last_read);
 }
 
-bool model_surely_before(const struct model *model, const struct process *first, int64_t earlier,
-			 const struct process *second, int64_t later)
+static void read_one(void *argument, size_t turn, unsigned member)
 {
-	if (earlier == NEVER)
-		return false;
-	if (!model->uncertainty || tapes_share_clock(first->tape, second->tape))
-		return earlier < later;
-	return earlier + model->uncertainty < later;
+	struct model *model = argument;
+	struct engine *engine = model->engine;
+
+	local_read_batch(&engine->workers[member],
+			 &model->processes[engine->readers.list.items[turn]]);
 }
 
-static void follow_setup(struct model *model, const struct record *record, enum action action)
+static void read_batches(struct model *model, int64_t frontier)
 {
-	switch (action) {
-	case ACTION_OPEN:
-		if (call_table[record->call].shape == SHAPE_open)
-			objects_open(model, as_open(record));
-		else
-			pairs_open(model, record);
-		break;
-	case ACTION_PORT:
-		pairs_note_port(model, as_port(record));
-		break;
-	case ACTION_QUERY:
-		if (record->call == CALL_IBV_QUERY_PORT)
-			pairs_note_port(model, as_port(record));
-		break;
-	case ACTION_MODIFY:
-		pairs_modify(model, as_path(record));
-		break;
-	case ACTION_BYPASS:
-		model->process->opaque = true;
-		model->process->bypassed = MIN(model->process->bypassed, model->now);
-		model->process->whole_until = MIN(model->process->whole_until, model->now);
-		model->whole_until = MIN(model->whole_until, model->now);
-		break;
-	case ACTION_REGISTER:
-		objects_register(model, as_region(record));
-		break;
-	case ACTION_KEY:
-		objects_set_key(model, as_control(record));
-		break;
-	case ACTION_BIND:
-		objects_bind(model, as_control(record));
-		break;
-	case ACTION_CLOSE:
-		objects_close(model, as_control(record));
-		break;
-	case ACTION_OWN_NAME:
-	case ACTION_PEER_NAME:
-	case ACTION_INSERT:
-	case ACTION_REMOVE:
-	case ACTION_CONNECTION:
-		names_follow(model, as_address(record));
-		break;
-	case ACTION_CANCEL:
-		transfers_cancel(model, as_control(record));
-		break;
-	case ACTION_CONTROL:
-		if (record->call == CALL_IBV_RESIZE_CQ &&
-		    queue_find(model->process, as_control(record)->object))
-			queue_find(model->process, as_control(record)->object)->size =
-				as_control(record)->value;
-		break;
-	case ACTION_COUNTER:
-		queues_change_counter(model, as_control(record));
-		break;
-	default:
-		break;
-	}
+	struct engine *engine = model->engine;
+
+	agenda_before(&engine->refills, frontier + 1, &engine->readers);
+	if (engine->readers.list.count > 1)
+		team_run(&engine->team, engine->readers.list.count, read_one, model);
+	else
+		read_one(model, 0, 0);
+	vector_each(index, &engine->readers.list)
+		schedule(engine, &model->processes[*index],
+			 model->processes[*index].local->batch_began);
 }
 
-static void follow(struct model *model, const struct record *record)
+/* Follows one record, with all that came before it joined. */
+static void step(struct model *model, struct process *process)
 {
-	enum action action = call_table[record->call].action;
+	struct engine *engine = model->engine;
+	const struct cursor *cursor = process->local->next;
+	int64_t now = cursor->time;
 
-	/* A thread that waits for asynchronous events does so all its life. */
-	if (record_unfinished(record) && record->call != CALL_IBV_GET_ASYNC_EVENT)
-		model->strand->blocked = model_origin(model, record);
-	switch (action) {
-	case ACTION_FACT:
-	case ACTION_REMARK:
-	case ACTION_DETAIL:
-		break;
-	case ACTION_SEND:
-	case ACTION_RECEIVE:
-	case ACTION_WRITE:
-	case ACTION_READ:
-	case ACTION_ATOMIC:
-		transfers_post(model, as_post(record));
-		break;
-	case ACTION_COMPLETION:
-		transfers_complete(model, as_completion(record));
-		break;
-	case ACTION_POLL:
-		queues_poll(model, as_poll(record));
-		break;
-	case ACTION_EVENT:
-		if (record->call == CALL_IBV_ASYNC_EVENT) {
-			pairs_event(model, as_async(record));
-			break;
+	model->cursor = cursor;
+	model->strand = &model->strands[cursor->index];
+	local_follow(engine->workers, process);
+	join_schedule(engine, process);
+	join_until(model, now + 1);
+	model->process = process;
+	model->now = now;
+	notices_show_record(model, cursor->record, process->local->next_is_odd);
+	model->cursor = NULL;
+	model->strand = NULL;
+	local_advance(engine->workers, process);
+	schedule(engine, process, now);
+}
+
+static void show_progress(const struct model *model)
+{
+	size_t read = 0, all = 1;
+
+	for (size_t i = 0; i < model_size(model); i++) {
+		const struct stream *stream = &model->processes[i].local->stream;
+
+		for (size_t j = 0; j < stream->count; j++) {
+			read += stream->cursors[j].next_chunk;
+			all += stream->cursors[j].thread->chunks.count;
 		}
-		queues_progress(model, queue_find(model->process, as_event(record)->object));
-		names_event(model, as_event(record));
-		break;
-	case ACTION_LOOK:
-		remote_look(model, as_look(record));
-		break;
-	case ACTION_INSPECTION:
-		if (as_inspection(record)->purpose == PURPOSE_MESSAGE)
-			matching_inspect(model, as_inspection(record));
-		else if (as_inspection(record)->purpose == PURPOSE_READ)
-			remote_inspect_read(model, as_inspection(record));
-		else
-			remote_inspect(model, as_inspection(record));
-		break;
-	default:
-		model->process->opaque |= call_has(record->call, TRAIT_UNREPLAYABLE);
-		if (record->result >= 0)
-			follow_setup(model, record, action);
-		break;
 	}
+	progress_say("reading the tapes: %zu%%", 100 * read / all);
+}
+
+static void start_reading(void *argument, size_t turn, unsigned member)
+{
+	struct model *model = argument;
+
+	(void)member;
+	local_start(model, &model->processes[turn]);
+}
+
+static void read_all(struct model *model)
+{
+	struct engine *engine = model->engine;
+	int64_t shown = time_now();
+
+	if (model_size(model) > LEAST_BATCH)
+		team_run(&engine->team, model_size(model), start_reading, model);
+	for (size_t i = 0; i < model_size(model); i++) {
+		if (model_size(model) <= LEAST_BATCH)
+			start_reading(model, i, 0);
+		schedule(engine, &model->processes[i], NEVER);
+	}
+	for (uint64_t rounds = 1;; rounds++) {
+		int64_t frontier = agenda_earliest(&engine->unread);
+
+		join_until(model, frontier == NEVER ? engine->latest + 1 : frontier);
+		if (frontier == NEVER)
+			break;
+
+		struct process *first = &model->processes[agenda_first(&engine->unread)];
+		bool steps = first->local->next_is_rare;
+
+		if (steps)
+			step(model, first);
+		else
+			read_batches(model, frontier);
+		if ((!steps || rounds % ROUNDS_PER_PROGRESS == 0) &&
+		    time_now() - shown > SECOND / 10) {
+			show_progress(model);
+			shown = time_now();
+		}
+	}
+	progress_end();
 }
 
 /* A process that still runs has waited until now; one that was killed unseen, as long as any. */
 static void find_ends(struct model *model)
 {
-	int64_t latest = model->now;
+	int64_t latest = model->engine->latest;
 
 	for (size_t i = 0; i < model_size(model); i++)
 		latest = MAX(latest, MAX(model->processes[i].last_seen,
@@ -272,93 +242,84 @@ static void find_ends(struct model *model)
 			process->end = process->killed ? MIN(latest, process->known_until)
 						       : process->last_seen;
 		process->end = MAX(process->end, process->last_seen);
+		model->traffic.end = MAX(model->traffic.end, process->local->last_transfer);
 	}
 }
 
 static void let_go(struct model *model)
 {
-	for (size_t i = 0; i < model->strand_count; i++) {
-		arrival_release(model, model->strands[i].last_arrival);
-		details_free(&model->strands[i].details);
+	struct engine *engine = model->engine;
+
+	map_each(slot, &engine->nodes) {
+		list_each_safe(operation, &((struct node *)slot->value)->early, struct operation,
+			       waiting) {
+			list_unlink(&operation->waiting);
+			operation_release(engine->workers, operation);
+		}
 	}
-	written_forget_all(model);
-	names_release(model);
 	for (size_t i = 0; i < model_size(model); i++) {
-		matching_release(model, &model->processes[i]);
-		transfers_release(model, &model->processes[i]);
+		join_release(engine->workers, &model->processes[i]);
+		local_release(engine->workers, &model->processes[i]);
 	}
-}
-
-static bool is_rare(const struct record *record)
-{
-	enum action action = call_table[record->call].action;
-
-	if (action == ACTION_COMPLETION)
-		return as_completion(record)->err;
-	return action == ACTION_POLL ? !record_in_vain(record)
-				     : !call_posts(record->call) || record->result;
-}
-
-static void show_progress(const struct stream *stream)
-{
-	size_t read = 0, all = 1;
-
-	for (const struct cursor *cursor = stream->cursors;
-	     cursor < stream->cursors + stream->count; cursor++) {
-		read += cursor->next_chunk;
-		all += cursor->thread->chunks.count;
+	for (const struct worker *worker = engine->workers; worker < engine->workers + TEAM_MAX;
+	     worker++) {
+		model->tally.operations += worker->tally.operations;
+		model->tally.verified += worker->tally.verified;
+		model->tally.mismatched += worker->tally.mismatched;
+		for (size_t i = 0; i < EXCUSE_COUNT; i++)
+			model->tally.unverified[i] += worker->tally.unverified[i];
 	}
-	progress_say("reading the tapes: %zu%%", 100 * read / all);
 }
 
 void model_run(struct model *model)
 {
-	struct stream stream;
+	struct engine *engine = model->engine;
 
-	stream_start(&stream, model->set);
-	model->strand_count = stream.count;
-	model->strands = allocate(stream.count, sizeof(*model->strands));
-	for (uint64_t records = 1; (model->cursor = stream_next(&stream)); records++) {
-		const struct record *record = model->cursor->record;
-
-		if (records % RECORDS_PER_PROGRESS == 0)
-			show_progress(&stream);
-		model->process = &model->processes[model->cursor->process];
-		model->strand = &model->strands[model->cursor->index];
-		model->now = record->time;
-		if (call_table[record->call].action != ACTION_FACT || record->call == CALL_PROCESS)
-			model->process->last_seen =
-				MAX(model->process->last_seen, record->time + record->span);
-		if (record->site && record->call != CALL_OVERLAP)
-			model->strand->last_call = model_origin(model, record);
-		follow(model, record);
-		NOTIFY(model, record, record);
-		if (is_rare(record))
-			NOTIFY(model, rare_record, record);
-		activity_follow(model, record);
-		details_follow(&model->strand->details, record);
-		if (model->unsettled.count || model->doubted_messages.count)
-			matching_advance(model, model->now);
-		if (model->doubted_writes.count)
-			remote_advance(model, model->now);
-	}
-	progress_end();
+	depot_start(&engine->operations, sizeof(struct operation) + engine->memo_size);
+	depot_start(&engine->arrivals, sizeof(struct arrival));
+	read_all(model);
 	find_ends(model);
-	matching_advance(model, NEVER);
-	remote_advance(model, NEVER);
-	queues_finish(model);
-	names_join_runs(model);
+	join_until(model, NEVER);
+	team_end(&engine->team);
 	for (size_t i = 0; i < model_size(model); i++)
-		model->processes[i].run = run_of(model, i);
-	NOTIFY(model, finished);
+		join_finish(model, &model->processes[i]);
+	queues_finish(model);
+	runs_finish(model);
+	model->now = engine->latest;
+	notices_finish(model);
 	let_go(model);
-	stream_free(&stream);
 }
 
-static void free_content(void *content)
+static void free_node(void *node)
 {
-	content_free(content);
-	free(content);
+	vector_free(&((struct node *)node)->callers);
+	free(node);
+}
+
+static void free_engine(struct engine *engine)
+{
+	for (struct worker *worker = engine->workers; worker < engine->workers + TEAM_MAX;
+	     worker++) {
+		vector_free(&worker->notices);
+		vector_free(&worker->receipts);
+		vector_free(&worker->new_doubts);
+		vector_free(&worker->ripe_messages);
+		vector_free(&worker->new_write_doubts);
+		vector_free(&worker->ripe_writes);
+	}
+	map_free(&engine->texts, free);
+	map_free(&engine->nodes, free_node);
+	map_free(&engine->by_label, NULL);
+	map_free(&engine->requests, NULL);
+	agenda_free(&engine->unread);
+	agenda_free(&engine->refills);
+	agenda_free(&engine->unjoined);
+	vector_free(&engine->readers.list);
+	vector_free(&engine->round.list);
+	depot_free(&engine->operations);
+	depot_free(&engine->arrivals);
+	free(engine->drifts);
+	free(engine);
 }
 
 void model_free(struct model *model)
@@ -366,22 +327,16 @@ void model_free(struct model *model)
 	for (size_t i = 0; i < model_size(model); i++) {
 		struct process *process = &model->processes[i];
 
-		map_free(&process->objects, object_free);
-		map_free(&process->regions, NULL);
-		map_free(&process->requests, NULL);
-		map_free(&process->last_contents, free_content);
-		index_free(&process->by_context);
+		map_each(slot, &process->objects)
+			object_release(slot->value);
+		map_free(&process->objects, NULL);
+		map_free(&process->join->flows, free);
+		vector_free(&process->local->sightings);
 		vector_free(&process->episodes);
 	}
-	map_free(&model->providers, free);
-	map_free(&model->nodes, node_free);
-	map_free(&model->channels, free);
-	map_free(&model->by_label, NULL);
-	index_free(&model->by_sum);
-	for (size_t event = 0; event < EVENT_COUNT; event++)
-		vector_free(&model->subscriptions[event]);
-	pool_free(&model->operations);
-	pool_free(&model->arrivals);
+	free(model->processes->local);
+	free(model->processes->join);
+	free_engine(model->engine);
 	free(model->strands);
 	free(model->processes);
 }

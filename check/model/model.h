@@ -1,13 +1,14 @@
 /*
  * One model of a run: its objects, its operations and who talked to whom.
  *
- * The model reads all tapes once, in order of time, and keeps only what is in flight and a capped
- * history. It settles what happened; observers, such as the rules and the replay's planner, decide
- * what that means.
+ * The model reads all tapes once, and keeps only what is in flight and a capped history. It settles
+ * what happened. Observers, such as the rules, decide what that means, and only read it.
+ *
+ * Observers are called on one thread, in order of time. Unless one of them follows all records, the
+ * model may by then be some thousands of routine records further, so they compare times with `now`.
  */
 #pragma once
 
-#include "base/pool.h"
 #include "check/model/operation.h"
 
 /* How long a doubt waits for evidence that clears or explains it. */
@@ -17,8 +18,8 @@ enum nature { NATURE_UNKNOWN, NATURE_STALE, NATURE_CORRUPT };
 
 /* A message, or a completion at the target, that points at a write. */
 struct announcement {
-	struct operation *write;
-	struct arrival *arrival;
+	const struct operation *write;
+	const struct arrival *arrival;
 	uint64_t position;
 	enum promise promise;
 	bool gives_length, first_after;
@@ -26,7 +27,7 @@ struct announcement {
 
 /* Bytes that are not those that were sent. */
 struct mismatch {
-	struct operation *operation;
+	const struct operation *operation;
 	const struct arrival *arrival; /* NULL for a read, and for a write that nothing announced */
 	struct origin seen;
 	enum promise promise;
@@ -39,31 +40,67 @@ struct mismatch {
 };
 
 struct observer {
-	void (*record)(void *self, struct model *model, const struct record *record);
-	/* The same, less what a healthy run makes by the million: good posts and completions, and
-	 * empty polls. */
-	void (*rare_record)(void *self, struct model *model, const struct record *record);
-	void (*posted)(void *self, struct model *model, struct operation *operation);
-	/* The operation is NULL when the entry belongs to none. */
-	void (*completed)(void *self, struct model *model, struct operation *operation,
-			  const struct completion_record *entry);
-	void (*paired)(void *self, struct model *model, const struct arrival *arrival);
+	/* Every record, with the whole run standing at its time. That is slow. */
+	void (*record)(void *self, const struct model *model, const struct record *record);
+	/* The same, less the routine ones: good transfers, polls, registrations and addresses. */
+	void (*rare_record)(void *self, const struct model *model, const struct record *record);
+	void (*faulted)(void *self, const struct model *model, const struct fault *fault);
+
+	/*
+	 * Whether the next four are to be called for this operation. With `record`, they
+	 * are for all. It is asked at the post, on any thread.
+	 */
+	bool (*follows)(const struct operation *operation);
+	void (*posted)(void *self, const struct model *model, const struct operation *operation);
+	/* Also for any that is odd. The operation is NULL when the entry belongs to none. */
+	void (*completed)(void *self, const struct model *model, const struct operation *operation,
+			  const struct completion *completion);
+	void (*paired)(void *self, const struct model *model, const struct arrival *arrival);
 	/* A pair is final, whether it agrees or was doubted. */
-	void (*judged)(void *self, struct model *model, const struct arrival *arrival);
+	void (*judged)(void *self, const struct model *model, const struct arrival *arrival);
+
+	/* The provider keeps its state in contexts, and an open operation has this one too. */
+	void (*context_shared)(void *self, const struct model *model,
+			       const struct operation *earlier, const struct operation *later);
+	/* Its target made no call from before its post until now, and needs one to have the data.
+	 */
+	void (*completed_early)(void *self, const struct model *model,
+				const struct operation *operation);
 	/* The pair is certain, and the completion's length, tag or data is not the send's. */
-	void (*misreported)(void *self, struct model *model, const struct arrival *arrival);
-	void (*mismatched)(void *self, struct model *model, const struct mismatch *mismatch);
-	void (*announced)(void *self, struct model *model, const struct announcement *announcement);
-	void (*overwritten)(void *self, struct model *model, struct operation *earlier,
-			    struct operation *later);
-	void (*inserted)(void *self, struct model *model, struct node *node);
+	void (*misreported)(void *self, const struct model *model, const struct arrival *arrival);
+	void (*mismatched)(void *self, const struct model *model, const struct mismatch *mismatch);
+	void (*announced)(void *self, const struct model *model,
+			  const struct announcement *announcement);
+	/* Just before the later one is posted. */
+	void (*overwritten)(void *self, const struct model *model, const struct operation *earlier,
+			    const struct operation *later);
+	void (*inserted)(void *self, const struct model *model, const struct node *node);
 	/* All tapes are read; what is still open is still there. */
-	void (*finished)(void *self, struct model *model);
+	void (*finished)(void *self, const struct model *model);
+
+	size_t memo_size;   /* what it keeps with each operation */
+	bool keeps_objects; /* closed ones too, until it has finished */
 };
 
-#define EVENT_INDEX(event) (offsetof(struct observer, event) / sizeof(void (*)(void)))
+/*
+ * Follows every transmit, at little cost: each sender's come in order of time, but the senders take
+ * turns. One that is not over on arrival is over when its completion is read.
+ */
+struct meter {
+	void (*posted)(void *self, const struct model *model, const struct operation *operation,
+		       void *memo);
+	/* It could not have been over before `ready`, as when its receive was posted late. */
+	void (*over)(void *self, const struct operation *operation, void *memo, int64_t ready,
+		     int64_t time);
+	void (*addressed)(void *self, const struct process *target, uint64_t len);
+	size_t memo_size;
+	void *self;
+};
 
-enum { EVENT_COUNT = EVENT_INDEX(finished) + 1 };
+static inline bool is_over_on_arrival(const struct operation *operation)
+{
+	return operation->action == ACTION_SEND && operation->target;
+}
 
 struct subscription {
 	const struct observer *observer;
@@ -74,13 +111,11 @@ struct tally {
 	uint64_t operations, verified, mismatched, unverified[EXCUSE_COUNT];
 };
 
-/* What one endpoint has sent to one mailbox, or one process to another. */
+/* What one endpoint has sent to one mailbox. */
 struct channel {
-	uint64_t messages, newest_arrived;
+	uint64_t newest_arrived;
 	bool proven; /* a message has come as it was sent */
 	int64_t last_arrival;
-	int64_t flush_posted,
-		flush_completed; /* the latest read that ordering puts behind writes */
 };
 
 struct model {
@@ -88,38 +123,41 @@ struct model {
 	bool of_replay;
 	/* How far the clocks of two hosts may still be apart. */
 	int64_t uncertainty;
-	VECTOR(struct subscription) subscriptions[EVENT_COUNT];
-	/* Records come and go by the million, so their memory is used again. */
-	struct pool operations, arrivals;
-	struct tally tally;
+	struct tally tally;   /* once the model has run */
+	struct spell traffic; /* from the first transmit, to the last post or completion */
 
 	struct process *processes;
 	struct strand *strands;
 	size_t strand_count;
-	int64_t whole_until; /* no tape has a gap before this */
-
+	int64_t whole_until;	   /* no tape has a gap before this */
 	int64_t edge, known_until; /* between these, every tape has everything */
 
-	/* The record at hand. */
-	const struct cursor *cursor;
-	struct process *process;
-	struct strand *strand;
+	/* What an observer is being told of. The last two are set only while the run stands still.
+	 */
+	const struct process *process;
 	int64_t now;
+	const struct cursor *cursor;
+	const struct strand *strand;
 
-	struct map nodes, channels, by_label;
-	struct index by_sum;
-	struct list unsettled, doubted_messages, doubted_writes, written;
-	struct map providers; /* their names, so that equal ones are one pointer */
-	size_t episode_count;
+	struct engine *engine;
 };
 
-#define NOTIFY(model, event, ...) \
-	vector_each(subscription, &(model)->subscriptions[EVENT_INDEX(event)]) \
-	subscription->observer->event(subscription->self, model, ##__VA_ARGS__)
+struct model_request {
+	const struct tapeset *set;
+	/* That of each call. */
+	const struct api *(*api_of)(enum call call);
+	/* Zeros take what suits the machine and the tapes. The findings depend on neither. */
+	unsigned threads, batch;
+	/* Only so many posts and completions of each process are read, unless it is zero. */
+	uint64_t sample;
+	int64_t uncertainty;
+	bool clocks_may_drift; /* so that the uncertainty grows from there */
+};
 
-void model_start(struct model *model, const struct tapeset *set);
+void model_start(struct model *model, const struct model_request *request);
 void model_subscribe(struct model *model, const struct observer *observer, void *self);
-/* Reads the tapes and tells the observers. The tally is complete afterwards. */
+void model_attach_meter(struct model *model, struct meter meter);
+/* Reads the tapes and tells the observers. */
 void model_run(struct model *model);
 void model_free(struct model *model);
 
@@ -128,11 +166,12 @@ static inline size_t model_size(const struct model *model)
 	return model->set->tapes.count;
 }
 
-/* Processes that knew of each other are one run. */
-void model_join_runs(struct model *model, const struct process *first,
-		     const struct process *second);
 struct origin model_origin(const struct model *model, const struct record *record);
-struct channel *model_channel(struct model *model, const void *from, const void *to);
+/* Zeros at first, and as large as the observer has asked. */
+void *operation_memo(const struct model *model, const struct operation *operation,
+		     const void *self);
+/* Zeros if nothing has arrived. */
+struct channel model_channel(const struct operation *send);
 /* Whether the first moment is earlier however the two clocks stand. */
 bool model_surely_before(const struct model *model, const struct process *first, int64_t earlier,
 			 const struct process *second, int64_t later);

@@ -1,4 +1,4 @@
-/* Processes and the objects that they open. All of them live as long as the model. */
+/* Processes and the objects that they open. */
 #pragma once
 
 #include "base/index.h"
@@ -6,9 +6,11 @@
 #include "format/details.h"
 #include "format/stream.h"
 
+#include <stdatomic.h>
+
 #define NEVER INT64_MAX
 
-enum { MAX_WATCHERS = 8, RECENT_TOUCHES = 1024, RECENT_CONTEXTS = 256 };
+enum { MAX_WATCHERS = 8, RECENT_CONTEXTS = 256 };
 
 enum side { SIDE_TRANSMIT, SIDE_RECEIVE };
 
@@ -18,6 +20,12 @@ struct origin {
 	enum call call;
 	uint64_t site;
 	int64_t time;
+};
+
+/* A record: the index of its thread among those of all tapes, and how many came before it there. */
+struct place {
+	size_t strand;
+	uint64_t position;
 };
 
 enum object_kind {
@@ -33,46 +41,60 @@ enum object_kind {
 	KIND_ROUTE,
 };
 
+/* What may not overtake a write from the same endpoint to the same target. */
+enum order { ORDER_SEND = 1 << 0, ORDER_WRITE = 1 << 1, ORDER_READ = 1 << 2 };
+
 /* What the provider granted. Objects inherit it from the one that opened them. */
 struct grant {
 	const char *provider, *device_name;
-	struct object *domain;
-	struct object *device; /* under verbs, and only there */
-	uint64_t order, data_mask, prefix, transmit_depth;
+	struct object *domain, *device;
+	uint64_t data_mask, prefix, transmit_depth;
+	unsigned order;
 	bool reliable, connected, directed, manual_progress, virtual_addresses;
-	bool owns_contexts, needs_polling;
+	bool owns_contexts;
+	bool needs_polling;  /* nothing lands unless its process is in a call */
+	bool needs_local_keys;
+	bool hears_strangers; /* it keeps no table of those who may send to it */
 };
 
 /* Anything that can be polled: a completion queue, a counter, an event queue or a set of them. */
 struct queue {
-	struct attention attention;
-	struct origin last_poll;
-	int64_t last_progress;
-	struct spell long_wait; /* the latest wait that progress ended */
-	int64_t error_waits_since;
+	int64_t last_progress, error_waits_since;
 	bool gives_length, gives_data, gives_tag;
 	bool has_silent; /* operations that ought to give no completion report here */
+	struct origin last_poll;
 	VECTOR(struct object *) members;
 
-	/* Under verbs: its granted size, and the completions of transmits that are still to be
-	 * read. */
+	/* Its size if that is known, and the completions of transmits that are still to be read. */
 	uint64_t size, owed;
 	bool uncountable;
+	/* The most that it had to hold beyond its size, and the first post too many. */
+	uint64_t overload;
+	struct origin overloaded;
 
 	/* A counter names no operation: they are over when it has counted them all. */
 	uint64_t value, errors, expected;
 	bool counts_others, lacks_base;
 	struct list uncounted;
+
+	struct spell long_wait; /* the latest wait that progress ended */
+	struct attention attention;
 };
 
 /* Where messages wait. Contexts of one endpoint, and endpoints with a shared one, have the same. */
 struct mailbox {
-	struct list sends, writes, receives;
-	unsigned claimed; /* messages that a peek has reserved */
-	bool blind;	  /* some receives give no completion */
-	bool guessed;	  /* some pair rests on order alone */
-	bool murky;	  /* some message may have gone without our knowing which */
-	int64_t emptied;  /* when a receive last ended */
+	/* The local half's. */
+	struct list receives;
+	unsigned claimed;    /* messages that a peek has reserved */
+	int64_t blind_since; /* some receives give no completion */
+	int64_t emptied;     /* when a receive last ended */
+
+	/* The joining half's. */
+	struct list sends, writes;
+	size_t unsummed; /* of those sends */
+	bool guessed;	 /* some pair rests on order alone */
+	bool crowded;	 /* too many sends waited for all to be tried */
+	bool lost_track; /* some message may have gone without our knowing which */
 };
 
 /* A name on the fabric. Whoever took it last owns it. */
@@ -86,7 +108,7 @@ struct node {
 	VECTOR(struct object *) callers;
 };
 
-/* Posts that got FI_EAGAIN, and that no accepted post has followed. */
+/* Posts that found their queue full, and that no accepted post has followed. */
 struct refusal {
 	uint64_t count;
 	struct origin first;
@@ -97,24 +119,37 @@ struct refusal {
 	int64_t last;
 };
 
+/* Of an endpoint whose transmits end in the order of their posts, and which flushes after an error.
+ */
+struct work_queue {
+	uint64_t number;       /* by which a datagram names its sender */
+	struct list transmits; /* the open ones */
+	struct origin first_error;
+	bool ready;
+	bool drained; /* the program asked for the flush */
+	uint64_t flushed, resets;
+	uint64_t unsignalled;		     /* its latest transmits, in a row */
+	int64_t first_read, last_completion; /* or zeros */
+};
+
 struct endpoint {
 	struct object *root; /* the one that has the name */
 	struct object *addresses;
 	struct object *completions[2];
-	bool selective[2];
+	bool selective[2], shares_receives, listens;
 	struct object *send_counter, *receive_counter, *write_counter, *read_counter;
-	struct object *watchers[MAX_WATCHERS]; /* polling any of these drives its progress */
-	unsigned watcher_count;
-	struct mailbox own_mailbox, *mailbox;
+	struct mailbox *mailbox;
 	uint64_t lane; /* its index among the receive contexts */
-	bool shares_receives;
+	struct work_queue *work_queue;
+	struct object *peer;
+	struct node *dialled, *peer_node;
+	struct mailbox own_mailbox;
+	struct refusal refusal[2];
 
 	uint64_t name_key, peer_key;
-	struct node *dialled, *peer_node;
-	struct object *peer;
-
-	struct refusal refusal[2];
-	struct pair *pair;
+	VECTOR(const struct node *) names;
+	struct object *watchers[MAX_WATCHERS]; /* polling any of these drives its progress */
+	unsigned watcher_count;
 };
 
 struct addresses {
@@ -122,26 +157,36 @@ struct addresses {
 	unsigned lane_bits;
 };
 
+enum right {
+	RIGHT_REMOTE_READ = 1 << 0,
+	RIGHT_REMOTE_WRITE = 1 << 1,
+	RIGHT_REMOTE_ATOMIC = 1 << 2,
+	RIGHT_LOCAL_WRITE = 1 << 3,
+};
+
 struct region {
-	uint64_t start, len, key, access;
+	uint64_t start, len, key, local_key;
 	uint64_t remote_start; /* what a peer calls the first byte */
+	uint64_t access;       /* in its API's own bits */
+	unsigned rights;
 	bool scattered;
 };
 
+/* Closed regions and routes are forgotten after a while, unless an observer keeps objects. */
 struct object {
 	uint64_t id;
 	enum object_kind kind;
-	struct origin opened;
-	int64_t closed;
-	struct grant grant;
+	_Atomic unsigned references;
 	union {
 		struct endpoint *endpoint;
 		struct queue *queue;
 		struct addresses *addresses;
 		struct region *region;
-		struct device *device;
-		struct route *route;
 	};
+	struct origin opened;
+	int64_t closed;
+	struct grant grant;
+	void *details; /* its API's own, in one allocation */
 };
 
 /* A range of local memory that an operation read or wrote. */
@@ -176,27 +221,18 @@ struct process {
 	/* Its tape may lack what came before the edge, and after the last copy of its rings. */
 	int64_t edge, known_until;
 	bool killed, failed;
-	bool opaque; /* it has traffic that the model does not follow */
+	int64_t opaque_since; /* it has traffic that the model does not follow */
 	bool addressed, tried_to_post;
-	int64_t last_progress, last_error, busy_until;
+	int64_t last_progress, last_success, last_error, busy_until;
 	struct origin last_call;
 	struct operation *last_transmit;
-	VECTOR(struct episode) episodes;
 	uint64_t last_serial;
+	struct map objects;
+	struct list open; /* operations, oldest first */
+	VECTOR(struct episode) episodes;
 
-	struct map objects, regions, requests;
-	struct list open;     /* operations, oldest first */
-	struct list unending; /* those of them that nothing will ever end */
-	struct index by_context;
-	struct operation *finished[RECENT_CONTEXTS];
-	struct touch touches[RECENT_TOUCHES];
-	uint64_t touch_count;
-	struct map silent_reads;  /* of a replay, by buffer, until it tells what they brought */
-	struct map last_contents; /* of receive buffers */
-	void *written;		  /* a tree of the ranges that peers wrote */
-	bool forgot_writes;
-	int64_t last_scattered; /* when a write to several ranges, which are not followed, came; or
-				   0 */
+	struct local *local; /* see halves.h */
+	struct join *join;
 };
 
 /* What a thread's next record may refer to. */
@@ -208,27 +244,91 @@ struct strand {
 	struct object *blocked_on;
 };
 
+enum failure {
+	FAILURE_NONE,
+	FAILURE_CANCELLED,
+	FAILURE_NO_MESSAGE,
+	FAILURE_TRUNCATED,
+	FAILURE_ACCESS,
+	FAILURE_TIMEOUT,
+	FAILURE_NOT_READY,
+	FAILURE_OVERRUN,
+	FAILURE_OTHER,
+};
+
+/* An entry of a completion queue. Some say nothing of what they end. */
+struct completion {
+	/* For an observer, only if the entry is a failure or it follows all records. */
+	const struct completion_record *record;
+	uint64_t queue, context;
+	uint64_t endpoint, sender_number; /* where the entry names them */
+	uint64_t peer, len;
+	enum failure failure;
+	bool of_transmit, of_receive, of_peers_write, of_peers_read;
+	bool says_kind, one_sided, of_read, says_tagged, says_untagged, has_data;
+	bool releases, only_releases; /* a buffer for many messages */
+	bool may_end_receive;	      /* although it is of a peer's write */
+	bool may_lack_context;
+	bool endpoint_is_gone; /* or was never named */
+	bool queue_has_silent; /* as of then */
+	/* The last operation that had the context, if none is open and it is still remembered. */
+	const struct operation *ended_before;
+};
+
+/* An error that belongs to no operation. */
+struct fault {
+	const struct record *record;
+	uint64_t about; /* an object, or zero */
+	enum failure failure;
+	bool caused_by_peer; /* by a bad request */
+};
+
 struct model;
 
 struct object *object_find(const struct process *process, uint64_t id, enum object_kind kind);
 struct queue *queue_find(const struct process *process, uint64_t id);
 bool object_alive(const struct object *object, int64_t time);
-
-/* NULL if the number is taken. */
-struct object *object_create(struct model *model, const struct record *record, uint64_t id,
-			     const struct object *parent, enum object_kind kind);
-const char *provider_named(struct model *model, struct bytes name);
-void endpoint_start(struct object *object);
-void endpoint_bind(struct endpoint *endpoint, struct object *other, uint64_t flags);
-
-void objects_open(struct model *model, const struct open_record *record);
-void objects_register(struct model *model, const struct region_record *record);
-void objects_set_key(struct model *model, const struct control_record *record);
-void objects_bind(struct model *model, const struct control_record *record);
-void objects_close(struct model *model, const struct control_record *record);
-void object_free(void *value);
+/* The latest region of the endpoint's domain that has the key. */
 struct object *region_by_key(const struct object *endpoint, uint64_t key);
-struct object *region_by_lkey(const struct object *endpoint, uint64_t lkey);
+struct object *region_by_local_key(const struct object *endpoint, uint64_t key);
+/* The endpoint that a connected work queue names, alive or not. */
+struct object *work_queue_peer(const struct object *endpoint);
+/* Whether it has a work queue that can no longer carry traffic. */
+bool work_queue_is_down(const struct object *endpoint);
+
+static inline bool is_queue(enum object_kind kind)
+{
+	return kind == KIND_COMPLETIONS || kind == KIND_COUNTER || kind == KIND_EVENTS ||
+	       kind == KIND_SET;
+}
+
+static inline bool is_opaque(const struct process *process, int64_t time)
+{
+	return process->opaque_since <= time;
+}
+
+static inline struct work_queue *work_queue_of(const struct object *object)
+{
+	return object && object->kind == KIND_ENDPOINT ? object->endpoint->work_queue : NULL;
+}
+
+static inline struct mailbox *mailbox_of(const struct object *endpoint)
+{
+	return endpoint->endpoint->root->endpoint->mailbox;
+}
+
+/* The endpoint, or the shared queue, in which the receives of this endpoint wait. */
+static inline const struct object *mailbox_owner(const struct object *endpoint)
+{
+	const char *mailbox = (const char *)mailbox_of(endpoint);
+
+	return ((const struct endpoint *)(mailbox - offsetof(struct endpoint, own_mailbox)))->root;
+}
+
+static inline bool mailbox_is_blind(const struct mailbox *mailbox)
+{
+	return mailbox->blind_since != NEVER;
+}
 
 /* For an address as a peer gives it. */
 static inline bool region_holds(const struct region *region, uint64_t addr, uint64_t len)

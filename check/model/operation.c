@@ -1,4 +1,4 @@
-#include "check/model/model.h"
+#include "check/model/halves.h"
 
 #include <sys/param.h>
 
@@ -38,32 +38,98 @@ void content_free(struct content *content)
 
 enum excuse excuse_for_sum(uint64_t sum)
 {
-	switch (sum) {
-	case SUM_UNREADABLE:
-		return EXCUSE_UNREADABLE;
-	case SUM_AMBIGUOUS:
-		return EXCUSE_AMBIGUOUS;
-	case SUM_DEFERRED:
-		return EXCUSE_DEFERRED;
-	case SUM_SCATTERED:
-		return EXCUSE_SCATTERED;
-	case SUM_TOO_LATE:
-		return EXCUSE_TOO_LATE;
-	default:
-		return EXCUSE_NO_SUMS;
-	}
+	static const enum excuse excuses[] = {
+		[SUM_OFF] = EXCUSE_NO_SUMS,	    [SUM_UNREADABLE] = EXCUSE_UNREADABLE,
+		[SUM_AMBIGUOUS] = EXCUSE_AMBIGUOUS, [SUM_DEFERRED] = EXCUSE_DEFERRED,
+		[SUM_SCATTERED] = EXCUSE_SCATTERED, [SUM_TOO_LATE] = EXCUSE_TOO_LATE};
+
+	return sum < countof(excuses) ? excuses[sum] : EXCUSE_NO_SUMS;
 }
 
-struct operation *operation_hold(struct operation *operation)
+unsigned envelope_differences(const struct arrival *arrival, const struct operation *send)
 {
-	if (operation)
-		operation->references++;
+	unsigned differences = 0;
+
+	/* A datagram that is too long is cut without an error. */
+	if (arrival->knows_length && arrival->len != send->len &&
+	    (send->endpoint->grant.reliable || arrival->len != arrival->receive->len))
+		differences |= DIFFERS_IN_LENGTH;
+	if (arrival->knows_tag && send->tagged && arrival->tag != send->tag)
+		differences |= DIFFERS_IN_TAG;
+	if (arrival->knows_data && send->has_data &&
+	    (arrival->data ^ send->data) & send->endpoint->grant.data_mask)
+		differences |= DIFFERS_IN_DATA;
+	return differences;
+}
+
+bool sent_by(const struct node *node, const struct operation *send)
+{
+	vector_each(name, &send->endpoint->endpoint->root->endpoint->names)
+		if (*name == node || (*name == node->wildcard && !node->wildcard->ambiguous &&
+				      !object_alive(node->owner, send->origin.time)))
+			return true;
+	return false;
+}
+
+bool receive_accepts(const struct operation *receive, const struct operation *send)
+{
+	return send->action == ACTION_SEND && receive->tagged == send->tagged &&
+	       receive->lane == send->lane &&
+	       (!send->tagged || !((receive->tag ^ send->tag) & ~receive->ignore)) &&
+	       (!receive->node || sent_by(receive->node, send));
+}
+
+bool source_is_registered(const struct operation *operation)
+{
+	const struct object *object = region_by_local_key(operation->endpoint, operation->local_key);
+	bool is_written = operation->action != ACTION_SEND && operation->action != ACTION_WRITE;
+	/* Only the first element's key is on the tape. */
+	uint64_t len = operation->in_pieces ? 1 : operation->len;
+
+	if (!operation->len || operation->injects || !operation->buf)
+		return true;
+	return object && object->closed >= operation->origin.time &&
+	       (!is_written || object->region->rights & RIGHT_LOCAL_WRITE) &&
+	       region_holds(object->region,
+			    operation->buf - object->region->start + object->region->remote_start,
+			    len);
+}
+
+struct object *remote_locate(const struct object *endpoint, struct target target, uint64_t *local)
+{
+	struct object *object = region_by_key(endpoint, target.key);
+
+	if (!object || !region_holds(object->region, target.addr, target.len))
+		return NULL;
+	*local = object->region->start + (target.addr - object->region->remote_start);
+	return object;
+}
+
+void label_put(struct engine *engine, struct operation *operation)
+{
+	pthread_mutex_lock(&engine->mutex);
+	map_put(&engine->by_label, operation->label, operation);
+	pthread_mutex_unlock(&engine->mutex);
+}
+
+struct operation *label_find(struct engine *engine, uint64_t label, const struct process *target)
+{
+	pthread_mutex_lock(&engine->mutex);
+
+	struct operation *operation = map_get(&engine->by_label, label);
+
+	if (operation && target && operation->target->opened.process != target)
+		operation = NULL;
+	pthread_mutex_unlock(&engine->mutex);
 	return operation;
 }
 
-void operation_judge(struct operation *operation, enum verdict verdict)
+static void forget_label(struct engine *engine, const struct operation *operation)
 {
-	operation->verdict = MAX(operation->verdict, verdict);
+	pthread_mutex_lock(&engine->mutex);
+	if (map_get(&engine->by_label, operation->label) == operation)
+		map_remove(&engine->by_label, operation->label);
+	pthread_mutex_unlock(&engine->mutex);
 }
 
 /* A payload is counted when nothing more can be learnt about it, and so exactly once. */
@@ -79,30 +145,47 @@ static void count_payload(struct tally *tally, const struct operation *operation
 		tally->unverified[operation->excuse]++;
 }
 
-void operation_release(struct model *model, struct operation *operation)
+void operation_free(struct worker *worker, struct operation *operation)
 {
-	while (operation && !--operation->references) {
+	do {
 		struct operation *earlier = operation->earlier;
 
-		count_payload(&model->tally, operation);
-		if (operation->label && map_get(&model->by_label, operation->label) == operation)
-			map_remove(&model->by_label, operation->label);
+		count_payload(&worker->tally, operation);
+		if (operation->label)
+			forget_label(worker->engine, operation);
+		if (operation->brought) {
+			content_free(operation->brought);
+			free(operation->brought);
+		}
+		if (operation->named)
+			object_release(operation->named);
 		content_free(&operation->content);
-		pool_give(&model->operations, operation);
+		stock_give(&worker->operations, operation);
 		operation = earlier;
-	}
+	} while (operation && !--operation->references);
 }
 
-void arrival_release(struct model *model, struct arrival *arrival)
+void look_free(struct look *look)
+{
+	object_release(look->region);
+	content_free(&look->content);
+	free(look);
+}
+
+void arrival_release(struct worker *worker, struct arrival *arrival)
 {
 	if (!arrival || --arrival->references)
 		return;
-	operation_release(model, arrival->receive);
-	operation_release(model, arrival->send);
-	operation_release(model, arrival->slot);
+	operation_release(worker, arrival->receive);
+	operation_release(worker, arrival->send);
+	operation_release(worker, arrival->slot);
 	content_free(&arrival->content);
 	content_free(&arrival->before);
-	for (unsigned i = 0; i < arrival->look_count; i++)
-		content_free(&arrival->looks[i].content);
-	pool_give(&model->arrivals, arrival);
+	for (struct look *next; arrival->looks; arrival->looks = next) {
+		next = arrival->looks->next;
+		look_free(arrival->looks);
+	}
+	if (arrival->inspection)
+		free(arrival->inspection);
+	stock_give(&worker->arrivals, arrival);
 }

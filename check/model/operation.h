@@ -1,10 +1,8 @@
-/* An accepted post, and the arrival of a message. Both are counted references. */
+/* An accepted post, and the arrival of a message. */
 #pragma once
 
 #include "check/model/objects.h"
 #include "format/sums.h"
-
-enum { MAX_LOOKS = 3 };
 
 /* Why a payload is unverified. */
 enum excuse {
@@ -25,6 +23,7 @@ enum excuse {
 	EXCUSE_UNKNOWN_CONTENT,
 	EXCUSE_TOO_LATE,
 	EXCUSE_NOT_LOOKED_AT,
+	EXCUSE_CROWDED,
 	EXCUSE_COUNT
 };
 
@@ -48,105 +47,89 @@ struct content {
 	unsigned char *bytes;
 };
 
-/* A record: the index of its thread among those of all tapes, and how many came before it there. */
-struct place {
-	size_t strand;
-	uint64_t position;
-};
-
 struct operation {
 	unsigned references;
-	struct origin origin;
 	enum action action;
-	uint32_t thread;
-	size_t strand;
-	uint64_t position, serial;
-	struct object *endpoint, *completions, *counter;
+	struct origin origin;
+	struct object *endpoint;
+	struct node *node;     /* the peer, as the program named it */
+	struct object *target; /* the endpoint that has that name */
 
-	uint64_t buf, len, context, tag, ignore, data, flags, label, lane;
-	uint64_t lowest, highest; /* the bounds of its local buffers */
+	uint64_t len, serial, tag, ignore, data, lane;
+	int64_t completed, arrived;
+
 	struct content content;
+	uint64_t label;
+	uint64_t messages_before; /* from this process to that one */
+	enum verdict verdict;
+	enum excuse excuse;
+
 	bool tagged, has_data, signalled, multi, peeks, claims, discards;
-	bool injects, fenced, delivery_complete;
+	bool injects, fenced, delivery_complete, in_pieces;
 	bool uncertain;	  /* the call never returned, or its tape may lack its completion */
 	bool beyond_edge; /* its target's tape starts later */
-	bool in_pieces;
-	uint64_t lkey, number_on_counter;
+	bool failed, cancelled, guessed, interchangeable, source_changed;
+	bool completed_early; /* its target cannot have had it then */
+	bool scattered, announced, doubted, settled_source;
+	/* An earlier write to its place may land later: one from elsewhere, or any. */
+	bool contested, overtakable;
 	/* A receive that was posted to an empty queue, and since when that was so. */
 	bool after_none;
 	int64_t none_since;
 
-	struct node *node;	  /* the peer, as the program named it */
-	struct object *target;	  /* the endpoint that has that name */
-	uint64_t messages_before; /* from this process to that one */
-
-	int64_t completed, arrived;
-	bool failed, cancelled, guessed, interchangeable, source_changed;
-	enum verdict verdict;
-	enum excuse excuse;
+	uint32_t thread, followers;
+	size_t strand;
+	uint64_t position;
+	struct object *completions, *counter;
+	uint64_t buf, context;
+	uint64_t lowest, highest; /* the bounds of its local buffers */
+	uint64_t local_key, number_on_counter;
 
 	/* One-sided operations. `local` is the address in the target process. */
-	struct object *region;
+	struct object *named;  /* the region that had its key */
+	struct object *region; /* the same, if that holds its range */
 	uint64_t key, local;
 	int64_t overwritten, landed;
 	enum promise promise;
-	bool scattered, announced, doubted, settled_source;
-	/* An earlier write to its place may land later: one from elsewhere, or any. */
-	bool contested, overtakable;
 	struct operation *earlier; /* the write that this one replaces, or that a read expects */
-	/* The traffic's own. */
-	uint64_t phase;
-	struct phase *series; /* where that phase stands, or a later one */
-	struct path_row *paths[2];
-
-	/* The guest's own: whoever follows the pass beside the rules. */
-	uint64_t number;
-	/* The planner's own. */
-	uint64_t planned_label;
-	unsigned shades_below;
-	bool expected;
+	struct content *brought;   /* by a read */
 
 	struct link open, by_context, waiting, by_sum, counted;
-};
-
-struct look {
-	struct object *region;
-	uint64_t position;
-	int64_t time;
-	struct content content;
+	/* Each observer's own; see operation_memo. */
+	uint64_t memos[];
 };
 
 struct arrival {
 	unsigned references;
+	bool knows_length, knows_tag, knows_data, consumed_only, raced, unsure, settled;
 	struct origin origin;
 	struct operation *receive, *send; /* for a write with data: no receive, and the write */
-	struct operation *slot;		  /* the receive that such a write used up, under verbs */
+	struct operation *slot;		  /* the receive that such a write used up */
 	struct place place;
 	struct object *completions;
 	struct node *source;
-	/* Where the completion says so: the QP that took it, and the number of a datagram's sender.
-	 */
+	/* Where the completion says so: who took it, and the number of a datagram's sender. */
 	const struct object *taker;
-	uint64_t source_qpn;
+	uint64_t sender_number;
 	uint64_t buf, len, tag, data;
-	bool knows_length, knows_tag, knows_data, consumed_only, raced, unsure, settled;
+	size_t open_receives;
+	int64_t polled_until; /* its queue, in vain */
 	struct content content, before;
-	struct look looks[MAX_LOOKS];
-	unsigned look_count;
-	struct inspection_record inspection;
+	struct look *looks; /* that wait for it to be paired */
+	struct inspection_record *inspection;
 	struct link link;
 };
 
-void content_set(struct content *content, uint64_t sum, struct bytes blocks);
-void content_keep_bytes(struct content *content, const struct details *details);
-struct content content_copy(const struct content *content);
-void content_free(struct content *content);
-enum excuse excuse_for_sum(uint64_t sum);
+enum difference { DIFFERS_IN_LENGTH = 1, DIFFERS_IN_TAG = 2, DIFFERS_IN_DATA = 4 };
 
-struct operation *operation_hold(struct operation *operation);
-void operation_release(struct model *model, struct operation *operation);
-void operation_judge(struct operation *operation, enum verdict verdict);
-void arrival_release(struct model *model, struct arrival *arrival);
+unsigned envelope_differences(const struct arrival *arrival, const struct operation *send);
+bool receive_accepts(const struct operation *receive, const struct operation *send);
+/* Whether the send comes from an endpoint that has had that name. */
+bool sent_by(const struct node *node, const struct operation *send);
+/* Where local keys are needed: whether its own buffer is in the region of its key. */
+bool source_is_registered(const struct operation *operation);
+/* The region of the endpoint that holds the range, and the address of the range there. */
+struct object *remote_locate(const struct object *endpoint, struct target target, uint64_t *local);
 
 static inline bool carries_payload(const struct operation *operation)
 {

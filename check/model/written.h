@@ -6,11 +6,13 @@
 struct written {
 	uint64_t start, end;
 	struct operation *write;
-	struct process *process;
+	int64_t since; /* the post of the first write to any of it */
 	struct link link;
 };
 
 /* The lowest range that overlaps this one, or NULL. */
 struct written *written_first(const struct process *process, uint64_t start, uint64_t end);
-void written_put(struct model *model, struct operation *write);
-void written_forget_all(struct model *model);
+/* Of struct written, by `link`. */
+const struct list *written_by_age(const struct process *process);
+/* For the tree. */
+int written_by_place(const void *a, const void *b);

@@ -12,25 +12,9 @@ struct choice {
 	bool named;
 };
 
-struct chooser {
-	struct choice choice;
-	bool has_posted;
-};
-
-static struct chooser *chooser_of(struct inquiry *inquiry, const struct process *process)
-{
-	return (struct chooser *)inquiry->processes + process->index;
-}
-
 static struct choice *choice_of(struct inquiry *inquiry, const struct process *process)
 {
-	return &chooser_of(inquiry, process)->choice;
-}
-
-static void on_posted(void *self, const struct model *model, const struct operation *operation)
-{
-	(void)operation;
-	chooser_of(self, model->process)->has_posted = true;
+	return (struct choice *)inquiry->processes + process->index;
 }
 
 static struct phrase say_grant(const struct info_record *info)
@@ -62,7 +46,7 @@ static void on_record(void *self, const struct model *model, const struct record
 
 	if ((call != CALL_GETINFO && call != CALL_OFFER && call != CALL_FABRIC &&
 	     call != CALL_FABRIC2 && call != CALL_DOMAIN && call != CALL_DOMAIN2) ||
-	    (record->result && call != CALL_OFFER) || chooser_of(self, model->process)->has_posted)
+	    (record->result && call != CALL_OFFER) || model->process->last_serial)
 		return;
 
 	struct choice *choice = choice_of(self, model->process);
@@ -144,7 +128,5 @@ static void on_finished(void *self, const struct model *model)
 	}
 }
 
-const struct rule provider_choice_rule = {.per_process = sizeof(struct chooser),
-					  .rare_record = on_record,
-					  .posted = on_posted,
-					  .finished = on_finished};
+const struct rule provider_choice_rule = {.on = {.rare_record = on_record,
+					  .finished = on_finished}, .per_process = sizeof(struct choice)};

@@ -55,4 +55,4 @@ static void on_record(void *self, const struct model *model, const struct record
 	finding->advice = phrase("Put a lock around those calls, or ask for FI_THREAD_SAFE.");
 }
 
-const struct rule thread_violation_rule = {.rare_record = on_record};
+const struct rule thread_violation_rule = {.on = {.rare_record = on_record}};

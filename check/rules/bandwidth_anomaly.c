@@ -444,4 +444,4 @@ static void on_finished(void *self, const struct model *model)
 	map_free(&examination.fastest, free);
 }
 
-const struct rule bandwidth_anomaly_rule = {.finished = on_finished};
+const struct rule bandwidth_anomaly_rule = {.on = {.finished = on_finished}};

@@ -3,15 +3,15 @@
 #include "check/rules/rules.h"
 
 static void on_completed(void *self, const struct model *model, const struct operation *operation,
-			 const struct completion_record *entry)
+			 const struct completion *entry)
 {
 	struct inquiry *inquiry = self;
 
 	/* Benchmarks receive into the buffer that they send from, and do not mind. */
-	if (!operation || !operation->source_changed || completion_failure(entry) ||
+	if (!operation || !operation->source_changed || entry->failure ||
 	    races_overwritten(model->process, operation->lowest, operation->highest,
-			      (struct spell){operation->origin.time, NEVER}, NULL) ||
-	    races_written_by_peer(model->process, operation->lowest, operation->highest))
+			      (struct spell){operation->origin.time, model->now}, NULL) ||
+	    races_written_by_peer(model->process, operation->lowest, operation->highest, model->now))
 		return;
 
 	struct finding *finding = report_add(
@@ -35,4 +35,4 @@ static void on_completed(void *self, const struct model *model, const struct ope
 				 wording_for(operation->endpoint)->inject);
 }
 
-const struct rule buffer_reuse_rule = {.completed = on_completed};
+const struct rule buffer_reuse_rule = {.on = {.completed = on_completed}};

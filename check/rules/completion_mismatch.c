@@ -1,5 +1,4 @@
 /* A completion gives another length, tag, data or context than was posted. */
-#include "check/model/verdicts.h"
 #include "check/rules/rules.h"
 
 static enum cause cause_of(unsigned differences)
@@ -49,12 +48,12 @@ static void on_misreported(void *self, const struct model *model, const struct a
 }
 
 static void on_completed(void *self, const struct model *model, const struct operation *operation,
-			 const struct completion_record *entry)
+			 const struct completion *entry)
 {
 	struct inquiry *inquiry = self;
 
 	if (!operation || operation->context == entry->context ||
-	    is_explained(inquiry, subject_of_operation(operation)) || operation->doubted)
+	    is_explained(inquiry, subject_of_operation(operation)) || ((operation->doubted || operation->verdict == VERDICT_MISMATCHED) && operation->arrived <= model->now))
 		return;
 
 	struct finding *finding = report_add(
@@ -78,5 +77,5 @@ static void on_completed(void *self, const struct model *model, const struct ope
 		       wording_for(operation->endpoint)->inject);
 }
 
-const struct rule completion_mismatch_rule = {.completed = on_completed,
-					      .misreported = on_misreported};
+const struct rule completion_mismatch_rule = {.on = {.completed = on_completed,
+					      .misreported = on_misreported}};

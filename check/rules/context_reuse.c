@@ -1,20 +1,14 @@
 /* The provider owns a context until its operation ends, and one was in two operations at once. */
-#include "check/model/transfers.h"
 #include "check/rules/rules.h"
 
-static void on_posted(void *self, const struct model *model, const struct operation *operation)
+static void on_shared(void *self, const struct model *model, const struct operation *earlier,
+		      const struct operation *operation)
 {
 	struct inquiry *inquiry = self;
 
 	/* A claim continues its peek in the same context. */
-	if (!operation->endpoint->grant.owns_contexts || !operation->signalled ||
-	    !operation->context || operation->claims || operation->uncertain ||
-	    model->now >= model->process->whole_until || model->process->opaque)
-		return;
-
-	const struct operation *earlier = transfers_sharer(operation);
-
-	if (!earlier || earlier->serial > operation->serial || earlier->completed < model->now)
+	if (operation->claims || operation->uncertain || model->now >= model->process->whole_until ||
+	    is_opaque(model->process, model->now))
 		return;
 
 	struct finding *finding = report_add(
@@ -37,4 +31,4 @@ static void on_posted(void *self, const struct model *model, const struct operat
 	finding->advice = phrase("Give each operation in flight a context of its own.");
 }
 
-const struct rule context_reuse_rule = {.posted = on_posted};
+const struct rule context_reuse_rule = {.on = {.context_shared = on_shared}};

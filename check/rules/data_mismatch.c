@@ -145,4 +145,4 @@ static void on_mismatched(void *self, const struct model *model, const struct mi
 	advise(finding, mismatch);
 }
 
-const struct rule data_mismatch_rule = {.mismatched = on_mismatched};
+const struct rule data_mismatch_rule = {.on = {.mismatched = on_mismatched}};

@@ -1,8 +1,7 @@
 /* A completion for which no operation was open. */
-#include "check/model/transfers.h"
 #include "check/rules/rules.h"
 
-static bool has_other_explanation(const struct model *model, const struct completion_record *entry,
+static bool has_other_explanation(const struct model *model, const struct completion *entry,
 				  const struct operation *last)
 {
 	const struct process *process = model->process;
@@ -11,32 +10,28 @@ static bool has_other_explanation(const struct model *model, const struct comple
 	if (process->edge != INT64_MIN &&
 	    (!last || !last->context || last->uncertain || !last->endpoint->grant.owns_contexts))
 		return true;
-	/* A link that is gone may have left completions behind. */
-	if (completion_lacks_link(entry) && !last)
+	/* A work queue that is gone may have left completions behind. */
+	if (entry->endpoint_is_gone && !last)
 		return true;
-	if (last && last->cancelled && is_link(last->endpoint))
+	if (last && last->cancelled && work_queue_of(last->endpoint))
 		return true;
-	if (completion_failure(entry) || completion_tells_of_peer(entry) ||
-	    completion_only_releases(entry) || process->opaque ||
+	if (entry->failure || entry->of_peers_write || entry->of_peers_read ||
+	    entry->only_releases || is_opaque(process, model->now) ||
 	    model->now >= process->whole_until)
 		return true;
 	/* Some providers complete what need not be completed, which harms nobody. */
-	if (queue_find(process, entry->object)->has_silent)
+	if (entry->queue_has_silent)
 		return !entry->context || !last || !last->signalled;
 	return last && last->multi;
 }
 
 static void on_completed(void *self, const struct model *model, const struct operation *operation,
-			 const struct completion_record *entry)
+			 const struct completion *entry)
 {
 	struct inquiry *inquiry = self;
+	const struct operation *last = entry->ended_before;
 
-	if (operation)
-		return;
-
-	const struct operation *last = transfers_finished(model->process, entry->context);
-
-	if (has_other_explanation(model, entry, last))
+	if (operation || has_other_explanation(model, entry, last))
 		return;
 
 	struct finding *finding = report_add(
@@ -63,4 +58,4 @@ static void on_completed(void *self, const struct model *model, const struct ope
 	finding->advice = phrase("Each accepted post must complete exactly once.");
 }
 
-const struct rule duplicate_completion_rule = {.completed = on_completed};
+const struct rule duplicate_completion_rule = {.on = {.completed = on_completed}};

@@ -47,14 +47,14 @@ static void tell(struct inquiry *inquiry, const struct model *model, struct find
 		    say_ending(model->process).text);
 }
 
-static bool peer_failed_first(const struct inquiry *inquiry, const struct object *link)
+static bool peer_failed_first(const struct inquiry *inquiry, const struct object *queue)
 {
-	return link && is_explained(inquiry, subject_of_link(link_peer(link)));
+	return queue && is_explained(inquiry, subject_of_work_queue(work_queue_peer(queue)));
 }
 
-/* After its first error, or when the program says so, a link flushes all that it holds. */
-static bool is_expected(const struct inquiry *inquiry, const struct model *model,
-			const struct operation *operation, const struct object *link,
+/* After its first error, or when the program says so, a work queue flushes all that it holds. */
+static bool is_expected(const struct inquiry *inquiry,
+			const struct operation *operation, const struct object *queue,
 			enum failure failure)
 {
 	if (failure == FAILURE_OVERRUN)
@@ -63,61 +63,62 @@ static bool is_expected(const struct inquiry *inquiry, const struct model *model
 		return !operation || operation->peeks;
 	if (failure != FAILURE_CANCELLED)
 		return false;
-	if (link &&
-	    (link_drained(link) <= model->now || is_explained(inquiry, subject_of_link(link)) ||
-	     peer_failed_first(inquiry, link)))
+	if (queue &&
+	    (work_queue_of(queue)->drained || is_explained(inquiry, subject_of_work_queue(queue)) ||
+	     peer_failed_first(inquiry, queue)))
 		return true;
 	/* Receives are flushed when their endpoint or connection ends. */
 	return !operation || operation->cancelled || operation->action == ACTION_RECEIVE;
 }
 
-/* A link's flushes are counted when the tapes end, in the latest finding about it. */
-static uint64_t flushes_key(const struct object *link)
+/* A work queue's flushes are counted when the tapes end, in the latest finding about it. */
+static uint64_t flushes_key(const struct object *queue)
 {
-	return hash_pair(link->opened.process->index, link->id);
+	return hash_pair(queue->opened.process->index, queue->id);
 }
 
 static void tell_of_peer(struct inquiry *inquiry, struct finding *finding,
-			 const struct model *model, const struct object *link)
+			 const struct model *model, const struct object *queue)
 {
-	const struct object *peer = link_peer(link);
+	const struct object *peer = work_queue_peer(queue);
 
 	if (peer && !object_alive(peer, model->now))
 		finding_add(finding, "%s had destroyed its %s or was gone; it %s",
 			    say_process(inquiry, peer->opened.process).text,
-			    wording_for(peer)->link, say_ending(peer->opened.process).text);
-	else if (peer && link_drained(peer) <= model->now)
+			    wording_for(peer)->work_queue, say_ending(peer->opened.process).text);
+	else if (peer && work_queue_of(peer)->drained)
 		finding_add(finding, "%s had put its %s in the error state",
 			    say_process(inquiry, peer->opened.process).text,
-			    wording_for(peer)->link);
-	*(struct finding **)map_obtain(&inquiry->memory, flushes_key(link), sizeof(void *)) =
+			    wording_for(peer)->work_queue);
+	*(struct finding **)map_obtain(&inquiry->memory, flushes_key(queue), sizeof(void *)) =
 		finding;
 }
 
 static void on_completed(void *self, const struct model *model, const struct operation *operation,
-			 const struct completion_record *entry)
+			 const struct completion *entry)
 {
 	struct inquiry *inquiry = self;
-	enum failure failure = completion_failure(entry);
+	enum failure failure = entry->failure;
 
 	if (!failure)
 		return;
 
-	const struct object *link = operation && is_link(operation->endpoint)
+	const struct object *queue = operation && work_queue_of(operation->endpoint)
 					    ? operation->endpoint
-					    : completion_link(model->process, entry);
+					    : map_get(&model->process->objects, entry->endpoint);
 
-	if (is_expected(inquiry, model, operation, link, failure))
+	queue = work_queue_of(queue) ? queue : NULL;
+	if (is_expected(inquiry, operation, queue, failure))
 		return;
 
 	bool is_consequence =
 		(operation &&
 		 (operation->doubted || is_explained(inquiry, subject_of_operation(operation)))) ||
-		peer_failed_first(inquiry, link);
-	struct phrase error = say_error(entry);
+		peer_failed_first(inquiry, queue);
+	struct phrase error = say_error(entry->record);
 	struct claim claim = claim_of(model, failure, error.text, is_consequence);
 
-	claim.subjects[0] = subject_of_link(link);
+	claim.subjects[0] = subject_of_work_queue(queue);
 	if (operation) {
 		claim.key = hash_pair(claim.key, key_of_origin(inquiry, &operation->origin));
 		claim.calls[0] = &operation->origin;
@@ -137,38 +138,36 @@ static void on_completed(void *self, const struct model *model, const struct ope
 	finding->waited = failure == FAILURE_TIMEOUT;
 	if (operation)
 		finding_add(finding, "%s", say_post(inquiry, operation).text);
-	if (failure == FAILURE_TRUNCATED && entry->olen)
-		finding_add(finding, "%" PRIu64 " B did not fit", entry->olen);
-	tell(inquiry, model, finding, error.text, entry->prov_errno);
-	if (link)
-		tell_of_peer(inquiry, finding, model, link);
-	finding->advice = advice_for(failure, wording_of(entry->head.call));
+	if (failure == FAILURE_TRUNCATED && entry->record->olen)
+		finding_add(finding, "%" PRIu64 " B did not fit", entry->record->olen);
+	tell(inquiry, model, finding, error.text, entry->record->prov_errno);
+	if (queue)
+		tell_of_peer(inquiry, finding, model, queue);
+	finding->advice = advice_for(failure, wording_of(entry->record->head.call));
 }
 
 /* The target of a bad request often hears of it before the sender does, and is not its cause. */
-static bool is_caused_by_peer(const struct inquiry *inquiry, const struct record *record,
+static bool is_caused_by_peer(const struct inquiry *inquiry, const struct fault *fault,
 			      const struct object *about)
 {
-	const struct api_wording *wording = wording_of(record->call);
-
-	return is_link(about) && (is_explained(inquiry, subject_of_link(about)) ||
-				  (link_peer(about) && wording->event_is_peers_fault &&
-				   wording->event_is_peers_fault(record)));
+	return work_queue_of(about) && (is_explained(inquiry, subject_of_work_queue(about)) ||
+					(work_queue_peer(about) && fault->caused_by_peer));
 }
 
-static void on_record(void *self, const struct model *model, const struct record *record)
+static void on_faulted(void *self, const struct model *model, const struct fault *fault)
 {
 	struct inquiry *inquiry = self;
-	enum failure failure = event_failure(record);
+	const struct record *record = fault->record;
+	enum failure failure = fault->failure;
 
-	if (!failure || failure == FAILURE_OVERRUN)
+	if (failure == FAILURE_OVERRUN)
 		return;
 
 	const struct api_wording *wording = wording_of(record->call);
-	const struct object *about = event_object(model->process, record);
+	const struct object *about = map_get(&model->process->objects, fault->about);
 	struct phrase name = wording->say_event_error(record);
 	struct claim claim =
-		claim_of(model, failure, name.text, is_caused_by_peer(inquiry, record, about));
+		claim_of(model, failure, name.text, is_caused_by_peer(inquiry, fault, about));
 
 	claim.calls[0] = about ? &about->opened : NULL;
 
@@ -192,20 +191,19 @@ static void on_finished(void *self, const struct model *model)
 
 	for (size_t i = 0; i < model_size(model) && inquiry->memory.count; i++) {
 		map_each(slot, &model->processes[i].objects) {
-			const struct object *link = slot->value;
+			const struct object *queue = slot->value;
 			struct finding **finding =
-				is_link(link) && link_flushed(link)
-					? map_get(&inquiry->memory, flushes_key(link))
+				work_queue_of(queue) && work_queue_of(queue)->flushed
+					? map_get(&inquiry->memory, flushes_key(queue))
 					: NULL;
 
 			if (finding)
 				finding_add(*finding, "the %s then flushed %s",
-					    wording_for(link)->link,
-					    phrase_count(link_flushed(link), "request", "requests")
+					    wording_for(queue)->work_queue,
+					    phrase_count(work_queue_of(queue)->flushed, "request", "requests")
 						    .text);
 		}
 	}
 }
 
-const struct rule error_completion_rule = {
-	.rare_record = on_record, .completed = on_completed, .finished = on_finished};
+const struct rule error_completion_rule = {.on = {.faulted = on_faulted, .completed = on_completed, .finished = on_finished}};

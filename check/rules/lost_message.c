@@ -1,5 +1,4 @@
 /* An accepted send never arrived, although a receive waited for it and both sides polled. */
-#include "check/model/matching.h"
 #include "check/model/queues.h"
 #include "check/rules/rules.h"
 
@@ -25,12 +24,12 @@ static const struct operation *receive_for(const struct operation *send, uint64_
 static struct spell window_for(const struct model *model, const struct operation *send,
 			       const struct operation *receive)
 {
-	const struct channel *channel = channel_between(model, send->endpoint, send->target);
+	struct channel channel = model_channel(send);
 	struct spell window = {MAX(send->origin.time, receive->origin.time),
 			       MIN(receive->endpoint->closed, send->target->closed)};
 
-	if (channel && channel->newest_arrived < send->serial && channel->newest_arrived)
-		window.start = MAX(window.start, channel->last_arrival);
+	if (channel.newest_arrived < send->serial && channel.newest_arrived)
+		window.start = MAX(window.start, channel.last_arrival);
 	window.start += model->uncertainty;
 	return window;
 }
@@ -87,10 +86,10 @@ static void examine(struct inquiry *inquiry, const struct model *model,
 	    send->interchangeable || !is_whole(send->origin.process))
 		return;
 
-	/* On a link, a send that has not completed may yet be retried, or be behind an error. */
-	if (is_link(send->endpoint) &&
+	/* On a work queue, a send that has not completed may yet be retried, or be behind an error. */
+	if (work_queue_of(send->endpoint) &&
 	    (send->completed == NEVER || send->guessed ||
-	     is_explained(inquiry, subject_of_link(send->endpoint)) || link_is_down(send->target)))
+	     is_explained(inquiry, subject_of_work_queue(send->endpoint)) || work_queue_is_down(send->target)))
 		return;
 
 	const struct operation *receive = receive_for(send, left);
@@ -114,7 +113,7 @@ static void examine_queue(struct inquiry *inquiry, const struct model *model,
 {
 	uint64_t left = comparisons_allowed(mailbox);
 
-	if (mailbox->blind || mailbox->murky || mailbox->claimed || !mailbox->receives.count)
+	if (mailbox_is_blind(mailbox) || mailbox->lost_track || mailbox->claimed || !mailbox->receives.count)
 		return;
 	list_each(send, &mailbox->sends, const struct operation, waiting)
 		examine(inquiry, model, send, &left);
@@ -130,11 +129,11 @@ static void on_finished(void *self, const struct model *model)
 		map_each(slot, &process->objects) {
 			const struct object *object = slot->value;
 
-			if (object->kind != KIND_ENDPOINT || !is_whole(process) || process->opaque)
+			if (object->kind != KIND_ENDPOINT || !is_whole(process) || is_opaque(process, model->now))
 				continue;
 			examine_queue(self, model, &object->endpoint->own_mailbox);
 		}
 	}
 }
 
-const struct rule lost_message_rule = {.finished = on_finished};
+const struct rule lost_message_rule = {.on = {.finished = on_finished}};

@@ -17,7 +17,7 @@ static void on_announced(void *self, const struct model *model,
 	/* With shared contexts, we cannot tell when the program knew the write to be done. */
 	if (announcement->promise ||
 	    (write->delivery_complete &&
-	     (write->guessed || (!write->signalled && !is_link(write->endpoint)))) ||
+	     (write->guessed || (!write->signalled && !work_queue_of(write->endpoint)))) ||
 	    model->now >= write->origin.process->whole_until)
 		return;
 
@@ -46,4 +46,4 @@ static void on_announced(void *self, const struct model *model,
 	finding->imitation = phrase("late-tail");
 }
 
-const struct rule ordering_hazard_rule = {.announced = on_announced};
+const struct rule ordering_hazard_rule = {.on = {.announced = on_announced}};

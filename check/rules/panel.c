@@ -8,34 +8,6 @@ static const struct rule *const rules[FINDING_KIND_COUNT] = {
 #undef X
 };
 
-/* These hand the model's events on to a rule, as const. */
-#define RELAY(event, type) \
-	static void relay_##event(void *self, struct model *model, type argument) \
-	{ \
-		rules[((struct inquiry *)self)->kind]->event(self, model, argument); \
-	}
-
-RELAY(record, const struct record *)
-RELAY(rare_record, const struct record *)
-RELAY(posted, struct operation *)
-RELAY(paired, const struct arrival *)
-RELAY(misreported, const struct arrival *)
-RELAY(mismatched, const struct mismatch *)
-RELAY(announced, const struct announcement *)
-
-static void relay_completed(void *self, struct model *model, struct operation *operation,
-			    const struct completion_record *entry)
-{
-	rules[((struct inquiry *)self)->kind]->completed(self, model, operation, entry);
-}
-
-static void relay_finished(void *self, struct model *model)
-{
-	rules[((struct inquiry *)self)->kind]->finished(self, model);
-}
-
-#define WANTED(event) .event = rule->event ? relay_##event : NULL
-
 static void seat(struct panel *panel, struct model *model, enum finding_kind kind)
 {
 	const struct rule *rule = rules[kind];
@@ -49,11 +21,7 @@ static void seat(struct panel *panel, struct model *model, enum finding_kind kin
 		.symbols = &panel->symbols,
 		.processes =
 			rule->per_process ? allocate(model_size(model), rule->per_process) : NULL};
-	panel->observers[kind] =
-		(struct observer){WANTED(record),     WANTED(rare_record), WANTED(posted),
-				  WANTED(completed),  WANTED(paired),	   WANTED(misreported),
-				  WANTED(mismatched), WANTED(announced),   WANTED(finished)};
-	model_subscribe(model, &panel->observers[kind], &panel->inquiries[kind]);
+	model_subscribe(model, &rule->on, &panel->inquiries[kind]);
 }
 
 void panel_start(struct panel *panel, struct model *model, uint64_t seed)

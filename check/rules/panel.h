@@ -9,7 +9,6 @@ struct panel {
 
 	struct symbols symbols;
 	struct inquiry inquiries[FINDING_KIND_COUNT];
-	struct observer observers[FINDING_KIND_COUNT];
 };
 
 /*

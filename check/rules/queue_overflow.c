@@ -1,31 +1,15 @@
 /* More work than a queue was granted room for. */
-#include "check/model/matching.h"
 #include "check/model/queues.h"
 #include "check/rules/rules.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
 
-/* Of one CQ, from the first sign of trouble. */
-struct load {
-	uint64_t overload;
-	struct origin overloaded, overran;
-};
-
-static struct load *load_of(struct inquiry *inquiry, const struct object *queue)
+/* When a CQ was first reported to have overrun, if it was. */
+static struct origin *overrun_of(struct inquiry *inquiry, const struct object *queue)
 {
 	return map_obtain(&inquiry->memory, subject_key(subject_of_object(queue)),
-			  sizeof(struct load));
-}
-
-/* How many transmits in a row the link has had without a signal, this one included. */
-static uint64_t count_unsignalled(struct inquiry *inquiry, const struct operation *operation)
-{
-	uint64_t *count =
-		map_obtain(&inquiry->memory, subject_key(subject_of_link(operation->endpoint)),
-			   sizeof(*count));
-
-	return *count = operation->signalled ? 0 : *count + 1;
+			  sizeof(struct origin));
 }
 
 static struct finding *add(struct inquiry *inquiry, enum cause cause, const struct object *queue,
@@ -49,47 +33,20 @@ static void tell_queue(struct inquiry *inquiry, struct finding *finding, const s
 			    .text);
 }
 
-static void note_load(struct inquiry *inquiry, const struct object *object, uint64_t owed,
-		      const struct operation *operation)
+static bool fills_with_unsignalled(const struct operation *operation)
 {
-	const struct queue *queue = object->queue;
+	const struct work_queue *queue = work_queue_of(operation->endpoint);
 
-	if (!queue->size || queue->uncountable || owed <= queue->size)
-		return;
-
-	struct load *load = load_of(inquiry, object);
-
-	load->overloaded = load->overload ? load->overloaded : operation->origin;
-	load->overload = MAX(load->overload, owed);
+	return queue && !operation->signalled && operation->action != ACTION_RECEIVE &&
+	       queue->unsignalled == operation->endpoint->grant.transmit_depth;
 }
 
-/* Only links are counted, since only their queues have a granted size. */
 static void on_posted(void *self, const struct model *model, const struct operation *operation)
 {
 	struct inquiry *inquiry = self;
+	uint64_t unsignalled = operation->endpoint->grant.transmit_depth;
 
-	if (!is_link(operation->endpoint) || operation->action == ACTION_RECEIVE ||
-	    model->now >= model->whole_until)
-		return;
-	if (operation->signalled && operation->completions)
-		note_load(inquiry, operation->completions, operation->completions->queue->owed,
-			  operation);
-
-	const struct object *far = operation->action == ACTION_SEND && operation->target &&
-						   !model->uncertainty &&
-						   operation->endpoint->grant.reliable
-					   ? operation->target->endpoint->completions[SIDE_RECEIVE]
-					   : NULL;
-
-	if (far)
-		note_load(inquiry, far,
-			  MIN(mailbox_of(operation->target)->sends.count,
-			      mailbox_of(operation->target)->receives.count),
-			  operation);
-
-	uint64_t unsignalled = count_unsignalled(inquiry, operation);
-
-	if (!unsignalled || unsignalled != operation->endpoint->grant.transmit_depth)
+	if (model->now >= model->whole_until)
 		return;
 
 	struct finding *finding =
@@ -106,12 +63,27 @@ static void on_posted(void *self, const struct model *model, const struct operat
 				 "read, so the queue stays full. Signal one before that.");
 }
 
-static void on_record(void *self, const struct model *model, const struct record *record)
+static void note_overrun(struct inquiry *inquiry, const struct model *model, uint64_t id,
+			 const struct record *record)
 {
-	const struct object *queue = overrun_queue(model->process, record);
+	const struct object *queue = object_find(model->process, id, KIND_COMPLETIONS);
 
-	if (queue && !load_of(self, queue)->overran.process)
-		load_of(self, queue)->overran = model_origin(model, record);
+	if (queue && !overrun_of(inquiry, queue)->process)
+		*overrun_of(inquiry, queue) = model_origin(model, record);
+}
+
+static void on_faulted(void *self, const struct model *model, const struct fault *fault)
+{
+	if (fault->failure == FAILURE_OVERRUN)
+		note_overrun(self, model, fault->about, fault->record);
+}
+
+static void on_completed(void *self, const struct model *model, const struct operation *operation,
+			 const struct completion *entry)
+{
+	(void)operation;
+	if (entry->failure == FAILURE_OVERRUN)
+		note_overrun(self, model, entry->queue, &entry->record->head);
 }
 
 static bool name_the_missing(struct inquiry *inquiry, const struct process *process,
@@ -132,32 +104,37 @@ static bool name_the_missing(struct inquiry *inquiry, const struct process *proc
 }
 
 static void examine(struct inquiry *inquiry, const struct process *process,
-		    const struct object *object, const struct load *load)
+		    const struct object *object)
 {
 	const struct queue *queue = object->queue;
+	const struct origin *overran = overrun_of(inquiry, object);
+
+	if (!queue->overload && !overran->process)
+		return;
+
 	bool missed = name_the_missing(inquiry, process, object);
 	struct finding *finding =
-		add(inquiry, load->overload ? CAUSE_CQ_TOO_SMALL : CAUSE_CQ_OVERRAN, object,
-		    missed || (load->overran.process && process->failed),
-		    load->overload ? load->overloaded.time : load->overran.time);
+		add(inquiry, queue->overload ? CAUSE_CQ_TOO_SMALL : CAUSE_CQ_OVERRAN, object,
+		    missed || (overran->process && process->failed),
+		    queue->overload ? queue->overloaded.time : overran->time);
 
 	if (!finding)
 		return;
 	finding->summary =
-		load->overload
+		queue->overload
 			? phrase("a CQ of %s with room for %" PRIu64 " was owed up to %" PRIu64
 				 " completions",
-				 say_process(inquiry, process).text, queue->size, load->overload)
+				 say_process(inquiry, process).text, queue->size, queue->overload)
 			: phrase("a CQ of %s overran", say_process(inquiry, process).text);
-	if (load->overload) {
+	if (queue->overload) {
 		tell_queue(inquiry, finding, object, queue->size);
 		finding_add(
 			finding, "%s",
-			say_event(inquiry, &load->overloaded, "this was the first too many").text);
+			say_event(inquiry, &queue->overloaded, "this was the first too many").text);
 	}
-	if (load->overran.process)
+	if (overran->process)
 		finding_add(finding, "%s",
-			    say_event(inquiry, &load->overran, "the overrun was reported").text);
+			    say_event(inquiry, overran, "the overrun was reported").text);
 	if (missed)
 		finding_add(finding, "some of them never came, although the CQ was polled");
 	finding->advice = phrase("Make the CQ as large as all the queues that complete in it, or "
@@ -172,17 +149,11 @@ static void on_finished(void *self, const struct model *model)
 	     process < model->processes + model_size(model); process++) {
 		map_each(slot, &process->objects) {
 			const struct object *object = slot->value;
-			const struct load *load =
-				object->kind == KIND_COMPLETIONS
-					? map_get(&inquiry->memory,
-						  subject_key(subject_of_object(object)))
-					: NULL;
 
-			if (load)
-				examine(inquiry, process, object, load);
+			if (object->kind == KIND_COMPLETIONS)
+				examine(inquiry, process, object);
 		}
 	}
 }
 
-const struct rule queue_overflow_rule = {
-	.rare_record = on_record, .posted = on_posted, .finished = on_finished};
+const struct rule queue_overflow_rule = {.on = {.faulted = on_faulted, .follows = fills_with_unsignalled, .posted = on_posted, .completed = on_completed, .finished = on_finished}};

@@ -1,6 +1,5 @@
 /* An operation names a key, an address or a length that the registered memory does not have. */
 #include "check/model/queues.h"
-#include "check/model/remote.h"
 #include "check/rules/rules.h"
 
 #include <inttypes.h>
@@ -90,11 +89,9 @@ static struct transgression remote_fault(const struct model *model,
 					 const struct operation *operation)
 {
 	const struct process *target = operation->target->opened.process;
-	const struct object *object = operation->region
-					      ? operation->region
-					      : region_by_key(operation->target, operation->key);
+	const struct object *object = operation->named ? operation->named : region_by_key(operation->target, operation->key);
 
-	if (!is_whole(target) || target->opaque || !operation->len || operation->scattered)
+	if (!is_whole(target) || is_opaque(target, model->now) || !operation->len || operation->scattered)
 		return (struct transgression){0};
 	if (!object)
 		return with_unknown_key(operation);
@@ -110,7 +107,7 @@ static struct transgression remote_fault(const struct model *model,
 			false};
 	if (!region_holds(object->region, operation->content.addr, operation->len))
 		return outside(operation, object);
-	if (right_needed(operation) & ~region_rights(object))
+	if (right_needed(operation) & ~object->region->rights)
 		return (struct transgression){
 			CAUSE_REGION_LACKS_RIGHT,
 			phrase("its region does not allow remote %s",
@@ -123,15 +120,15 @@ static struct transgression remote_fault(const struct model *model,
 
 static struct transgression local_fault(const struct operation *operation)
 {
-	if (!is_whole(operation->origin.process) || remote_source_is_registered(operation))
+	if (!is_whole(operation->origin.process) || source_is_registered(operation))
 		return (struct transgression){0};
 	return (struct transgression){
 		CAUSE_BUFFER_UNREGISTERED,
 		phrase("its own buffer at 0x%" PRIx64 " is in no region with %s 0x%" PRIx64
 		       " and the needed rights",
 		       operation->buf, wording_for(operation->endpoint)->local_key,
-		       operation->lkey),
-		region_by_lkey(operation->endpoint, operation->lkey),
+		       operation->local_key),
+		region_by_local_key(operation->endpoint, operation->local_key),
 		wording_for(operation->endpoint)->local_key_advice, false};
 }
 
@@ -144,7 +141,7 @@ static void report(struct inquiry *inquiry, const struct operation *operation,
 				key_of_origin(inquiry, &operation->origin),
 				.calls = {&operation->origin},
 				.subjects = {subject_of_operation(operation),
-					     subject_of_link(operation->failed ? operation->endpoint
+					     subject_of_work_queue(operation->failed ? operation->endpoint
 									       : NULL)}});
 
 	if (!finding)
@@ -169,23 +166,28 @@ static void report(struct inquiry *inquiry, const struct operation *operation,
 	finding->advice = phrase("%s", found->advice);
 }
 
+static bool names_a_region(const struct operation *operation)
+{
+	return operation->action != ACTION_SEND && operation->action != ACTION_RECEIVE;
+}
+
 static bool is_one_sided(const struct operation *operation)
 {
 	return operation->target && operation->action != ACTION_SEND;
 }
 
 static void on_completed(void *self, const struct model *model, const struct operation *operation,
-			 const struct completion_record *entry)
+			 const struct completion *entry)
 {
-	enum failure failure = completion_failure(entry);
+	enum failure failure = entry->failure;
 
 	if (!operation || (!failure && (operation->region || !is_one_sided(operation))) ||
-	    (failure == FAILURE_CANCELLED && is_link(operation->endpoint)) ||
+	    (failure == FAILURE_CANCELLED && work_queue_of(operation->endpoint)) ||
 	    is_explained(self, subject_of_operation(operation)))
 		return;
 
-	const struct api_wording *wording = wording_of(entry->head.call);
-	bool local = wording->error_is_local && wording->error_is_local(entry);
+	const struct api_wording *wording = wording_for(operation->endpoint);
+	bool local = failure && wording->error_is_local && wording->error_is_local(entry->record);
 	struct transgression found = local		       ? local_fault(operation)
 				     : is_one_sided(operation) ? remote_fault(model, operation)
 							       : (struct transgression){0};
@@ -194,7 +196,7 @@ static void on_completed(void *self, const struct model *model, const struct ope
 		report(self, operation, &found,
 		       model->process->failed ? SEVERITY_ERROR : SEVERITY_NOTE,
 		       phrase("at %s it completed with %s", say_moment(model->now).text,
-			      say_error(entry).text)
+			      say_error(entry->record).text)
 			       .text);
 	else if (found.certain)
 		report(self, operation, &found, SEVERITY_WARNING,
@@ -222,4 +224,4 @@ static void on_finished(void *self, const struct model *model)
 	}
 }
 
-const struct rule rma_range_rule = {.completed = on_completed, .finished = on_finished};
+const struct rule rma_range_rule = {.on = {.follows = names_a_region, .completed = on_completed, .finished = on_finished}};

@@ -11,20 +11,9 @@
 
 #include <inttypes.h>
 
-/* The events are those of struct observer. */
 struct rule {
+	struct observer on;
 	size_t per_process; /* the size of an element of `processes` in its inquiry */
-	void (*record)(void *self, const struct model *model, const struct record *record);
-	void (*rare_record)(void *self, const struct model *model, const struct record *record);
-	void (*posted)(void *self, const struct model *model, const struct operation *operation);
-	void (*completed)(void *self, const struct model *model, const struct operation *operation,
-			  const struct completion_record *entry);
-	void (*paired)(void *self, const struct model *model, const struct arrival *arrival);
-	void (*misreported)(void *self, const struct model *model, const struct arrival *arrival);
-	void (*mismatched)(void *self, const struct model *model, const struct mismatch *mismatch);
-	void (*announced)(void *self, const struct model *model,
-			  const struct announcement *announcement);
-	void (*finished)(void *self, const struct model *model);
 };
 
 #define X(id, name, ...) extern const struct rule name##_rule;

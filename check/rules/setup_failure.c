@@ -34,7 +34,7 @@ static void on_record(void *self, const struct model *model, const struct record
 {
 	struct attempt *attempt = attempt_of(self, model->process);
 	enum setup_step step = wording_of(record->call)->setup_step(record);
-	uint64_t tries = attempt->failure.origin.call == record->call ? attempt->tries : 0;
+	uint64_t tries = attempt->failure.origin.call == record->call && model->process->last_success <= attempt->failure.origin.time ? attempt->tries : 0;
 
 	if (step != SETUP_UNRELATED)
 		forget(attempt);
@@ -48,20 +48,6 @@ static void on_record(void *self, const struct model *model, const struct record
 				    model->cursor->thread->id,
 				    model->cursor->position,
 				    tries + 1};
-}
-
-static void on_posted(void *self, const struct model *model, const struct operation *operation)
-{
-	if (operation->action != ACTION_RECEIVE && !operation->uncertain)
-		forget(attempt_of(self, model->process));
-}
-
-static void on_completed(void *self, const struct model *model, const struct operation *operation,
-			 const struct completion_record *entry)
-{
-	(void)operation;
-	if (!completion_failure(entry))
-		forget(attempt_of(self, model->process));
 }
 
 static void add_holdings(struct holdings *holdings, const struct process *process, int64_t time)
@@ -252,6 +238,7 @@ static void on_finished(void *self, const struct model *model)
 		const struct failed_call *failure = &attempt->failure;
 
 		if (failure->record && tape_ended_badly(process->tape) && is_whole(process) &&
+		    process->last_success <= failure->origin.time &&
 		    process->busy_until - (failure->origin.time + failure->record->span) <
 			    10 * WAITING)
 			report(self, model, attempt);
@@ -259,8 +246,5 @@ static void on_finished(void *self, const struct model *model)
 	}
 }
 
-const struct rule setup_failure_rule = {.per_process = sizeof(struct attempt),
-					.rare_record = on_record,
-					.posted = on_posted,
-					.completed = on_completed,
-					.finished = on_finished};
+const struct rule setup_failure_rule = {.on = {.rare_record = on_record,
+					.finished = on_finished}, .per_process = sizeof(struct attempt)};

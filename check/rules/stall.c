@@ -367,4 +367,4 @@ static void on_finished(void *self, const struct model *model)
 	free(hang.waits);
 }
 
-const struct rule stall_rule = {.finished = on_finished};
+const struct rule stall_rule = {.on = {.finished = on_finished}};

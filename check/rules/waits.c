@@ -1,6 +1,5 @@
 #include "check/rules/waits.h"
 
-#include "check/model/matching.h"
 #include "check/model/names.h"
 #include "check/model/queues.h"
 
@@ -34,7 +33,7 @@ static bool has_receive_for(const struct operation *send)
 	list_each(receive, &mailbox_of(send->target)->receives, const struct operation, waiting)
 		if (receive_accepts(receive, send))
 			return true;
-	return mailbox_of(send->target)->blind;
+	return mailbox_is_blind(mailbox_of(send->target));
 }
 
 static void explain_transmit(struct inquiry *inquiry, const struct operation *operation,
@@ -58,10 +57,10 @@ static void explain_transmit(struct inquiry *inquiry, const struct operation *op
 	if (!object_alive(target, operation->origin.time + WAITING / 2)) {
 		wait->cause = CAUSE_PEER_GONE;
 		wait->reason = phrase("%s had closed its endpoint or was gone", name.text);
-	} else if (link_is_down(target)) {
+	} else if (work_queue_is_down(target)) {
 		wait->cause = CAUSE_PEER_DOWN;
 		wait->reason = phrase("the %s of %s was in error, or not connected",
-				      wording_for(target)->link, name.text);
+				      wording_for(target)->work_queue, name.text);
 	} else if (!polled) {
 		wait->cause = CAUSE_NO_PROGRESS;
 		wait->reason = phrase("%s hardly polled that endpoint meanwhile, and its provider "
@@ -120,7 +119,7 @@ static bool find_transmits(struct search *search)
 		    operation->uncertain)
 			continue;
 		if (is_accounted_for(search->inquiry, operation) ||
-		    is_explained(search->inquiry, subject_of_link(operation->endpoint)))
+		    is_explained(search->inquiry, subject_of_work_queue(operation->endpoint)))
 			search->wait.explained = true;
 		else
 			find_transmit(search, operation);
@@ -174,7 +173,7 @@ static bool find_other_tag(struct search *search, const struct mailbox *mailbox)
 {
 	uint64_t left = comparisons_allowed(mailbox);
 
-	if (mailbox->blind || mailbox->murky || mailbox->claimed || mailbox->guessed)
+	if (mailbox_is_blind(mailbox) || mailbox->lost_track || mailbox->claimed || mailbox->guessed)
 		return false;
 	list_each(send, &mailbox->sends, const struct operation, waiting) {
 		if (!send->tagged || send->failed || is_accounted_for(search->inquiry, send))
@@ -218,7 +217,7 @@ static bool find_refusals(struct search *search, const struct object *object, en
 	bool polled = endpoint_attended(endpoint->root, NULL,
 					(struct spell){refusal->first.time, NEVER}) > 0 ||
 		      endpoint->root != object ||
-		      (!object->grant.manual_progress && !is_link(object));
+		      (!object->grant.manual_progress && !work_queue_of(object));
 
 	search->wait = (struct wait){
 		refusal->first,
@@ -230,7 +229,7 @@ static bool find_refusals(struct search *search, const struct object *object, en
 		.waited = waited,
 		.blame = polled ? BLAME_UNKNOWN : BLAME_APPLICATION,
 		.count = 1,
-		.explained = is_explained(search->inquiry, subject_of_link(object))};
+		.explained = is_explained(search->inquiry, subject_of_work_queue(object))};
 	return true;
 }
 
@@ -273,7 +272,7 @@ static const struct operation *message_in_neglected_queue(const struct process *
 		const struct operation *send = list_first(&object->endpoint->own_mailbox.sends,
 							  const struct operation, waiting);
 
-		if (send && !send->failed && !object->endpoint->own_mailbox.blind &&
+		if (send && !send->failed && !mailbox_is_blind(&object->endpoint->own_mailbox) &&
 		    object_alive(send->target, process->last_seen) && has_receive_for(send) &&
 		    is_neglected(send->target->endpoint->completions[SIDE_RECEIVE], send))
 			return send;
@@ -303,7 +302,7 @@ static bool may_poll_for_others(const struct process *process)
 		const struct object *object = slot->value;
 
 		if (object->kind == KIND_REGION && wording_for(object)->targets_poll &&
-		    region_rights(object) & (RIGHT_REMOTE_READ | RIGHT_REMOTE_WRITE))
+		    object->region->rights & (RIGHT_REMOTE_READ | RIGHT_REMOTE_WRITE))
 			return true;
 	}
 	return false;
@@ -313,7 +312,7 @@ static bool find_wrong_queue(struct search *search)
 {
 	const struct process *process = search->process;
 	int64_t waited;
-	const struct object *polled = process->failed && !process->opaque
+	const struct object *polled = process->failed && !is_opaque(process, search->model->now)
 					      ? queue_polled_to_the_end(process, &waited)
 					      : NULL;
 	const struct operation *other = polled ? message_in_neglected_queue(process) : NULL,
@@ -406,7 +405,7 @@ static bool find_receive(struct search *search)
 		search->wait.explained =
 			is_explained(search->inquiry,
 				     subject_of_receive_queue(receive->endpoint)) ||
-			is_explained(search->inquiry, subject_of_link(receive->endpoint));
+			is_explained(search->inquiry, subject_of_work_queue(receive->endpoint));
 		if (search->wait.explained)
 			return true;
 		if (waited >= WAITING) {

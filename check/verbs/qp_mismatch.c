@@ -1,6 +1,5 @@
 /* The two ends of a connection were set up with values that do not fit each other, or the port. */
-#include "check/model/matching.h"
-#include "check/model/pairs.h"
+#include "check/verbs/qp.h"
 #include "check/model/queues.h"
 #include "check/rules/rules.h"
 #include "format/names.h"
@@ -43,7 +42,12 @@ static const char *advice_for(enum cause cause)
 
 static bool is_connected(const struct model *model, const struct object *qp)
 {
-	return pair_of(qp)->connected.process && pair_of(qp)->connected.time <= model->now;
+	return qp_of(qp)->connected.process && qp_of(qp)->connected.time <= model->now;
+}
+
+static bool has_read(const struct model *model, const struct object *qp)
+{
+	return work_queue_of(qp)->first_read && work_queue_of(qp)->first_read <= model->now;
 }
 
 static struct phrase say_route(const struct route *route)
@@ -59,7 +63,7 @@ static const struct object *find_caller(const struct model *model, const struct 
 		map_each(slot, &model->processes[i].objects) {
 			const struct object *other = slot->value;
 
-			if (pair_of(other) && pair_peer(other) == qp &&
+			if (qp_of(other) && work_queue_peer(other) == qp &&
 			    other->closed > qp->opened.time)
 				return other;
 		}
@@ -71,7 +75,7 @@ static bool misfit_in_names(const struct model *model, struct misfit *misfit)
 {
 	const struct object *qp = misfit->qp, *peer = misfit->peer, *astray = peer, *right = qp;
 
-	if (peer && pair_peer(peer) == qp)
+	if (peer && work_queue_peer(peer) == qp)
 		return false;
 	if (!peer) {
 		right = misfit->peer = find_caller(model, qp);
@@ -82,15 +86,15 @@ static bool misfit_in_names(const struct model *model, struct misfit *misfit)
 	return found(misfit, CAUSE_WRONG_PEER,
 		     phrase("QP 0x%" PRIx64 " is connected to QP 0x%" PRIx64
 			    " at %s, and not to QP 0x%" PRIx64 ", which is connected to it",
-			    pair_of(astray)->made.qpn, pair_of(astray)->settings.dest_qp,
-			    say_route(&pair_of(astray)->route).text, pair_of(right)->made.qpn));
+			    qp_of(astray)->made.qpn, qp_of(astray)->settings.dest_qp,
+			    say_route(&qp_of(astray)->route).text, qp_of(right)->made.qpn));
 }
 
 static bool misfit_in_mtu(struct misfit *misfit)
 {
-	const struct path_record *own = &pair_of(misfit->qp)->settings,
-				 *other = &pair_of(misfit->peer)->settings;
-	const struct port_record *port = pair_port(misfit->peer);
+	const struct path_record *own = &qp_of(misfit->qp)->settings,
+				 *other = &qp_of(misfit->peer)->settings;
+	const struct port_record *port = qp_port(misfit->peer);
 
 	if (own->path_mtu != other->path_mtu)
 		return found(
@@ -106,9 +110,9 @@ static bool misfit_in_mtu(struct misfit *misfit)
 	return false;
 }
 
-static bool misfit_in_settings(struct misfit *misfit, const struct operation *operation)
+static bool misfit_in_settings(const struct model *model, struct misfit *misfit, const struct operation *operation)
 {
-	const struct pair *own = pair_of(misfit->qp), *other = pair_of(misfit->peer);
+	const struct qp *own = qp_of(misfit->qp), *other = qp_of(misfit->peer);
 	uint64_t right = operation->action == ACTION_WRITE    ? VERBS_ACCESS_REMOTE_WRITE
 			 : operation->action == ACTION_READ   ? VERBS_ACCESS_REMOTE_READ
 			 : operation->action == ACTION_ATOMIC ? VERBS_ACCESS_REMOTE_ATOMIC
@@ -129,7 +133,7 @@ static bool misfit_in_settings(struct misfit *misfit, const struct operation *op
 		return found(misfit, CAUSE_TARGET_LACKS_RIGHT,
 			     phrase("the target's qp_access_flags lack %s",
 				    name_value(ROLE_RIGHTS, right).text));
-	if (own->reads && own->settings.max_rd_atomic > other->settings.max_dest_rd_atomic)
+	if (has_read(model, misfit->qp) && own->settings.max_rd_atomic > other->settings.max_dest_rd_atomic)
 		return found(misfit, CAUSE_READS_TOO_DEEP,
 			     phrase("max_rd_atomic is %" PRIu64
 				    ", and the target's max_dest_rd_atomic is %" PRIu64,
@@ -141,14 +145,14 @@ static bool misfit_in_settings(struct misfit *misfit, const struct operation *op
 static bool misfit_of_datagram(struct misfit *misfit, const struct operation *send)
 {
 	uint64_t qkey =
-		send->key & CONTROLLED_QKEY ? pair_of(misfit->qp)->settings.qkey : send->key;
+		send->key & CONTROLLED_QKEY ? qp_of(misfit->qp)->settings.qkey : send->key;
 
 	misfit->peer = send->target;
-	if (pair_of(misfit->peer) && qkey != pair_of(misfit->peer)->settings.qkey)
+	if (qp_of(misfit->peer) && qkey != qp_of(misfit->peer)->settings.qkey)
 		return found(misfit, CAUSE_QKEY_DIFFERS,
 			     phrase("the datagram has Q_Key 0x%" PRIx64
 				    ", and its target has 0x%" PRIx64,
-				    qkey, pair_of(misfit->peer)->settings.qkey));
+				    qkey, qp_of(misfit->peer)->settings.qkey));
 	return false;
 }
 
@@ -157,7 +161,7 @@ static bool find_misfit(const struct model *model, const struct operation *opera
 {
 	const struct object *qp = operation->endpoint;
 
-	*misfit = (struct misfit){.qp = qp, .peer = pair_peer(qp)};
+	*misfit = (struct misfit){.qp = qp, .peer = work_queue_peer(qp)};
 	if (model->whole_until != NEVER &&
 	    (!misfit->peer || !is_whole(misfit->peer->opened.process) ||
 	     !is_whole(qp->opened.process)))
@@ -169,23 +173,23 @@ static bool find_misfit(const struct model *model, const struct operation *opera
 	if (!misfit->peer || misfit->peer->closed < operation->origin.time)
 		return false;
 	if (is_connected(model, misfit->peer))
-		return misfit_in_settings(misfit, operation);
+		return misfit_in_settings(model, misfit, operation);
 	return found(misfit, CAUSE_NOT_CONNECTED,
 		     phrase("the other end is in %s, and was never connected",
-			    name_value(ROLE_QP_STATE, pair_of(misfit->peer)->settings.state).text));
+			    name_value(ROLE_QP_STATE, qp_of(misfit->peer)->settings.state).text));
 }
 
 static void tell_end(struct inquiry *inquiry, struct finding *finding, const struct object *qp)
 {
-	const struct pair *pair = pair_of(qp);
+	const struct qp *own = qp_of(qp);
 
-	if (pair->connected.process)
+	if (own->connected.process)
 		finding_add(finding, "%s",
-			    say_event(inquiry, &pair->connected,
+			    say_event(inquiry, &own->connected,
 				      phrase("ibv_modify_qp connected QP 0x%" PRIx64
 					     " on %s to QP 0x%" PRIx64 " at %s",
-					     pair->made.qpn, qp->grant.provider,
-					     pair->settings.dest_qp, say_route(&pair->route).text)
+					     own->made.qpn, qp->grant.provider,
+					     own->settings.dest_qp, say_route(&own->route).text)
 					      .text)
 				    .text);
 }
@@ -206,8 +210,8 @@ static void examine(struct inquiry *inquiry, const struct model *model,
 	/* Where all went well, it explains nothing. */
 	if (outcome) {
 		claim.subjects[0] = subject_of_operation(operation);
-		claim.subjects[1] = subject_of_link(misfit.qp);
-		claim.subjects[2] = subject_of_link(misfit.peer);
+		claim.subjects[1] = subject_of_work_queue(misfit.qp);
+		claim.subjects[2] = subject_of_work_queue(misfit.peer);
 	}
 
 	struct finding *finding = report_add(inquiry->report, &claim);
@@ -233,36 +237,43 @@ static bool comes_from_the_other_end(uint64_t status)
 	       status == VERBS_WC_BAD_RESP_ERR;
 }
 
-/* Each connection is looked at once while it works. */
+/* Each connection is looked at once while it works: at its first transmit, or its first read. */
+static bool comes_first(const struct operation *operation)
+{
+	const struct work_queue *queue = work_queue_of(operation->endpoint);
+
+	return queue && operation->action != ACTION_RECEIVE && queue->last_completion <= queue->first_read;
+}
+
 static void examine_working(struct inquiry *inquiry, const struct model *model,
 			    const struct operation *operation)
 {
-	const struct object *qp = operation->endpoint, *peer = pair_peer(qp);
-	const struct pair *pair = pair_of(qp);
+	const struct object *qp = operation->endpoint, *peer = work_queue_peer(qp);
+	const struct qp *own = qp_of(qp);
 	bool *examined =
-		map_obtain(&inquiry->memory, subject_key(subject_of_link(qp)), sizeof(bool));
-	bool mutual = peer && pair_peer(peer) == qp;
+		map_obtain(&inquiry->memory, subject_key(subject_of_work_queue(qp)), sizeof(bool));
+	bool mutual = peer && work_queue_peer(peer) == qp;
 
 	if (*examined)
 		return;
 	/* Until the first read, the read depth has played no part. */
-	*examined = pair->reads || !mutual ||
-		    pair->settings.max_rd_atomic <= pair_of(peer)->settings.max_dest_rd_atomic;
+	*examined = has_read(model, qp) || !mutual ||
+		    own->settings.max_rd_atomic <= qp_of(peer)->settings.max_dest_rd_atomic;
 	if (*examined && mutual)
 		examine(inquiry, model, operation, NULL);
 }
 
 static void on_completed(void *self, const struct model *model, const struct operation *operation,
-			 const struct completion_record *entry)
+			 const struct completion *entry)
 {
-	if (!operation || !pair_of(operation->endpoint) || operation->action == ACTION_RECEIVE ||
+	if (!operation || !qp_of(operation->endpoint) || operation->action == ACTION_RECEIVE ||
 	    !operation->endpoint->grant.reliable ||
 	    is_explained(self, subject_of_operation(operation)))
 		return;
-	if (completion_failure(entry) && comes_from_the_other_end(as_wc(&entry->head)->status))
+	if (entry->failure && comes_from_the_other_end(as_wc(&entry->record->head)->status))
 		examine(self, model, operation,
-			phrase("it failed with %s", say_error(entry).text).text);
-	else if (!completion_failure(entry) && !model->uncertainty)
+			phrase("it failed with %s", say_error(entry->record).text).text);
+	else if (!entry->failure && !model->uncertainty)
 		examine_working(self, model, operation);
 }
 
@@ -271,9 +282,9 @@ static void examine_stuck(struct inquiry *inquiry, const struct model *model,
 {
 	const struct object *queue = qp->endpoint->completions[SIDE_TRANSMIT];
 
-	if (!queue || pair_is_down(qp) || is_explained(inquiry, subject_of_link(qp)))
+	if (!queue || work_queue_is_down(qp) || is_explained(inquiry, subject_of_work_queue(qp)))
 		return;
-	list_each(operation, &pair_of(qp)->transmits, const struct operation, counted) {
+	list_each(operation, &work_queue_of(qp)->transmits, const struct operation, counted) {
 		if (operation->signalled) {
 			if (queue_waited(queue->queue, operation->origin.time) >= WAITING)
 				examine(inquiry, model, operation, "it never completed");
@@ -288,8 +299,8 @@ static void examine_unarrived(struct inquiry *inquiry, const struct model *model
 	list_each(send, &mailbox->sends, const struct operation, waiting) {
 		const struct object *queue = send->target->endpoint->completions[SIDE_RECEIVE];
 
-		if (pair_of(send->endpoint) && link_first_error(send->endpoint) == NEVER &&
-		    !is_explained(inquiry, subject_of_link(send->endpoint)) && !send->failed &&
+		if (qp_of(send->endpoint) && !work_queue_of(send->endpoint)->first_error.process &&
+		    !is_explained(inquiry, subject_of_work_queue(send->endpoint)) && !send->failed &&
 		    queue && queue_waited(queue->queue, send->origin.time) >= WAITING)
 			examine(inquiry, model, send, "it never arrived");
 	}
@@ -301,7 +312,7 @@ static void on_finished(void *self, const struct model *model)
 		map_each(slot, &model->processes[i].objects) {
 			const struct object *object = slot->value;
 
-			if (pair_of(object))
+			if (qp_of(object))
 				examine_stuck(self, model, object);
 			if (object->kind == KIND_ENDPOINT && object->grant.device)
 				examine_unarrived(self, model, &object->endpoint->own_mailbox);
@@ -309,4 +320,4 @@ static void on_finished(void *self, const struct model *model)
 	}
 }
 
-const struct rule qp_mismatch_rule = {.completed = on_completed, .finished = on_finished};
+const struct rule qp_mismatch_rule = {.on = {.follows = comes_first, .completed = on_completed, .finished = on_finished}};

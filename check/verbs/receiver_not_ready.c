@@ -1,6 +1,5 @@
 /* A send on a reliable QP had to wait, or failed, because no receive was posted for it. */
-#include "check/model/matching.h"
-#include "check/model/pairs.h"
+#include "check/verbs/qp.h"
 #include "check/rules/rules.h"
 
 #include <inttypes.h>
@@ -20,8 +19,8 @@ static int64_t timer_of(uint64_t code)
 
 static void tell(struct inquiry *inquiry, struct finding *finding, const struct operation *send)
 {
-	const struct pair *receiver = pair_of(send->target);
-	uint64_t retries = pair_of(send->endpoint)->settings.rnr_retry;
+	const struct qp *receiver = qp_of(send->target);
+	uint64_t retries = qp_of(send->endpoint)->settings.rnr_retry;
 
 	finding_add(finding, "%s", say_post(inquiry, send).text);
 	if (receiver)
@@ -36,12 +35,11 @@ static void tell(struct inquiry *inquiry, struct finding *finding, const struct 
 }
 
 static void on_completed(void *self, const struct model *model, const struct operation *send,
-			 const struct completion_record *entry)
+			 const struct completion *entry)
 {
 	struct inquiry *inquiry = self;
 
-	if (!send || !pair_of(send->endpoint) || call_table[entry->head.call].shape != SHAPE_wc ||
-	    as_wc(&entry->head)->status != VERBS_WC_RNR_RETRY_EXC_ERR)
+	if (!send || !qp_of(send->endpoint) || entry->failure != FAILURE_NOT_READY)
 		return;
 
 	struct finding *finding = report_add(
@@ -51,7 +49,7 @@ static void on_completed(void *self, const struct model *model, const struct ope
 			model->process->failed ? SEVERITY_ERROR : SEVERITY_WARNING,
 			BLAME_APPLICATION, send->origin.time, key_of_origin(inquiry, &send->origin),
 			.calls = {&send->origin},
-			.subjects = {subject_of_operation(send), subject_of_link(send->endpoint)}});
+			.subjects = {subject_of_operation(send), subject_of_work_queue(send->endpoint)}});
 
 	if (!finding)
 		return;
@@ -62,7 +60,12 @@ static void on_completed(void *self, const struct model *model, const struct ope
 				    : "its peer");
 	tell(inquiry, finding, send);
 	finding_add(finding, "at %s it completed with %s", say_moment(model->now).text,
-		    say_error(entry).text);
+		    say_error(entry->record).text);
+}
+
+static bool refills_empty_queue(const struct operation *operation)
+{
+	return operation->after_none && device_of(operation->endpoint);
 }
 
 static void on_paired(void *self, const struct model *model, const struct arrival *arrival)
@@ -70,14 +73,14 @@ static void on_paired(void *self, const struct model *model, const struct arriva
 	struct inquiry *inquiry = self;
 	const struct operation *send = arrival->send, *receive = arrival->receive;
 
-	if (!receive || !receive->after_none || !pair_of(send->endpoint) ||
+	if (!receive || !receive->after_none || !qp_of(send->endpoint) ||
 	    !send->endpoint->grant.reliable)
 		return;
 
 	int64_t since = MAX(send->origin.time + model->uncertainty, receive->none_since);
 	/* The sender may have given up trying for a whole period of the timer. */
 	int64_t timer =
-		pair_of(send->target) ? timer_of(pair_of(send->target)->settings.min_rnr_timer) : 0;
+		qp_of(send->target) ? timer_of(qp_of(send->target)->settings.min_rnr_timer) : 0;
 	int64_t starved = receive->origin.time - since;
 	int64_t delay = MAX(starved, MIN(timer, arrival->origin.time - since));
 
@@ -102,4 +105,4 @@ static void on_paired(void *self, const struct model *model, const struct arriva
 		    say_post(inquiry, receive).text, say_moment(receive->none_since).text);
 }
 
-const struct rule receiver_not_ready_rule = {.completed = on_completed, .paired = on_paired};
+const struct rule receiver_not_ready_rule = {.on = {.follows = refills_empty_queue, .completed = on_completed, .paired = on_paired}};

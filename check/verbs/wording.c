@@ -1,4 +1,4 @@
-#include "check/model/pairs.h"
+#include "check/verbs/qp.h"
 #include "check/rules/rules.h"
 #include "format/names.h"
 
@@ -28,7 +28,7 @@ static enum setup_step setup_step(const struct record *record)
 
 static enum holding holding(const struct object *object)
 {
-	return is_link(object) ? HOLDING_ENDPOINT : HOLDING_OTHER;
+	return work_queue_of(object) ? HOLDING_ENDPOINT : HOLDING_OTHER;
 }
 
 static enum cause setup_cause(const struct failed_call *failure, struct phrase *reason)
@@ -48,13 +48,6 @@ static bool tell_request(struct finding *finding, const struct failed_call *fail
 	return false;
 }
 
-static bool event_is_peers_fault(const struct record *event)
-{
-	uint64_t type = as_async(event)->type;
-
-	return type == VERBS_EVENT_QP_ACCESS_ERR || type == VERBS_EVENT_QP_REQ_ERR;
-}
-
 static bool error_is_local(const struct completion_record *entry)
 {
 	uint64_t status = as_wc(&entry->head)->status;
@@ -65,10 +58,10 @@ static bool error_is_local(const struct completion_record *entry)
 static const char *tell_read_limit(struct finding *finding, const struct object *endpoint,
 				   uint64_t depth)
 {
-	if (!pair_of(endpoint))
+	if (!qp_of(endpoint))
 		return NULL;
 
-	uint64_t limit = pair_of(endpoint)->settings.max_rd_atomic;
+	uint64_t limit = qp_of(endpoint)->settings.max_rd_atomic;
 
 	finding_add(finding, "the QP has max_rd_atomic %" PRIu64, limit);
 	return limit <= 2 && depth > 2 * limit
@@ -80,7 +73,7 @@ const struct api_wording verbs_wording = {
 	.inject = "IBV_SEND_INLINE",
 	.signalling = "IBV_SEND_SIGNALED",
 	.refusal = "ENOMEM",
-	.link = "QP",
+	.work_queue = "QP",
 	.local_key = "lkey",
 	.event_source = "device",
 	.unsignalled = ", unsignalled",
@@ -111,7 +104,6 @@ const struct api_wording verbs_wording = {
 	.holding = holding,
 	.setup_cause = setup_cause,
 	.tell_request = tell_request,
-	.event_is_peers_fault = event_is_peers_fault,
 	.error_is_local = error_is_local,
 	.tell_read_limit = tell_read_limit,
 };

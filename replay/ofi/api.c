@@ -28,21 +28,6 @@ static bool opens_fabric(enum call call)
 	return call == CALL_FABRIC || call == CALL_FABRIC2;
 }
 
-static struct entry_meaning read_entry(const struct builder *builder,
-				       const struct operation *operation,
-				       const struct completion_record *entry)
-{
-	(void)builder;
-	return (struct entry_meaning){
-		.failed = entry->err,
-		.cancelled = record_error(entry->err) == ECANCELED,
-		.is_error = entry->err,
-		.tells_of_write = entry->flags & OFI_REMOTE_WRITE,
-		.only_releases =
-			!entry->err && ofi_only_releases(entry->flags, entry->len, entry->buf),
-		.unreliable = operation && !operation->endpoint->grant.reliable};
-}
-
 /* A fabric is opened by name only; the first of its children says what is wanted of it. */
 static void note_attributes(struct builder *builder, struct process_script *process,
 			    uint64_t parent, const struct info_record *info)
@@ -111,7 +96,6 @@ const struct replay_api ofi_replay_api = {.name = "ofi",
 					  .tuning_prefix = "FI_",
 					  .environment = environment,
 					  .local_provider = "shm",
-					  .read_entry = read_entry,
 					  .follow_open = follow_open,
 					  .follow_peer = follow_peer,
 					  .describe_platform = describe_platform};

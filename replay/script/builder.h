@@ -29,6 +29,13 @@ struct pending_check {
 	struct object_id region;
 };
 
+/* What is kept with each write. */
+struct write {
+	uint64_t label;
+	unsigned shades_replaced; /* a bit for the label_shade of each write under it */
+	bool checked;
+};
+
 /* A name that must be on the board. */
 struct wanted_name {
 	struct object_id owner;
@@ -58,9 +65,7 @@ struct builder {
 	struct spool blocks, notes, checks;
 	VECTOR(struct wanted_name) names;
 	struct map addressees; /* the nodes to which datagrams went */
-
-	struct map writes; /* see writes.c */
-	uint64_t write_count, writes_kept;
+	uint64_t write_count;
 
 	struct needs needs;
 	int64_t last_progress;

@@ -1,5 +1,4 @@
 /* What only the end of a run shows: what never happened, and which call ended a process. */
-#include "check/model/matching.h"
 #include "check/model/names.h"
 #include "replay/script/builder.h"
 

@@ -96,7 +96,7 @@ static struct builder *builder_of(void *self, const struct model *model)
 	return builder;
 }
 
-static void on_posted(void *self, struct model *model, struct operation *operation)
+static void on_posted(void *self, const struct model *model, const struct operation *operation)
 {
 	struct builder *builder = builder_of(self, model);
 	struct mark *mark = mark_at_hand(builder);
@@ -120,37 +120,42 @@ static void on_posted(void *self, struct model *model, struct operation *operati
 		writes_post(builder, operation);
 }
 
-static enum awaited awaited_for(const struct operation *operation, struct entry_meaning meaning,
-				const struct completion_record *entry)
+static enum awaited awaited_for(const struct operation *operation, const struct completion *entry)
 {
-	if (meaning.only_releases)
+	if (entry->only_releases)
 		return AWAIT_RELEASE;
-	if (meaning.tells_of_write ||
+	if (entry->of_peers_write ||
 	    (operation && operation->action == ACTION_RECEIVE && !operation->peeks))
 		return AWAIT_MESSAGE;
 	/* An entry that has lost its context would do so again. */
 	return operation && operation->context == entry->context ? AWAIT_OPERATION : AWAIT_STRAY;
 }
 
-static void on_completed(void *self, struct model *model, struct operation *operation,
-			 const struct completion_record *entry)
+static void on_completed(void *self, const struct model *model, const struct operation *operation,
+			 const struct completion *entry)
 {
 	struct builder *builder = builder_of(self, model);
 	struct mark *mark = mark_at_hand(builder);
-	struct entry_meaning meaning =
-		replay_apis[api_index_of(entry->head.call)]->read_entry(builder, operation, entry);
+	bool names_endpoint = entry->endpoint || entry->endpoint_is_gone;
+	const struct object *taker =
+		names_endpoint ? object_find(model->process, entry->endpoint, KIND_ENDPOINT)
+		: operation    ? operation->endpoint
+			       : NULL;
 
-	mark->awaited = awaited_for(operation, meaning, entry);
-	mark->failed = meaning.failed;
-	mark->cancelled = meaning.cancelled;
-	mark->may_be_lost = mark->awaited == AWAIT_MESSAGE ? meaning.unreliable
-							   : mark->awaited != AWAIT_OPERATION;
+	mark->awaited = awaited_for(operation, entry);
+	mark->failed = entry->failure;
+	mark->cancelled = entry->failure == FAILURE_CANCELLED;
+	mark->may_be_lost = mark->awaited != AWAIT_MESSAGE ? mark->awaited != AWAIT_OPERATION
+			    : taker			   ? !taker->grant.reliable
+							   : names_endpoint;
 	builder->last_progress = model->now;
-	script_of(builder, model->process)->head.error_completions += meaning.is_error;
+	/* What a work queue flushes is the mere consequence of an error. */
+	script_of(builder, model->process)->head.error_completions +=
+		mark->failed && !(mark->cancelled && names_endpoint);
 	if (!operation)
 		return;
 	mark->operation = operation->serial;
-	if (meaning.failed)
+	if (mark->failed)
 		return;
 	if (operation->source_changed &&
 	    report_names(builder->report, KIND(BUFFER_REUSE), subject_of_operation(operation)))
@@ -161,7 +166,7 @@ static void on_completed(void *self, struct model *model, struct operation *oper
 		note_effect(builder, operation->target, model->now);
 }
 
-static void on_paired(void *self, struct model *model, const struct arrival *arrival)
+static void on_paired(void *self, const struct model *model, const struct arrival *arrival)
 {
 	struct builder *builder = builder_of(self, model);
 
@@ -172,7 +177,7 @@ static void on_paired(void *self, struct model *model, const struct arrival *arr
 		writes_pair(builder, arrival);
 }
 
-static void on_misreported(void *self, struct model *model, const struct arrival *arrival)
+static void on_misreported(void *self, const struct model *model, const struct arrival *arrival)
 {
 	const struct process *process = arrival->origin.process;
 	const struct operation *send = arrival->send;
@@ -187,18 +192,18 @@ static void on_misreported(void *self, struct model *model, const struct arrival
 				       .data = send->data & send->endpoint->grant.data_mask});
 }
 
-static void on_announced(void *self, struct model *model, const struct announcement *announcement)
+static void on_announced(void *self, const struct model *model, const struct announcement *announcement)
 {
 	writes_announce(builder_of(self, model), announcement);
 }
 
-static void on_overwritten(void *self, struct model *model, struct operation *earlier,
-			   struct operation *later)
+static void on_overwritten(void *self, const struct model *model, const struct operation *earlier,
+			   const struct operation *later)
 {
 	writes_replace(builder_of(self, model), earlier, later);
 }
 
-static void on_inserted(void *self, struct model *model, struct node *node)
+static void on_inserted(void *self, const struct model *model, const struct node *node)
 {
 	struct builder *builder = builder_of(self, model);
 	const struct record *record = model->cursor->record;
@@ -334,7 +339,7 @@ static void mark_record(struct builder *builder, struct mark *mark, const struct
 	}
 }
 
-static void on_record(void *self, struct model *model, const struct record *record)
+static void on_record(void *self, const struct model *model, const struct record *record)
 {
 	struct builder *builder = builder_of(self, model);
 	struct mark *mark = mark_at_hand(builder);
@@ -358,7 +363,7 @@ static void on_record(void *self, struct model *model, const struct record *reco
 }
 
 /* After the rules' own ending, and while the model's objects are still there. */
-static void on_finished(void *self, struct model *model)
+static void on_finished(void *self, const struct model *model)
 {
 	struct builder *builder = builder_of(self, model);
 
@@ -388,7 +393,7 @@ bool scripts_write(struct tapeset *set, const char *folder, struct report *repor
 						 .announced = on_announced,
 						 .overwritten = on_overwritten,
 						 .inserted = on_inserted,
-						 .finished = on_finished};
+						 .finished = on_finished, .memo_size = sizeof(struct write)};
 	struct builder builder = {
 		.report = report,
 		.folder = folder,
@@ -404,7 +409,6 @@ bool scripts_write(struct tapeset *set, const char *folder, struct report *repor
 	spool_free(&builder.checks);
 	vector_free(&builder.names);
 	map_free(&builder.addressees, NULL);
-	map_free(&builder.writes, free);
 	free(builder.processes);
 	return builder.written;
 }

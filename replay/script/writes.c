@@ -1,5 +1,4 @@
 /* Where one-sided operations go, which bytes a write gets, and when its target looks at them. */
-#include "check/model/remote.h"
 #include "check/model/written.h"
 #include "format/pattern.h"
 #include "replay/script/builder.h"
@@ -11,51 +10,16 @@
 /* A worker numbers its messages below the writes. */
 #define FIRST_WRITE_NUMBER (UINT64_C(1) << 58)
 
-/* A write is remembered while its bytes stand, and for this many others after its post. */
-enum { RECENT_WRITES = 16384 };
-
-struct write {
-	uint64_t number, label;
-	unsigned shades_replaced; /* a bit for the label_shade of each write under it */
-	bool checked, stands;
-};
-
-static uint64_t key_of(const struct operation *operation)
+static struct write *write_of(const struct builder *builder, const struct operation *operation)
 {
-	return hash_pair(operation->origin.process->index, operation->serial);
-}
-
-static struct write *write_of(struct builder *builder, const struct operation *operation)
-{
-	return map_obtain(&builder->writes, key_of(operation), sizeof(struct write));
-}
-
-static void forget_old_writes(struct builder *builder)
-{
-	struct map kept = {0};
-
-	list_each(range, &builder->model->written, struct written, link)
-		write_of(builder, range->write)->stands = true;
-	map_each(slot, &builder->writes) {
-		struct write *write = slot->value;
-		bool keeps = write->stands || builder->write_count - write->number < RECENT_WRITES;
-
-		write->stands = false;
-		if (keeps)
-			map_put(&kept, slot->key, write);
-		else
-			free(write);
-	}
-	map_free(&builder->writes, NULL);
-	builder->writes = kept;
-	builder->writes_kept = kept.count;
+	return operation_memo(builder->model, operation, builder);
 }
 
 /* Each of its bytes is to differ from the one that it replaces. */
 static uint64_t give_label(struct builder *builder, const struct operation *operation)
 {
 	struct write *write = write_of(builder, operation);
-	uint64_t number = write->number = builder->write_count++;
+	uint64_t number = builder->write_count++;
 	unsigned shade = number % PATTERN_SHADES;
 
 	for (unsigned left = PATTERN_SHADES; left-- && write->shades_replaced >> (shade + 1) & 1;)
@@ -100,17 +64,15 @@ void writes_post(struct builder *builder, const struct operation *operation)
 	for (; note.order < targets.size / sizeof(struct target); note.order++)
 		target_add(builder, note, operation->target,
 			   ((const struct target *)targets.data)[note.order]);
-	if (builder->writes.count > builder->writes_kept + RECENT_WRITES)
-		forget_old_writes(builder);
 }
 
 /* Only the first occasion counts. */
 static void add_check(struct builder *builder, const struct operation *operation,
 		      struct write_check check)
 {
-	struct write *write = map_get(&builder->writes, key_of(operation));
+	struct write *write = write_of(builder, operation);
 
-	if (!write || !write->label || write->checked)
+	if (!write->label || write->checked)
 		return;
 	write->checked = true;
 	touch(builder, operation->region, operation->local, operation->len);
@@ -154,12 +116,10 @@ void writes_replace(struct builder *builder, const struct operation *earlier,
 		    const struct operation *later)
 {
 	const struct model *model = builder->model;
-	const struct write *replaced = map_get(&builder->writes, key_of(earlier));
 
-	if (replaced)
-		write_of(builder, later)->shades_replaced |= 1U << label_shade(replaced->label);
+	write_of(builder, later)->shades_replaced |= 1U << label_shade(write_of(builder, earlier)->label);
 	/* Across hosts, its announcement may still be waiting to be paired. */
-	if (earlier->completed != NEVER && earlier->overwritten == NEVER &&
+	if (earlier->completed != NEVER && earlier->overwritten == later->origin.time &&
 	    (!model->uncertainty || model->now - earlier->completed > 2 * model->uncertainty))
 		add_check(builder, earlier,
 			  (struct write_check){MAX(earlier->completed, model->now - CHECK_LEAD),
@@ -168,8 +128,10 @@ void writes_replace(struct builder *builder, const struct operation *earlier,
 
 void writes_finish(struct builder *builder)
 {
-	list_each(range, &builder->model->written, struct written, link)
-		if (range->write->overwritten == NEVER)
-			add_check(builder, range->write,
-				  (struct write_check){END_OF_RUN, .trigger = TRIGGER_TIME});
+	for (size_t i = 0; i < builder->count; i++) {
+		list_each(range, written_by_age(&builder->model->processes[i]), struct written, link)
+			if (range->write->overwritten == NEVER)
+				add_check(builder, range->write,
+					  (struct write_check){END_OF_RUN, .trigger = TRIGGER_TIME});
+	}
 }

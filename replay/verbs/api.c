@@ -1,6 +1,5 @@
 /* The row of verbs. It is part of the tools, and not of the worker. */
-#include "check/model/pairs.h"
-#include "check/model/remote.h"
+#include "check/verbs/qp.h"
 #include "format/names.h"
 #include "replay/platform.h"
 #include "replay/script/builder.h"
@@ -19,24 +18,6 @@ static bool has_call(enum call call)
 	return call_has(call, TRAIT_VERBS);
 }
 
-static struct entry_meaning read_entry(const struct builder *builder,
-				       const struct operation *operation,
-				       const struct completion_record *record)
-{
-	const struct wc_record *entry = as_wc(&record->head);
-	const struct object *qp = object_find(builder->model->process, entry->qp, KIND_ENDPOINT);
-	bool flushed = entry->status == VERBS_WC_WR_FLUSH_ERR;
-
-	(void)operation;
-	/* An entry with an error has no opcode. */
-	return (struct entry_meaning){
-		.failed = entry->status,
-		.cancelled = flushed,
-		.is_error = entry->status && !flushed,
-		.tells_of_write = !entry->status && entry->opcode == VERBS_WC_RECV_RDMA_WITH_IMM,
-		.unreliable = !qp || !qp->grant.reliable};
-}
-
 static void follow_post(struct builder *builder, const struct operation *operation)
 {
 	const struct process *process = operation->origin.process;
@@ -45,14 +26,14 @@ static void follow_post(struct builder *builder, const struct operation *operati
 		note_peer(builder, place_of(operation), operation->node, NULL);
 		map_put(&builder->addressees, (uintptr_t)operation->node, operation->node);
 	}
-	if (process->failed && process->whole_until == NEVER && !process->opaque &&
-	    !remote_source_is_registered(operation))
+	if (process->failed && process->whole_until == NEVER && !is_opaque(process, operation->origin.time) &&
+	    !source_is_registered(operation))
 		note_add(builder, (struct note){place_of(operation), .kind = NOTE_WRONG_LOCAL_KEY});
 }
 
 static uint64_t mtu_of(const struct object *endpoint)
 {
-	return pair_of(endpoint) ? pair_of(endpoint)->settings.path_mtu : 0;
+	return qp_of(endpoint) ? qp_of(endpoint)->settings.path_mtu : 0;
 }
 
 static void raise_limit(struct platform *platform, enum limit limit, uint64_t value)
@@ -112,7 +93,6 @@ const struct replay_api verbs_replay_api = {.name = "verbs",
 					    .has_call = has_call,
 					    .calls = calls,
 					    .environment = environment,
-					    .read_entry = read_entry,
 					    .follow_post = follow_post,
 					    .mtu_of = mtu_of,
 					    .describe_platform = describe_platform};

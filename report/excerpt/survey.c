@@ -2,14 +2,14 @@
 
 #include <sys/param.h>
 
+#include "check/apis.h"
 #include "check/model/names.h"
-#include "check/model/transfers.h"
-#include "format/ofi.h"
 
 enum { MAX_SETUP_MOMENTS = 1 << 20, LEAST_OPEN = 4096 };
 
 struct surveyor {
 	struct survey *survey;
+	const struct model *model;
 	const struct survey_request *request;
 	VECTOR(int64_t) foci;
 	size_t passed;	  /* foci */
@@ -134,13 +134,19 @@ static void add_post(struct surveyor *surveyor, struct exchange *exchange, enum 
 	exchange->parts[part].count = operation->number_on_counter;
 	if (operation->endpoint->grant.device)
 		exchange->regions[part == PART_RECEIVE] =
-			name_of(region_by_lkey(operation->endpoint, operation->lkey));
+			name_of(region_by_local_key(operation->endpoint, operation->local_key));
+}
+
+static uint64_t *number_of(const struct surveyor *surveyor, const struct operation *operation)
+{
+	return operation_memo(surveyor->model, operation, surveyor);
 }
 
 static struct exchange *exchange_of(const struct surveyor *surveyor,
 				    const struct operation *operation)
 {
-	return operation ? map_get(&surveyor->survey->by_number, operation->number) : NULL;
+	return operation ? map_get(&surveyor->survey->by_number, *number_of(surveyor, operation))
+			 : NULL;
 }
 
 static size_t process_of(const struct object *endpoint)
@@ -148,13 +154,13 @@ static size_t process_of(const struct object *endpoint)
 	return endpoint ? endpoint->opened.process->index : NO_PROCESS;
 }
 
-static void on_posted(void *self, struct model *model, struct operation *operation)
+static void on_posted(void *self, const struct model *model, const struct operation *operation)
 {
 	struct exchange *exchange = create(self, &operation->origin);
 	const struct object *peer =
 		operation->target ? operation->target : node_owner(operation->node, model->now);
 
-	operation->number = exchange->number;
+	*number_of(self, operation) = exchange->number;
 	add_post(self, exchange, PART_POST, operation);
 	exchange->to = process_of(peer);
 	exchange->len = operation->len;
@@ -169,23 +175,23 @@ static void on_posted(void *self, struct model *model, struct operation *operati
 		forget(self, exchange);
 }
 
-static void on_completed(void *self, struct model *model, struct operation *operation,
-			 const struct completion_record *entry)
+static void on_completed(void *self, const struct model *model, const struct operation *operation,
+			 const struct completion *entry)
 {
 	struct surveyor *surveyor = self;
 	struct exchange *exchange = exchange_of(surveyor, operation);
-	struct origin origin = model_origin(model, &entry->head);
+	struct origin origin = model_origin(model, &entry->record->head);
 	bool mentioned = survey_mentions(surveyor->survey, model->process->index, model->now);
-	const struct operation *last =
-		operation ? NULL : transfers_finished(model->process, entry->context);
+	const struct operation *last = entry->ended_before;
 
 	/* If it brought a message, the receive becomes a part of that message's exchange. */
-	if (operation && operation->action == ACTION_RECEIVE && !entry->err && !operation->peeks) {
-		if (!operation->multi || entry->flags & OFI_MULTI_RECV)
+	if (operation && operation->action == ACTION_RECEIVE && !entry->failure &&
+	    !operation->peeks) {
+		if (!operation->multi || entry->releases)
 			forget(surveyor, exchange);
 		return;
 	}
-	if (!operation && !(entry->flags & OFI_REMOTE_WRITE) && !entry_only_releases(entry) &&
+	if (!operation && !(entry->of_peers_write) && !entry->only_releases &&
 	    (model->process->edge == INT64_MIN || last)) {
 		exchange = create(surveyor, &origin);
 		exchange->mentioned = mentioned || (last && survey_mentions(surveyor->survey,
@@ -196,12 +202,12 @@ static void on_completed(void *self, struct model *model, struct operation *oper
 		return;
 	add_part(surveyor, exchange, PART_COMPLETION, origin,
 		 (struct place){model->cursor->index, model->cursor->position});
-	exchange->failed = entry->err;
-	exchange->open = exchange_action(exchange) == ACTION_SEND && !entry->err &&
+	exchange->failed = entry->failure;
+	exchange->open = exchange_action(exchange) == ACTION_SEND && !entry->failure &&
 			 !exchange->parts[PART_ARRIVAL].present;
 }
 
-static void on_judged(void *self, struct model *model, const struct arrival *arrival)
+static void on_judged(void *self, const struct model *model, const struct arrival *arrival)
 {
 	struct exchange *exchange = exchange_of(self, arrival->send);
 	const struct operation *receive = arrival->receive ? arrival->receive : arrival->slot;
@@ -218,7 +224,8 @@ static void on_judged(void *self, struct model *model, const struct arrival *arr
 	exchange->open = arrival->send->signalled && arrival->send->completed == NEVER;
 }
 
-static void on_announced(void *self, struct model *model, const struct announcement *announcement)
+static void on_announced(void *self, const struct model *model,
+			 const struct announcement *announcement)
 {
 	struct exchange *write = exchange_of(self, announcement->write),
 			*message = exchange_of(self, announcement->arrival->send);
@@ -231,7 +238,7 @@ static void on_announced(void *self, struct model *model, const struct announcem
 	}
 }
 
-static void on_inserted(void *self, struct model *model, struct node *node)
+static void on_inserted(void *self, const struct model *model, const struct node *node)
 {
 	if (call_table[model->cursor->record->call].action == ACTION_INSERT)
 		vector_push(&((struct surveyor *)self)->survey->contacts,
@@ -251,7 +258,7 @@ static bool is_setup(const struct model *model, const struct record *record)
 		action != ACTION_REGISTER && action != ACTION_KEY);
 }
 
-static void on_record(void *self, struct model *model, const struct record *record)
+static void on_record(void *self, const struct model *model, const struct record *record)
 {
 	struct survey *survey = ((struct surveyor *)self)->survey;
 
@@ -297,7 +304,7 @@ static void finish_object(struct surveyor *surveyor, const struct object *object
 			add_refusal(surveyor, object, &object->endpoint->refusal[side]);
 }
 
-static void on_finished(void *self, struct model *model)
+static void on_finished(void *self, const struct model *model)
 {
 	struct survey *survey = ((struct surveyor *)self)->survey;
 
@@ -355,15 +362,17 @@ void survey_take(struct survey *survey, const struct survey_request *request)
 						 .judged = on_judged,
 						 .announced = on_announced,
 						 .inserted = on_inserted,
-						 .finished = on_finished};
-	struct surveyor surveyor = {survey, request, .passed = 0};
+						 .finished = on_finished,
+						 .memo_size = sizeof(uint64_t),
+						 .keeps_objects = true};
 	struct model model;
+	struct surveyor surveyor = {survey, &model, request, .passed = 0};
 
 	*survey = (struct survey){request->set, request->report,
 				  .ends = allocate(request->set->tapes.count, sizeof(int64_t))};
 	aim(&surveyor);
-	model_start(&model, request->set);
-	model.uncertainty = request->report->uncertainty;
+	model_start(&model, &(struct model_request){request->set, api_of,
+						    .uncertainty = request->report->uncertainty});
 	model_subscribe(&model, &observer, &surveyor);
 	model_run(&model);
 	model_free(&model);

@@ -2,7 +2,7 @@ add_library(synthetic STATIC builder/expect.c builder/heap.c builder/main.c buil
                              builder/transfers.c builder/verbs.c)
 target_include_directories(synthetic PUBLIC .)
 target_link_libraries(synthetic PUBLIC fabtape_check)
-target_link_options(synthetic INTERFACE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free)
+target_link_options(synthetic INTERFACE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=aligned_alloc,--wrap=free)
 
 # One program holds all the tests, since linking takes longer than running them.
 file(GLOB sources CONFIGURE_DEPENDS *.c)

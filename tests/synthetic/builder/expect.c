@@ -145,6 +145,13 @@ static bool outcomes_agree(const struct outcome *first, const struct outcome *se
 	return true;
 }
 
+static void look_on(void *self, const struct model *model, const struct record *record)
+{
+	(void)self, (void)model, (void)record;
+}
+
+static const struct observer onlooker = {.record = look_on};
+
 /* Ways to check, none of which may change a report. */
 static const struct {
 	const char *name;
@@ -152,6 +159,9 @@ static const struct {
 } ways[] = {
 	{"as usual", {0}},
 	{"with shuffled rules", {.shuffle = 1}},
+	{"on one thread", {.threads = 1}},
+	{"on three threads, in short batches", {.threads = 3, .batch = 7}},
+	{"record by record", {.guest = {&onlooker}}},
 };
 
 /* Every test's tapes are checked here. */

@@ -36,6 +36,10 @@ static void *subtract(void *memory)
 void *__real_malloc(size_t size), *__wrap_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size), *__wrap_calloc(size_t count, size_t size);
 void *__real_realloc(void *memory, size_t size), *__wrap_realloc(void *memory, size_t size);
+void *__real_reallocarray(void *memory, size_t count, size_t size);
+void *__wrap_reallocarray(void *memory, size_t count, size_t size);
+void *__real_aligned_alloc(size_t unit, size_t size),
+	*__wrap_aligned_alloc(size_t unit, size_t size);
 void __real_free(void *memory), __wrap_free(void *memory);
 
 void *__wrap_malloc(size_t size)
@@ -51,6 +55,16 @@ void *__wrap_calloc(size_t count, size_t size)
 void *__wrap_realloc(void *memory, size_t size)
 {
 	return add(__real_realloc(subtract(memory), size));
+}
+
+void *__wrap_reallocarray(void *memory, size_t count, size_t size)
+{
+	return add(__real_reallocarray(subtract(memory), count, size));
+}
+
+void *__wrap_aligned_alloc(size_t unit, size_t size)
+{
+	return add(__real_aligned_alloc(unit, size));
 }
 
 void __wrap_free(void *memory)

@@ -10,13 +10,6 @@
 #include <stdio.h>
 #include <string.h>
 
-/* These run only when they are named. */
-static const char *const expected_failures[] = {
-	"corrupt_message_behind_many_unmatched",
-	"drifting_clocks_with_long_silences",
-	"million_closed_regions",
-};
-
 struct test {
 	const char *file, *name;
 	void (*body)(void);
@@ -27,14 +20,6 @@ static VECTOR(struct test) tests;
 void test_register(const char *file, const char *name, void (*body)(void))
 {
 	vector_push(&tests, (struct test){basename(file), name, body});
-}
-
-static bool is_expected_to_fail(const struct test *test)
-{
-	for (size_t i = 0; i < countof(expected_failures); i++)
-		if (!strcmp(test->name, expected_failures[i]))
-			return true;
-	return false;
 }
 
 static bool is_in_file(const struct test *test, const char *file)
@@ -49,7 +34,7 @@ int main(int count, char **arguments)
 	setlinebuf(stdout);
 	vector_each(test, &tests) {
 		if ((count > 1 && !is_in_file(test, arguments[1])) ||
-		    (count > 2 ? strcmp(test->name, arguments[2]) != 0 : is_expected_to_fail(test)))
+		    (count > 2 && strcmp(test->name, arguments[2]) != 0))
 			continue;
 		test->body();
 		if (count > 3)

@@ -1,68 +1,59 @@
 /* Judges writes by what their target saw when it was told of them, and a little later. */
-#include "check/model/blocks.h"
+#include "check/model/join/join.h"
 #include "check/model/races.h"
-#include "check/model/remote.h"
-#include "check/model/verdicts.h"
 #include "check/model/written.h"
 
 #include <sys/param.h>
 
-enum {
-	MAX_DOUBTS = 4096,
-	/* A message that comes further behind a write than this may name its place by chance. */
-	MAX_MESSAGES_BETWEEN = 64,
-};
+/* A message that comes further behind a write than this may name its place by chance. */
+enum { MAX_MESSAGES_BETWEEN = 64, MAX_LOOKS = 3 };
 
-struct doubted_write {
-	struct link link;
-	struct announcement announcement;
-	struct origin seen;
-	struct operation *earlier; /* held here, because a write forgets what it replaced */
-	struct comparison comparison;
-	struct inspection_record inspection;
-	int64_t came_later;
-	bool raced;
-};
-
-static struct doubted_write *doubt_of(const struct model *model, const struct operation *write)
+static struct doubted_write *doubt_of(const struct join *join, const struct operation *write)
 {
 	if (write->doubted)
-		list_each_reverse(doubted, &model->doubted_writes, struct doubted_write, link)
-			if (doubted->announcement.write == write)
+		list_each_reverse(doubted, &join->doubted_writes, struct doubted_write, link)
+			if (doubted->write == write)
 				return doubted;
 	return NULL;
 }
 
-static struct doubted_write *doubt(struct model *model, const struct announcement *announcement,
-				   struct origin seen)
+static struct doubted_write *doubt(const struct joining *joining, struct operation *write,
+				   struct arrival *arrival, const struct announcement *announcement,
+				   int64_t seen)
 {
-	struct operation *write = announcement->write;
-	struct doubted_write *doubted = doubt_of(model, write);
+	struct doubted_write *doubted = doubt_of(joining->join, write);
+	int64_t last_scattered = joining->join->last_scattered;
 
 	if (!doubted) {
-		doubted = NEW(struct doubted_write);
-		doubted->announcement = *announcement;
-		doubted->announcement.arrival = NULL;
-		doubted->seen = seen;
-		doubted->earlier = operation_hold(write->earlier);
-		doubted->came_later = NEVER;
-		doubted->raced =
-			write->contested ||
-			(seen.process->last_scattered &&
-			 seen.process->last_scattered > write->origin.time - HORIZON) ||
-			races_source_changed(write) ||
-			races_overwritten(
-				seen.process, write->local, write->local + write->len,
-				(struct spell){write->origin.time - model->uncertainty, seen.time},
-				NULL);
-		operation_hold(write)->doubted = true;
-		list_append(&model->doubted_writes, &doubted->link);
+		*(doubted = NEW(struct doubted_write)) = (struct doubted_write){
+			.write = operation_hold(write),
+			.announcement = *announcement,
+			.seen = {joining->process, 0, 0, seen},
+			.earlier = operation_hold(write->earlier),
+			.came_later = NEVER,
+			.raced = write->contested ||
+				 (last_scattered && last_scattered > write->origin.time - HORIZON)};
+		write->doubted = true;
+		list_append(&joining->join->doubted_writes, &doubted->link);
+		vector_push(&joining->worker->new_write_doubts, doubted);
 	}
-	if (announcement->arrival && !doubted->announcement.arrival) {
+	if (arrival && !doubted->arrival) {
 		doubted->announcement = *announcement;
-		announcement->arrival->references++;
+		doubted->arrival = arrival_hold(arrival);
 	}
 	return doubted;
+}
+
+void remote_examine(const struct model *model, struct doubted_write *doubted)
+{
+	const struct operation *write = doubted->write;
+
+	doubted->raced |=
+		races_source_changed(write, doubted->seen.time + model->uncertainty) ||
+		races_overwritten(
+			doubted->seen.process, write->local, write->local + write->len,
+			(struct spell){write->origin.time - model->uncertainty, doubted->seen.time},
+			NULL);
 }
 
 static uint64_t local_address(const struct look *look)
@@ -102,7 +93,8 @@ static struct content seen_from(const struct operation *write, const struct look
 	return content;
 }
 
-void remote_judge_look(struct model *model, struct arrival *arrival, const struct look *look)
+void remote_judge_look(const struct joining *joining, struct arrival *arrival,
+		       const struct look *look)
 {
 	static const struct content nothing;
 	struct operation *message = arrival->send;
@@ -116,14 +108,14 @@ void remote_judge_look(struct model *model, struct arrival *arrival, const struc
 	struct content found = seen_from(write, look);
 	struct comparison comparison = compare_ranges(
 		&write->content, &found, write->earlier ? &write->earlier->content : &nothing);
-	struct announcement announcement = {.write = write,
-					    .arrival = arrival,
-					    .position = look->position,
-					    .promise = remote_promise(model, write, message),
-					    .gives_length = message != write && message->has_data &&
-							    message->data == write->len &&
-							    between <= MAX_MESSAGES_BETWEEN,
-					    .first_after = !between};
+	struct announcement announcement = {
+		.write = write,
+		.arrival = arrival,
+		.position = look->position,
+		.promise = remote_promise(joining->join, write, message),
+		.gives_length = message != write && message->has_data &&
+				message->data == write->len && between <= MAX_MESSAGES_BETWEEN,
+		.first_after = !between};
 
 	if (comparison_agrees(comparison))
 		operation_judge(write, VERDICT_VERIFIED);
@@ -132,66 +124,73 @@ void remote_judge_look(struct model *model, struct arrival *arrival, const struc
 	if ((!announcement.gives_length && !announcement.first_after) || message->interchangeable)
 		return;
 	write->announced = true;
-	NOTIFY(model, announced, &announcement);
+
+	struct notice *notice = notice_give(joining, NOTICE_ANNOUNCED, EVERYBODY, write, arrival);
+
+	if (notice)
+		notice->announcement = announcement;
 	if (comparison.bad || write->doubted) {
 		struct doubted_write *doubted =
-			doubt(model, &announcement,
-			      (struct origin){arrival->origin.process, 0, 0, look->time});
+			doubt(joining, write, arrival, &announcement, look->time);
 
 		doubted->comparison = comparison;
 	}
 	write->promise = announcement.promise;
 }
 
-static void look_again(struct model *model, const struct look *look)
+static void look_again(const struct join *join, const struct look *look)
 {
-	list_each_reverse(doubted, &model->doubted_writes, struct doubted_write, link) {
-		struct operation *write = doubted->announcement.write;
+	list_each_reverse(doubted, &join->doubted_writes, struct doubted_write, link) {
+		const struct operation *write = doubted->write;
 		struct content found = seen_from(write, look);
 
-		if (doubted->seen.process == model->process && doubted->came_later == NEVER &&
-		    look->time > doubted->seen.time &&
+		if (doubted->came_later == NEVER && look->time > doubted->seen.time &&
 		    comparison_agrees(compare_ranges(&write->content, &found, NULL)))
 			doubted->came_later = look->time;
 	}
 }
 
-void remote_look(struct model *model, const struct look_record *record)
+/* Until its arrival is paired, a look waits with it. */
+static bool keep_for_later(struct arrival *arrival, struct look *look)
 {
-	struct arrival *arrival = model->strand->last_arrival;
-	struct look look = {.region = object_find(model->process, record->object, KIND_REGION),
+	struct look **end = &arrival->looks;
+	unsigned count = 0;
 
-			    .position = record->position,
-			    .time = record->head.time,
-			    .content = {.addr = record->addr, .len = record->len}};
-
-	if (!look.region)
-		return;
-	content_set(&look.content, SUM_FIRST, record_bytes(record, record->blocks));
-	look_again(model, &look);
-	if (!record->round && arrival && !arrival->settled && arrival->look_count < MAX_LOOKS) {
-		arrival->looks[arrival->look_count++] = look;
-		return;
-	}
-	if (!record->round && arrival && arrival->settled)
-		remote_judge_look(model, arrival, &look);
-	content_free(&look.content);
+	for (; *end; end = &(*end)->next)
+		count++;
+	if (count < MAX_LOOKS)
+		*end = look;
+	return count < MAX_LOOKS;
 }
 
-void remote_inspect(struct model *model, const struct inspection_record *inspection)
+void remote_look(const struct joining *joining, struct look *look)
 {
-	struct operation *write = map_get(&model->by_label, inspection->label);
+	struct arrival *arrival = look->arrival;
+
+	look->arrival = NULL;
+	look_again(joining->join, look);
+	if (arrival && arrival->settled)
+		remote_judge_look(joining, arrival, look);
+	if (!arrival || arrival->settled || !keep_for_later(arrival, look))
+		look_free(look);
+	arrival_release(joining->worker, arrival);
+}
+
+void remote_inspect(const struct joining *joining, const struct inspection_record *inspection)
+{
+	struct operation *write =
+		label_find(joining->model->engine, inspection->label, joining->process);
 
 	if (!write || write->action != ACTION_WRITE || !write->region || write->failed)
 		return;
 
-	struct doubted_write *doubted = doubt_of(model, write);
+	struct doubted_write *doubted = doubt_of(joining->join, write);
 	struct announcement announcement = {.write = write, .promise = write->promise};
 
 	if (!inspection->wrong) {
 		operation_judge(write, VERDICT_VERIFIED);
 		if (doubted)
-			doubted->came_later = MIN(doubted->came_later, model->now);
+			doubted->came_later = MIN(doubted->came_later, joining->now);
 		return;
 	}
 	if (inspection->purpose == PURPOSE_AUDIT) {
@@ -199,12 +198,12 @@ void remote_inspect(struct model *model, const struct inspection_record *inspect
 		write->excuse = EXCUSE_RACE;
 		announcement.promise = PROMISE_DELIVERY;
 		if (write->overtakable || write->verdict ||
-		    !model_surely_before(model, write->origin.process, write->landed,
-					 model->process, model->now))
+		    !model_surely_before(joining->model, write->origin.process, write->landed,
+					 joining->process, joining->now))
 			return;
 	}
 
-	doubted = doubt(model, &announcement, (struct origin){model->process, 0, 0, model->now});
+	doubted = doubt(joining, write, NULL, &announcement, joining->now);
 	if (!doubted->inspection.len)
 		doubted->inspection = *inspection;
 }
@@ -227,12 +226,13 @@ static bool is_convincing(const struct model *model, const struct doubted_write 
 	       (doubted->comparison.as_earlier && !doubted->comparison.zeros);
 }
 
-static void conclude(struct model *model, const struct doubted_write *doubted)
+static void conclude(const struct joining *joining, const struct doubted_write *doubted)
 {
-	struct operation *write = doubted->announcement.write;
+	const struct model *model = joining->model;
+	struct operation *write = doubted->write;
 	struct mismatch mismatch = {
 		.operation = write,
-		.arrival = doubted->announcement.arrival,
+		.arrival = doubted->arrival,
 		.seen = doubted->seen,
 		.promise = doubted->announcement.promise,
 		.nature = nature_of(doubted),
@@ -242,7 +242,7 @@ static void conclude(struct model *model, const struct doubted_write *doubted)
 		.zeros = doubted->comparison.zeros,
 		.came_later = doubted->came_later};
 
-	if (doubted->raced || write->failed ||
+	if (doubted->raced || source_was_changed(write, joining->now) || write->failed ||
 	    (write->overwritten != NEVER &&
 	     write->overwritten <= doubted->seen.time + model->uncertainty)) {
 		write->excuse = EXCUSE_RACE;
@@ -252,24 +252,16 @@ static void conclude(struct model *model, const struct doubted_write *doubted)
 		write->excuse = EXCUSE_UNSURE;
 	} else {
 		if (doubted->inspection.len)
-			mismatch_refine(model, &mismatch, &doubted->inspection);
-		operation_judge(write, VERDICT_MISMATCHED);
-		NOTIFY(model, mismatched, &mismatch);
+			mismatch_refine(joining, &mismatch, &doubted->inspection);
+		mismatch_report(joining, write, doubted->arrival, &mismatch);
 	}
 }
 
-void remote_advance(struct model *model, int64_t now)
+void remote_conclude(const struct joining *joining, struct doubted_write *doubted)
 {
-	list_each_safe(doubted, &model->doubted_writes, struct doubted_write, link) {
-		if (now != NEVER && now - doubted->seen.time <= HORIZON + model->uncertainty &&
-		    model->doubted_writes.count <= MAX_DOUBTS)
-			return;
-		conclude(model, doubted);
-		list_unlink(&doubted->link);
-		doubted->announcement.write->doubted = false;
-		arrival_release(model, doubted->announcement.arrival);
-		operation_release(model, doubted->announcement.write);
-		operation_release(model, doubted->earlier);
-		free(doubted);
-	}
+	conclude(joining, doubted);
+	arrival_release(joining->worker, doubted->arrival);
+	operation_release(joining->worker, doubted->write);
+	operation_release(joining->worker, doubted->earlier);
+	free(doubted);
 }

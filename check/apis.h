@@ -1,0 +1,7 @@
+/* The one place where the checker lists the APIs. */
+#pragma once
+
+#include "check/model/model.h"
+
+const struct api *api_of(enum call call);
+const struct api_wording *wording_of(enum call call);

@@ -1,0 +1,301 @@
+/*
+ * The inside of the model, which no observer includes.
+ *
+ * The local half reads a batch of one process's records, pairs its posts with its completions, and
+ * writes what concerns others in that process's log. The joining half takes the logs up to the time
+ * that all have reached. It routes the transmits to their destinations, and there pairs them with
+ * arrivals. Either half works on many processes at once, but never while the other does. So a half
+ * may read anything of the other's, and changes only its own process and what was sent there.
+ */
+#pragma once
+
+#include "base/agenda.h"
+#include "base/depot.h"
+#include "base/team.h"
+#include "check/model/model.h"
+
+/* A line of a log. It holds a reference to its subject. */
+struct line {
+	int64_t time;
+	enum line_kind {
+		/* Operations, which go on to their destination. */
+		LINE_POSTED,
+		LINE_DELIVERED, /* another's, which waited for this process to take its name */
+		LINE_ENDED,
+		LINE_READ_INSPECTED,
+		/* For the process's own joining half. */
+		LINE_ARRIVED,
+		LINE_LOOKED,
+		LINE_INSPECTED,
+		LINE_KEYED,
+		LINE_FORGOTTEN,
+		LINE_ABSENT,
+		/* For the observers. */
+		LINE_NOTICE,
+	} kind;
+	uint32_t value; /* of ENDED: whether a completion said so; or a sum */
+	union {
+		struct operation *operation;
+		struct arrival *arrival;
+		struct look *look;
+		struct inspection_record *inspection;
+		struct object *region;
+		struct notice *notice;
+		int64_t since;
+	};
+};
+
+struct log {
+	VECTOR(struct line) lines;
+};
+
+/* What the recorder saw in memory that a message pointed to. */
+struct look {
+	struct object *region;
+	struct arrival *arrival; /* that it followed, until it is joined */
+	uint64_t position;
+	int64_t time;
+	struct content content;
+	struct look *next;
+};
+
+struct local {
+	struct stream stream;
+	const struct cursor *next; /* NULL at the end */
+	bool next_is_rare;	   /* it is followed with the run standing still */
+	bool next_is_odd;	   /* and would be, even if no observer followed all records */
+	int64_t batch_began, last_read;
+	struct log log;
+	size_t routed; /* of the log, in the round at hand */
+	uint64_t transfers;
+	int64_t whole_until; /* from then on it used objects that the tape lacks */
+
+	bool awaits_success; /* a call of the set-up has failed, so none is routine */
+	bool needs_polling, has_helper;
+	bool surely_outside; /* of any call, since `busy_until` */
+	int64_t last_transfer;
+	struct list unending; /* open operations that nothing will ever end */
+	struct index by_context;
+	struct touch *touches; /* a ring */
+	size_t touch_count, touch_capacity;
+	struct map regions;	 /* by local key */
+	struct map silent_reads; /* of a replay, by buffer, until it tells what they brought */
+	VECTOR(struct object *) closed;
+	/* For fitting clocks: when it first used each address. */
+	VECTOR(struct sighting {
+		const struct node *node;
+		int64_t time;
+	})
+	sightings;
+	struct operation *finished[RECENT_CONTEXTS];
+};
+
+/* A message of this process that has reached its receiver. */
+struct receipt {
+	int64_t settled, time, ready;
+	struct operation *send;
+	struct process *sender;
+};
+
+/* What one process has sent to another. */
+struct flow {
+	const struct process *sender;
+	uint64_t messages;
+	int64_t fastest; /* the shortest apparent flight, or NEVER */
+};
+
+struct join {
+	bool in_round;
+	struct log inbox;
+	VECTOR(struct receipt) receipts;
+	uint64_t notices;
+
+	struct index by_sum;
+	struct map regions; /* by key */
+	struct map flows, channels, flushes;
+	struct map last_contents; /* of receive buffers */
+	uint64_t searched;	  /* among waiting sends, beyond the usual */
+	struct list unsettled, doubted_messages, doubted_writes;
+	/* Completed, while this process may have been in no call. */
+	VECTOR(struct operation *) suspects;
+
+	void *written; /* a tree of the ranges that peers wrote */
+	struct list written_by_age;
+	bool forgot_writes;
+	int64_t last_scattered; /* when a write to several ranges came, which is not followed; or 0
+				 */
+};
+
+/* In the order in which those of one moment are given. */
+enum notice_kind {
+	NOTICE_OVERWRITTEN,
+	NOTICE_INSERTED,
+	NOTICE_POSTED,
+	NOTICE_CONTEXT_SHARED,
+	NOTICE_COMPLETED,
+	NOTICE_FAULTED,
+	NOTICE_COMPLETED_EARLY,
+	NOTICE_PAIRED,
+	NOTICE_MISREPORTED,
+	NOTICE_MISMATCHED,
+	NOTICE_JUDGED,
+	NOTICE_ANNOUNCED,
+	NOTICE_KINDS
+};
+
+/* Something that observers are to be told. It holds references to its operations and its arrival.
+ */
+struct notice {
+	enum notice_kind kind;
+	uint32_t audience; /* a bit for each subscription */
+	int64_t time;
+	const struct process *process;
+	uint64_t number; /* among those of that process */
+	struct operation *operation, *other;
+	struct arrival *arrival;
+	union {
+		struct completion completion;
+		struct fault fault;
+		struct announcement announcement;
+		struct mismatch mismatch;
+		const struct node *node;
+	};
+};
+
+/* What a thread needs for either half. */
+struct worker {
+	struct engine *engine;
+	struct model *model;
+	struct tally tally;
+	VECTOR(struct notice *) notices;
+	/* For the end of the round, when one thread is left. */
+	VECTOR(struct receipt) receipts;
+	VECTOR(struct arrival *) new_doubts, ripe_messages;
+	VECTOR(struct doubted_write *) new_write_doubts, ripe_writes;
+	struct stock operations, arrivals;
+};
+
+/* The joining half at one destination. */
+struct joining {
+	struct model *model;
+	struct worker *worker;
+	struct process *process;
+	struct join *join;
+	int64_t now;
+};
+
+enum { MAX_SUBSCRIPTIONS = 32 };
+
+struct engine {
+	struct model_request request;
+	const struct api *apis[CALL_COUNT];
+	struct {
+		struct subscription of;
+		size_t memo_at;
+	} subscriptions[MAX_SUBSCRIPTIONS];
+	unsigned subscription_count;
+	uint32_t audiences[NOTICE_KINDS], choosy, all_following, wants_records;
+	bool stepwise, keeps_objects;
+	struct meter meter;
+	size_t meter_memo_at, memo_size;
+	size_t batch, history, most_written;
+
+	int64_t joined, latest, next_step;
+	struct drift *drifts; /* by clock */
+	/* For each process: its next record, when it is to read more, and its next line or doubt.
+	 */
+	struct agenda unread, refills, unjoined;
+	struct indexes readers, round;
+
+	struct team team;
+	struct worker workers[TEAM_MAX];
+	struct depot operations, arrivals;
+	pthread_mutex_t mutex; /* for the next three */
+	struct map nodes, texts, by_label;
+	struct map requests; /* for connections: the callers, by process and handle */
+};
+
+static inline uint64_t key_in_domain(const struct object *object, uint64_t key)
+{
+	return hash_pair((uintptr_t)object->grant.domain, key);
+}
+
+static inline uint64_t channel_key(const struct operation *send)
+{
+	return hash_pair((uintptr_t)send->endpoint, (uintptr_t)mailbox_of(send->target));
+}
+
+static inline void log_add(struct log *log, struct line line)
+{
+	vector_push(&log->lines, line);
+}
+
+static inline void queue_note_load(struct queue *queue, uint64_t load, const struct operation *last)
+{
+	if (queue->size && !queue->uncountable && load > queue->size && load > queue->overload) {
+		queue->overloaded = queue->overload ? queue->overloaded : last->origin;
+		queue->overload = load;
+	}
+}
+
+/* runs.c: processes that knew of each other are one run. */
+void model_join_runs(struct model *model, const struct process *first,
+		     const struct process *second);
+void runs_start(struct model *model);
+void runs_finish(struct model *model);
+
+/* objects.c */
+struct object *object_hold(struct object *object);
+void object_release(struct object *object);
+
+/* operation.c */
+void content_set(struct content *content, uint64_t sum, struct bytes blocks);
+void content_keep_bytes(struct content *content, const struct details *details);
+struct content content_copy(const struct content *content);
+void content_free(struct content *content);
+enum excuse excuse_for_sum(uint64_t sum);
+void label_put(struct engine *engine, struct operation *operation);
+/* While others are joined too, only among those that went to the target. */
+struct operation *label_find(struct engine *engine, uint64_t label, const struct process *target);
+void operation_free(struct worker *worker, struct operation *operation);
+void look_free(struct look *look);
+void arrival_release(struct worker *worker, struct arrival *arrival);
+
+static inline struct operation *operation_hold(struct operation *operation)
+{
+	if (operation)
+		operation->references++;
+	return operation;
+}
+
+static inline void operation_release(struct worker *worker, struct operation *operation)
+{
+	if (operation && !--operation->references)
+		operation_free(worker, operation);
+}
+
+static inline struct arrival *arrival_hold(struct arrival *arrival)
+{
+	if (arrival)
+		arrival->references++;
+	return arrival;
+}
+
+static inline void operation_judge(struct operation *operation, enum verdict verdict)
+{
+	if (verdict > operation->verdict)
+		operation->verdict = verdict;
+}
+
+/* notices.c. NULL if nobody in the audience listens; else the caller fills in the rest. */
+struct notice *notice_create(const struct engine *engine, enum notice_kind kind, uint32_t audience,
+			     struct operation *operation, struct arrival *arrival);
+/* The same, to be given at the end of the round. */
+struct notice *notice_give(const struct joining *joining, enum notice_kind kind, uint32_t audience,
+			   struct operation *operation, struct arrival *arrival);
+void notices_deliver(struct model *model);
+void notices_show_record(const struct model *model, const struct record *record, bool is_rare);
+void notices_finish(const struct model *model);
+uint32_t notices_followers(const struct engine *engine, const struct operation *operation);
+
+#define EVERYBODY UINT32_MAX

@@ -1,0 +1,298 @@
+/* Takes what was sent to one process, and what it saw, in order of time. */
+#include "check/model/join/join.h"
+
+#include <sys/param.h>
+
+/* Beyond these, the oldest is settled or judged before its time. */
+enum { MAX_UNSETTLED = 256 * 1024, MAX_DOUBTS = 4096, MAX_LAST_CONTENTS = 4096, PREFETCHED = 4 };
+
+static int64_t due_of(const struct list *list, size_t most, int64_t seen, int64_t delay)
+{
+	return list->count > most ? seen : seen + delay + 1;
+}
+
+static int64_t unsettled_due(const struct model *model, const struct join *join)
+{
+	const struct arrival *first = list_first(&join->unsettled, struct arrival, link);
+
+	return first ? due_of(&join->unsettled, MAX_UNSETTLED, first->origin.time,
+			      model->uncertainty)
+		     : NEVER;
+}
+
+static int64_t message_due(const struct model *model, const struct join *join)
+{
+	const struct arrival *first = list_first(&join->doubted_messages, struct arrival, link);
+
+	return first ? due_of(&join->doubted_messages, MAX_DOUBTS, first->origin.time,
+			      HORIZON + model->uncertainty)
+		     : NEVER;
+}
+
+static int64_t write_due(const struct model *model, const struct join *join)
+{
+	const struct doubted_write *first =
+		list_first(&join->doubted_writes, struct doubted_write, link);
+
+	return first ? due_of(&join->doubted_writes, MAX_DOUBTS, first->seen.time,
+			      HORIZON + model->uncertainty)
+		     : NEVER;
+}
+
+int64_t join_due(const struct model *model, const struct join *join)
+{
+	if (!join->unsettled.count && !join->doubted_messages.count && !join->doubted_writes.count)
+		return NEVER;
+	return MIN(unsettled_due(model, join),
+		   MIN(message_due(model, join), write_due(model, join)));
+}
+
+static struct arrival *take_first(struct list *list)
+{
+	struct arrival *first = list_first(list, struct arrival, link);
+
+	list_unlink(&first->link);
+	return first;
+}
+
+static void ripen(struct joining *joining, int64_t until)
+{
+	struct worker *worker = joining->worker;
+	struct join *join = joining->join;
+
+	for (int64_t due; (due = join_due(joining->model, join)) <= until;) {
+		joining->now = MAX(joining->now, due);
+		if (due == unsettled_due(joining->model, join)) {
+			struct arrival *arrival = take_first(&join->unsettled);
+
+			matching_settle(joining, arrival);
+			arrival_release(worker, arrival);
+		} else if (due == message_due(joining->model, join)) {
+			struct arrival *arrival = take_first(&join->doubted_messages);
+
+			if (matching_try_again(joining, arrival))
+				vector_push(&worker->ripe_messages, arrival);
+			else
+				arrival_release(worker, arrival);
+		} else {
+			struct doubted_write *doubted =
+				list_first(&join->doubted_writes, struct doubted_write, link);
+
+			list_unlink(&doubted->link);
+			doubted->write->doubted = false;
+			vector_push(&worker->ripe_writes, doubted);
+		}
+	}
+}
+
+static void take_post(const struct joining *joining, struct operation *operation)
+{
+	struct flow *flow = flow_from(joining->join, operation->origin.process);
+
+	joining->process->addressed = true;
+	operation->messages_before = flow->messages;
+	flow->messages += operation->action == ACTION_SEND;
+	if (operation->action != ACTION_SEND)
+		remote_post(joining, operation);
+	if (operation->action == ACTION_SEND || operation->has_data)
+		matching_expect(joining, operation);
+}
+
+static void take_sent(const struct joining *joining, const struct line *line)
+{
+	struct operation *operation = line->operation;
+
+	if (line->kind == LINE_POSTED || line->kind == LINE_DELIVERED)
+		take_post(joining, operation);
+	else if (line->kind == LINE_READ_INSPECTED && operation->content.sum == line->value)
+		operation_judge(operation, VERDICT_VERIFIED);
+	else if (line->kind == LINE_READ_INSPECTED)
+		operation->excuse = EXCUSE_RACE;
+	else if (operation->action == ACTION_READ)
+		remote_read(joining, operation);
+	else if (!joining->process->local->has_helper)
+		vector_push(&joining->join->suspects, operation_hold(operation));
+}
+
+/* The process was in no call from then until now. */
+static void judge_suspects(const struct joining *joining, int64_t since)
+{
+	const struct process *process = joining->process;
+
+	vector_each(item, &joining->join->suspects) {
+		struct operation *operation = *item;
+		const struct process *sender = operation->origin.process;
+
+		if (model_surely_before(joining->model, process, since, sender,
+					operation->origin.time) &&
+		    model_surely_before(joining->model, sender, operation->completed, process,
+					joining->now) &&
+		    process->whole_until == NEVER) {
+			operation->completed_early = true;
+			notice_give(joining, NOTICE_COMPLETED_EARLY, EVERYBODY, operation, NULL);
+		}
+		operation_release(joining->worker, operation);
+	}
+	joining->join->suspects.count = 0;
+}
+
+/* No absence that is still to come can have begun before their posts. */
+static void acquit_suspects(const struct joining *joining)
+{
+	const struct local *local = joining->process->local;
+	struct join *join = joining->join;
+	int64_t earliest = joining->process->busy_until;
+	size_t kept = 0;
+
+	for (size_t i = local->log.lines.count; i-- > local->routed;)
+		if (local->log.lines.items[i].kind == LINE_ABSENT)
+			earliest = local->log.lines.items[i].since;
+	vector_each(suspect, &join->suspects) {
+		if ((*suspect)->origin.time > earliest)
+			join->suspects.items[kept++] = *suspect;
+		else
+			operation_release(joining->worker, *suspect);
+	}
+	join->suspects.count = kept;
+}
+
+static void swap_last_content(struct join *join, struct arrival *arrival)
+{
+	if (!sum_known(arrival->content.sum) || arrival->receive->multi ||
+	    (join->last_contents.count == MAX_LAST_CONTENTS &&
+	     !map_get(&join->last_contents, arrival->buf)))
+		return;
+
+	struct content *last = map_obtain(&join->last_contents, arrival->buf, sizeof(*last));
+
+	arrival->before = *last;
+	*last = content_copy(&arrival->content);
+}
+
+/* Across hosts the send may still be to come, so the arrival waits for as long as clocks differ. */
+static void take_arrival(const struct joining *joining, struct arrival *arrival)
+{
+	if (arrival->receive)
+		swap_last_content(joining->join, arrival);
+	if (joining->model->uncertainty) {
+		list_append(&joining->join->unsettled, &arrival->link);
+		return;
+	}
+	matching_settle(joining, arrival);
+	arrival_release(joining->worker, arrival);
+}
+
+static bool attach_inspection(const struct list *arrivals, struct inspection_record *inspection)
+{
+	list_each_reverse(arrival, arrivals, struct arrival, link) {
+		if (arrival->buf == inspection->buf) {
+			if (!arrival->inspection)
+				arrival->inspection = duplicate(inspection, sizeof(*inspection));
+			return true;
+		}
+	}
+	return false;
+}
+
+static void take_inspection(const struct joining *joining, struct inspection_record *inspection)
+{
+	if (inspection->purpose != PURPOSE_MESSAGE)
+		remote_inspect(joining, inspection);
+	else if (!attach_inspection(&joining->join->unsettled, inspection))
+		attach_inspection(&joining->join->doubted_messages, inspection);
+	free(inspection);
+}
+
+static void take_region(struct join *join, struct object *region, bool forgotten)
+{
+	uint64_t key = key_in_domain(region, region->region->key);
+
+	if (!forgotten || map_get(&join->regions, key) == region)
+		object_release(map_remove(&join->regions, key));
+	if (forgotten)
+		object_release(region);
+	else
+		map_put(&join->regions, key, region);
+}
+
+static void take_own(const struct joining *joining, const struct line *line)
+{
+	if (line->kind == LINE_ARRIVED)
+		take_arrival(joining, line->arrival);
+	else if (line->kind == LINE_LOOKED)
+		remote_look(joining, line->look);
+	else if (line->kind == LINE_INSPECTED)
+		take_inspection(joining, line->inspection);
+	else if (line->kind == LINE_ABSENT)
+		judge_suspects(joining, line->since);
+	else
+		take_region(joining->join, line->region, line->kind == LINE_FORGOTTEN);
+}
+
+static bool is_own(const struct line *line)
+{
+	return line->kind >= LINE_ARRIVED && line->kind != LINE_NOTICE;
+}
+
+static int by_time(const void *a, const void *b)
+{
+	const struct line *first = a, *second = b;
+	const struct operation *one = first->operation, *other = second->operation;
+
+	if (first->time != second->time)
+		return ORDER(first->time, second->time);
+	if (one->origin.process != other->origin.process)
+		return ORDER(one->origin.process, other->origin.process);
+	return one != other ? ORDER(one->serial, other->serial) : ORDER(first->kind, second->kind);
+}
+
+/* Each sender's are in order, and often there is only one. */
+static void sort_inbox(struct log *inbox)
+{
+	for (size_t i = 1; i < inbox->lines.count; i++) {
+		if (inbox->lines.items[i].time < inbox->lines.items[i - 1].time) {
+			vector_sort(&inbox->lines, by_time);
+			return;
+		}
+	}
+}
+
+static void prefetch(const void *start, size_t size)
+{
+	for (size_t at = 0; at < size; at += 64)
+		__builtin_prefetch((const char *)start + at, 1);
+}
+
+void join_destination(struct joining *joining, int64_t limit)
+{
+	const struct local *local = joining->process->local;
+	struct join *join = joining->join;
+
+	sort_inbox(&join->inbox);
+
+	const struct line *own = local->log.lines.items, *sent = join->inbox.lines.items;
+
+	for (size_t i = 0, j = 0; i < local->routed || j < join->inbox.lines.count;) {
+		if (i < local->routed && !is_own(&own[i])) {
+			i++;
+			continue;
+		}
+
+		bool sent_first = j < join->inbox.lines.count &&
+				  (i == local->routed || sent[j].time <= own[i].time);
+		const struct line *line = sent_first ? &sent[j++] : &own[i++];
+
+		if (sent_first && j + PREFETCHED < join->inbox.lines.count)
+			prefetch(sent[j + PREFETCHED].operation,
+				 offsetof(struct operation, strand));
+		ripen(joining, line->time);
+		joining->now = line->time;
+		if (sent_first)
+			take_sent(joining, line);
+		else
+			take_own(joining, line);
+	}
+	ripen(joining, limit - 1);
+	if (join->suspects.count)
+		acquit_suspects(joining);
+}

@@ -1,0 +1,96 @@
+/*
+ * Clocks drift apart for as long as no message shows how they stand. The uncertainty follows that
+ * in fixed steps of the tapes' time, so that it does not depend on where a round happens to end.
+ */
+#include "check/model/join/join.h"
+
+#include <sys/param.h>
+
+#define STEP (50 * MILLISECOND)
+/* 100 ppm is two quartzes at their worst. Beyond the most, a time service has stepped in. */
+#define DRIFT_PER_STEP (STEP / 10000)
+#define MOST_DRIFT (100 * MILLISECOND)
+
+enum direction { INWARDS, OUTWARDS };
+
+/* Of one clock. */
+struct drift {
+	bool talks;		      /* to another */
+	int64_t bounds[2];	      /* by how much it may be ahead of the others, and behind */
+	int64_t fastest[TEAM_MAX][2]; /* the shortest apparent flights in this step, or NEVER */
+};
+
+static void forget_flights(struct drift *drift)
+{
+	for (unsigned i = 0; i < TEAM_MAX; i++)
+		drift->fastest[i][INWARDS] = drift->fastest[i][OUTWARDS] = NEVER;
+}
+
+void drift_start(struct model *model)
+{
+	struct engine *engine = model->engine;
+
+	engine->next_step = engine->request.clocks_may_drift ? INT64_MIN : NEVER;
+	engine->drifts = allocate(model->set->clock_count, sizeof(*engine->drifts));
+	for (size_t i = 0; i < model->set->clock_count; i++)
+		forget_flights(&engine->drifts[i]);
+}
+
+void drift_note_contact(struct engine *engine, const struct process *from, const struct process *to)
+{
+	size_t first = from->tape->clock_number, second = to->tape->clock_number;
+
+	if (first != second)
+		engine->drifts[first].talks = engine->drifts[second].talks = true;
+}
+
+void drift_note_flight(const struct joining *joining, const struct process *from, int64_t flight)
+{
+	const struct engine *engine = joining->model->engine;
+	size_t member = (size_t)(joining->worker - engine->workers);
+	size_t clocks[] = {joining->process->tape->clock_number, from->tape->clock_number};
+
+	for (enum direction way = INWARDS; clocks[0] != clocks[1] && way <= OUTWARDS; way++) {
+		int64_t *fastest = &engine->drifts[clocks[way]].fastest[member][way];
+
+		if (flight < *fastest)
+			*fastest = flight;
+	}
+}
+
+/* A flight that seems to go backwards shows a drift, and a short one bounds it. */
+static int64_t follow_clock(struct drift *drift, int64_t steps)
+{
+	int64_t widest = 0;
+
+	for (enum direction way = INWARDS; way <= OUTWARDS; way++) {
+		int64_t *bound = &drift->bounds[way];
+
+		for (unsigned i = 0; i < TEAM_MAX; i++)
+			*bound = MIN(*bound, drift->fastest[i][way]);
+		widest = MAX(widest, -*bound);
+		*bound = MIN(*bound + steps * DRIFT_PER_STEP, MOST_DRIFT);
+		widest = MAX(widest, *bound);
+	}
+	forget_flights(drift);
+	return widest;
+}
+
+int64_t drift_follow(struct model *model, int64_t time)
+{
+	struct engine *engine = model->engine;
+
+	if (time < engine->next_step)
+		return engine->next_step;
+
+	int64_t next = time - (time % STEP + STEP) % STEP + STEP;
+	int64_t steps = engine->next_step == INT64_MIN ? 0 : (next - engine->next_step) / STEP;
+
+	for (struct drift *drift = engine->drifts; drift < engine->drifts + model->set->clock_count;
+	     drift++) {
+		int64_t widest = drift->talks ? follow_clock(drift, steps) : 0;
+
+		model->uncertainty = MAX(model->uncertainty, engine->request.uncertainty + widest);
+	}
+	return engine->next_step = next;
+}

@@ -1,0 +1,88 @@
+/* The joining half; see halves.h. */
+#pragma once
+
+#include "check/model/blocks.h"
+#include "check/model/halves.h"
+
+/* round.c: takes every log up to that time, and tells the observers. */
+void join_until(struct model *model, int64_t limit);
+void join_schedule(struct engine *engine, const struct process *process);
+void join_finish(struct model *model, struct process *process);
+void join_release(struct worker *worker, struct process *process);
+/* destination.c */
+void join_destination(struct joining *joining, int64_t limit);
+/* When its oldest doubt or unsettled arrival is due, or NEVER. */
+int64_t join_due(const struct model *model, const struct join *join);
+/* drift.c */
+void drift_start(struct model *model);
+void drift_note_contact(struct engine *engine, const struct process *from,
+			const struct process *to);
+void drift_note_flight(const struct joining *joining, const struct process *from, int64_t flight);
+/* Sets the uncertainty for that time. Returns until when it holds. */
+int64_t drift_follow(struct model *model, int64_t time);
+/* meter.c: for the entries that were routed in this round */
+void meter_process(struct worker *worker, struct process *process);
+
+/* matching.c. For a send, or a write that gives its target a completion. */
+void matching_expect(const struct joining *joining, struct operation *send);
+void matching_settle(const struct joining *joining, struct arrival *arrival);
+/* For a doubt whose time is up. False if that has ended it. */
+bool matching_try_again(const struct joining *joining, struct arrival *arrival);
+/* The messages that have a receive and are not read yet must all stand in its queue. */
+void matching_note_load(const struct model *model, const struct mailbox *mailbox, size_t receives);
+void matching_release(struct worker *worker, struct mailbox *mailbox, struct join *join);
+
+/* verdicts.c. For a pair in which nothing is known to differ. */
+void verdict_on_agreement(struct arrival *arrival);
+/* These read other processes' joining halves, and so are for the end of a round. */
+void verdict_examine(const struct model *model, struct arrival *arrival);
+void verdict_on_doubt(const struct joining *joining, struct arrival *arrival);
+/* Takes the exact place, and whose bytes stand there, from a replay's inspection. */
+void mismatch_refine(const struct joining *joining, struct mismatch *mismatch,
+		     const struct inspection_record *inspection);
+void mismatch_report(const struct joining *joining, struct operation *operation,
+		     struct arrival *arrival, const struct mismatch *mismatch);
+
+/* remote.c: one-sided operations, where they go, and what is known of their data */
+void remote_post(const struct joining *joining, struct operation *operation);
+void remote_read(const struct joining *joining, struct operation *read);
+/* What promises that the write is in place when the message arrives. */
+enum promise remote_promise(const struct join *join, const struct operation *write,
+			    const struct operation *message);
+
+/* announcements.c: the evidence at the target */
+struct doubted_write {
+	struct link link;
+	struct operation *write;
+	struct arrival *arrival; /* that announced it, or NULL */
+	struct announcement announcement;
+	struct origin seen;
+	struct operation *earlier; /* held here, because a write forgets what it replaced */
+	struct comparison comparison;
+	struct inspection_record inspection;
+	int64_t came_later;
+	bool raced;
+};
+
+/* Takes the look over. */
+void remote_look(const struct joining *joining, struct look *look);
+void remote_judge_look(const struct joining *joining, struct arrival *arrival,
+		       const struct look *look);
+void remote_inspect(const struct joining *joining, const struct inspection_record *inspection);
+/* For the end of a round. */
+void remote_examine(const struct model *model, struct doubted_write *doubted);
+void remote_conclude(const struct joining *joining, struct doubted_write *doubted);
+
+/* writes.c */
+void written_put(const struct joining *joining, struct operation *write);
+void written_forget_all(struct worker *worker, struct join *join);
+
+static inline struct flow *flow_from(struct join *join, const struct process *sender)
+{
+	struct flow *flow = map_get(&join->flows, sender->index);
+
+	if (!flow)
+		*(flow = map_obtain(&join->flows, sender->index, sizeof(*flow))) =
+			(struct flow){sender, 0, NEVER};
+	return flow;
+}

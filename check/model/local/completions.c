@@ -1,0 +1,153 @@
+/* A completion ends an operation, and may bring a message. */
+#include "check/model/local/local.h"
+#include "check/model/names.h"
+
+static struct arrival *start_arrival(const struct reading *reading, struct object *queue,
+				     const struct object *taker, const struct completion *entry)
+{
+	struct arrival *arrival = stock_take(&reading->worker->arrivals);
+
+	arrival->references = 2;
+	arrival->origin = reading_origin(reading);
+	arrival->place = (struct place){reading->cursor->index, reading->cursor->position};
+	arrival->completions = queue;
+	arrival->len = entry->len;
+	arrival->tag = entry->record->tag;
+	arrival->data = entry->record->data;
+	arrival->taker = taker;
+	arrival->sender_number = taker ? entry->sender_number : 0;
+	reading_log(reading, (struct line){.kind = LINE_ARRIVED, .arrival = arrival});
+	return reading->strand->last_arrival = arrival;
+}
+
+static bool takes_a_message(const struct operation *receive, const struct completion *entry)
+{
+	struct mailbox *mailbox = mailbox_of(receive->endpoint);
+
+	if (entry->failure == FAILURE_TRUNCATED)
+		return true;
+	if (entry->failure) {
+		/* A failure is no routine record, so the other half stands still. */
+		if (entry->failure != FAILURE_CANCELLED && entry->failure != FAILURE_NO_MESSAGE)
+			mailbox->lost_track = true;
+		return false;
+	}
+	mailbox->claimed += receive->peeks && receive->claims && !receive->discards;
+	mailbox->claimed -= !receive->peeks && receive->claims && mailbox->claimed;
+	return !entry->only_releases && (!receive->peeks || receive->discards);
+}
+
+static void take_message(const struct reading *reading, struct arrival *arrival,
+			 struct operation *receive, const struct completion *entry)
+{
+	const struct completion_record *record = entry->record;
+	const struct queue *queue = arrival->completions->queue;
+	uint64_t lane;
+
+	arrival->receive = operation_hold(receive);
+	arrival->open_receives = mailbox_of(receive->endpoint)->receives.count;
+	arrival->polled_until = attention_last(&queue->attention);
+	arrival->buf = receive->multi ? record->buf : receive->buf;
+	arrival->consumed_only = entry->failure || receive->discards;
+	arrival->knows_length = queue->gives_length && !arrival->consumed_only;
+	arrival->knows_data = queue->gives_data && !arrival->consumed_only;
+	arrival->knows_tag = queue->gives_tag && !arrival->consumed_only;
+	if (!receive->endpoint->grant.connected)
+		arrival->source = names_lookup(receive->endpoint, entry->peer, &lane);
+	arrival->content.len = record->summed;
+	content_set(&arrival->content, record->sum, record_bytes(record, record->blocks));
+	content_keep_bytes(&arrival->content, &reading->strand->details);
+}
+
+static void take_read(struct operation *read, const struct completion_record *record)
+{
+	read->brought = NEW(struct content);
+	*read->brought = (struct content){.addr = read->content.addr, .len = record->summed};
+	content_set(read->brought, record->sum, record_bytes(record, record->blocks));
+}
+
+static struct operation *ended_before(const struct process *process, uint64_t context)
+{
+	struct operation *operation = process->local->finished[hash_mix(context) % RECENT_CONTEXTS];
+
+	return operation && operation->context == context ? operation : NULL;
+}
+
+static void tell_of(const struct reading *reading, struct operation *operation,
+		    const struct completion *entry)
+{
+	bool is_odd = entry->failure ||
+		      (operation ? operation->context != entry->context || operation->source_changed
+				 : !entry->of_peers_write);
+	uint32_t followers =
+		operation ? operation->followers : reading->model->engine->all_following;
+	struct notice *notice = reading_notice(reading, NOTICE_COMPLETED,
+					       is_odd ? EVERYBODY : followers, operation);
+
+	if (!notice)
+		return;
+	notice->completion = *entry;
+	notice->completion.queue_has_silent =
+		queue_find(reading->process, entry->queue)->has_silent;
+	if (!reading->process->local->next_is_rare)
+		notice->completion.record = NULL;
+	if (!operation)
+		notice->completion.ended_before = notice->other =
+			operation_hold(ended_before(reading->process, entry->context));
+}
+
+static void note_outcome(struct process *process, struct operation *operation,
+			 const struct completion *entry)
+{
+	const struct completion_record *record = entry->record;
+
+	if (entry->failure && entry->failure != FAILURE_CANCELLED &&
+	    entry->failure != FAILURE_NO_MESSAGE)
+		process->last_error = record->head.time;
+	if (!operation)
+		return;
+	if (entry->failure) {
+		operation->failed = true;
+		operation->excuse = EXCUSE_FAILED;
+	}
+	if (sum_known(record->source_sum) && !operation->guessed)
+		operation->source_changed = record->source_sum != operation->content.sum;
+}
+
+void follow_completion(const struct reading *reading, const struct completion *entry)
+{
+	struct process *process = reading->process;
+	struct object *queue = object_find(process, entry->queue, KIND_COMPLETIONS);
+	struct object *taker = entry->endpoint ? map_get(&process->objects, entry->endpoint) : NULL;
+	int64_t now = reading->record->time;
+
+	arrival_release(reading->worker, reading->strand->last_arrival);
+	reading->strand->last_arrival = NULL;
+	if (!queue)
+		return;
+	taker = work_queue_of(taker) ? taker : NULL;
+
+	struct operation *operation = completion_owner(reading, queue, taker, entry);
+
+	process->local->transfers++;
+	process->local->last_transfer = now;
+	queue_progress(process, queue->queue, now);
+	if (!entry->failure)
+		reading_succeeds(reading);
+	note_outcome(process, operation, entry);
+	tell_of(reading, operation, entry);
+	if (entry->of_peers_write && !entry->failure) {
+		if (queue->queue->gives_data && entry->has_data)
+			start_arrival(reading, queue, taker, entry)->slot =
+				operation_hold(operation);
+	} else if (operation && operation->action == ACTION_RECEIVE) {
+		if (takes_a_message(operation, entry))
+			take_message(reading, start_arrival(reading, queue, taker, entry),
+				     operation, entry);
+	} else if (operation && operation->action == ACTION_READ && !entry->failure) {
+		take_read(operation, entry->record);
+	}
+	if (operation &&
+	    (!operation->multi || entry->releases || entry->failure == FAILURE_CANCELLED))
+		operation_finish(reading, operation, now, true);
+}

@@ -1,0 +1,73 @@
+/* The local half; see halves.h. */
+#pragma once
+
+#include "check/model/events.h"
+#include "check/model/halves.h"
+
+/* local.c */
+void local_start(struct model *model, struct process *process);
+/* Follows the record at hand. `local_advance` then goes on to the next. */
+void local_follow(struct worker *worker, struct process *process);
+void local_advance(struct worker *worker, struct process *process);
+/* Both, for routine records. */
+void local_read_batch(struct worker *worker, struct process *process);
+void local_release(struct worker *worker, struct process *process);
+
+/* activity.c */
+void activity_follow(const struct reading *reading);
+/* queues.c */
+void queue_progress(struct process *process, struct queue *queue, int64_t now);
+/* Calls that never returned have waited until their process ended. */
+void queues_finish(struct model *model);
+
+/* owners.c. The endpoint is the one that the entry names, or NULL. */
+struct operation *completion_owner(const struct reading *reading, const struct object *queue,
+				   struct object *endpoint, const struct completion *entry);
+
+/* operations.c */
+void operation_keep_open(const struct reading *reading, struct operation *operation);
+void operation_finish(const struct reading *reading, struct operation *operation, int64_t time,
+		      bool by_completion);
+void operations_release(struct worker *worker, struct process *process);
+void touch_note(const struct reading *reading, const struct operation *operation, int64_t time);
+
+static inline uint64_t context_key(const struct object *queue, enum side side, uint64_t context)
+{
+	return hash_mix(((uintptr_t)queue + side) * 0x9e3779b97f4a7c15 + context);
+}
+
+static inline enum side side_of(enum action action)
+{
+	return action == ACTION_RECEIVE ? SIDE_RECEIVE : SIDE_TRANSMIT;
+}
+
+static inline void reading_is_opaque(const struct reading *reading)
+{
+	if (!is_opaque(reading->process, reading->record->time))
+		reading->process->opaque_since = reading->record->time;
+}
+
+static inline void reading_succeeds(const struct reading *reading)
+{
+	reading->process->last_success = reading->record->time;
+	reading->process->local->awaits_success = false;
+}
+
+static inline void reading_log(const struct reading *reading, struct line line)
+{
+	line.time = reading->record->time;
+	log_add(&reading->process->local->log, line);
+}
+
+/* As notice_create, and it goes in the log. */
+static inline struct notice *reading_notice(const struct reading *reading, enum notice_kind kind,
+					    uint32_t audience, struct operation *operation)
+{
+	struct notice *notice =
+		audience ? notice_create(reading->model->engine, kind, audience, operation, NULL)
+			 : NULL;
+
+	if (notice)
+		reading_log(reading, (struct line){.kind = LINE_NOTICE, .notice = notice});
+	return notice;
+}

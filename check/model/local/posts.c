@@ -1,0 +1,271 @@
+/* A post becomes an operation. */
+#include "check/model/local/local.h"
+#include "check/model/names.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+static struct object *counter_for(const struct endpoint *endpoint, enum call call)
+{
+	switch (call_table[call].action) {
+	case ACTION_SEND:
+		return endpoint->send_counter;
+	case ACTION_RECEIVE:
+		return endpoint->receive_counter;
+	case ACTION_READ:
+		return endpoint->read_counter;
+	default:
+		return call_has(call, TRAIT_FETCHES) ? endpoint->read_counter
+						     : endpoint->write_counter;
+	}
+}
+
+static void take_traits(struct operation *operation, const struct post *post)
+{
+	const struct endpoint *endpoint = operation->endpoint->endpoint;
+	enum side side = side_of(operation->action);
+	enum call call = operation->origin.call;
+
+	operation->tagged = call_has(call, TRAIT_TAGGED);
+	operation->has_data = post->has_data;
+	operation->multi = post->multi;
+	operation->peeks = post->peeks;
+	operation->claims = post->claims;
+	operation->discards = post->discards;
+	operation->injects = post->injects;
+	operation->fenced = post->fenced;
+	operation->delivery_complete = post->delivery_complete;
+	operation->cancelled = post->may_never_start;
+	operation->completions = endpoint->shares_receives ? NULL : endpoint->completions[side];
+	operation->counter = counter_for(endpoint, call);
+	operation->signalled = !call_has(call, TRAIT_SILENT) &&
+			       (operation->completions || endpoint->shares_receives) &&
+			       (!endpoint->selective[side] || post->asks_for_completion);
+}
+
+static void take_buffers(struct operation *operation, const struct post_record *record,
+			 const struct strand *strand)
+{
+	struct bytes segments = record_bytes(record, record->segments);
+	bool message = operation->action == ACTION_SEND || operation->action == ACTION_RECEIVE;
+
+	operation->buf = operation->lowest = record->buf;
+	operation->len = record->len;
+	operation->in_pieces = segments.size;
+	operation->highest = segments.size ? 0 : record->buf + record->len;
+	for (size_t i = 0; i < segments.size / sizeof(struct segment); i++) {
+		const struct segment *segment = (const struct segment *)segments.data + i;
+
+		operation->lowest = MIN(operation->lowest, segment->buf);
+		operation->highest = MAX(operation->highest, segment->buf + segment->len);
+	}
+	operation->content.addr = record->addr;
+	operation->content.len =
+		record->len - (message ? MIN(record->len, operation->endpoint->grant.prefix) : 0);
+	content_set(&operation->content, record->targets ? SUM_SCATTERED : record->sum,
+		    record_bytes(record, record->blocks));
+	content_keep_bytes(&operation->content, &strand->details);
+}
+
+static struct operation *create(const struct reading *reading, struct object *endpoint,
+				const struct post *post)
+{
+	const struct post_record *record = post->record;
+	struct operation *operation = stock_take(&reading->worker->operations);
+	struct process *process = reading->process;
+
+	operation->references = 1;
+	operation->origin = reading_origin(reading);
+	operation->action = call_table[record->head.call].action;
+	operation->thread = reading->cursor->thread->id;
+	operation->strand = reading->cursor->index;
+	operation->position = reading->cursor->position;
+	operation->serial = ++process->last_serial;
+	operation->endpoint = endpoint;
+	operation->context = record->context;
+	operation->tag = record->tag;
+	operation->ignore = record->ignore;
+	operation->data = record->data;
+	operation->label = record->label;
+	operation->key = post->key;
+	operation->local_key = post->local_key;
+	/* Before the edge, another thread may have read its completion. */
+	operation->uncertain =
+		record_unfinished(&record->head) ||
+		(record->head.time < process->edge && process->tape->threads.count > 2);
+	/* The completion of one from before the edge may be taken for its own. */
+	operation->guessed = process->edge != INT64_MIN && !record->context;
+	operation->completed = operation->arrived = NEVER;
+	operation->overwritten = operation->landed = NEVER;
+	operation->excuse = EXCUSE_NO_TAPE;
+	take_traits(operation, post);
+	take_buffers(operation, record, reading->strand);
+	operation->node =
+		post->node ? post->node : names_lookup(endpoint, post->peer, &operation->lane);
+	return operation;
+}
+
+static void await_message(struct operation *receive)
+{
+	struct object *endpoint = receive->endpoint;
+	struct mailbox *mailbox = mailbox_of(endpoint);
+
+	receive->lane = endpoint->endpoint->lane;
+	if (!endpoint->grant.directed || endpoint->grant.connected)
+		receive->node = NULL;
+	/* A claim pairs by its context, whatever tag it names. */
+	if (receive->claims && !receive->peeks) {
+		receive->ignore = UINT64_MAX;
+		receive->node = NULL;
+	}
+	receive->after_none = !mailbox->receives.count;
+	receive->none_since = mailbox->emptied;
+	if (!receive->signalled)
+		mailbox->blind_since = MIN(mailbox->blind_since, receive->origin.time);
+	else if (!receive->peeks)
+		list_append(&mailbox->receives, &receive->waiting);
+}
+
+static void depart(const struct reading *reading, struct operation *operation)
+{
+	struct process *process = reading->process;
+	struct work_queue *queue = work_queue_of(operation->endpoint);
+
+	if (operation->action == ACTION_SEND || operation->action == ACTION_WRITE)
+		touch_note(reading, operation, operation->origin.time);
+	else if (queue && !queue->first_read)
+		queue->first_read = operation->origin.time;
+	if (queue)
+		queue->unsignalled = operation->signalled ? 0 : queue->unsignalled + 1;
+	if (!operation->uncertain)
+		reading_succeeds(reading);
+	if (operation->action == ACTION_READ && !operation->signalled &&
+	    reading->model->of_replay) {
+		struct map *reads = &process->local->silent_reads;
+
+		operation_release(reading->worker, map_remove(reads, operation->buf));
+		map_put(reads, operation->buf, operation_hold(operation));
+	}
+	operation_release(reading->worker, process->last_transmit);
+	process->last_transmit = operation_hold(operation);
+	reading_log(reading,
+		    (struct line){.kind = LINE_POSTED, .operation = operation_hold(operation)});
+}
+
+static void note_refusal(const struct reading *reading, struct endpoint *endpoint,
+			 const struct post *post)
+{
+	const struct record *record = reading->record;
+	struct refusal *refusal = &endpoint->refusal[side_of(call_table[record->call].action)];
+
+	if (record->result == -ECANCELED)
+		return;
+	if (!record_refused(record)) {
+		refusal->count = 0;
+		return;
+	}
+	if (!refusal->count)
+		*refusal = (struct refusal){
+			.first = reading_origin(reading),
+			.thread = reading->cursor->thread->id,
+			.strand = reading->cursor->index,
+			.position = reading->cursor->position,
+			.peer = post->peer,
+			.target = {post->record->addr, post->record->len, post->record->key}};
+	refusal->count += record->repeats + 1;
+	refusal->last = record->time + record->span;
+}
+
+/* An earlier operation in its queues that still has the same context, or NULL. */
+static struct operation *find_sharer(const struct operation *operation)
+{
+	const struct endpoint *endpoint = operation->endpoint->endpoint;
+
+	for (enum side side = SIDE_TRANSMIT; side <= SIDE_RECEIVE; side++) {
+		const struct object *queue =
+			endpoint->shares_receives ? NULL : endpoint->completions[side];
+		struct operation *other =
+			list_first(index_find(&operation->origin.process->local->by_context,
+					      context_key(queue, side, operation->context)),
+				   struct operation, by_context);
+
+		if (other && other != operation && other->endpoint->closed == NEVER &&
+		    !other->cancelled && !other->uncertain)
+			return other;
+	}
+	return NULL;
+}
+
+static void tell_of(const struct reading *reading, struct operation *operation)
+{
+	struct operation *sharer = operation->endpoint->grant.owns_contexts &&
+						   operation->signalled && operation->context
+					   ? find_sharer(operation)
+					   : NULL;
+	struct notice *notice =
+		reading_notice(reading, NOTICE_CONTEXT_SHARED, sharer ? EVERYBODY : 0, operation);
+
+	if (notice)
+		notice->other = operation_hold(sharer);
+	operation->followers = notices_followers(reading->model->engine, operation);
+	reading_notice(reading, NOTICE_POSTED, operation->followers, operation);
+}
+
+/* Its endpoint was opened before a fork, or in a part of the tape that is lost. */
+static void lose_post(const struct reading *reading)
+{
+	enum action action = call_table[reading->record->call].action;
+
+	reading->worker->tally.unverified[EXCUSE_NO_TAPE] +=
+		!reading->record->result && action != ACTION_RECEIVE && action != ACTION_ATOMIC;
+	reading_is_opaque(reading);
+	reading->process->local->whole_until =
+		MIN(reading->process->local->whole_until, reading->record->time);
+}
+
+void follow_post(const struct reading *reading, const struct post *post)
+{
+	const struct record *record = reading->record;
+	struct process *process = reading->process;
+	struct object *endpoint = object_find(process, post->record->object, KIND_ENDPOINT);
+
+	reading->worker->tally.operations += !record->result;
+	process->tried_to_post = true;
+	if (!endpoint) {
+		lose_post(reading);
+		return;
+	}
+	if (!record_unfinished(record))
+		note_refusal(reading, endpoint->endpoint, post);
+	if (record->result && !record_unfinished(record))
+		return;
+
+	struct operation *operation = create(reading, endpoint, post);
+
+	process->local->transfers++;
+	process->local->last_transfer = record->time;
+	operation_keep_open(reading, operation);
+	if (operation->action == ACTION_RECEIVE)
+		await_message(operation);
+	else
+		depart(reading, operation);
+	tell_of(reading, operation);
+	operation_release(reading->worker, operation);
+}
+
+void follow_cancel(const struct reading *reading, uint64_t id, uint64_t context)
+{
+	struct object *endpoint = object_find(reading->process, id, KIND_ENDPOINT);
+
+	for (enum side side = SIDE_TRANSMIT; endpoint && side <= SIDE_RECEIVE; side++) {
+		const struct object *queue = endpoint->endpoint->shares_receives
+						     ? NULL
+						     : endpoint->endpoint->completions[side];
+
+		list_each(operation,
+			  index_find(&reading->process->local->by_context,
+				     context_key(queue, side, context)),
+			  struct operation, by_context)
+			operation->cancelled = true;
+	}
+}

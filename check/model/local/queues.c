@@ -1,0 +1,106 @@
+/* Polling and counting. */
+#include "check/model/local/local.h"
+
+#include <sys/param.h>
+
+static void attend(struct queue *queue, struct origin origin, int64_t end)
+{
+	attention_add(&queue->attention, origin.time, end);
+	queue->last_poll = origin;
+	vector_each(member, &queue->members) {
+		attention_add(&(*member)->queue->attention, origin.time, end);
+		(*member)->queue->last_poll = origin;
+	}
+}
+
+void queue_progress(struct process *process, struct queue *queue, int64_t now)
+{
+	process->last_progress = now;
+	if (!queue)
+		return;
+
+	struct spell quiet = {queue->last_progress, now};
+
+	if (quiet.end - quiet.start >= WAITING &&
+	    attention_within(&queue->attention, quiet) >= WAITING)
+		queue->long_wait = quiet;
+	queue->last_progress = now;
+	queue->error_waits_since = NEVER;
+}
+
+void follow_progress(const struct reading *reading, uint64_t queue)
+{
+	queue_progress(reading->process, queue_find(reading->process, queue), reading->record->time);
+}
+
+static void count_up(const struct reading *reading, struct queue *counter, uint64_t *field,
+		     uint64_t value, int64_t now)
+{
+	if (counter->lacks_base && field == &counter->value)
+		counter->expected += value;
+	counter->lacks_base &= field != &counter->value;
+	if (value == *field)
+		return;
+	*field = value;
+	queue_progress(reading->process, counter, now);
+	if (counter->counts_others || counter->value + counter->errors != counter->expected)
+		return;
+	list_each_safe(operation, &counter->uncounted, struct operation, counted) {
+		operation->failed = counter->errors;
+		operation_finish(reading, operation, now, false);
+	}
+}
+
+void follow_poll(const struct reading *reading, const struct poll *poll)
+{
+	struct object *object = map_get(&reading->process->objects, poll->queue);
+	const struct record *record = reading->record;
+	int64_t end = record->time + record->span;
+
+	if (!object || !is_queue(object->kind))
+		return;
+	if (record_unfinished(record)) {
+		reading->strand->blocked_on = object;
+		return;
+	}
+
+	struct queue *queue = object->queue;
+
+	attend(queue, reading_origin(reading), end);
+	if (poll->error_waits)
+		queue->error_waits_since = MIN(queue->error_waits_since, record->time);
+	if (poll->was_woken)
+		queue->last_progress = end;
+	if (poll->shows == SHOWS_VALUE)
+		count_up(reading, queue, &queue->value, poll->value, record->time);
+	else if (poll->shows == SHOWS_ERRORS)
+		count_up(reading, queue, &queue->errors, poll->value, record->time);
+	else if (poll->shows == SHOWS_THRESHOLD)
+		count_up(reading, queue, &queue->value, MAX(queue->value, poll->value), end);
+}
+
+void follow_counter_change(const struct reading *reading, const struct counter_change *change)
+{
+	struct object *object = object_find(reading->process, change->counter, KIND_COUNTER);
+
+	if (!object)
+		return;
+
+	struct queue *counter = object->queue;
+	uint64_t *field = change->of_errors ? &counter->errors : &counter->value;
+
+	/* Setting it while operations are in flight loses an unknown number of them. */
+	counter->counts_others |=
+		change->sets && counter->value + counter->errors != counter->expected;
+	counter->expected += change->sets ? change->value - *field : change->value;
+	*field = change->sets ? change->value : *field + change->value;
+}
+
+void queues_finish(struct model *model)
+{
+	for (struct strand *strand = model->strands; strand < model->strands + model->strand_count;
+	     strand++)
+		if (strand->blocked_on && strand->blocked.process)
+			attend(strand->blocked_on->queue, strand->blocked,
+			       strand->blocked.process->end);
+}

@@ -1,0 +1,55 @@
+/*
+ * A QP or an SRQ is an endpoint, a PD its domain, and a channel a set of queues. A QP's name is its
+ * number with each address of its port.
+ */
+#pragma once
+
+#include "check/model/model.h"
+#include "format/verbs.h"
+
+enum { MAX_PORTS = 8 };
+
+/* The details of objects. */
+struct device {
+	struct device_record limits;
+	struct port_record ports[MAX_PORTS]; /* less their strings */
+	uint64_t told_lids[MAX_PORTS]; /* what the program was told, and so gives to its peers */
+	size_t gid_count;
+	struct port_gid {
+		uint64_t port;
+		unsigned char gid[GID_SIZE];
+	} gids[];
+};
+
+/* Where a connected QP or an address handle leads. */
+struct route {
+	bool global;
+	uint64_t lid;
+	unsigned char gid[GID_SIZE], own_gid[GID_SIZE];
+};
+
+struct qp {
+	struct pair_record made;
+	struct path_record settings; /* all that was set since the last reset, less the strings */
+	struct route route;
+	struct origin connected;
+};
+
+static inline const struct qp *qp_of(const struct object *object)
+{
+	return work_queue_of(object) ? object->details : NULL;
+}
+
+static inline const struct device *device_of(const struct object *object)
+{
+	return object->grant.device ? object->grant.device->details : NULL;
+}
+
+/* NULL if the tape does not describe it. */
+static inline const struct port_record *qp_port(const struct object *qp)
+{
+	const struct device *device = device_of(qp);
+	uint64_t port = qp_of(qp)->settings.port;
+
+	return device && port < MAX_PORTS && device->ports[port].head.size ? &device->ports[port] : NULL;
+}

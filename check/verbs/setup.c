@@ -1,0 +1,244 @@
+/* What the set-up of verbs means. */
+#include "check/verbs/verbs.h"
+#include "format/hash.h"
+
+#include <sys/param.h>
+
+enum { MAX_LMC = 7 };
+
+static const struct {
+	enum call call;
+	enum object_kind kind;
+} kinds[] = {
+	{CALL_IBV_OPEN_DEVICE, KIND_DEVICE},	 {CALL_IBV_DEVICE, KIND_DEVICE},
+	{CALL_IBV_CREATE_CHANNEL, KIND_SET},	 {CALL_IBV_CREATE_CQ, KIND_COMPLETIONS},
+	{CALL_IBV_CREATE_CQ_EX, KIND_COMPLETIONS}, {CALL_IBV_CREATE_SRQ, KIND_ENDPOINT},
+	{CALL_IBV_CREATE_SRQ_EX, KIND_ENDPOINT}, {CALL_IBV_CREATE_AH, KIND_ROUTE},
+	{CALL_IBV_CREATE_QP, KIND_ENDPOINT},	 {CALL_IBV_CREATE_QP_EX, KIND_ENDPOINT},
+};
+
+/* Every shape that makes an object starts with it and its parent. */
+static struct opening opening_of(const struct reading *reading, const struct record *record)
+{
+	const struct object *parent = map_get(&reading->process->objects, as_open(record)->parent);
+	struct opening opening = {as_open(record)->object, KIND_OTHER,
+				  .grant = parent ? parent->grant : (struct grant){0}};
+
+	for (size_t i = 0; i < countof(kinds); i++)
+		if (kinds[i].call == record->call)
+			opening.kind = kinds[i].kind;
+	return opening;
+}
+
+static void open_device(const struct reading *reading, const struct device_record *record)
+{
+	const char *name = reading_intern(reading, record_bytes(record, record->name));
+	struct object *object = follow_open(
+		reading, &(struct opening){record->object, KIND_DEVICE,
+					   .grant = {name, name, .data_mask = UINT32_MAX,
+						     .virtual_addresses = true, .needs_local_keys = true},
+					   .is_domain = true});
+
+	if (object)
+		((struct device *)(object->details = NEW(struct device)))->limits = *record;
+}
+
+static struct route route_of(const struct path_record *record)
+{
+	struct bytes gid = record_bytes(record, record->dgid),
+		     own = record_bytes(record, record->sgid);
+	struct route route = {.global = record->is_global, .lid = record->dlid};
+
+	memcpy(route.gid, gid.data, MIN(gid.size, GID_SIZE));
+	memcpy(route.own_gid, own.data, MIN(own.size, GID_SIZE));
+	return route;
+}
+
+static void open_route(const struct reading *reading, const struct path_record *record)
+{
+	struct opening opening = opening_of(reading, &record->head);
+	struct object *object = follow_open(reading, &opening);
+	struct route route = route_of(record);
+
+	if (object)
+		object->details = duplicate(&route, sizeof(route));
+}
+
+static void open_qp(const struct reading *reading, const struct pair_record *record)
+{
+	struct opening opening = opening_of(reading, &record->head);
+
+	opening.has_work_queue = true;
+	opening.grant.reliable = record->type == VERBS_QPT_RC;
+	opening.grant.connected = record->type != VERBS_QPT_UD;
+	opening.grant.hears_strangers = record->type == VERBS_QPT_UD;
+	opening.grant.order = ORDER_SEND | ORDER_WRITE | ORDER_READ;
+	opening.grant.transmit_depth = record->max_send_wr;
+
+	struct object *object = follow_open(reading, &opening);
+
+	if (!object)
+		return;
+	((struct qp *)(object->details = NEW(struct qp)))->made = *record;
+	work_queue_of(object)->number = record->qpn;
+	follow_bind(reading, object->id, record->send_cq,
+		    BINDS_SENDS | (record->sq_sig_all ? 0 : BINDS_SELECTIVELY));
+	follow_bind(reading, object->id, record->recv_cq, BINDS_RECEIVES);
+	follow_bind(reading, object->id, record->srq, 0);
+}
+
+static void open_other(const struct reading *reading, const struct open_record *record)
+{
+	struct opening opening = opening_of(reading, &record->head);
+	enum call call = record->head.call;
+	uint64_t fields = call == CALL_IBV_CREATE_CQ ? VERBS_STANDARD_FIELDS : record->fields;
+
+	opening.is_domain = call == CALL_IBV_ALLOC_PD || call == CALL_IBV_PD;
+	opening.shares_receives = true;
+	opening.size = record->size;
+	opening.set = record->wait_set;
+	opening.gives_length = fields & VERBS_WC_EX_WITH_BYTE_LEN;
+	opening.gives_data = fields & VERBS_WC_EX_WITH_IMM;
+	follow_open(reading, &opening);
+}
+
+static void note_port(const struct reading *reading, const struct port_record *record)
+{
+	struct object *object = object_find(reading->process, record->object, KIND_DEVICE);
+	struct device *device = object && record->port < MAX_PORTS ? object->details : NULL;
+	struct bytes gids = record_bytes(record, record->gids);
+
+	if (device && record->head.call == CALL_IBV_QUERY_PORT)
+		device->told_lids[record->port] = record->lid;
+	if (!device || record->head.call == CALL_IBV_QUERY_PORT ||
+	    device->ports[record->port].head.size)
+		return;
+	device->ports[record->port] = *record;
+	object->details = device =
+		reallocate(device, 1,
+			   sizeof(*device) +
+				   (device->gid_count + gids.size / GID_SIZE) * sizeof(*device->gids));
+	for (size_t at = 0; at + GID_SIZE <= gids.size; at += GID_SIZE) {
+		device->gids[device->gid_count].port = record->port;
+		memcpy(device->gids[device->gid_count++].gid, gids.data + at, GID_SIZE);
+	}
+}
+
+struct node *verbs_node_at(const struct reading *reading, const struct route *route, uint64_t number)
+{
+	uint64_t address = route->global ? hash_bytes(route->gid, GID_SIZE) : route->lid;
+
+	return reading_node(reading, (struct name){.key = hash_pair(address, number)});
+}
+
+static void claim_gid(const struct reading *reading, struct object *qp, const unsigned char *gid)
+{
+	struct route route = {.global = true};
+
+	if (!memcmp(gid, route.gid, GID_SIZE))
+		return;
+	memcpy(route.gid, gid, GID_SIZE);
+	follow_claim(reading, qp, verbs_node_at(reading, &route, qp_of(qp)->made.qpn));
+}
+
+static void claim_port(const struct reading *reading, struct object *qp)
+{
+	const struct port_record *port = qp_port(qp);
+	const struct device *device = device_of(qp);
+
+	if (!port)
+		return;
+
+	uint64_t told = device->told_lids[port->port], lid = told ? told : port->lid;
+
+	for (size_t i = 0; i < device->gid_count; i++)
+		if (device->gids[i].port == port->port)
+			claim_gid(reading, qp, device->gids[i].gid);
+	for (uint64_t path = 0; lid && path < 1U << MIN(port->lmc, MAX_LMC); path++)
+		follow_claim(reading, qp,
+			     verbs_node_at(reading, &(struct route){.lid = lid + path},
+					   qp_of(qp)->made.qpn));
+}
+
+static void merge_settings(struct path_record *settings, const struct path_record *record)
+{
+#define X(field, member, bit) \
+	settings->field = record->mask & VERBS_QP_##bit ? record->field : settings->field;
+	QP_SETTINGS(X)
+#undef X
+	settings->mask |= record->mask;
+}
+
+static void modify(const struct reading *reading, const struct path_record *record)
+{
+	struct object *object = map_get(&reading->process->objects, record->object);
+	struct qp *qp = work_queue_of(object) ? object->details : NULL;
+
+	if (!qp)
+		return;
+	if (record->mask & VERBS_QP_STATE && record->state == VERBS_QPS_RESET && qp->settings.state) {
+		follow_reset(reading, object);
+		*qp = (struct qp){.made = qp->made};
+	}
+	merge_settings(&qp->settings, record);
+	work_queue_of(object)->drained = qp->settings.state == VERBS_QPS_ERR;
+	work_queue_of(object)->ready = qp->settings.state >= VERBS_QPS_RTR;
+	if (record->mask & VERBS_QP_PORT)
+		claim_port(reading, object);
+	if (record->mask & VERBS_QP_AV) {
+		qp->route = route_of(record);
+		qp->connected = reading_origin(reading);
+		claim_gid(reading, object, qp->route.own_gid);
+		follow_aim(reading, object, verbs_node_at(reading, &qp->route, qp->settings.dest_qp));
+	}
+}
+
+static unsigned when(uint64_t condition, unsigned bits)
+{
+	return condition ? bits : 0;
+}
+
+/* Memory of a device has no address in the process. */
+static void translate_register(const struct reading *reading, const struct memory_record *record)
+{
+	uint64_t rights = record->rights;
+
+	follow_register(
+		reading,
+		&(struct registration){
+			record->object, record->parent, record->replaces,
+			{record->buf ? record->buf : record->iova, record->len, record->key,
+			 record->lkey, record->iova, rights,
+			 .rights = when(rights & VERBS_ACCESS_REMOTE_READ, RIGHT_REMOTE_READ) |
+				   when(rights & VERBS_ACCESS_REMOTE_WRITE, RIGHT_REMOTE_WRITE) |
+				   when(rights & VERBS_ACCESS_REMOTE_ATOMIC, RIGHT_REMOTE_ATOMIC) |
+				   when(rights & VERBS_ACCESS_LOCAL_WRITE, RIGHT_LOCAL_WRITE)},
+			true});
+}
+
+void verbs_translate_setup(const struct reading *reading, const struct record *record)
+{
+	enum action action = call_table[record->call].action;
+	enum shape shape = call_table[record->call].shape;
+
+	if (shape == SHAPE_port)
+		note_port(reading, as_port(record));
+	else if (shape == SHAPE_device)
+		open_device(reading, as_device(record));
+	else if (shape == SHAPE_pair)
+		open_qp(reading, as_pair(record));
+	else if (action == ACTION_OPEN && shape == SHAPE_path)
+		open_route(reading, as_path(record));
+	else if (action == ACTION_OPEN)
+		open_other(reading, as_open(record));
+	else if (action == ACTION_MODIFY)
+		modify(reading, as_path(record));
+	else if (action == ACTION_REGISTER)
+		translate_register(reading, as_memory(record));
+	else if (action == ACTION_CLOSE)
+		follow_close(reading, as_control(record)->object);
+	else if (action == ACTION_BYPASS)
+		follow_bypass(reading);
+	else if (record->call == CALL_IBV_RESIZE_CQ)
+		follow_resize(reading, as_control(record)->object, as_control(record)->value);
+}
