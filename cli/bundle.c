@@ -267,7 +267,6 @@ int bundle_command(int count, char **arguments)
 	read_options(&bundler, count, arguments);
 	guard_file(bundler.path, PRODUCT_BUNDLE, arguments + optind);
 	open_tapes(count, arguments, &set);
-	guard_bundle(bundler.path, &set);
 	if (bundler.anonymize)
 		aliases_start(bundler.options.aliases = &aliases, &set);
 	check_with_aliases(&(struct check_request){.set = &set, .guest = {&observer, &bundler}},

@@ -98,34 +98,6 @@ void guard_file(const char *path, enum product product, char *const *inputs)
 			   : "would pass for part of a recording");
 }
 
-static bool has_process(const struct tapeset *set, uint64_t identity)
-{
-	vector_each(tape, &set->tapes)
-		if ((*tape)->process->identity == identity)
-			return true;
-	return false;
-}
-
-void guard_bundle(const char *path, const struct tapeset *source)
-{
-	char *name = (char *)(strcmp(path, "-") != 0 ? path : STANDARD_OUTPUT);
-	struct stat status;
-	struct tapeset older;
-	struct phrase error;
-
-	if (stat(name, &status) || !S_ISREG(status.st_mode) ||
-	    content_behind(name) != CONTENT_BUNDLE)
-		return;
-
-	bool same = tapeset_open(&older, &name, 1, &error) && !older.rejected.count;
-
-	vector_each(tape, &older.tapes)
-		same = same && has_process(source, (*tape)->process->identity);
-	tapeset_close(&older);
-	if (!same)
-		die("%s holds another recording, and stays as it is; give -o another name", name);
-}
-
 struct listing {
 	VECTOR(char *) tapes;
 };

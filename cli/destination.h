@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include "format/tapeset.h"
-
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -14,8 +12,6 @@ enum product { PRODUCT_TEXT, PRODUCT_BUNDLE };
 
 /* The inputs end with NULL, as what is left of the arguments does. */
 void guard_file(const char *path, enum product product, char *const *inputs);
-/* Once the tapes are open: an earlier bundle must be of their processes. */
-void guard_bundle(const char *path, const struct tapeset *source);
 /* A replay may add its tapes to those of other replays. */
 void guard_folder(const char *folder, bool for_replay, char *const *inputs);
 

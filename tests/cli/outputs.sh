@@ -58,15 +58,6 @@ test_no_tape_is_overwritten() {
 	done
 }
 
-test_bundle_replaces_only_one_of_the_same_recording() {
-	copy_run
-	for option in --anonymize --max-size=50k; do
-		expect_status 0 fabtape bundle run -o own.tgz $option
-		spares 'holds another recording' fabtape bundle "$TESTS/format/v1/flight" -o own.tgz
-	done
-	expect_status 0 fabtape bundle run -o own.tgz --anonymize
-}
-
 test_no_tapes_go_among_a_recording() {
 	copy_run
 	ln -s run link

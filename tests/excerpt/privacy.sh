@@ -48,10 +48,10 @@ lacks() {
 open_up() {
 	tar xzOf "$1" fabtape-bundle/summary.txt >summary.txt
 	{
-		gunzip -c "$1"
+		fabtape repro "$1" -o -
 		fabtape dump "$1" --json --call '*'
 		fabtape check "$1" || true
-		fabtape repro "$1" -o -
+		gunzip -c "$1"
 	} >sent.txt 2>/dev/null
 	grep -aq 'int main' sent.txt || fail "there is no reproducer"
 }
