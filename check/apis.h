@@ -1,4 +1,4 @@
-/* The one place where the checker lists the APIs. */
+/* What the checker has of each API, by any of its calls. */
 #pragma once
 
 #include "check/model/model.h"

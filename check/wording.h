@@ -66,8 +66,6 @@ struct api_wording {
 	bool (*opens_extension)(const struct record *record, struct bytes *name);
 };
 
-extern const struct api_wording ofi_wording, verbs_wording;
-
 static inline const struct api_wording *wording_for(const struct object *object)
 {
 	return wording_of(object->opened.call);

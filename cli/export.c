@@ -4,6 +4,7 @@
 #include "base/message.h"
 #include "check/check.h"
 #include "check/symbols.h"
+#include "check/wording.h"
 #include "cli/commands.h"
 #include "cli/destination.h"
 #include "cli/output.h"
@@ -157,7 +158,8 @@ static void put_cell(FILE *out, const char *text)
 }
 
 static void put_row(struct exporter *exporter, const struct model *model,
-		    const struct record *record, const struct operation *operation)
+		    const struct record *record, const struct operation *operation,
+		    const char *result)
 {
 	bool ends = call_table[record->call].action == ACTION_COMPLETION;
 	uint64_t len = ends && as_completion(record)->len ? as_completion(record)->len
@@ -169,10 +171,7 @@ static void put_row(struct exporter *exporter, const struct model *model,
 		model->cursor->thread->id);
 	put_cell(out, ends ? "completion" : operation ? "post" : "call");
 	put_cell(out, call_table[operation ? operation->origin.call : record->call].name);
-	put_cell(out, ends ? as_completion(record)->err
-				      ? name_error(record_error(as_completion(record)->err)).text
-				      : "0"
-			   : name_result(record).text);
+	put_cell(out, result);
 	fprintf(out, ",%" PRIu64 ",%.9f", record->repeats + 1,
 		json_seconds(ends && operation ? record->time - operation->origin.time
 					       : record->span));
@@ -190,13 +189,17 @@ static void put_row(struct exporter *exporter, const struct model *model,
 
 static void table_post(void *self, const struct model *model, const struct operation *operation)
 {
-	put_row(self, model, model->cursor->record, operation);
+	put_row(self, model, model->cursor->record, operation,
+		name_result(model->cursor->record).text);
 }
 
 static void table_completion(void *self, const struct model *model,
 			     const struct operation *operation, const struct completion *entry)
 {
-	put_row(self, model, &entry->record->head, operation);
+	const struct record *record = &entry->record->head;
+
+	put_row(self, model, record, operation,
+		entry->failure ? wording_of(record->call)->say_error(entry->record).text : "0");
 }
 
 static void table_call(void *self, const struct model *model, const struct record *record)
@@ -205,7 +208,7 @@ static void table_call(void *self, const struct model *model, const struct recor
 
 	if (!accepted && !call_has(record->call, TRAIT_NOT_A_CALL) &&
 	    call_table[record->call].action != ACTION_COMPLETION)
-		put_row(self, model, record, NULL);
+		put_row(self, model, record, NULL, name_result(record).text);
 }
 
 int export_command(int count, char **arguments)

@@ -1,7 +1,5 @@
 #include "format/stream.h"
 
-#include "format/verbs.h"
-
 #include <sys/param.h>
 
 void cursor_start(struct cursor *cursor, struct tape *tape, const struct tape_thread *thread)
@@ -39,8 +37,6 @@ const struct record *cursor_next(struct cursor *cursor)
 	cursor->record = record;
 	if (!record)
 		return NULL;
-	if (call_has(record->call, TRAIT_VERBS))
-		verbs_translate(record);
 	cursor->position++;
 	cursor->time = MAX(cursor->time, tape_time(cursor->tape, record->time));
 	record->time = cursor->time;

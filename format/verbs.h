@@ -109,9 +109,3 @@ static inline bool verbs_has_immediate(uint64_t opcode)
 {
 	return opcode == VERBS_WR_SEND_WITH_IMM || opcode == VERBS_WR_RDMA_WRITE_WITH_IMM;
 }
-
-/*
- * A shape of verbs extends one of libfabric. This fills the inherited fields that no tape holds
- * (flags, access, err), so that all readers have one vocabulary for what an operation means.
- */
-void verbs_translate(struct record *record);

@@ -23,6 +23,7 @@ struct api {
 	 */
 	bool (*is_routine)(const struct process *process, const struct record *record);
 	void (*translate)(const struct reading *reading);
+	enum trait trait; /* that all its calls have */
 };
 
 struct opening {
@@ -70,7 +71,7 @@ struct name {
 /* Only a post's record has its buffers, sums and addresses, which are the same in every API. */
 struct post {
 	const struct post_record *record;
-	uint64_t peer; /* in the endpoint's table, or PEER_ANY */
+	uint64_t peer;	   /* in the endpoint's table, or PEER_ANY */
 	struct node *node; /* the peer, where the post names it by other means */
 	uint64_t key, local_key;
 	bool has_data, multi, peeks, claims, discards, injects, fenced, delivery_complete;

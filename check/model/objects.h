@@ -52,7 +52,7 @@ struct grant {
 	unsigned order;
 	bool reliable, connected, directed, manual_progress, virtual_addresses;
 	bool owns_contexts;
-	bool needs_polling;  /* nothing lands unless its process is in a call */
+	bool needs_polling; /* nothing lands unless its process is in a call */
 	bool needs_local_keys;
 	bool hears_strangers; /* it keeps no table of those who may send to it */
 };
@@ -167,7 +167,6 @@ enum right {
 struct region {
 	uint64_t start, len, key, local_key;
 	uint64_t remote_start; /* what a peer calls the first byte */
-	uint64_t access;       /* in its API's own bits */
 	unsigned rights;
 	bool scattered;
 };

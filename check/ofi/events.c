@@ -107,7 +107,6 @@ static void translate_register(const struct reading *reading, const struct regio
 					   .remote_start = parent && parent->grant.virtual_addresses
 								   ? record->buf
 								   : 0,
-					   .access = record->access,
 					   .rights = when(record->access & OFI_REMOTE_READ,
 							  RIGHT_REMOTE_READ) |
 						     when(record->access & OFI_REMOTE_WRITE,
@@ -289,4 +288,4 @@ static bool is_routine(const struct process *process, const struct record *recor
 		       : is_usually_routine(process, record);
 }
 
-const struct api ofi_api = {is_routine, translate};
+const struct api ofi_api = {is_routine, .translate = translate};

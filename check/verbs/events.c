@@ -11,30 +11,30 @@ static void translate_request(const struct reading *reading, const struct reques
 	const struct work_queue *queue = receives ? NULL : work_queue_of(qp);
 
 	handle = queue ? handle : NULL;
-	follow_post(reading,
-		    &(struct post){as_post(&record->head), PEER_ANY,
-				   handle ? verbs_node_at(reading, handle->details, record->qpn) : NULL,
-				   handle ? record->qkey : record->key, record->lkey,
-				   .has_data = !receives && verbs_has_immediate(record->opcode),
-				   .injects = record->send_flags & VERBS_SEND_INLINE,
-				   .fenced = record->send_flags & VERBS_SEND_FENCE,
-				   /* The acknowledgement comes from the other adapter. */
-				   .delivery_complete = queue && qp->grant.reliable,
-				   .asks_for_completion =
-					   receives || record->send_flags & VERBS_SEND_SIGNALED,
-				   .may_never_start = queue && queue->drained});
+	follow_post(
+		reading,
+		&(struct post){as_post(&record->head), PEER_ANY,
+			       handle ? verbs_node_at(reading, handle->details, record->qpn) : NULL,
+			       handle ? record->qkey : record->key, record->lkey,
+			       .has_data = !receives && verbs_has_immediate(record->opcode),
+			       .injects = record->send_flags & VERBS_SEND_INLINE,
+			       .fenced = record->send_flags & VERBS_SEND_FENCE,
+			       /* The acknowledgement comes from the other adapter. */
+			       .delivery_complete = queue && qp->grant.reliable,
+			       .asks_for_completion =
+				       receives || record->send_flags & VERBS_SEND_SIGNALED,
+			       .may_never_start = queue && queue->drained});
 }
 
 static enum failure failure_of(uint64_t status)
 {
-	static const enum failure failures[] = {
-		[VERBS_WC_WR_FLUSH_ERR] = FAILURE_CANCELLED,
-		[VERBS_WC_LOC_LEN_ERR] = FAILURE_TRUNCATED,
-		[VERBS_WC_LOC_PROT_ERR] = FAILURE_ACCESS,
-		[VERBS_WC_LOC_ACCESS_ERR] = FAILURE_ACCESS,
-		[VERBS_WC_REM_ACCESS_ERR] = FAILURE_ACCESS,
-		[VERBS_WC_RETRY_EXC_ERR] = FAILURE_TIMEOUT,
-		[VERBS_WC_RNR_RETRY_EXC_ERR] = FAILURE_NOT_READY};
+	static const enum failure failures[] = {[VERBS_WC_WR_FLUSH_ERR] = FAILURE_CANCELLED,
+						[VERBS_WC_LOC_LEN_ERR] = FAILURE_TRUNCATED,
+						[VERBS_WC_LOC_PROT_ERR] = FAILURE_ACCESS,
+						[VERBS_WC_LOC_ACCESS_ERR] = FAILURE_ACCESS,
+						[VERBS_WC_REM_ACCESS_ERR] = FAILURE_ACCESS,
+						[VERBS_WC_RETRY_EXC_ERR] = FAILURE_TIMEOUT,
+						[VERBS_WC_RNR_RETRY_EXC_ERR] = FAILURE_NOT_READY};
 
 	if (!status)
 		return FAILURE_NONE;
@@ -50,7 +50,8 @@ static uint64_t length_of(const struct reading *reading, const struct wc_record 
 		return record->len;
 	if (record->len == record->summed + GRH_SIZE)
 		return record->summed;
-	return record->len - (work_queue_of(qp) && !qp->grant.connected ? MIN(record->len, GRH_SIZE) : 0);
+	return record->len -
+	       (work_queue_of(qp) && !qp->grant.connected ? MIN(record->len, GRH_SIZE) : 0);
 }
 
 /* An entry with an error has no opcode. */
@@ -61,17 +62,18 @@ static void translate_completion(const struct reading *reading, const struct wc_
 
 	follow_completion(
 		reading,
-		&(struct completion){as_completion(&record->head), record->object, record->context,
-				     record->qp, record->src_qp, PEER_ANY, length_of(reading, record),
-				     failure_of(record->status),
-				     .of_transmit = good && opcode != VERBS_WC_RECV &&
-						    opcode != VERBS_WC_RECV_RDMA_WITH_IMM,
-				     .of_receive = good && opcode == VERBS_WC_RECV,
-				     .of_peers_write = good && opcode == VERBS_WC_RECV_RDMA_WITH_IMM,
-				     .says_kind = good,
-				     .one_sided = good && opcode != VERBS_WC_SEND && opcode != VERBS_WC_RECV,
-				     .has_data = good && record->wc_flags & VERBS_WC_WITH_IMM,
-				     .may_end_receive = true, .endpoint_is_gone = !record->qp});
+		&(struct completion){
+			as_completion(&record->head), record->object, record->context, record->qp,
+			record->src_qp, PEER_ANY, length_of(reading, record),
+			failure_of(record->status),
+			.of_transmit = good && opcode != VERBS_WC_RECV &&
+				       opcode != VERBS_WC_RECV_RDMA_WITH_IMM,
+			.of_receive = good && opcode == VERBS_WC_RECV,
+			.of_peers_write = good && opcode == VERBS_WC_RECV_RDMA_WITH_IMM,
+			.says_kind = good,
+			.one_sided = good && opcode != VERBS_WC_SEND && opcode != VERBS_WC_RECV,
+			.has_data = good && record->wc_flags & VERBS_WC_WITH_IMM,
+			.may_end_receive = true, .endpoint_is_gone = !record->qp});
 }
 
 static void translate_event(const struct reading *reading, const struct async_record *record)
@@ -79,10 +81,12 @@ static void translate_event(const struct reading *reading, const struct async_re
 	uint64_t type = record->type;
 
 	if (type <= VERBS_EVENT_QP_ACCESS_ERR || type == VERBS_EVENT_DEVICE_FATAL ||
-	    type == VERBS_EVENT_PORT_ERR || type == VERBS_EVENT_SRQ_ERR || type == VERBS_EVENT_WQ_FATAL)
+	    type == VERBS_EVENT_PORT_ERR || type == VERBS_EVENT_SRQ_ERR ||
+	    type == VERBS_EVENT_WQ_FATAL)
 		follow_fault(reading,
 			     &(struct fault){&record->head, record->other,
-					     type == VERBS_EVENT_CQ_ERR ? FAILURE_OVERRUN : FAILURE_OTHER,
+					     type == VERBS_EVENT_CQ_ERR ? FAILURE_OVERRUN
+									: FAILURE_OTHER,
 					     .caused_by_peer = type == VERBS_EVENT_QP_ACCESS_ERR ||
 							       type == VERBS_EVENT_QP_REQ_ERR});
 }
@@ -97,9 +101,10 @@ static void translate(const struct reading *reading)
 	else if (action == ACTION_COMPLETION)
 		translate_completion(reading, as_wc(record));
 	else if (action == ACTION_POLL)
-		follow_poll(reading, &(struct poll){as_poll(record)->object,
-						    .was_woken = record->call == CALL_IBV_GET_CQ_EVENT &&
-								 !record->result});
+		follow_poll(reading,
+			    &(struct poll){as_poll(record)->object,
+					   .was_woken = record->call == CALL_IBV_GET_CQ_EVENT &&
+							!record->result});
 	else if (action == ACTION_EVENT)
 		translate_event(reading, as_async(record));
 	else if (record->result >= 0)
@@ -115,4 +120,4 @@ static bool is_routine(const struct process *process, const struct record *recor
 	return action == ACTION_POLL || action == ACTION_ARM || is_usually_routine(process, record);
 }
 
-const struct api verbs_api = {is_routine, translate};
+const struct api verbs_api = {is_routine, translate, TRAIT_VERBS};

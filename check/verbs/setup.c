@@ -10,11 +10,11 @@ static const struct {
 	enum call call;
 	enum object_kind kind;
 } kinds[] = {
-	{CALL_IBV_OPEN_DEVICE, KIND_DEVICE},	 {CALL_IBV_DEVICE, KIND_DEVICE},
-	{CALL_IBV_CREATE_CHANNEL, KIND_SET},	 {CALL_IBV_CREATE_CQ, KIND_COMPLETIONS},
+	{CALL_IBV_OPEN_DEVICE, KIND_DEVICE},	   {CALL_IBV_DEVICE, KIND_DEVICE},
+	{CALL_IBV_CREATE_CHANNEL, KIND_SET},	   {CALL_IBV_CREATE_CQ, KIND_COMPLETIONS},
 	{CALL_IBV_CREATE_CQ_EX, KIND_COMPLETIONS}, {CALL_IBV_CREATE_SRQ, KIND_ENDPOINT},
-	{CALL_IBV_CREATE_SRQ_EX, KIND_ENDPOINT}, {CALL_IBV_CREATE_AH, KIND_ROUTE},
-	{CALL_IBV_CREATE_QP, KIND_ENDPOINT},	 {CALL_IBV_CREATE_QP_EX, KIND_ENDPOINT},
+	{CALL_IBV_CREATE_SRQ_EX, KIND_ENDPOINT},   {CALL_IBV_CREATE_AH, KIND_ROUTE},
+	{CALL_IBV_CREATE_QP, KIND_ENDPOINT},	   {CALL_IBV_CREATE_QP_EX, KIND_ENDPOINT},
 };
 
 /* Every shape that makes an object starts with it and its parent. */
@@ -34,10 +34,11 @@ static void open_device(const struct reading *reading, const struct device_recor
 {
 	const char *name = reading_intern(reading, record_bytes(record, record->name));
 	struct object *object = follow_open(
-		reading, &(struct opening){record->object, KIND_DEVICE,
-					   .grant = {name, name, .data_mask = UINT32_MAX,
-						     .virtual_addresses = true, .needs_local_keys = true},
-					   .is_domain = true});
+		reading,
+		&(struct opening){record->object, KIND_DEVICE,
+				  .grant = {name, name, .data_mask = UINT32_MAX,
+					    .virtual_addresses = true, .needs_local_keys = true},
+				  .is_domain = true});
 
 	if (object)
 		((struct device *)(object->details = NEW(struct device)))->limits = *record;
@@ -116,15 +117,16 @@ static void note_port(const struct reading *reading, const struct port_record *r
 	device->ports[record->port] = *record;
 	object->details = device =
 		reallocate(device, 1,
-			   sizeof(*device) +
-				   (device->gid_count + gids.size / GID_SIZE) * sizeof(*device->gids));
+			   sizeof(*device) + (device->gid_count + gids.size / GID_SIZE) *
+						     sizeof(*device->gids));
 	for (size_t at = 0; at + GID_SIZE <= gids.size; at += GID_SIZE) {
 		device->gids[device->gid_count].port = record->port;
 		memcpy(device->gids[device->gid_count++].gid, gids.data + at, GID_SIZE);
 	}
 }
 
-struct node *verbs_node_at(const struct reading *reading, const struct route *route, uint64_t number)
+struct node *verbs_node_at(const struct reading *reading, const struct route *route,
+			   uint64_t number)
 {
 	uint64_t address = route->global ? hash_bytes(route->gid, GID_SIZE) : route->lid;
 
@@ -176,7 +178,8 @@ static void modify(const struct reading *reading, const struct path_record *reco
 
 	if (!qp)
 		return;
-	if (record->mask & VERBS_QP_STATE && record->state == VERBS_QPS_RESET && qp->settings.state) {
+	if (record->mask & VERBS_QP_STATE && record->state == VERBS_QPS_RESET &&
+	    qp->settings.state) {
 		follow_reset(reading, object);
 		*qp = (struct qp){.made = qp->made};
 	}
@@ -189,7 +192,8 @@ static void modify(const struct reading *reading, const struct path_record *reco
 		qp->route = route_of(record);
 		qp->connected = reading_origin(reading);
 		claim_gid(reading, object, qp->route.own_gid);
-		follow_aim(reading, object, verbs_node_at(reading, &qp->route, qp->settings.dest_qp));
+		follow_aim(reading, object,
+			   verbs_node_at(reading, &qp->route, qp->settings.dest_qp));
 	}
 }
 
@@ -206,9 +210,11 @@ static void translate_register(const struct reading *reading, const struct memor
 	follow_register(
 		reading,
 		&(struct registration){
-			record->object, record->parent, record->replaces,
+			record->object,
+			record->parent,
+			record->replaces,
 			{record->buf ? record->buf : record->iova, record->len, record->key,
-			 record->lkey, record->iova, rights,
+			 record->lkey, record->iova,
 			 .rights = when(rights & VERBS_ACCESS_REMOTE_READ, RIGHT_REMOTE_READ) |
 				   when(rights & VERBS_ACCESS_REMOTE_WRITE, RIGHT_REMOTE_WRITE) |
 				   when(rights & VERBS_ACCESS_REMOTE_ATOMIC, RIGHT_REMOTE_ATOMIC) |

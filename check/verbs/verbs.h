@@ -3,8 +3,6 @@
 #include "check/model/events.h"
 #include "check/verbs/qp.h"
 
-extern const struct api verbs_api;
-
 void verbs_translate_setup(const struct reading *reading, const struct record *record);
 struct node *verbs_node_at(const struct reading *reading, const struct route *route,
 			   uint64_t number);

@@ -150,7 +150,6 @@ static void register_again(struct object *object, const struct region *more)
 	if (object->grant.virtual_addresses)
 		region->start = region->remote_start = MIN(region->start, more->start);
 	region->len = end - region->start;
-	region->access |= more->access;
 	region->rights |= more->rights;
 }
 
