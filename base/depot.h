@@ -45,6 +45,8 @@ static inline void *stock_take(struct stock *stock)
 {
 	if (!stock->count)
 		stock_refill(stock);
+	for (size_t at = 0; stock->count > 2 && at < stock->depot->block_size; at += 64)
+		__builtin_prefetch((char *)stock->blocks[stock->count - 3] + at, 1);
 	return memset(stock->blocks[--stock->count], 0, stock->depot->block_size);
 }
 

@@ -25,12 +25,19 @@ void team_start(struct team *team, unsigned size)
 			      .done = PTHREAD_COND_INITIALIZER};
 }
 
-static void take_turns(struct team *team, unsigned member)
+static void take_from(struct team *team, struct team_member *share, unsigned member)
 {
 	for (size_t first;
-	     (first = atomic_fetch_add(&team->next_turn, team->stride)) < team->turns;)
-		for (size_t turn = first; turn < MIN(first + team->stride, team->turns); turn++)
+	     (first = atomic_fetch_add(&share->next_turn, team->stride)) < share->end;)
+		for (size_t turn = first; turn < MIN(first + team->stride, share->end); turn++)
 			team->task(team->argument, turn, member);
+}
+
+/* Its own share first, so that the same data stays in the same cache from loop to loop. */
+static void take_turns(struct team *team, unsigned member)
+{
+	for (unsigned i = 0; i < team->size; i++)
+		take_from(team, &team->members[(member + i) % team->size], member);
 }
 
 /* Yielding, in case the thread that is awaited needs this CPU. */
@@ -97,9 +104,11 @@ void team_run(struct team *team, size_t turns, team_task *task, void *argument)
 	pthread_mutex_lock(&team->mutex);
 	team->task = task;
 	team->argument = argument;
-	team->turns = turns;
 	team->stride = turns / team->size / STRIDES_PER_MEMBER + 1;
-	team->next_turn = 0;
+	for (unsigned i = 0; i < team->size; i++) {
+		team->members[i].next_turn = turns * i / team->size;
+		team->members[i].end = turns * (i + 1) / team->size;
+	}
 	team->loop++;
 	pthread_cond_broadcast(&team->wake);
 	pthread_mutex_unlock(&team->mutex);

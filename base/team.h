@@ -16,6 +16,9 @@ struct team {
 	struct team_member {
 		struct team *team;
 		pthread_t thread;
+		_Atomic size_t next_turn;
+		size_t end;
+		char apart[64]; /* from the next in the cache */
 	} members[TEAM_MAX];
 	pthread_mutex_t mutex;
 	pthread_cond_t wake, done;
@@ -23,8 +26,7 @@ struct team {
 
 	team_task *task;
 	void *argument;
-	size_t turns, stride;
-	_Atomic size_t next_turn;
+	size_t stride;
 	_Atomic unsigned loop, inside;
 };
 

@@ -1,5 +1,7 @@
 #include "check/traffic.h"
 
+#include "format/hash.h"
+
 #include <sys/param.h>
 
 enum {
@@ -7,20 +9,34 @@ enum {
 	MAX_BETWEEN = 8,
 	MAX_PHASES = 65536,
 	MAX_ROWS = 256 * 1024,
+	LEAST_SHARE = 16, /* of those two, for each process */
 	FIRST_BIN_WIDTH = 50 * MICROSECOND,
 };
 
-enum row_kind { ROW_SIZE, ROW_PEER, ROW_DEVICE, ROW_TARGET };
+enum { PATH_PEER, PATH_DEVICE, PATH_KINDS };
 
+/* One process's transmits of one kind and size. */
+struct series {
+	struct phase phase;			     /* the open one */
+	uint64_t last_transmit, moved_before, moved; /* of its party, during that phase */
+	struct path_row *paths[PATH_KINDS];	     /* of the phase's own endpoint and target */
+	struct size_row sums;
+};
+
+/* Each process counts for itself, so that many can at once. */
 struct party {
-	uint64_t transmits, moved;
+	uint64_t transmits, phases;
+	uint64_t moved; /* the bytes that it sent or was sent */
+	struct map series, paths[PATH_KINDS];
+	VECTOR(struct phase) closed;
+	struct timeline bytes;
 };
 
 /* What is kept with each transmit. */
 struct memo {
-	struct phase *series;
+	struct series *series;
 	uint64_t phase; /* its serial, for the series moves on to the next */
-	struct path_row *paths[2];
+	struct path_row *paths[PATH_KINDS];
 };
 
 const char *action_name(enum action action)
@@ -75,63 +91,57 @@ void timeline_add(struct timeline *timeline, int64_t time, uint64_t amount)
 	timeline->used = MAX(timeline->used, bin + 1);
 }
 
-static uint64_t size_key(const struct operation *operation)
+static uint64_t size_key(enum action action, uint64_t len)
 {
-	return (uint64_t)operation->action << 8 | class_of(operation->len);
+	return (uint64_t)action << 8 | class_of(len);
+}
+
+static size_t share_of(const struct traffic *traffic, size_t all)
+{
+	return MAX(all / traffic->party_count, LEAST_SHARE);
 }
 
 /* NULL when there are too many rows to keep another. */
-static void *row_for(struct traffic *traffic, enum row_kind kind, uint64_t key, size_t size)
+static void *row_for(struct map *rows, uint64_t key, size_t size, size_t most)
 {
-	key = key << 2 | kind;
-	return traffic->rows.count < MAX_ROWS || kind == ROW_SIZE
-		       ? map_obtain(&traffic->rows, key, size)
-		       : map_get(&traffic->rows, key);
+	return rows->count < most ? map_obtain(rows, key, size) : map_get(rows, key);
 }
 
-static struct size_row *size_row_of(struct traffic *traffic, const struct operation *operation)
+static struct path_row *path_row_of(const struct traffic *traffic,
+				    const struct operation *operation, unsigned kind)
 {
-	struct size_row *row = row_for(traffic, ROW_SIZE, size_key(operation), sizeof(*row));
-
-	if (!row->operations) {
-		*row = (struct size_row){.action = operation->action, .least = operation->len};
-		vector_push(&traffic->sizes, row);
-	}
-	return row;
-}
-
-static struct path_row *path_row_of(struct traffic *traffic, const struct operation *operation,
-				    enum row_kind kind)
-{
-	const struct process *from = operation->origin.process;
+	size_t from = operation->origin.process->index;
 	const char *device = operation->endpoint->grant.device_name;
 
-	if (kind == ROW_PEER && !operation->target)
+	if (kind == PATH_PEER && !operation->target)
 		return NULL;
 
-	size_t to = kind == ROW_PEER ? operation->target->opened.process->index : 0;
-	uint64_t key = kind == ROW_PEER ? hash_pair(from->index, to)
-					: hash_pair(from->host, (uintptr_t)device);
-	struct path_row *row = row_for(traffic, kind, key + operation->action, sizeof(*row));
+	size_t to = kind == PATH_PEER ? operation->target->opened.process->index : 0;
+	struct path_row *row =
+		row_for(&traffic->parties[from].paths[kind],
+			(kind == PATH_PEER ? to : (uintptr_t)device) << 8 | operation->action,
+			sizeof(*row), share_of(traffic, MAX_ROWS));
 
 	if (row && !row->action) {
 		*row = (struct path_row){
-			operation->action, from->index, to,
+			operation->action, from, to,
 			.during = {operation->origin.time, operation->origin.time}};
-		row->device = kind == ROW_DEVICE
-				      ? format("%s on %s", device ? device : "?", from->tape->host)
-				      : NULL;
-		vector_push(kind == ROW_PEER ? &traffic->peers : &traffic->devices, row);
+		row->device = kind == PATH_DEVICE ? format("%s on %s", device ? device : "?",
+							   operation->origin.process->tape->host)
+						  : NULL;
 	}
 	return row;
 }
 
-static void close_phase(struct traffic *traffic, struct phase *phase)
+static void close_phase(const struct traffic *traffic, struct party *party, struct series *series)
 {
-	bool dominates = (double)phase->bytes >= 0.4 * (double)(phase->moved - phase->moved_before);
+	struct phase *phase = &series->phase;
+	bool dominates =
+		(double)phase->bytes >= 0.4 * (double)(series->moved - series->moved_before);
 
-	if (phase->progress && phase->bytes && dominates && traffic->phases.count < MAX_PHASES)
-		vector_push(&traffic->phases, *phase);
+	if (phase->progress && phase->bytes && dominates &&
+	    party->closed.count < share_of(traffic, MAX_PHASES))
+		vector_push(&party->closed, *phase);
 	else
 		free(phase->progress);
 	phase->progress = NULL;
@@ -156,43 +166,41 @@ static void extend_phase(struct phase *phase, int64_t time)
 	}
 }
 
-static uint64_t phase_key(const struct operation *operation)
+static struct series *join_phase(const struct traffic *traffic, struct party *party,
+				 const struct operation *operation)
 {
-	return operation->origin.process->index << 16 | size_key(operation);
-}
+	struct series *series = map_obtain(
+		&party->series, size_key(operation->action, operation->len), sizeof(*series));
+	struct phase *phase = &series->phase;
 
-static struct phase *join_phase(struct traffic *traffic, const struct operation *operation)
-{
-	struct party *party = &traffic->parties[operation->origin.process->index];
-	struct phase *phase =
-		map_obtain(&traffic->open_phases, phase_key(operation), sizeof(*phase));
-
-	if (!phase->row || party->transmits - phase->last_transmit > MAX_BETWEEN) {
-		close_phase(traffic, phase);
-		*phase = (struct phase){phase->row ? phase->row : size_row_of(traffic, operation),
-					operation->origin,
-					operation->endpoint,
-					operation->target,
-					++traffic->last_serial,
-					.end = operation->origin.time,
-					.moved_before = party->moved};
+	if (!phase->row)
+		series->sums =
+			(struct size_row){.action = operation->action, .least = operation->len};
+	if (!phase->row || party->transmits - series->last_transmit > MAX_BETWEEN) {
+		close_phase(traffic, party, series);
+		*phase = (struct phase){&series->sums,	     operation->origin,
+					operation->endpoint, operation->target,
+					++party->phases,     .end = operation->origin.time};
+		series->moved_before = party->moved;
+		series->paths[PATH_PEER] = series->paths[PATH_DEVICE] = NULL;
 	}
-	party->moved += operation->len;
-	phase->last_transmit = ++party->transmits;
-	phase->moved = party->moved;
+	series->moved = party->moved += operation->len;
+	series->last_transmit = ++party->transmits;
 	phase->bytes += operation->len;
 	if (++phase->operations == MIN_PHASE_OPERATIONS)
 		phase->progress = NEW(struct timeline);
 	extend_phase(phase, operation->origin.time);
-	return phase;
+	return series;
 }
 
-static void note_progress(struct traffic *traffic, const struct memo *memo,
+static void note_progress(struct party *party, const struct memo *memo,
 			  const struct operation *operation, int64_t time)
 {
-	timeline_add(&traffic->bytes, time, operation->len);
-	if (memo->series->progress && memo->series->serial == memo->phase)
-		timeline_add(memo->series->progress, time, 1);
+	const struct phase *phase = &memo->series->phase;
+
+	timeline_add(&party->bytes, time, operation->len);
+	if (phase->progress && phase->serial == memo->phase)
+		timeline_add(phase->progress, time, 1);
 }
 
 static void on_addressed(void *self, const struct process *target, uint64_t len)
@@ -203,78 +211,84 @@ static void on_addressed(void *self, const struct process *target, uint64_t len)
 static void on_posted(void *self, const struct model *model, const struct operation *operation,
 		      void *kept)
 {
-	struct traffic *traffic = self;
+	const struct traffic *traffic = self;
+	struct party *party = &traffic->parties[operation->origin.process->index];
 	struct memo *memo = kept;
+	struct series *series = memo->series = join_phase(traffic, party, operation);
+	struct phase *phase = &series->phase;
+	struct size_row *row = &series->sums;
 	int64_t now = operation->origin.time;
-	struct phase *phase = memo->series = join_phase(traffic, operation);
-	struct size_row *row = phase->row;
 
 	memo->phase = phase->serial;
-	if (!traffic->bytes.width)
-		timeline_add(&traffic->bytes, model->traffic.start, 0);
+	/* With one start for all, their bins can be added up. */
+	if (!party->bytes.width)
+		timeline_add(&party->bytes, model->traffic.start, 0);
 	row->operations++;
 	row->bytes += operation->len;
 	row->least = MIN(row->least, operation->len);
 	row->most = MAX(row->most, operation->len);
-	for (enum row_kind kind = ROW_PEER; kind <= ROW_DEVICE; kind++) {
-		bool is_usual = operation->endpoint == phase->endpoint &&
-				operation->target == phase->target;
-		struct path_row **known = &phase->paths[kind - ROW_PEER];
-		struct path_row *path =
+	for (unsigned kind = 0; kind < PATH_KINDS; kind++) {
+		bool is_usual = kind == PATH_PEER ? operation->target == phase->target
+						  : operation->endpoint == phase->endpoint;
+		struct path_row **known = &series->paths[kind];
+		struct path_row *path = memo->paths[kind] =
 			is_usual && *known ? *known : path_row_of(traffic, operation, kind);
 
 		*known = is_usual ? path : *known;
-		memo->paths[kind - ROW_PEER] = path;
 		if (path) {
 			path->operations++;
 			path->bytes += operation->len;
-			path->during = (struct spell){MIN(path->during.start, now), MAX(path->during.end, now)};
+			path->during.end = MAX(path->during.end, now);
 		}
 	}
 	if (is_over_on_arrival(operation) || operation->signalled)
 		phase->open++;
 	else
-		note_progress(traffic, memo, operation, now);
+		note_progress(party, memo, operation, now);
 	phase->depth = MAX(phase->depth, phase->open);
 }
 
-static void note_target(struct traffic *traffic, struct phase *phase,
+static void widen(struct spell *spell, struct spell more)
+{
+	*spell = (struct spell){MIN(spell->start, more.start), MAX(spell->end, more.end)};
+}
+
+static bool is_earlier(const struct origin *first, const struct origin *second)
+{
+	return first->time != second->time ? first->time < second->time
+					   : first->process < second->process;
+}
+
+static void note_target(struct map *rows, const struct series *series,
 			const struct operation *operation, struct spell flight)
 {
 	const struct process *target = operation->target->opened.process;
 	bool near = target->host == operation->origin.process->host;
-	bool is_usual = operation->target == phase->target;
-	struct target_row *row =
-		is_usual && phase->target_row
-			? phase->target_row
-			: row_for(traffic, ROW_TARGET,
-				  (target->index << 16 | size_key(operation)) << 1 | near,
-				  sizeof(*row));
+	uint64_t key = target->index << 16 | size_key(operation->action, operation->len);
+	struct target_row *row = target == operation->origin.process
+					 ? NULL
+					 : row_for(rows, key << 1 | near, sizeof(*row), MAX_ROWS);
 
-	phase->target_row = is_usual ? row : phase->target_row;
-
-	if (!row || target == operation->origin.process)
+	if (!row)
 		return;
-	if (!row->size) {
-		*row = (struct target_row){phase->row, target->index, near, flight,
+	if (!row->size)
+		*row = (struct target_row){&series->sums, target->index, near, flight,
 					   .first = operation->origin};
-		vector_push(&traffic->targets, row);
-	}
-	if (operation->origin.time < row->first.time)
+	if (is_earlier(&operation->origin, &row->first))
 		row->first = operation->origin;
-	row->during = (struct spell){MIN(row->during.start, flight.start), MAX(row->during.end, flight.end)};
+	widen(&row->during, flight);
 	latencies_add(&row->latencies, flight.end - flight.start);
 }
 
-static void on_over(void *self, const struct operation *operation, void *kept, int64_t ready,
-		    int64_t time)
+static void on_over(void *self, unsigned thread, const struct operation *operation, void *kept,
+		    int64_t ready, int64_t time)
 {
 	struct traffic *traffic = self;
 	const struct memo *memo = kept;
-	struct phase *phase = memo->series;
+	struct phase *phase = &memo->series->phase;
 
 	latencies_add(&phase->row->latencies, time - operation->origin.time);
-	note_progress(traffic, memo, operation, time);
+	note_progress(&traffic->parties[operation->origin.process->index], memo, operation, time);
 	if (phase->serial == memo->phase) {
 		phase->open -= phase->open != 0;
 		extend_phase(phase, time);
@@ -289,8 +303,98 @@ static void on_over(void *self, const struct operation *operation, void *kept, i
 		}
 	}
 	if (operation->target)
-		note_target(traffic, phase, operation,
+		note_target(&traffic->target_rows[thread], memo->series, operation,
 			    (struct spell){MAX(ready, operation->origin.time), time});
+}
+
+static void latencies_merge(struct latencies *sum, const struct latencies *more)
+{
+	sum->count += more->count;
+	for (unsigned bin = 0; bin < LATENCY_BINS; bin++)
+		sum->bins[bin] += more->bins[bin];
+}
+
+static struct size_row *size_like(const struct traffic *traffic, const struct size_row *like)
+{
+	return map_get(&traffic->size_rows, size_key(like->action, like->least));
+}
+
+static void merge_size(struct traffic *traffic, const struct size_row *more)
+{
+	struct size_row *row = size_like(traffic, more);
+
+	if (!row) {
+		vector_push(&traffic->sizes, row = duplicate(more, sizeof(*more)));
+		map_put(&traffic->size_rows, size_key(more->action, more->least), row);
+		return;
+	}
+	row->least = MIN(row->least, more->least);
+	row->most = MAX(row->most, more->most);
+	row->operations += more->operations;
+	row->bytes += more->bytes;
+	row->busy += more->busy;
+	latencies_merge(&row->latencies, &more->latencies);
+}
+
+static void merge_device(struct traffic *traffic, struct map *known, struct path_row *more)
+{
+	uint64_t key = hash_bytes(more->device, strlen(more->device)) + more->action;
+	struct path_row *row = map_get(known, key);
+
+	if (!row) {
+		vector_push(&traffic->devices, more);
+		map_put(known, key, more);
+		return;
+	}
+	row->operations += more->operations;
+	row->bytes += more->bytes;
+	row->timed += more->timed;
+	row->latency += more->latency;
+	widen(&row->during, more->during);
+	free(more->device);
+	free(more);
+}
+
+static void merge_party(struct traffic *traffic, struct party *party, struct map *devices)
+{
+	map_each(slot, &party->series) {
+		close_phase(traffic, party, slot->value);
+		merge_size(traffic, &((struct series *)slot->value)->sums);
+	}
+	vector_each(phase, &party->closed) {
+		phase->row = size_like(traffic, phase->row);
+		vector_push(&traffic->phases, *phase);
+	}
+	map_each(slot, &party->paths[PATH_PEER])
+		vector_push(&traffic->peers, slot->value);
+	map_each(slot, &party->paths[PATH_DEVICE])
+		merge_device(traffic, devices, slot->value);
+	for (unsigned bin = 0; bin < party->bytes.used; bin++)
+		timeline_add(&traffic->bytes, party->bytes.start + bin * party->bytes.width,
+			     party->bytes.bins[bin]);
+}
+
+static void merge_targets(struct traffic *traffic)
+{
+	struct map known = {0};
+
+	for (size_t thread = 0; thread < countof(traffic->target_rows); thread++) {
+		map_each(slot, &traffic->target_rows[thread]) {
+			struct target_row *row = map_get(&known, slot->key), *more = slot->value;
+
+			if (!row) {
+				more->size = size_like(traffic, more->size);
+				vector_push(&traffic->targets, more);
+				map_put(&known, slot->key, more);
+				continue;
+			}
+			row->first =
+				is_earlier(&more->first, &row->first) ? more->first : row->first;
+			widen(&row->during, more->during);
+			latencies_merge(&row->latencies, &more->latencies);
+		}
+	}
+	map_free(&known, NULL);
 }
 
 static int by_size(const void *a, const void *b)
@@ -309,7 +413,9 @@ static int by_bytes(const void *a, const void *b)
 
 	if (first->bytes != second->bytes)
 		return ORDER(second->bytes, first->bytes);
-	return first->during.start != second->during.start ? ORDER(first->during.start, second->during.start) : ORDER(first->from, second->from);
+	return first->during.start != second->during.start
+		       ? ORDER(first->during.start, second->during.start)
+		       : ORDER(first->from, second->from);
 }
 
 static int by_first(const void *a, const void *b)
@@ -317,7 +423,8 @@ static int by_first(const void *a, const void *b)
 	const struct target_row *first = *(struct target_row *const *)a,
 				*second = *(struct target_row *const *)b;
 
-	return first->first.time != second->first.time ? ORDER(first->first.time, second->first.time) : ORDER(first->first.process, second->first.process);
+	return is_earlier(&second->first, &first->first) -
+	       is_earlier(&first->first, &second->first);
 }
 
 /* Each process's phases of one kind stand together, in order of time. */
@@ -335,10 +442,12 @@ static int by_series(const void *a, const void *b)
 static void on_finished(void *self, const struct model *model)
 {
 	struct traffic *traffic = self;
+	struct map devices = {0};
 
-	(void)model;
-	map_each(slot, &traffic->open_phases)
-		close_phase(traffic, slot->value);
+	for (size_t i = 0; i < model_size(model); i++)
+		merge_party(traffic, &traffic->parties[i], &devices);
+	map_free(&devices, NULL);
+	merge_targets(traffic);
 	vector_sort(&traffic->sizes, by_size);
 	vector_sort(&traffic->peers, by_bytes);
 	vector_sort(&traffic->devices, by_bytes);
@@ -350,6 +459,7 @@ void traffic_follow(struct traffic *traffic, struct model *model)
 {
 	static const struct observer observer = {.finished = on_finished};
 
+	traffic->party_count = model_size(model);
 	traffic->parties = allocate(model_size(model), sizeof(*traffic->parties));
 	model_attach_meter(model, (struct meter){on_posted, on_over, on_addressed,
 						 sizeof(struct memo), traffic});
@@ -358,22 +468,31 @@ void traffic_follow(struct traffic *traffic, struct model *model)
 
 const struct size_row *traffic_find_size(const struct traffic *traffic, const struct size_row *like)
 {
-	return map_get(&traffic->rows,
-		       ((uint64_t)like->action << 8 | class_of(like->least)) << 2 | ROW_SIZE);
+	return size_like(traffic, like);
 }
 
 void traffic_free(struct traffic *traffic)
 {
+	for (struct party *party = traffic->parties;
+	     party < traffic->parties + traffic->party_count; party++) {
+		map_free(&party->series, free);
+		map_free(&party->paths[PATH_PEER], free);
+		map_free(&party->paths[PATH_DEVICE], NULL);
+		vector_free(&party->closed);
+	}
+	for (size_t thread = 0; thread < countof(traffic->target_rows); thread++)
+		map_free(&traffic->target_rows[thread], free);
 	vector_each(phase, &traffic->phases)
 		free(phase->progress);
-	vector_each(row, &traffic->devices)
+	vector_each(row, &traffic->devices) {
 		free((*row)->device);
+		free(*row);
+	}
 	vector_free(&traffic->sizes);
 	vector_free(&traffic->peers);
 	vector_free(&traffic->devices);
 	vector_free(&traffic->phases);
 	vector_free(&traffic->targets);
-	map_free(&traffic->rows, free);
-	map_free(&traffic->open_phases, free);
+	map_free(&traffic->size_rows, free);
 	free(traffic->parties);
 }

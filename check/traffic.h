@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/team.h"
 #include "check/model/model.h"
 
 enum { LATENCY_BINS = 128, TIME_BINS = 64, KEPT_GAPS = 4, MIN_PHASE_OPERATIONS = 8 };
@@ -58,11 +59,6 @@ struct phase {
 	int64_t end;
 	struct spell gaps[KEPT_GAPS]; /* the longest first */
 	struct timeline *progress;    /* once it has enough operations */
-	/* Of its process: the transmits so far, and the bytes that it sent or was sent. */
-	uint64_t last_transmit, moved_before, moved;
-	/* The rows of its own endpoint and target. */
-	struct path_row *paths[2];
-	struct target_row *target_row;
 };
 
 struct traffic {
@@ -74,9 +70,9 @@ struct traffic {
 	 * traffic. */
 	VECTOR(struct phase) phases;
 	VECTOR(struct target_row *) targets;
-	struct map rows, open_phases;
+	struct map size_rows, target_rows[TEAM_MAX];
 	struct party *parties;
-	uint64_t last_serial;
+	size_t party_count;
 };
 
 /* It starts as zeros, and is complete for those who subscribe after it. */

@@ -3,9 +3,12 @@
  *
  * The local half reads a batch of one process's records, pairs its posts with its completions, and
  * writes what concerns others in that process's log. The joining half takes the logs up to the time
- * that all have reached. It routes the transmits to their destinations, and there pairs them with
- * arrivals. Either half works on many processes at once, but never while the other does. So a half
- * may read anything of the other's, and changes only its own process and what was sent there.
+ * that all have reached, in rounds of three passes: it routes each process's transmits, pairs them
+ * with the arrivals at each destination, and shows the meter what became of them.
+ *
+ * A pass, like a reading of batches, works on many processes at once, and only one runs at a time.
+ * While it pairs, an operation belongs to its destination, and otherwise to the process that posted
+ * it. A thread changes only what belongs to the process at hand.
  */
 #pragma once
 
@@ -20,11 +23,11 @@ struct line {
 	enum line_kind {
 		/* Operations, which go on to their destination. */
 		LINE_POSTED,
-		LINE_DELIVERED, /* another's, which waited for this process to take its name */
 		LINE_ENDED,
 		LINE_READ_INSPECTED,
 		/* For the process's own joining half. */
 		LINE_ARRIVED,
+		LINE_DELIVERED, /* an operation that waited for this process to take its name */
 		LINE_LOOKED,
 		LINE_INSPECTED,
 		LINE_KEYED,
@@ -42,6 +45,7 @@ struct line {
 		struct object *region;
 		struct notice *notice;
 		int64_t since;
+		uint64_t len; /* all that is left of an operation in an inbox, once it is joined */
 	};
 };
 
@@ -94,7 +98,13 @@ struct local {
 struct receipt {
 	int64_t settled, time, ready;
 	struct operation *send;
-	struct process *sender;
+};
+
+/* What one thread has for one process. */
+struct mail {
+	bool listed;
+	struct log sent;
+	VECTOR(struct receipt) receipts;
 };
 
 /* What one process has sent to another. */
@@ -105,9 +115,7 @@ struct flow {
 };
 
 struct join {
-	bool in_round;
 	struct log inbox;
-	VECTOR(struct receipt) receipts;
 	uint64_t notices;
 
 	struct index by_sum;
@@ -162,17 +170,30 @@ struct notice {
 	};
 };
 
+/* Two processes that turn out to be of one run. */
+struct meeting {
+	const struct process *first, *second;
+};
+
 /* What a thread needs for either half. */
 struct worker {
 	struct engine *engine;
 	struct model *model;
 	struct tally tally;
 	VECTOR(struct notice *) notices;
+	struct mail *mail; /* by process */
+	struct indexes addressees;
+	VECTOR(struct receipt) receipts; /* of the process at hand */
 	/* For the end of the round, when one thread is left. */
-	VECTOR(struct receipt) receipts;
+	int64_t first_transmit;
+	VECTOR(struct meeting) meetings;
+	/* References whose last release would reach into the operations of other processes. */
+	VECTOR(struct operation *) foreign_operations;
+	VECTOR(struct arrival *) foreign_arrivals;
 	VECTOR(struct arrival *) new_doubts, ripe_messages;
 	VECTOR(struct doubted_write *) new_write_doubts, ripe_writes;
 	struct stock operations, arrivals;
+	char apart[64]; /* from the next in the cache */
 };
 
 /* The joining half at one destination. */
@@ -206,6 +227,7 @@ struct engine {
 	 */
 	struct agenda unread, refills, unjoined;
 	struct indexes readers, round;
+	bool *in_round; /* by process */
 
 	struct team team;
 	struct worker workers[TEAM_MAX];
@@ -223,6 +245,11 @@ static inline uint64_t key_in_domain(const struct object *object, uint64_t key)
 static inline uint64_t channel_key(const struct operation *send)
 {
 	return hash_pair((uintptr_t)send->endpoint, (uintptr_t)mailbox_of(send->target));
+}
+
+static inline unsigned member_of(const struct worker *worker)
+{
+	return (unsigned)(worker - worker->engine->workers);
 }
 
 static inline void log_add(struct log *log, struct line line)
@@ -244,6 +271,14 @@ void model_join_runs(struct model *model, const struct process *first,
 void runs_start(struct model *model);
 void runs_finish(struct model *model);
 
+/* drift.c */
+void drift_start(struct model *model);
+void drift_note_contact(const struct worker *worker, const struct process *from,
+			const struct process *to);
+void drift_note_flight(const struct joining *joining, const struct process *from, int64_t flight);
+/* Sets the uncertainty for that time. Returns until when it holds. */
+int64_t drift_follow(struct model *model, int64_t time);
+
 /* objects.c */
 struct object *object_hold(struct object *object);
 void object_release(struct object *object);
@@ -254,10 +289,13 @@ void content_keep_bytes(struct content *content, const struct details *details);
 struct content content_copy(const struct content *content);
 void content_free(struct content *content);
 enum excuse excuse_for_sum(uint64_t sum);
+/* False if it is beyond the edge of that target's tape. */
+bool operation_aim(struct worker *worker, struct operation *operation, struct object *target);
 void label_put(struct engine *engine, struct operation *operation);
 /* While others are joined too, only among those that went to the target. */
 struct operation *label_find(struct engine *engine, uint64_t label, const struct process *target);
 void operation_free(struct worker *worker, struct operation *operation);
+void foreign_release(struct worker *worker);
 void look_free(struct look *look);
 void arrival_release(struct worker *worker, struct arrival *arrival);
 

@@ -7,7 +7,7 @@
 
 enum {
 	/* The records of a round, shared out among the processes, are to fit a cache. */
-	ROUND_RECORDS = 16384,
+	ROUND_RECORDS = 4096,
 	LEAST_BATCH = 64,
 	MOST_BATCH = 2048,
 	/* Shared out likewise: local buffers that are remembered, and ranges that peers wrote. */
@@ -55,6 +55,7 @@ static void start_engine(struct model *model, const struct model_request *reques
 		engine->apis[call] = request->api_of(call);
 	engine->batch = request->batch ? request->batch
 				       : share_of(ROUND_RECORDS, model, LEAST_BATCH, MOST_BATCH);
+	engine->in_round = allocate(count, sizeof(bool));
 	engine->history = share_of(RUN_TOUCHES, model, 64, 1023);
 	engine->most_written = share_of(RUN_WRITTEN, model, 256, RUN_WRITTEN / 2);
 	engine->joined = engine->latest = INT64_MIN;
@@ -67,6 +68,9 @@ static void start_engine(struct model *model, const struct model_request *reques
 	     worker++) {
 		worker->engine = engine;
 		worker->model = model;
+		worker->first_transmit = NEVER;
+		worker->mail = allocate(member_of(worker) < engine->team.size ? count : 0,
+					sizeof(struct mail));
 		worker->operations.depot = &engine->operations;
 		worker->arrivals.depot = &engine->arrivals;
 	}
@@ -261,8 +265,9 @@ static void let_go(struct model *model)
 		join_release(engine->workers, &model->processes[i]);
 		local_release(engine->workers, &model->processes[i]);
 	}
-	for (const struct worker *worker = engine->workers; worker < engine->workers + TEAM_MAX;
+	for (struct worker *worker = engine->workers; worker < engine->workers + TEAM_MAX;
 	     worker++) {
+		foreign_release(worker);
 		model->tally.operations += worker->tally.operations;
 		model->tally.verified += worker->tally.verified;
 		model->tally.mismatched += worker->tally.mismatched;
@@ -284,6 +289,8 @@ void model_run(struct model *model)
 	for (size_t i = 0; i < model_size(model); i++)
 		join_finish(model, &model->processes[i]);
 	queues_finish(model);
+	vector_each(meeting, &engine->workers->meetings)
+		model_join_runs(model, meeting->first, meeting->second);
 	runs_finish(model);
 	model->now = engine->latest;
 	notices_finish(model);
@@ -296,10 +303,19 @@ static void free_node(void *node)
 	free(node);
 }
 
-static void free_engine(struct engine *engine)
+static void free_engine(struct engine *engine, size_t count)
 {
 	for (struct worker *worker = engine->workers; worker < engine->workers + TEAM_MAX;
 	     worker++) {
+		for (size_t i = 0; member_of(worker) < engine->team.started && i < count; i++) {
+			vector_free(&worker->mail[i].sent.lines);
+			vector_free(&worker->mail[i].receipts);
+		}
+		free(worker->mail);
+		vector_free(&worker->addressees.list);
+		vector_free(&worker->meetings);
+		vector_free(&worker->foreign_operations);
+		vector_free(&worker->foreign_arrivals);
 		vector_free(&worker->notices);
 		vector_free(&worker->receipts);
 		vector_free(&worker->new_doubts);
@@ -318,6 +334,7 @@ static void free_engine(struct engine *engine)
 	vector_free(&engine->round.list);
 	depot_free(&engine->operations);
 	depot_free(&engine->arrivals);
+	free(engine->in_round);
 	free(engine->drifts);
 	free(engine);
 }
@@ -336,7 +353,7 @@ void model_free(struct model *model)
 	}
 	free(model->processes->local);
 	free(model->processes->join);
-	free_engine(model->engine);
+	free_engine(model->engine, model_size(model));
 	free(model->strands);
 	free(model->processes);
 }

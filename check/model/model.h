@@ -83,15 +83,16 @@ struct observer {
 };
 
 /*
- * Follows every transmit, at little cost: each sender's come in order of time, but the senders take
- * turns. One that is not over on arrival is over when its completion is read.
+ * Follows every transmit, at little cost: each sender's come in order of time, but on any thread,
+ * and while those of other senders come on other threads. One that is not over on arrival is over
+ * when its completion is read.
  */
 struct meter {
 	void (*posted)(void *self, const struct model *model, const struct operation *operation,
 		       void *memo);
 	/* It could not have been over before `ready`, as when its receive was posted late. */
-	void (*over)(void *self, const struct operation *operation, void *memo, int64_t ready,
-		     int64_t time);
+	void (*over)(void *self, unsigned thread, const struct operation *operation, void *memo,
+		     int64_t ready, int64_t time);
 	void (*addressed)(void *self, const struct process *target, uint64_t len);
 	size_t memo_size;
 	void *self;

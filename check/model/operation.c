@@ -81,7 +81,8 @@ bool receive_accepts(const struct operation *receive, const struct operation *se
 
 bool source_is_registered(const struct operation *operation)
 {
-	const struct object *object = region_by_local_key(operation->endpoint, operation->local_key);
+	const struct object *object =
+		region_by_local_key(operation->endpoint, operation->local_key);
 	bool is_written = operation->action != ACTION_SEND && operation->action != ACTION_WRITE;
 	/* Only the first element's key is on the tape. */
 	uint64_t len = operation->in_pieces ? 1 : operation->len;
@@ -103,6 +104,22 @@ struct object *remote_locate(const struct object *endpoint, struct target target
 		return NULL;
 	*local = object->region->start + (target.addr - object->region->remote_start);
 	return object;
+}
+
+bool operation_aim(struct worker *worker, struct operation *operation, struct object *target)
+{
+	const struct model *model = worker->model;
+	const struct process *from = operation->origin.process, *to = target->opened.process;
+
+	if (from->run != to->run)
+		vector_push(&worker->meetings, (struct meeting){from, to});
+	if (model->uncertainty)
+		drift_note_contact(worker, from, to);
+	operation->beyond_edge =
+		model->edge != INT64_MIN &&
+		operation->origin.time - model->uncertainty < MAX(to->edge, from->edge);
+	operation->target = operation->beyond_edge ? NULL : target;
+	return operation->target;
 }
 
 void label_put(struct engine *engine, struct operation *operation)
@@ -147,22 +164,30 @@ static void count_payload(struct tally *tally, const struct operation *operation
 
 void operation_free(struct worker *worker, struct operation *operation)
 {
-	do {
-		struct operation *earlier = operation->earlier;
-
-		count_payload(&worker->tally, operation);
-		if (operation->label)
-			forget_label(worker->engine, operation);
-		if (operation->brought) {
+	count_payload(&worker->tally, operation);
+	if (operation->label)
+		forget_label(worker->engine, operation);
+	if (operation->action != ACTION_SEND && operation->action != ACTION_RECEIVE) {
+		if (operation->earlier)
+			vector_push(&worker->foreign_operations, operation->earlier);
+		if (operation->brought)
 			content_free(operation->brought);
-			free(operation->brought);
-		}
-		if (operation->named)
-			object_release(operation->named);
-		content_free(&operation->content);
-		stock_give(&worker->operations, operation);
-		operation = earlier;
-	} while (operation && !--operation->references);
+		free(operation->brought);
+		object_release(operation->named);
+	}
+	content_free(&operation->content);
+	stock_give(&worker->operations, operation);
+}
+
+void foreign_release(struct worker *worker)
+{
+	vector_each(arrival, &worker->foreign_arrivals)
+		arrival_release(worker, *arrival);
+	worker->foreign_arrivals.count = 0;
+	while (worker->foreign_operations.count)
+		operation_release(
+			worker,
+			worker->foreign_operations.items[--worker->foreign_operations.count]);
 }
 
 void look_free(struct look *look)

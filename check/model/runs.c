@@ -20,7 +20,8 @@ void model_join_runs(struct model *model, const struct process *first, const str
 
 	size_t one = run_of(model, first->index), other = run_of(model, second->index);
 
-	model->processes[MAX(one, other)].run = MIN(one, other);
+	model->processes[MAX(one, other)].run = model->processes[first->index].run =
+		model->processes[second->index].run = MIN(one, other);
 }
 
 static struct process *first_with(struct map *known, uint64_t key, struct process *process)

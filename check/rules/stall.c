@@ -283,7 +283,7 @@ static void report(const struct hang *hang, size_t root)
 	for (size_t i = 0; i < model_size(hang->model); i++)
 		since = is_member(hang, i, root) ? MIN(since, hang->waits[i].origin.time) : since;
 	/* What others wait for behind another finding's operation is that finding's consequence. */
-	if (!members || hang->waits[root].explained)
+	if (hang->waits[root].explained)
 		return;
 
 	const struct wait *wait =
@@ -345,6 +345,7 @@ static void on_finished(void *self, const struct model *model)
 	size_t count = model_size(model);
 	struct hang hang = {self, model, allocate(count, sizeof(struct wait)),
 			    allocate(count, sizeof(size_t)), allocate(count, sizeof(bool))};
+	bool *has_members = allocate(count, sizeof(bool));
 
 	for (size_t i = 0; i < count; i++) {
 		hang.waits[i] = wait_of(self, model, &model->processes[i]);
@@ -355,11 +356,14 @@ static void on_finished(void *self, const struct model *model)
 		if (hang.waits[i].on && hang.waits[hang.waits[i].on->index].other &&
 		    !hang.waits[hang.waits[i].on->index].on)
 			hang.waits[i].reason = (struct phrase){{0}};
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		find_root(&hang, i);
+		has_members[hang.roots[i]] |= waits(&hang, i);
+	}
 	for (size_t i = 0; i < count; i++)
-		if (hang.roots[i] == i)
+		if (hang.roots[i] == i && has_members[i])
 			report(&hang, i);
+	free(has_members);
 	if (report_has(hang.inquiry->report, FINDING_STALL, SEVERITY_ERROR))
 		list_processes(&hang);
 	free(hang.in_cycle);

@@ -98,11 +98,11 @@ static void take_post(const struct joining *joining, struct operation *operation
 		matching_expect(joining, operation);
 }
 
-static void take_sent(const struct joining *joining, const struct line *line)
+static void take_sent(const struct joining *joining, struct line *line)
 {
 	struct operation *operation = line->operation;
 
-	if (line->kind == LINE_POSTED || line->kind == LINE_DELIVERED)
+	if (line->kind == LINE_POSTED)
 		take_post(joining, operation);
 	else if (line->kind == LINE_READ_INSPECTED && operation->content.sum == line->value)
 		operation_judge(operation, VERDICT_VERIFIED);
@@ -112,6 +112,8 @@ static void take_sent(const struct joining *joining, const struct line *line)
 		remote_read(joining, operation);
 	else if (!joining->process->local->has_helper)
 		vector_push(&joining->join->suspects, operation_hold(operation));
+	line->len = line->kind == LINE_POSTED ? operation->len : 0;
+	operation_release(joining->worker, operation);
 }
 
 /* The process was in no call from then until now. */
@@ -215,10 +217,18 @@ static void take_region(struct join *join, struct object *region, bool forgotten
 		map_put(&join->regions, key, region);
 }
 
+static void take_delivered(const struct joining *joining, struct operation *operation)
+{
+	take_post(joining, operation);
+	operation_release(joining->worker, operation);
+}
+
 static void take_own(const struct joining *joining, const struct line *line)
 {
 	if (line->kind == LINE_ARRIVED)
 		take_arrival(joining, line->arrival);
+	else if (line->kind == LINE_DELIVERED)
+		take_delivered(joining, line->operation);
 	else if (line->kind == LINE_LOOKED)
 		remote_look(joining, line->look);
 	else if (line->kind == LINE_INSPECTED)
@@ -247,14 +257,27 @@ static int by_time(const void *a, const void *b)
 }
 
 /* Each sender's are in order, and often there is only one. */
-static void sort_inbox(struct log *inbox)
+static void fill_inbox(const struct engine *engine, const struct process *process)
 {
-	for (size_t i = 1; i < inbox->lines.count; i++) {
-		if (inbox->lines.items[i].time < inbox->lines.items[i - 1].time) {
-			vector_sort(&inbox->lines, by_time);
-			return;
+	struct log *inbox = &process->join->inbox;
+	bool in_order = true;
+
+	for (unsigned i = 0; i < engine->team.started; i++) {
+		struct log *sent = &engine->workers[i].mail[process->index].sent;
+
+		vector_each(line, &sent->lines) {
+			const struct line *last =
+				inbox->lines.count ? &inbox->lines.items[inbox->lines.count - 1]
+						   : NULL;
+
+			in_order = in_order && (!last || by_time(last, line) <= 0);
+			log_add(inbox, *line);
 		}
+		if (sent->lines.count)
+			sent->lines.count = 0;
 	}
+	if (!in_order)
+		vector_sort(&inbox->lines, by_time);
 }
 
 static void prefetch(const void *start, size_t size)
@@ -268,9 +291,9 @@ void join_destination(struct joining *joining, int64_t limit)
 	const struct local *local = joining->process->local;
 	struct join *join = joining->join;
 
-	sort_inbox(&join->inbox);
+	fill_inbox(joining->model->engine, joining->process);
 
-	const struct line *own = local->log.lines.items, *sent = join->inbox.lines.items;
+	struct line *own = local->log.lines.items, *sent = join->inbox.lines.items;
 
 	for (size_t i = 0, j = 0; i < local->routed || j < join->inbox.lines.count;) {
 		if (i < local->routed && !is_own(&own[i])) {
@@ -280,7 +303,7 @@ void join_destination(struct joining *joining, int64_t limit)
 
 		bool sent_first = j < join->inbox.lines.count &&
 				  (i == local->routed || sent[j].time <= own[i].time);
-		const struct line *line = sent_first ? &sent[j++] : &own[i++];
+		struct line *line = sent_first ? &sent[j++] : &own[i++];
 
 		if (sent_first && j + PREFETCHED < join->inbox.lines.count)
 			prefetch(sent[j + PREFETCHED].operation,

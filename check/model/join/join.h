@@ -13,13 +13,8 @@ void join_release(struct worker *worker, struct process *process);
 void join_destination(struct joining *joining, int64_t limit);
 /* When its oldest doubt or unsettled arrival is due, or NEVER. */
 int64_t join_due(const struct model *model, const struct join *join);
-/* drift.c */
-void drift_start(struct model *model);
-void drift_note_contact(struct engine *engine, const struct process *from,
-			const struct process *to);
-void drift_note_flight(const struct joining *joining, const struct process *from, int64_t flight);
-/* Sets the uncertainty for that time. Returns until when it holds. */
-int64_t drift_follow(struct model *model, int64_t time);
+/* route.c */
+void route_log(struct worker *worker, struct process *process, int64_t limit);
 /* meter.c: for the entries that were routed in this round */
 void meter_process(struct worker *worker, struct process *process);
 
@@ -76,6 +71,16 @@ void remote_conclude(const struct joining *joining, struct doubted_write *doubte
 /* writes.c */
 void written_put(const struct joining *joining, struct operation *write);
 void written_forget_all(struct worker *worker, struct join *join);
+
+static inline struct mail *mail_for(struct worker *worker, const struct process *process)
+{
+	struct mail *mail = &worker->mail[process->index];
+
+	if (!mail->listed)
+		vector_push(&worker->addressees.list, process->index);
+	mail->listed = true;
+	return mail;
+}
 
 static inline struct flow *flow_from(struct join *join, const struct process *sender)
 {

@@ -266,11 +266,10 @@ static void accept(const struct joining *joining, struct arrival *arrival, struc
 	if (joining->model->uncertainty && !send->interchangeable)
 		note_flight(joining, arrival);
 	if (arrival->receive && joining->model->engine->meter.over)
-		vector_push(&joining->worker->receipts,
+		vector_push(&mail_for(joining->worker, send->origin.process)->receipts,
 			    (struct receipt){joining->now,
 					     MAX(arrival->origin.time, send->origin.time),
-					     arrival->receive->origin.time, operation_hold(send),
-					     send->origin.process});
+					     arrival->receive->origin.time, operation_hold(send)});
 
 	uint32_t followers = send->followers | (arrival->receive ? arrival->receive->followers : 0);
 

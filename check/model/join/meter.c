@@ -1,6 +1,8 @@
 /* Shows the meter one process's part of a round, and lets go of those lines. */
 #include "check/model/join/join.h"
 
+enum { PREFETCHED = 9 };
+
 static int by_time(const void *a, const void *b)
 {
 	const struct receipt *first = a, *second = b;
@@ -9,19 +11,39 @@ static int by_time(const void *a, const void *b)
 						 : ORDER(first->send->serial, second->send->serial);
 }
 
-static void sort_receipts(struct join *join)
+static void gather_receipts(struct worker *worker, const struct process *process)
 {
-	for (size_t i = 1; i < join->receipts.count; i++) {
-		if (by_time(&join->receipts.items[i], &join->receipts.items[i - 1]) < 0) {
-			vector_sort(&join->receipts, by_time);
-			return;
+	const struct engine *engine = worker->engine;
+	bool in_order = true;
+
+	worker->receipts.count = 0;
+	for (unsigned i = 0; i < engine->team.started; i++) {
+		struct mail *mail = &engine->workers[i].mail[process->index];
+
+		vector_each(receipt, &mail->receipts) {
+			in_order = in_order &&
+				   (!worker->receipts.count ||
+				    by_time(&worker->receipts.items[worker->receipts.count - 1],
+					    receipt) <= 0);
+			vector_push(&worker->receipts, *receipt);
 		}
+		if (mail->receipts.count)
+			mail->receipts.count = 0;
 	}
+	if (!in_order)
+		vector_sort(&worker->receipts, by_time);
 }
 
 static void *memo_of(const struct engine *engine, struct operation *operation)
 {
 	return (char *)operation->memos + engine->meter_memo_at;
+}
+
+static void operation_prefetch(const struct operation *operation, const void *memo)
+{
+	for (size_t at = 0; at < offsetof(struct operation, thread); at += 64)
+		__builtin_prefetch((const char *)operation + at, 1);
+	__builtin_prefetch(memo, 1);
 }
 
 struct places {
@@ -35,22 +57,21 @@ static void catch_up(struct worker *worker, const struct process *process, struc
 	const struct meter *meter = &worker->engine->meter;
 	const struct join *join = process->join;
 
-	for (;
-	     at->receipt < join->receipts.count && join->receipts.items[at->receipt].settled < time;
+	for (; at->receipt < worker->receipts.count &&
+	       worker->receipts.items[at->receipt].settled < time;
 	     at->receipt++) {
-		const struct receipt *receipt = &join->receipts.items[at->receipt];
+		const struct receipt *receipt = &worker->receipts.items[at->receipt];
 
-		meter->over(meter->self, receipt->send, memo_of(worker->engine, receipt->send),
-			    receipt->ready, receipt->time);
+		meter->over(meter->self, member_of(worker), receipt->send,
+			    memo_of(worker->engine, receipt->send), receipt->ready, receipt->time);
 		operation_release(worker, receipt->send);
 	}
 	for (; at->sent < join->inbox.lines.count && join->inbox.lines.items[at->sent].time < time;
 	     at->sent++) {
 		const struct line *line = &join->inbox.lines.items[at->sent];
 
-		if (meter->addressed && line->kind == LINE_POSTED)
-			meter->addressed(meter->self, process, line->operation->len);
-		operation_release(worker, line->operation);
+		if (meter->addressed)
+			meter->addressed(meter->self, process, line->len);
 	}
 }
 
@@ -60,23 +81,26 @@ void meter_process(struct worker *worker, struct process *process)
 	const struct local *local = process->local;
 	struct places at = {0};
 
-	sort_receipts(process->join);
+	gather_receipts(worker, process);
 	for (size_t i = 0; i < local->routed; i++) {
 		const struct line *line = &local->log.lines.items[i];
 		struct operation *operation = line->operation;
 
 		if (line->kind >= LINE_ARRIVED)
 			continue;
+		if (i + PREFETCHED < local->routed && line[PREFETCHED].kind == LINE_POSTED)
+			operation_prefetch(line[PREFETCHED].operation,
+					   memo_of(worker->engine, line[PREFETCHED].operation));
 		catch_up(worker, process, &at, line->time);
 		if (meter->posted && line->kind == LINE_POSTED)
 			meter->posted(meter->self, worker->model, operation,
 				      memo_of(worker->engine, operation));
 		else if (meter->over && line->kind == LINE_ENDED && line->value &&
 			 !is_over_on_arrival(operation))
-			meter->over(meter->self, operation, memo_of(worker->engine, operation), 0,
-				    line->time);
+			meter->over(meter->self, member_of(worker), operation,
+				    memo_of(worker->engine, operation), 0, line->time);
 		operation_release(worker, operation);
 	}
 	catch_up(worker, process, &at, NEVER);
-	process->join->receipts.count = process->join->inbox.lines.count = 0;
+	process->join->inbox.lines.count = 0;
 }

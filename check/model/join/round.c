@@ -1,123 +1,76 @@
 /* One round of joining: route, join each destination, conclude, measure, and tell. */
 #include "check/model/join/join.h"
-#include "check/model/names.h"
 
 #include <sys/param.h>
 
-enum {
-	/* Operations for a name that nobody has yet. */
-	MAX_EARLY = 65536,
-	/* Fewer lines are not worth another thread. */
-	SHARED_WORK = 1024,
-	PREFETCHED = 8,
-};
-
-static void enlist(struct engine *engine, struct process *process)
-{
-	if (process->join->in_round)
-		return;
-	process->join->in_round = true;
-	vector_push(&engine->round.list, process->index);
-}
-
-static void send_on(struct engine *engine, struct line line)
-{
-	struct process *target = line.operation->target->opened.process;
-
-	operation_hold(line.operation);
-	log_add(&target->join->inbox, line);
-	enlist(engine, target);
-}
-
-static void deliver(struct model *model, struct line line, struct object *target)
-{
-	struct operation *operation = line.operation;
-	struct process *from = operation->origin.process, *to = target->opened.process;
-
-	model_join_runs(model, from, to);
-	if (model->uncertainty)
-		drift_note_contact(model->engine, from, to);
-	operation->beyond_edge =
-		model->edge != INT64_MIN &&
-		operation->origin.time - model->uncertainty < MAX(to->edge, from->edge);
-	operation->target = operation->beyond_edge ? NULL : target;
-	if (operation->target)
-		send_on(model->engine, line);
-}
-
-static void route_post(struct model *model, struct line line)
-{
-	struct operation *operation = line.operation;
-	struct object *target = operation->endpoint->endpoint->root->endpoint->peer;
-	struct node *node = operation->node;
-
-	model->traffic.start = MIN(model->traffic.start, line.time);
-	if (!target)
-		target = node_owner(node, line.time - model->uncertainty);
-	if (target)
-		deliver(model, line, target);
-	else if (node && node->early.count < MAX_EARLY)
-		list_append(&node->early, &operation_hold(operation)->waiting);
-}
-
-/* Its data is judged there, or its completion may have come too early. */
-static bool end_concerns_target(const struct operation *operation, bool by_completion)
-{
-	return operation->action == ACTION_READ ||
-	       (by_completion && operation->delivery_complete && !operation->guessed &&
-		operation->target->grant.needs_polling);
-}
-
-static void route_line(struct model *model, struct process *process, const struct line *line)
-{
-	struct engine *engine = model->engine;
-
-	if (line->kind == LINE_POSTED) {
-		route_post(model, *line);
-	} else if (line->kind == LINE_DELIVERED) {
-		deliver(model, *line, line->operation->target);
-	} else if (line->kind == LINE_NOTICE) {
-		line->notice->time = line->time;
-		line->notice->process = process;
-		line->notice->number = process->join->notices++;
-		vector_push(&engine->workers->notices, line->notice);
-	} else if (line->kind == LINE_ENDED || line->kind == LINE_READ_INSPECTED) {
-		if (line->operation->target && end_concerns_target(line->operation, line->value))
-			send_on(engine, *line);
-	}
-}
-
-static size_t route(struct model *model, struct process *process, int64_t limit)
-{
-	struct local *local = process->local;
-	const struct line *lines = local->log.lines.items;
-	size_t count = local->log.lines.count, at = 0;
-
-	for (; at < count && lines[at].time < limit; at++) {
-		if (at + PREFETCHED < count && lines[at + PREFETCHED].kind == LINE_POSTED) {
-			__builtin_prefetch(lines[at + PREFETCHED].operation, 1);
-			__builtin_prefetch(&lines[at + PREFETCHED].operation->beyond_edge, 1);
-		}
-		route_line(model, process, &lines[at]);
-	}
-	model->whole_until = MIN(model->whole_until, local->whole_until);
-	return local->routed = at;
-}
+/* Fewer lines are not worth another thread. */
+enum { SHARED_WORK = 256 };
 
 struct round {
 	struct model *model;
 	int64_t limit;
+	bool is_shared;
 };
+
+#define workers_each(worker, engine) \
+	for (struct worker *worker = (engine)->workers; \
+	     worker < (engine)->workers + (engine)->team.started; worker++)
+
+static struct process *process_at(const struct round *round, size_t turn)
+{
+	return &round->model->processes[round->model->engine->round.list.items[turn]];
+}
+
+static void route_one(void *argument, size_t turn, unsigned member)
+{
+	const struct round *round = argument;
+
+	route_log(&round->model->engine->workers[member], process_at(round, turn), round->limit);
+}
 
 static void join_one(void *argument, size_t turn, unsigned member)
 {
 	const struct round *round = argument;
-	struct engine *engine = round->model->engine;
-	struct process *process = &round->model->processes[engine->round.list.items[turn]];
+	struct process *process = process_at(round, turn);
 
-	join_destination(&(struct joining){round->model, &engine->workers[member], process,
-					   process->join, 0},
+	join_destination(&(struct joining){round->model, &round->model->engine->workers[member],
+					   process, process->join, 0},
 			 round->limit);
+}
+
+static void meter_one(void *argument, size_t turn, unsigned member)
+{
+	const struct round *round = argument;
+	struct process *process = process_at(round, turn);
+	struct local *local = process->local;
+	struct line *lines = local->log.lines.items;
+
+	meter_process(&round->model->engine->workers[member], process);
+	local->log.lines.count -= local->routed;
+	if (local->routed && local->log.lines.count)
+		memmove(lines, lines + local->routed, local->log.lines.count * sizeof(*lines));
+	local->routed = 0;
+}
+
+/* Whoever got mail in a pass takes part in the next. */
+static void run_pass(struct round *round, team_task *task)
+{
+	struct engine *engine = round->model->engine;
+
+	if (round->is_shared)
+		team_run(&engine->team, engine->round.list.count, task, round);
+	for (size_t turn = 0; !round->is_shared && turn < engine->round.list.count; turn++)
+		task(round, turn, 0);
+	workers_each(worker, engine)
+	{
+		vector_each(index, &worker->addressees.list) {
+			worker->mail[*index].listed = false;
+			if (!engine->in_round[*index])
+				vector_push(&engine->round.list, *index);
+			engine->in_round[*index] = true;
+		}
+		worker->addressees.list.count = 0;
+	}
 }
 
 static struct joining at_the_end(struct model *model, struct origin seen)
@@ -155,11 +108,11 @@ static void take_leftovers(struct model *model, struct worker *from)
 	}
 	vector_each(doubted, &from->new_write_doubts)
 		remote_examine(model, *doubted);
-	vector_each(receipt, &from->receipts) {
-		vector_push(&receipt->sender->join->receipts, *receipt);
-		enlist(engine, receipt->sender);
-	}
-	from->new_doubts.count = from->new_write_doubts.count = from->receipts.count = 0;
+	vector_each(meeting, &from->meetings)
+		model_join_runs(model, meeting->first, meeting->second);
+	from->new_doubts.count = from->new_write_doubts.count = from->meetings.count = 0;
+	model->traffic.start = MIN(model->traffic.start, from->first_transmit);
+	foreign_release(from);
 	conclude(model, from);
 }
 
@@ -172,55 +125,31 @@ void join_schedule(struct engine *engine, const struct process *process)
 		       join_due(engine->workers->model, process->join)));
 }
 
-static void drop_routed(struct local *local)
-{
-	struct line *lines = local->log.lines.items;
-
-	local->log.lines.count -= local->routed;
-	if (local->routed && local->log.lines.count)
-		memmove(lines, lines + local->routed, local->log.lines.count * sizeof(*lines));
-	local->routed = 0;
-}
-
-static int by_index(const void *a, const void *b)
-{
-	return ORDER(*(const size_t *)a, *(const size_t *)b);
-}
-
 static void join_round(struct model *model, int64_t limit)
 {
 	struct engine *engine = model->engine;
-	struct round round = {model, limit};
 	size_t work = 0;
 
 	agenda_before(&engine->unjoined, limit, &engine->round);
-
-	size_t senders = engine->round.list.count;
-
-	vector_each(index, &engine->round.list)
-		model->processes[*index].join->in_round = true;
-	for (size_t i = 0; i < senders; i++)
-		work += route(model, &model->processes[engine->round.list.items[i]], limit);
-	if (work >= SHARED_WORK)
-		team_run(&engine->team, engine->round.list.count, join_one, &round);
-	else
-		for (size_t turn = 0; turn < engine->round.list.count; turn++)
-			join_one(&round, turn, 0);
-
-	size_t joined = engine->round.list.count;
-
-	for (unsigned i = 0; i < engine->team.started; i++)
-		take_leftovers(model, &engine->workers[i]);
-	if (engine->round.list.count > joined + 1)
-		qsort(engine->round.list.items + joined, engine->round.list.count - joined,
-		      sizeof(size_t), by_index);
 	vector_each(index, &engine->round.list) {
-		struct process *process = &model->processes[*index];
+		const struct local *local = model->processes[*index].local;
 
-		meter_process(engine->workers, process);
-		drop_routed(process->local);
-		process->join->in_round = false;
-		join_schedule(engine, process);
+		engine->in_round[*index] = true;
+		work += local->log.lines.count;
+		model->whole_until = MIN(model->whole_until, local->whole_until);
+	}
+
+	struct round round = {model, limit,
+			      work >= SHARED_WORK && engine->round.list.count > 1 &&
+				      !engine->stepwise};
+
+	run_pass(&round, route_one);
+	run_pass(&round, join_one);
+	workers_each(worker, engine) take_leftovers(model, worker);
+	run_pass(&round, meter_one);
+	vector_each(index, &engine->round.list) {
+		engine->in_round[*index] = false;
+		join_schedule(engine, &model->processes[*index]);
 	}
 	engine->joined = limit;
 	notices_deliver(model);
@@ -276,6 +205,5 @@ void join_release(struct worker *worker, struct process *process)
 	map_free(&join->flushes, free);
 	map_free(&join->last_contents, free_content);
 	vector_free(&join->inbox.lines);
-	vector_free(&join->receipts);
 	vector_free(&join->suspects);
 }

@@ -114,6 +114,17 @@ static void note_outcome(struct process *process, struct operation *operation,
 		operation->source_changed = record->source_sum != operation->content.sum;
 }
 
+static void forget_last_arrival(const struct reading *reading)
+{
+	struct arrival *arrival = reading->strand->last_arrival;
+
+	if (arrival && arrival->references == 1)
+		vector_push(&reading->worker->foreign_arrivals, arrival);
+	else
+		arrival_release(reading->worker, arrival);
+	reading->strand->last_arrival = NULL;
+}
+
 void follow_completion(const struct reading *reading, const struct completion *entry)
 {
 	struct process *process = reading->process;
@@ -121,8 +132,7 @@ void follow_completion(const struct reading *reading, const struct completion *e
 	struct object *taker = entry->endpoint ? map_get(&process->objects, entry->endpoint) : NULL;
 	int64_t now = reading->record->time;
 
-	arrival_release(reading->worker, reading->strand->last_arrival);
-	reading->strand->last_arrival = NULL;
+	forget_last_arrival(reading);
 	if (!queue)
 		return;
 	taker = work_queue_of(taker) ? taker : NULL;

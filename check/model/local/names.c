@@ -62,6 +62,40 @@ static bool has_name(const struct endpoint *endpoint, const struct node *node)
 	return false;
 }
 
+static int by_post(const void *a, const void *b)
+{
+	const struct operation *first = *(struct operation *const *)a,
+			       *second = *(struct operation *const *)b;
+
+	if (first->origin.time != second->origin.time)
+		return ORDER(first->origin.time, second->origin.time);
+	return first->origin.process != second->origin.process
+		       ? ORDER(first->origin.process, second->origin.process)
+		       : ORDER(first->serial, second->serial);
+}
+
+static void deliver_early(const struct reading *reading, struct object *endpoint, struct node *node)
+{
+	int64_t earliest = reading->record->time - reading->model->uncertainty;
+	VECTOR(struct operation *) early = {0};
+
+	list_each_safe(operation, &node->early, struct operation, waiting) {
+		list_unlink(&operation->waiting);
+		vector_push(&early, operation);
+	}
+	vector_sort(&early, by_post);
+	vector_each(operation, &early) {
+		/* Otherwise it was meant for an earlier run that had the same port. */
+		if (object_alive((*operation)->endpoint, earliest) &&
+		    operation_aim(reading->worker, *operation, endpoint))
+			reading_log(reading,
+				    (struct line){.kind = LINE_DELIVERED, .operation = *operation});
+		else
+			operation_release(reading->worker, *operation);
+	}
+	vector_free(&early);
+}
+
 void follow_claim(const struct reading *reading, struct object *endpoint, struct node *node)
 {
 	int64_t now = reading->record->time;
@@ -73,17 +107,8 @@ void follow_claim(const struct reading *reading, struct object *endpoint, struct
 		if (!has_name(endpoint->endpoint, node))
 			vector_push(&endpoint->endpoint->names, node);
 	}
-	list_each_safe(operation, &node->early, struct operation, waiting) {
-		list_unlink(&operation->waiting);
-		/* Otherwise it was meant for an earlier run that had the same port. */
-		if (object_alive(operation->endpoint, now - reading->model->uncertainty)) {
-			operation->target = endpoint;
-			reading_log(reading,
-				    (struct line){.kind = LINE_DELIVERED, .operation = operation});
-		} else {
-			operation_release(reading->worker, operation);
-		}
-	}
+	if (node->early.count)
+		deliver_early(reading, endpoint, node);
 }
 
 /* A connected endpoint goes by its own name and its peer's together. */

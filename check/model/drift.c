@@ -2,7 +2,7 @@
  * Clocks drift apart for as long as no message shows how they stand. The uncertainty follows that
  * in fixed steps of the tapes' time, so that it does not depend on where a round happens to end.
  */
-#include "check/model/join/join.h"
+#include "check/model/halves.h"
 
 #include <sys/param.h>
 
@@ -15,7 +15,7 @@ enum direction { INWARDS, OUTWARDS };
 
 /* Of one clock. */
 struct drift {
-	bool talks;		      /* to another */
+	_Atomic bool talks;	      /* to another */
 	int64_t bounds[2];	      /* by how much it may be ahead of the others, and behind */
 	int64_t fastest[TEAM_MAX][2]; /* the shortest apparent flights in this step, or NEVER */
 };
@@ -36,18 +36,20 @@ void drift_start(struct model *model)
 		forget_flights(&engine->drifts[i]);
 }
 
-void drift_note_contact(struct engine *engine, const struct process *from, const struct process *to)
+void drift_note_contact(const struct worker *worker, const struct process *from,
+			const struct process *to)
 {
-	size_t first = from->tape->clock_number, second = to->tape->clock_number;
+	struct drift *first = &worker->engine->drifts[from->tape->clock_number],
+		     *second = &worker->engine->drifts[to->tape->clock_number];
 
-	if (first != second)
-		engine->drifts[first].talks = engine->drifts[second].talks = true;
+	if (first != second && !(first->talks && second->talks))
+		first->talks = second->talks = true;
 }
 
 void drift_note_flight(const struct joining *joining, const struct process *from, int64_t flight)
 {
 	const struct engine *engine = joining->model->engine;
-	size_t member = (size_t)(joining->worker - engine->workers);
+	unsigned member = member_of(joining->worker);
 	size_t clocks[] = {joining->process->tape->clock_number, from->tape->clock_number};
 
 	for (enum direction way = INWARDS; clocks[0] != clocks[1] && way <= OUTWARDS; way++) {
