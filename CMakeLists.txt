@@ -19,6 +19,7 @@ option(FABTAPE_VIEWER "Install the viewer" ON)
 option(BUILD_TESTING "Build the tests and the benchmarks, which need all three" ON)
 option(FABTAPE_WERROR "Treat warnings as errors" OFF)
 option(FABTAPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(FABTAPE_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(FABTAPE_FUZZ "Build the fuzzers with libFuzzer; needs clang" OFF)
 
 if((FABTAPE_LIBFABRIC AND NOT FABRIC_FOUND) OR (FABTAPE_VERBS AND NOT VERBS_FOUND))

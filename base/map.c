@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* Collisions cost more time than a small table costs memory. */
-enum { SPARSE_UP_TO = 4096 };
+enum { SPARSE_UP_TO = 128 };
 
 static size_t home_of(const struct map *map, uint64_t key)
 {
@@ -30,6 +30,12 @@ static void grow(struct map *map)
 	map_each(slot, &old)
 		*slot_for(map, slot->key) = *slot;
 	free(old.slots);
+}
+
+void map_prefetch(const struct map *map, uint64_t key)
+{
+	if (map->count)
+		__builtin_prefetch(&map->slots[home_of(map, key)]);
 }
 
 void *map_get(const struct map *map, uint64_t key)

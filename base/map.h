@@ -17,6 +17,8 @@ struct map {
 #define map_each(slot, map) \
 	for (struct map_slot *slot = map_next(map, NULL); slot; slot = map_next(map, slot))
 
+/* For a lookup that is soon to come. */
+void map_prefetch(const struct map *map, uint64_t key);
 void *map_get(const struct map *map, uint64_t key);
 void map_put(struct map *map, uint64_t key, void *value);
 /* The value under the key, made from zeros if there is none. */

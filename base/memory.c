@@ -2,6 +2,7 @@
 
 #include "base/message.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,6 +32,9 @@ void memory_limit(size_t size)
 	if (!limit)
 		getrlimit(RLIMIT_DATA, &original);
 	limit = size;
+	/* A heap that grows page by page stops all other threads at their next page fault. */
+	mallopt(M_TOP_PAD, HUGE_PAGE);
+	mallopt(M_MMAP_THRESHOLD, HUGE_PAGE);
 	/* The sanitizer's own memory would count. */
 #ifndef FABTAPE_SANITIZED
 	setrlimit(RLIMIT_DATA, &(struct rlimit){MIN(size, original.rlim_cur), original.rlim_max});

@@ -1,5 +1,6 @@
 #include "format/gather.h"
 
+#include "base/team.h"
 #include "format/archive.h"
 #include "format/content.h"
 #include "format/found_tapes.h"
@@ -10,6 +11,9 @@
 
 /* The records in an archive may be this much, and so many times its own size. */
 enum { LEAST_EXPANSION_MIB = 128, EXPANSION_PER_BYTE = 200 };
+
+/* Fewer are not worth more threads. */
+enum { MANY_FILES = 64 };
 
 struct ring_file {
 	char *path;
@@ -104,18 +108,62 @@ static void open_file(struct gathering *gathering, const char *path)
 		add_or_reject(gathering, path, tape_open(path, &error), &error);
 }
 
-static void find_in_folder(void *self, const char *path, uint64_t size, const char *failure)
-{
-	struct gathering *gathering = self;
-	enum file_content content = content_of_file(path);
+struct found_file {
+	char *path, *failure;
+	struct tape *tape; /* if it is a plain one */
+};
 
+struct listing {
+	VECTOR(struct found_file) files;
+};
+
+static void list_file(void *self, const char *path, uint64_t size, const char *failure)
+{
 	(void)size;
-	if (failure)
-		found_tapes_reject(&gathering->found, path, phrase("%s: %s", path, failure).text);
+	vector_push(&((struct listing *)self)->files,
+		    (struct found_file){format("%s", path),
+					failure ? format("%s: %s", path, failure) : NULL, NULL});
+}
+
+static void open_if_plain(void *self, size_t turn, unsigned member)
+{
+	struct found_file *file = &((struct listing *)self)->files.items[turn];
+	struct phrase error;
+
+	(void)member;
+	if (!file->failure && file_has_suffix(file->path, TAPE_SUFFIX))
+		file->tape = tape_open(file->path, &error);
+}
+
+static void take_file(struct gathering *gathering, const struct found_file *file)
+{
+	enum file_content content = file->tape ? CONTENT_TAPE : content_of_file(file->path);
+
+	if (file->tape)
+		found_tapes_add(&gathering->found, file->tape);
+	else if (file->failure)
+		found_tapes_reject(&gathering->found, file->path, file->failure);
 	else if (content == CONTENT_TAPE || content == CONTENT_ARCHIVE)
-		open_file(gathering, path);
+		open_file(gathering, file->path);
 	else if (content == CONTENT_RING)
-		vector_push(&gathering->rings, (struct ring_file){format("%s", path), true});
+		vector_push(&gathering->rings, (struct ring_file){format("%s", file->path), true});
+}
+
+static void gather_folder(struct gathering *gathering, const char *path)
+{
+	struct listing listing = {0};
+	struct team team;
+
+	search_folder(path, SEARCH_DEPTH, list_file, &listing);
+	team_start(&team, listing.files.count < MANY_FILES ? 1 : 0);
+	team_run(&team, listing.files.count, open_if_plain, &listing);
+	team_end(&team);
+	vector_each(file, &listing.files) {
+		take_file(gathering, file);
+		free(file->path);
+		free(file->failure);
+	}
+	vector_free(&listing.files);
 }
 
 static bool is_named_ring(const char *path)
@@ -149,7 +197,7 @@ static void gather(struct gathering *gathering, const char *path)
 	struct stat status;
 
 	if (!stat(path, &status) && S_ISDIR(status.st_mode)) {
-		search_folder(path, SEARCH_DEPTH, find_in_folder, gathering);
+		gather_folder(gathering, path);
 	} else {
 		if (is_named_ring(path))
 			vector_push(&gathering->rings,

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -155,23 +156,24 @@ static void note_sample(struct tape *tape, const struct chunk_header *header)
 /* The tapes of a run have the same table, so each table is read once, and kept. */
 static bool read_table(struct tape *tape, const unsigned char *chunk, uint64_t checksum)
 {
+	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 	static struct map layouts;
 
+	pthread_mutex_lock(&mutex);
+	if (!map_get(&layouts, checksum) && layouts.count < MAX_TABLES) {
+		size_t size;
+		char *text = (char *)chunk_unpack(chunk, &size);
+		struct layout *layout = NEW(struct layout);
+
+		if (text && layout_parse(text, layout))
+			map_put(&layouts, checksum, layout);
+		else
+			free(layout);
+		free(text);
+	}
 	tape->table_chunk = chunk;
 	tape->layout = map_get(&layouts, checksum);
-	if (tape->layout)
-		return true;
-
-	size_t size;
-	char *text = (char *)chunk_unpack(chunk, &size);
-	struct layout *layout = NEW(struct layout);
-
-	if (text && layouts.count < MAX_TABLES && layout_parse(text, layout))
-		map_put(&layouts, checksum, layout);
-	else
-		free(layout);
-	free(text);
-	tape->layout = map_get(&layouts, checksum);
+	pthread_mutex_unlock(&mutex);
 	return tape->layout;
 }
 

@@ -16,7 +16,7 @@
 #define WANDER (2 * MICROSECOND)
 
 /* Posts and completions of the first sample: of the run, and at least of each process. */
-enum { RUN_SAMPLE = 1 << 17, LEAST_SAMPLE = 64, GROWTH = 8 };
+enum { RUN_SAMPLE = 1 << 16, LEAST_SAMPLE = 64, GROWTH = 8 };
 
 /* What is known of the flights from one clock to another, and back. */
 struct tie {

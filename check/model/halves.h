@@ -112,6 +112,9 @@ struct flow {
 	const struct process *sender;
 	uint64_t messages;
 	int64_t fastest; /* the shortest apparent flight, or NEVER */
+	/* Most flows have one channel. The others are in `channels`. */
+	uint64_t channel_key;
+	struct channel channel;
 };
 
 struct join {
@@ -181,6 +184,7 @@ struct worker {
 	struct model *model;
 	struct tally tally;
 	VECTOR(struct notice *) notices;
+	struct map nodes;  /* those that it has seen, to spare the mutex */
 	struct mail *mail; /* by process */
 	struct indexes addressees;
 	VECTOR(struct receipt) receipts; /* of the process at hand */

@@ -8,8 +8,11 @@
 enum {
 	/* The records of a round, shared out among the processes, are to fit a cache. */
 	ROUND_RECORDS = 4096,
-	LEAST_BATCH = 64,
 	MOST_BATCH = 2048,
+	/* With many they cannot, and a batch is to be worth fetching its process for. */
+	RUN_BATCHES = 1 << 19,
+	LEAST_BATCH = 48,
+	GOOD_BATCH = 160,
 	/* Shared out likewise: local buffers that are remembered, and ranges that peers wrote. */
 	RUN_TOUCHES = 1 << 19,
 	RUN_WRITTEN = 1 << 17,
@@ -53,10 +56,13 @@ static void start_engine(struct model *model, const struct model_request *reques
 	engine->request = *request;
 	for (enum call call = 0; call < CALL_COUNT; call++)
 		engine->apis[call] = request->api_of(call);
-	engine->batch = request->batch ? request->batch
-				       : share_of(ROUND_RECORDS, model, LEAST_BATCH, MOST_BATCH);
+	engine->batch = request->batch
+				? request->batch
+				: share_of(ROUND_RECORDS, model,
+					   share_of(RUN_BATCHES, model, LEAST_BATCH, GOOD_BATCH),
+					   MOST_BATCH);
 	engine->in_round = allocate(count, sizeof(bool));
-	engine->history = share_of(RUN_TOUCHES, model, 64, 1023);
+	engine->history = share_of(RUN_TOUCHES, model, 32, 1023);
 	engine->most_written = share_of(RUN_WRITTEN, model, 256, RUN_WRITTEN / 2);
 	engine->joined = engine->latest = INT64_MIN;
 	pthread_mutex_init(&engine->mutex, NULL);
@@ -312,6 +318,7 @@ static void free_engine(struct engine *engine, size_t count)
 			vector_free(&worker->mail[i].receipts);
 		}
 		free(worker->mail);
+		map_free(&worker->nodes, NULL);
 		vector_free(&worker->addressees.list);
 		vector_free(&worker->meetings);
 		vector_free(&worker->foreign_operations);

@@ -80,7 +80,9 @@ bool model_surely_before(const struct model *model, const struct process *first,
 struct channel model_channel(const struct operation *send)
 {
 	const struct channel *channel =
-		map_get(&send->target->opened.process->join->channels, channel_key(send));
+		send->flow->channel_key == channel_key(send)
+			? &send->flow->channel
+			: map_get(&send->target->opened.process->join->channels, channel_key(send));
 
 	return channel ? *channel : (struct channel){0};
 }

@@ -60,7 +60,8 @@ struct operation {
 
 	struct content content;
 	uint64_t label;
-	uint64_t messages_before; /* from this process to that one */
+	struct flow *flow;
+	uint64_t messages_before; /* in that flow */
 	enum verdict verdict;
 	enum excuse excuse;
 

@@ -169,3 +169,41 @@ TEST(sender_whose_tape_stops_may_have_sent_it)
 	expect_causes("gap");
 	expect_payloads(0, 0, 1);
 }
+
+static struct post *complete_on_delivery(struct post **receive)
+{
+	start_ofi(2);
+	*receive = post_receive(rank[1], .len = 4096);
+
+	struct post *send =
+		post_send(rank[0], rank[1], .len = 4096, .flags = OFI_DELIVERY_COMPLETE);
+
+	complete(send);
+	return send;
+}
+
+/* The sender may have told the receiver by other means, which then used its buffer. */
+TEST(buffer_that_changes_after_a_promise_of_delivery)
+{
+	struct post *receive, *send = complete_on_delivery(&receive);
+
+	arrive(send, receive, .flip = 3000);
+	expect_no_findings();
+	expect_payloads(0, 0, 1);
+
+	send = complete_on_delivery(&receive);
+	polls(MILLISECOND, rank[1]);
+	arrive(send, receive, .flip = 3000);
+	expect_findings("error data-mismatch provider");
+}
+
+TEST(source_that_is_found_changed_after_its_arrival)
+{
+	start_ofi(2);
+	struct post *receive = post_receive(rank[1], .len = 4096);
+	struct post *send = post_send(rank[0], rank[1], .len = 4096);
+
+	arrive(send, receive, .flip = 3000);
+	complete(send)->source_sum = sum_from_hash(1);
+	expect_findings("error buffer-reuse application");
+}

@@ -87,7 +87,7 @@ static void ripen(struct joining *joining, int64_t until)
 
 static void take_post(const struct joining *joining, struct operation *operation)
 {
-	struct flow *flow = flow_from(joining->join, operation->origin.process);
+	struct flow *flow = operation->flow = flow_from(joining->join, operation->origin.process);
 
 	joining->process->addressed = true;
 	operation->messages_before = flow->messages;
@@ -286,6 +286,30 @@ static void prefetch(const void *start, size_t size)
 		__builtin_prefetch((const char *)start + at, 1);
 }
 
+/* An operation that is further off, and the flow of one that was fetched before. */
+static void prefetch_sent(const struct join *join, size_t next)
+{
+	const struct line *lines = join->inbox.lines.items;
+
+	if (next + PREFETCHED < join->inbox.lines.count)
+		prefetch(lines[next + PREFETCHED].operation, offsetof(struct operation, strand));
+	if (next + 1 < join->inbox.lines.count)
+		map_prefetch(&join->flows, lines[next + 1].operation->origin.process->index);
+}
+
+/* The arrivals that are further off, and the receives of those that were fetched before. */
+static void prefetch_arrivals(const struct line *lines, size_t count)
+{
+	for (size_t at = PREFETCHED; at < count && at < 4 * PREFETCHED; at++) {
+		if (lines[at].kind != LINE_ARRIVED)
+			continue;
+		if (at >= 3 * PREFETCHED)
+			prefetch(lines[at].arrival, sizeof(struct arrival));
+		else if (at < 2 * PREFETCHED && lines[at].arrival->receive)
+			prefetch(lines[at].arrival->receive, offsetof(struct operation, thread));
+	}
+}
+
 void join_destination(struct joining *joining, int64_t limit)
 {
 	const struct local *local = joining->process->local;
@@ -305,9 +329,10 @@ void join_destination(struct joining *joining, int64_t limit)
 				  (i == local->routed || sent[j].time <= own[i].time);
 		struct line *line = sent_first ? &sent[j++] : &own[i++];
 
-		if (sent_first && j + PREFETCHED < join->inbox.lines.count)
-			prefetch(sent[j + PREFETCHED].operation,
-				 offsetof(struct operation, strand));
+		if (sent_first)
+			prefetch_sent(join, j);
+		else
+			prefetch_arrivals(&own[i], local->routed - i);
 		ripen(joining, line->time);
 		joining->now = line->time;
 		if (sent_first)

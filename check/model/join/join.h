@@ -88,6 +88,6 @@ static inline struct flow *flow_from(struct join *join, const struct process *se
 
 	if (!flow)
 		*(flow = map_obtain(&join->flows, sender->index, sizeof(*flow))) =
-			(struct flow){sender, 0, NEVER};
+			(struct flow){sender, .fastest = NEVER};
 	return flow;
 }

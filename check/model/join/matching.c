@@ -234,8 +234,14 @@ static struct operation *find_likeliest(struct search search, enum fit *best)
 static struct channel *pair(const struct joining *joining, struct arrival *arrival,
 			    struct operation *send)
 {
-	struct channel *channel =
-		map_obtain(&joining->join->channels, channel_key(send), sizeof(*channel));
+	struct flow *flow = send->flow;
+	uint64_t key = channel_key(send);
+
+	flow->channel_key = flow->channel_key ? flow->channel_key : key;
+
+	struct channel *channel = flow->channel_key == key ? &flow->channel
+							   : map_obtain(&joining->join->channels,
+									key, sizeof(*channel));
 
 	stop_waiting(joining->join, send);
 	arrival->send = send;
@@ -248,7 +254,7 @@ static struct channel *pair(const struct joining *joining, struct arrival *arriv
 static void note_flight(const struct joining *joining, const struct arrival *arrival)
 {
 	const struct operation *send = arrival->send;
-	struct flow *flow = flow_from(joining->join, send->origin.process);
+	struct flow *flow = send->flow;
 	int64_t flight = arrival->origin.time - send->origin.time;
 
 	flow->fastest = MIN(flow->fastest, flight);

@@ -16,14 +16,17 @@ static struct node *node_with(struct engine *engine, uint64_t key)
 struct node *reading_node(const struct reading *reading, struct name name)
 {
 	struct engine *engine = reading->model->engine;
+	uint64_t port_key = name.is_wildcard || name.is_loopback ? 0 : name.port_key;
+	struct node *node = map_get(&reading->worker->nodes, hash_pair(name.key, port_key));
 
+	if (node)
+		return node;
 	pthread_mutex_lock(&engine->mutex);
-
-	struct node *node = node_with(engine, name.key);
-
-	if (name.port_key && !name.is_wildcard && !name.is_loopback && !node->wildcard)
-		node->wildcard = node_with(engine, name.port_key);
+	node = node_with(engine, name.key);
+	if (port_key && !node->wildcard)
+		node->wildcard = node_with(engine, port_key);
 	pthread_mutex_unlock(&engine->mutex);
+	map_put(&reading->worker->nodes, hash_pair(name.key, port_key), node);
 	return node;
 }
 

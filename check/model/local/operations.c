@@ -42,6 +42,8 @@ void touch_note(const struct reading *reading, const struct operation *operation
 		return;
 	if (needs_more_touches(local, reading->model))
 		grow_touches(local);
+	__builtin_prefetch(&local->touches[(local->touch_count + 4) & (local->touch_capacity - 1)],
+			   1);
 	local->touches[local->touch_count++ & (local->touch_capacity - 1)] =
 		(struct touch){operation->lowest,      operation->highest,
 			       operation->serial,      {operation->origin.time, time},
