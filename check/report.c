@@ -32,37 +32,38 @@ const char *nature_name(enum nature nature)
 	return (const char *[]){"unknown", "stale", "corrupt"}[nature];
 }
 
-const char *excuse_text(enum excuse excuse)
+const char *unverified_text(enum unverified reason)
 {
-	static const char *const texts[EXCUSE_COUNT] = {
-		[EXCUSE_UNFINISHED] = "never seen to arrive",
-		[EXCUSE_NO_SUMS] = "recorded without checksums",
-		[EXCUSE_UNREADABLE] = "not in readable host memory",
-		[EXCUSE_AMBIGUOUS] = "the completion did not identify one buffer",
-		[EXCUSE_DEFERRED] = "triggered, so read later than posted",
-		[EXCUSE_SCATTERED] = "in too many pieces",
-		[EXCUSE_NO_TAPE] = "the other end is on no tape",
-		[EXCUSE_NO_LENGTH] = "the receiver was not told the length",
-		[EXCUSE_SILENT] = "received without a completion",
-		[EXCUSE_DISCARDED] = "truncated or discarded",
-		[EXCUSE_FAILED] = "the operation failed",
-		[EXCUSE_RACE] = "another operation raced with it",
-		[EXCUSE_UNSURE] = "the evidence allows another explanation",
-		[EXCUSE_UNANNOUNCED] = "a write that no message pointed to",
-		[EXCUSE_UNKNOWN_CONTENT] = "a read of memory whose content is not known",
-		[EXCUSE_TOO_LATE] = "the program knew that it was over before it could be summed",
-		[EXCUSE_NOT_LOOKED_AT] = "its target's memory could not be looked at",
-		[EXCUSE_CROWDED] = "too many messages lay unmatched to try them all",
+	static const char *const texts[UNVERIFIED_COUNT] = {
+		[UNVERIFIED_UNFINISHED] = "never seen to arrive",
+		[UNVERIFIED_NO_SUMS] = "recorded without checksums",
+		[UNVERIFIED_UNREADABLE] = "not in readable host memory",
+		[UNVERIFIED_AMBIGUOUS] = "the completion did not identify one buffer",
+		[UNVERIFIED_DEFERRED] = "triggered, so read later than posted",
+		[UNVERIFIED_SCATTERED] = "in too many pieces",
+		[UNVERIFIED_NO_TAPE] = "the other end is on no tape",
+		[UNVERIFIED_NO_LENGTH] = "the receiver was not told the length",
+		[UNVERIFIED_SILENT] = "received without a completion",
+		[UNVERIFIED_DISCARDED] = "truncated or discarded",
+		[UNVERIFIED_FAILED] = "the operation failed",
+		[UNVERIFIED_RACE] = "another operation raced with it",
+		[UNVERIFIED_UNSURE] = "the evidence allows another explanation",
+		[UNVERIFIED_UNANNOUNCED] = "a write that no message pointed to",
+		[UNVERIFIED_UNKNOWN_CONTENT] = "a read of memory whose content is not known",
+		[UNVERIFIED_TOO_LATE] =
+			"the program knew that it was over before it could be summed",
+		[UNVERIFIED_NOT_LOOKED_AT] = "its target's memory could not be looked at",
+		[UNVERIFIED_CROWDED] = "too many messages lay unmatched to try them all",
 	};
 
-	return texts[excuse];
+	return texts[reason];
 }
 
 uint64_t tally_unverified(const struct tally *tally)
 {
 	uint64_t total = 0;
 
-	for (size_t i = 0; i < EXCUSE_COUNT; i++)
+	for (size_t i = 0; i < UNVERIFIED_COUNT; i++)
 		total += tally->unverified[i];
 	return total;
 }

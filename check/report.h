@@ -121,7 +121,7 @@ const char *severity_name(enum severity severity);
 struct phrase finding_key(const struct finding *finding);
 const char *blame_name(enum blame blame);
 const char *nature_name(enum nature nature);
-const char *excuse_text(enum excuse excuse);
+const char *unverified_text(enum unverified reason);
 uint64_t tally_unverified(const struct tally *tally);
 
 /* Repeats fold into one finding. Returns it only the first time, to be filled in. */

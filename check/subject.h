@@ -33,7 +33,8 @@ static inline struct subject subject_of_object(const struct object *object)
 				work_queue_of(object) ? work_queue_of(object)->resets : 0};
 }
 
-/* None unless it is a work queue, since only there does one failure take the other operations along. */
+/* None unless it is a work queue, since only there does one failure take the other operations
+ * along. */
 static inline struct subject subject_of_work_queue(const struct object *object)
 {
 	return work_queue_of(object) ? subject_of_object(object) : (struct subject){0};
@@ -41,7 +42,7 @@ static inline struct subject subject_of_work_queue(const struct object *object)
 
 static inline struct subject subject_of_receive_queue(const struct object *endpoint)
 {
-	const struct object *owner = mailbox_owner(endpoint);
+	const struct object *owner = receive_queue_owner(endpoint);
 
 	return (struct subject){SUBJECT_RECEIVE_QUEUE, owner->opened.process->index, owner->id, 0};
 }

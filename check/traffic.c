@@ -149,16 +149,16 @@ static void close_phase(const struct traffic *traffic, struct party *party, stru
 
 static void extend_phase(struct phase *phase, int64_t time)
 {
-	struct spell gap = {phase->end, time};
+	struct period gap = {phase->end, time};
 
 	if (time <= phase->end)
 		return;
 	phase->row->busy += time - phase->end;
 	phase->end = time;
-	for (struct spell *kept = phase->gaps;
+	for (struct period *kept = phase->gaps;
 	     gap.end - gap.start >= MILLISECOND / 2 && kept < phase->gaps + KEPT_GAPS; kept++) {
 		if (gap.end - gap.start > kept->end - kept->start) {
-			struct spell shorter = *kept;
+			struct period shorter = *kept;
 
 			*kept = gap;
 			gap = shorter;
@@ -248,9 +248,9 @@ static void on_posted(void *self, const struct model *model, const struct operat
 	phase->depth = MAX(phase->depth, phase->open);
 }
 
-static void widen(struct spell *spell, struct spell more)
+static void widen(struct period *period, struct period more)
 {
-	*spell = (struct spell){MIN(spell->start, more.start), MAX(spell->end, more.end)};
+	*period = (struct period){MIN(period->start, more.start), MAX(period->end, more.end)};
 }
 
 static bool is_earlier(const struct origin *first, const struct origin *second)
@@ -260,7 +260,7 @@ static bool is_earlier(const struct origin *first, const struct origin *second)
 }
 
 static void note_target(struct map *rows, const struct series *series,
-			const struct operation *operation, struct spell flight)
+			const struct operation *operation, struct period flight)
 {
 	const struct process *target = operation->target->opened.process;
 	bool near = target->host == operation->origin.process->host;
@@ -304,7 +304,7 @@ static void on_over(void *self, unsigned thread, const struct operation *operati
 	}
 	if (operation->target)
 		note_target(&traffic->target_rows[thread], memo->series, operation,
-			    (struct spell){MAX(ready, operation->origin.time), time});
+			    (struct period){MAX(ready, operation->origin.time), time});
 }
 
 static void latencies_merge(struct latencies *sum, const struct latencies *more)

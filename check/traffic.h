@@ -37,7 +37,7 @@ struct path_row {
 	size_t from, to;
 	char *device;
 	uint64_t operations, bytes, timed;
-	struct spell during;
+	struct period during;
 	double latency; /* the sum */
 };
 
@@ -46,7 +46,7 @@ struct target_row {
 	const struct size_row *size;
 	size_t target;
 	bool near;
-	struct spell during;
+	struct period during;
 	struct latencies latencies;
 	struct origin first;
 };
@@ -57,8 +57,8 @@ struct phase {
 	const struct object *endpoint, *target;
 	uint64_t serial, operations, bytes, open, depth;
 	int64_t end;
-	struct spell gaps[KEPT_GAPS]; /* the longest first */
-	struct timeline *progress;    /* once it has enough operations */
+	struct period gaps[KEPT_GAPS]; /* the longest first */
+	struct timeline *progress;     /* once it has enough operations */
 };
 
 struct traffic {

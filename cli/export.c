@@ -117,7 +117,8 @@ static void trace_flow(void *self, const struct model *model, const struct arriv
 	const struct origin *from = &arrival->send->origin, *to = &arrival->origin;
 	const struct process *receiver = to->process;
 	uint32_t thread =
-		receiver->tape->threads.items[arrival->place.strand - receiver->first_strand].id;
+		receiver->tape->threads.items[arrival->place.thread_index - receiver->first_thread]
+			.id;
 	json_int_t id = (json_int_t)++exporter->flows;
 	uint64_t source = track_of(exporter, from->process->index, arrival->send->thread),
 		 target = track_of(exporter, receiver->index, thread);

@@ -87,10 +87,10 @@ json_t *report_to_json(const struct report *report)
 
 	vector_each(finding, &report->findings)
 		json_array_append_new(findings, finding_to_json(*finding));
-	for (enum excuse excuse = 0; excuse < EXCUSE_COUNT; excuse++)
-		if (tally->unverified[excuse])
-			json_object_set_new(reasons, excuse_text(excuse),
-					    json_integer((json_int_t)tally->unverified[excuse]));
+	for (enum unverified reason = 0; reason < UNVERIFIED_COUNT; reason++)
+		if (tally->unverified[reason])
+			json_object_set_new(reasons, unverified_text(reason),
+					    json_integer((json_int_t)tally->unverified[reason]));
 	return json_pack("{sI sI s{sI sI sI} so so sI so}", "processes",
 			 (json_int_t)report->processes, "operations", (json_int_t)tally->operations,
 			 "payloads", "verified", (json_int_t)tally->verified, "mismatched",

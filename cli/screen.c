@@ -113,11 +113,12 @@ static void put_tally(struct screen *screen, const struct report *report)
 		       tally->verified, tally->mismatched, tally_unverified(tally));
 
 	put_line(screen, "", line.text);
-	for (enum excuse excuse = 0; excuse < EXCUSE_COUNT && !screen->brief_sites; excuse++)
-		if (tally->unverified[excuse])
+	for (enum unverified reason = 0; reason < UNVERIFIED_COUNT && !screen->brief_sites;
+	     reason++)
+		if (tally->unverified[reason])
 			put_line(screen, "  ",
-				 phrase("%" PRIu64 " unverified: %s", tally->unverified[excuse],
-					excuse_text(excuse))
+				 phrase("%" PRIu64 " unverified: %s", tally->unverified[reason],
+					unverified_text(reason))
 					 .text);
 	if (report->excerpt_of.text[0])
 		put_line(screen, "",

@@ -9,7 +9,7 @@
 
 struct builder;
 struct map;
-struct node;
+struct fabric_address;
 struct object;
 struct operation;
 struct platform;
@@ -38,7 +38,7 @@ struct replay_api {
 	/* While a script is made. Each may be NULL. */
 	void (*follow_open)(struct builder *builder, const struct open_record *record);
 	void (*follow_post)(struct builder *builder, const struct operation *operation);
-	void (*follow_peer)(struct builder *builder, const struct node *node,
+	void (*follow_peer)(struct builder *builder, const struct fabric_address *address,
 			    const struct object *owner);
 	uint64_t (*mtu_of)(const struct object *endpoint);
 

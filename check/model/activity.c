@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-void activity_add(struct activity *activity, const struct process *process, struct spell period)
+void activity_add(struct activity *activity, const struct process *process, struct period period)
 {
 	int64_t longest = 0;
 

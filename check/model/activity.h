@@ -1,4 +1,4 @@
-/* What a process did with its time, kept for every spell that is long enough to slow something. */
+/* What a process did with its time, kept for every period that is long enough to slow something. */
 #pragma once
 
 #include "check/model/model.h"
@@ -12,4 +12,4 @@ struct activity {
 	struct origin last_call; /* before the longest absence */
 };
 
-void activity_add(struct activity *activity, const struct process *process, struct spell period);
+void activity_add(struct activity *activity, const struct process *process, struct period period);

@@ -69,14 +69,14 @@ static void gather_flights(struct fit *fit, const struct process *process)
 		}
 	}
 	vector_each(sighting, &process->local->sightings) {
-		const struct object *owner = sighting->node->owner;
+		const struct object *owner = sighting->address->owner;
 
 		if (owner && owner->opened.process->tape->clock_number != own) {
 			struct tie *tie =
 				tie_between(fit, owner->opened.process->tape->clock_number, own);
 
-			tie->by_address =
-				MIN(tie->by_address, sighting->time - sighting->node->owned_since);
+			tie->by_address = MIN(tie->by_address,
+					      sighting->time - sighting->address->owned_since);
 		}
 	}
 }

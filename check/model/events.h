@@ -10,7 +10,7 @@
 struct reading {
 	struct model *model;
 	struct process *process;
-	struct strand *strand;
+	struct thread_state *thread;
 	const struct cursor *cursor;
 	const struct record *record;
 	struct worker *worker;
@@ -36,14 +36,14 @@ struct opening {
 	bool has_helper;
 
 	/* An endpoint with a parent of its kind is a part of that one. */
-	bool shares_receives, has_lane, has_work_queue, listens;
-	uint64_t lane;
+	bool shares_receives, has_receive_context, has_work_queue, listens;
+	uint64_t receive_context;
 	uint64_t request; /* for a connection, which it answers */
 
 	uint64_t size, set; /* of a queue */
 	bool gives_length, gives_data, gives_tag, counts_others;
 
-	unsigned lane_bits; /* of an address table */
+	unsigned context_bits; /* of an address table */
 };
 
 struct registration {
@@ -71,8 +71,8 @@ struct name {
 /* Only a post's record has its buffers, sums and addresses, which are the same in every API. */
 struct post {
 	const struct post_record *record;
-	uint64_t peer;	   /* in the endpoint's table, or PEER_ANY */
-	struct node *node; /* the peer, where the post names it by other means */
+	uint64_t peer;			/* in the endpoint's table, or PEER_ANY */
+	struct fabric_address *address; /* the peer, where the post names it by other means */
 	uint64_t key, local_key;
 	bool has_data, multi, peeks, claims, discards, injects, fenced, delivery_complete;
 	bool asks_for_completion, may_never_start;
@@ -97,7 +97,7 @@ bool is_usually_routine(const struct process *process, const struct record *reco
 struct origin reading_origin(const struct reading *reading);
 /* Equal texts give one pointer, which lasts as long as the model. */
 const char *reading_intern(const struct reading *reading, struct bytes text);
-struct node *reading_node(const struct reading *reading, struct name name);
+struct fabric_address *reading_address(const struct reading *reading, struct name name);
 
 /* NULL if the number is taken. */
 struct object *follow_open(const struct reading *reading, const struct opening *opening);
@@ -109,17 +109,20 @@ void follow_close(const struct reading *reading, uint64_t object);
 /* From here on, traffic may pass that is on no tape. */
 void follow_bypass(const struct reading *reading);
 
-/* The node may be NULL, for an address that is removed. */
+/* NULL removes the peer from the table. */
 void follow_address(const struct reading *reading, struct object *table, uint64_t peer,
-		    struct node *node);
+		    struct fabric_address *address);
 /* None of these is routine. */
 void follow_own_name(const struct reading *reading, struct object *endpoint, struct name name);
 void follow_peer_name(const struct reading *reading, struct object *endpoint, struct name name);
-void follow_claim(const struct reading *reading, struct object *endpoint, struct node *node);
-void follow_dial(const struct reading *reading, struct object *endpoint, struct node *node);
+void follow_claim(const struct reading *reading, struct object *endpoint,
+		  struct fabric_address *address);
+void follow_dial(const struct reading *reading, struct object *endpoint,
+		 struct fabric_address *address);
 void follow_request(const struct reading *reading, struct object *listener, uint64_t request);
 /* The endpoint is connected to this peer, without asking it. */
-void follow_aim(const struct reading *reading, struct object *endpoint, struct node *node);
+void follow_aim(const struct reading *reading, struct object *endpoint,
+		struct fabric_address *address);
 /* What was posted is gone, without completions. */
 void follow_reset(const struct reading *reading, struct object *endpoint);
 void follow_fault(const struct reading *reading, const struct fault *fault);

@@ -87,7 +87,7 @@ struct local {
 	VECTOR(struct object *) closed;
 	/* For fitting clocks: when it first used each address. */
 	VECTOR(struct sighting {
-		const struct node *node;
+		const struct fabric_address *address;
 		int64_t time;
 	})
 	sightings;
@@ -101,7 +101,7 @@ struct receipt {
 };
 
 /* What one thread has for one process. */
-struct mail {
+struct outbox {
 	bool listed;
 	struct log sent;
 	VECTOR(struct receipt) receipts;
@@ -169,7 +169,7 @@ struct notice {
 		struct fault fault;
 		struct announcement announcement;
 		struct mismatch mismatch;
-		const struct node *node;
+		const struct fabric_address *address;
 	};
 };
 
@@ -184,8 +184,8 @@ struct worker {
 	struct model *model;
 	struct tally tally;
 	VECTOR(struct notice *) notices;
-	struct map nodes;  /* those that it has seen, to spare the mutex */
-	struct mail *mail; /* by process */
+	struct map addresses;	 /* those that it has seen, to spare the mutex */
+	struct outbox *outboxes; /* by process */
 	struct indexes addressees;
 	VECTOR(struct receipt) receipts; /* of the process at hand */
 	/* For the end of the round, when one thread is left. */
@@ -237,7 +237,7 @@ struct engine {
 	struct worker workers[TEAM_MAX];
 	struct depot operations, arrivals;
 	pthread_mutex_t mutex; /* for the next three */
-	struct map nodes, texts, by_label;
+	struct map addresses, texts, by_label;
 	struct map requests; /* for connections: the callers, by process and handle */
 };
 
@@ -248,7 +248,7 @@ static inline uint64_t key_in_domain(const struct object *object, uint64_t key)
 
 static inline uint64_t channel_key(const struct operation *send)
 {
-	return hash_pair((uintptr_t)send->endpoint, (uintptr_t)mailbox_of(send->target));
+	return hash_pair((uintptr_t)send->endpoint, (uintptr_t)receive_queue_of(send->target));
 }
 
 static inline unsigned member_of(const struct worker *worker)
@@ -292,7 +292,7 @@ void content_set(struct content *content, uint64_t sum, struct bytes blocks);
 void content_keep_bytes(struct content *content, const struct details *details);
 struct content content_copy(const struct content *content);
 void content_free(struct content *content);
-enum excuse excuse_for_sum(uint64_t sum);
+enum unverified unverified_by_sum(uint64_t sum);
 /* False if it is beyond the edge of that target's tape. */
 bool operation_aim(struct worker *worker, struct operation *operation, struct object *target);
 void label_put(struct engine *engine, struct operation *operation);

@@ -75,8 +75,8 @@ static void start_engine(struct model *model, const struct model_request *reques
 		worker->engine = engine;
 		worker->model = model;
 		worker->first_transmit = NEVER;
-		worker->mail = allocate(member_of(worker) < engine->team.size ? count : 0,
-					sizeof(struct mail));
+		worker->outboxes = allocate(member_of(worker) < engine->team.size ? count : 0,
+					    sizeof(struct outbox));
 		worker->operations.depot = &engine->operations;
 		worker->arrivals.depot = &engine->arrivals;
 	}
@@ -98,13 +98,13 @@ void model_start(struct model *model, const struct model_request *request)
 		struct process *process = &model->processes[i];
 
 		start_process(process, i, set->tapes.items[i]);
-		process->first_strand = model->strand_count;
-		model->strand_count += process->tape->threads.count;
+		process->first_thread = model->thread_count;
+		model->thread_count += process->tape->threads.count;
 		model->whole_until = MIN(model->whole_until, process->whole_until);
 		model->edge = MAX(model->edge, process->edge);
 		model->known_until = MIN(model->known_until, process->known_until);
 	}
-	model->strands = allocate(model->strand_count, sizeof(*model->strands));
+	model->threads = allocate(model->thread_count, sizeof(*model->threads));
 	runs_start(model);
 	start_engine(model, request);
 	drift_start(model);
@@ -161,7 +161,7 @@ static void step(struct model *model, struct process *process)
 	int64_t now = cursor->time;
 
 	model->cursor = cursor;
-	model->strand = &model->strands[cursor->index];
+	model->thread = &model->threads[cursor->index];
 	local_follow(engine->workers, process);
 	join_schedule(engine, process);
 	join_until(model, now + 1);
@@ -169,7 +169,7 @@ static void step(struct model *model, struct process *process)
 	model->now = now;
 	notices_show_record(model, cursor->record, process->local->next_is_odd);
 	model->cursor = NULL;
-	model->strand = NULL;
+	model->thread = NULL;
 	local_advance(engine->workers, process);
 	schedule(engine, process, now);
 }
@@ -260,9 +260,9 @@ static void let_go(struct model *model)
 {
 	struct engine *engine = model->engine;
 
-	map_each(slot, &engine->nodes) {
-		list_each_safe(operation, &((struct node *)slot->value)->early, struct operation,
-			       waiting) {
+	map_each(slot, &engine->addresses) {
+		list_each_safe(operation, &((struct fabric_address *)slot->value)->early,
+			       struct operation, waiting) {
 			list_unlink(&operation->waiting);
 			operation_release(engine->workers, operation);
 		}
@@ -277,7 +277,7 @@ static void let_go(struct model *model)
 		model->tally.operations += worker->tally.operations;
 		model->tally.verified += worker->tally.verified;
 		model->tally.mismatched += worker->tally.mismatched;
-		for (size_t i = 0; i < EXCUSE_COUNT; i++)
+		for (size_t i = 0; i < UNVERIFIED_COUNT; i++)
 			model->tally.unverified[i] += worker->tally.unverified[i];
 	}
 }
@@ -303,10 +303,10 @@ void model_run(struct model *model)
 	let_go(model);
 }
 
-static void free_node(void *node)
+static void free_address(void *address)
 {
-	vector_free(&((struct node *)node)->callers);
-	free(node);
+	vector_free(&((struct fabric_address *)address)->callers);
+	free(address);
 }
 
 static void free_engine(struct engine *engine, size_t count)
@@ -314,11 +314,11 @@ static void free_engine(struct engine *engine, size_t count)
 	for (struct worker *worker = engine->workers; worker < engine->workers + TEAM_MAX;
 	     worker++) {
 		for (size_t i = 0; member_of(worker) < engine->team.started && i < count; i++) {
-			vector_free(&worker->mail[i].sent.lines);
-			vector_free(&worker->mail[i].receipts);
+			vector_free(&worker->outboxes[i].sent.lines);
+			vector_free(&worker->outboxes[i].receipts);
 		}
-		free(worker->mail);
-		map_free(&worker->nodes, NULL);
+		free(worker->outboxes);
+		map_free(&worker->addresses, NULL);
 		vector_free(&worker->addressees.list);
 		vector_free(&worker->meetings);
 		vector_free(&worker->foreign_operations);
@@ -331,7 +331,7 @@ static void free_engine(struct engine *engine, size_t count)
 		vector_free(&worker->ripe_writes);
 	}
 	map_free(&engine->texts, free);
-	map_free(&engine->nodes, free_node);
+	map_free(&engine->addresses, free_address);
 	map_free(&engine->by_label, NULL);
 	map_free(&engine->requests, NULL);
 	agenda_free(&engine->unread);
@@ -361,6 +361,6 @@ void model_free(struct model *model)
 	free(model->processes->local);
 	free(model->processes->join);
 	free_engine(model->engine, model_size(model));
-	free(model->strands);
+	free(model->threads);
 	free(model->processes);
 }

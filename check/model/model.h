@@ -74,7 +74,8 @@ struct observer {
 	/* Just before the later one is posted. */
 	void (*overwritten)(void *self, const struct model *model, const struct operation *earlier,
 			    const struct operation *later);
-	void (*inserted)(void *self, const struct model *model, const struct node *node);
+	void (*inserted)(void *self, const struct model *model,
+			 const struct fabric_address *address);
 	/* All tapes are read; what is still open is still there. */
 	void (*finished)(void *self, const struct model *model);
 
@@ -109,10 +110,10 @@ struct subscription {
 };
 
 struct tally {
-	uint64_t operations, verified, mismatched, unverified[EXCUSE_COUNT];
+	uint64_t operations, verified, mismatched, unverified[UNVERIFIED_COUNT];
 };
 
-/* What one endpoint has sent to one mailbox. */
+/* What one endpoint has sent to one receive queue. */
 struct channel {
 	uint64_t newest_arrived;
 	bool proven; /* a message has come as it was sent */
@@ -124,12 +125,12 @@ struct model {
 	bool of_replay;
 	/* How far the clocks of two hosts may still be apart. */
 	int64_t uncertainty;
-	struct tally tally;   /* once the model has run */
-	struct spell traffic; /* from the first transmit, to the last post or completion */
+	struct tally tally;    /* once the model has run */
+	struct period traffic; /* from the first transmit, to the last post or completion */
 
 	struct process *processes;
-	struct strand *strands;
-	size_t strand_count;
+	struct thread_state *threads;
+	size_t thread_count;
 	int64_t whole_until;	   /* no tape has a gap before this */
 	int64_t edge, known_until; /* between these, every tape has everything */
 
@@ -138,7 +139,7 @@ struct model {
 	const struct process *process;
 	int64_t now;
 	const struct cursor *cursor;
-	const struct strand *strand;
+	const struct thread_state *thread;
 
 	struct engine *engine;
 };

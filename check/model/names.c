@@ -1,30 +1,32 @@
 #include "check/model/names.h"
 
-struct object *node_owner(const struct node *node, int64_t time)
+struct object *address_owner(const struct fabric_address *address, int64_t time)
 {
-	if (!node)
+	if (!address)
 		return NULL;
-	if (object_alive(node->owner, time))
-		return node->owner;
-	node = node->wildcard;
-	return node && !node->ambiguous && object_alive(node->owner, time) ? node->owner : NULL;
+	if (object_alive(address->owner, time))
+		return address->owner;
+	address = address->wildcard;
+	return address && !address->ambiguous && object_alive(address->owner, time) ? address->owner
+										    : NULL;
 }
 
-struct node *names_lookup(const struct object *endpoint, uint64_t peer, uint64_t *lane)
+struct fabric_address *names_lookup(const struct object *endpoint, uint64_t peer,
+				    uint64_t *receive_context)
 {
 	const struct endpoint *root = endpoint->endpoint->root->endpoint;
 	const struct object *table =
 		endpoint->endpoint->addresses ? endpoint->endpoint->addresses : root->addresses;
 
 	if (endpoint->grant.connected)
-		return root->peer_node;
+		return root->peer_address;
 	if (!table || peer == PEER_ANY)
 		return NULL;
 
-	unsigned bits = table->addresses->lane_bits;
+	unsigned bits = table->addresses->context_bits;
 
-	*lane = bits ? peer >> (64 - bits) : 0;
-	return map_get(&table->addresses->nodes, peer << bits >> bits);
+	*receive_context = bits ? peer >> (64 - bits) : 0;
+	return map_get(&table->addresses->by_peer, peer << bits >> bits);
 }
 
 bool names_all_known(const struct object *endpoint)
@@ -33,18 +35,18 @@ bool names_all_known(const struct object *endpoint)
 
 	if (!table)
 		return true;
-	map_each(slot, &table->addresses->nodes) {
-		const struct node *node = slot->value;
+	map_each(slot, &table->addresses->by_peer) {
+		const struct fabric_address *address = slot->value;
 
-		if (!node->owner && !(node->wildcard && node->wildcard->owner))
+		if (!address->owner && !(address->wildcard && address->wildcard->owner))
 			return false;
 	}
 	return true;
 }
 
-const struct object *node_last_owner(const struct node *node)
+const struct object *address_last_owner(const struct fabric_address *address)
 {
-	return node->owner || !node->wildcard ? node->owner : node->wildcard->owner;
+	return address->owner || !address->wildcard ? address->owner : address->wildcard->owner;
 }
 
 const struct process *names_sole_peer(const struct object *endpoint)
@@ -54,8 +56,8 @@ const struct process *names_sole_peer(const struct object *endpoint)
 
 	if (!table)
 		return NULL;
-	map_each(slot, &table->addresses->nodes) {
-		const struct object *owner = node_last_owner(slot->value);
+	map_each(slot, &table->addresses->by_peer) {
+		const struct object *owner = address_last_owner(slot->value);
 
 		if (owner && owner->opened.process == endpoint->opened.process)
 			continue;

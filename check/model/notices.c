@@ -122,7 +122,7 @@ static void tell(const struct model *model, struct subscription to, const struct
 		observer->overwritten(to.self, model, notice->other, notice->operation);
 		break;
 	case NOTICE_INSERTED:
-		observer->inserted(to.self, model, notice->node);
+		observer->inserted(to.self, model, notice->address);
 		break;
 	case NOTICE_POSTED:
 		observer->posted(to.self, model, notice->operation);

@@ -31,9 +31,9 @@ struct object *region_by_local_key(const struct object *endpoint, uint64_t key)
 
 struct object *work_queue_peer(const struct object *endpoint)
 {
-	const struct node *node = endpoint->endpoint->peer_node;
+	const struct fabric_address *address = endpoint->endpoint->peer_address;
 
-	return node && work_queue_of(node->owner) ? node->owner : NULL;
+	return address && work_queue_of(address->owner) ? address->owner : NULL;
 }
 
 bool work_queue_is_down(const struct object *endpoint)
@@ -57,7 +57,7 @@ void object_release(struct object *object)
 	if (is_queue(object->kind))
 		vector_free(&object->queue->members);
 	if (object->kind == KIND_ADDRESSES)
-		map_free(&object->addresses->nodes, NULL);
+		map_free(&object->addresses->by_peer, NULL);
 	if (object->kind == KIND_ENDPOINT) {
 		vector_free(&object->endpoint->names);
 		free(object->endpoint->work_queue);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/index.h"
-#include "check/model/attention.h"
+#include "check/model/poll_history.h"
 #include "format/details.h"
 #include "format/stream.h"
 
@@ -24,7 +24,7 @@ struct origin {
 
 /* A record: the index of its thread among those of all tapes, and how many came before it there. */
 struct place {
-	size_t strand;
+	size_t thread_index;
 	uint64_t position;
 };
 
@@ -77,12 +77,12 @@ struct queue {
 	bool counts_others, lacks_base;
 	struct list uncounted;
 
-	struct spell long_wait; /* the latest wait that progress ended */
-	struct attention attention;
+	struct period long_wait; /* the latest wait that progress ended */
+	struct poll_history polls;
 };
 
 /* Where messages wait. Contexts of one endpoint, and endpoints with a shared one, have the same. */
-struct mailbox {
+struct receive_queue {
 	/* The local half's. */
 	struct list receives;
 	unsigned claimed;    /* messages that a peek has reserved */
@@ -98,11 +98,11 @@ struct mailbox {
 };
 
 /* A name on the fabric. Whoever took it last owns it. */
-struct node {
+struct fabric_address {
 	uint64_t key;
 	struct object *owner;
 	int64_t owned_since;
-	struct node *wildcard; /* the same port on any address */
+	struct fabric_address *wildcard; /* the same port on any address */
 	bool ambiguous;
 	struct list early; /* operations posted before it had an owner */
 	VECTOR(struct object *) callers;
@@ -113,7 +113,7 @@ struct refusal {
 	uint64_t count;
 	struct origin first;
 	uint32_t thread;
-	size_t strand;
+	size_t thread_index;
 	uint64_t position, peer;
 	struct target target; /* of a one-sided operation */
 	int64_t last;
@@ -138,23 +138,23 @@ struct endpoint {
 	struct object *completions[2];
 	bool selective[2], shares_receives, listens;
 	struct object *send_counter, *receive_counter, *write_counter, *read_counter;
-	struct mailbox *mailbox;
-	uint64_t lane; /* its index among the receive contexts */
+	struct receive_queue *receive_queue;
+	uint64_t receive_context; /* its index among the receive contexts */
 	struct work_queue *work_queue;
 	struct object *peer;
-	struct node *dialled, *peer_node;
-	struct mailbox own_mailbox;
+	struct fabric_address *dialled, *peer_address;
+	struct receive_queue own_receive_queue;
 	struct refusal refusal[2];
 
 	uint64_t name_key, peer_key;
-	VECTOR(const struct node *) names;
+	VECTOR(const struct fabric_address *) names;
 	struct object *watchers[MAX_WATCHERS]; /* polling any of these drives its progress */
 	unsigned watcher_count;
 };
 
 struct addresses {
-	struct map nodes; /* by the address that the program uses */
-	unsigned lane_bits;
+	struct map by_peer; /* by the address that the program uses */
+	unsigned context_bits;
 };
 
 enum right {
@@ -191,7 +191,7 @@ struct object {
 /* A range of local memory that an operation read or wrote. */
 struct touch {
 	uint64_t start, end, serial;
-	struct spell during;
+	struct period during;
 	uint32_t sum;
 	bool writes;
 };
@@ -199,7 +199,7 @@ struct touch {
 /* See activity.h. */
 struct episode {
 	enum { EPISODE_AWAY, EPISODE_BLOCKED, EPISODE_USAGE } kind;
-	struct spell during;
+	struct period during;
 	union {
 		struct {
 			enum call call;
@@ -212,7 +212,7 @@ struct episode {
 };
 
 struct process {
-	size_t index, first_strand;
+	size_t index, first_thread;
 	size_t host, run; /* the first process of each */
 	struct tape *tape;
 	uint64_t scope; /* equal where loopback is the same */
@@ -235,7 +235,7 @@ struct process {
 };
 
 /* What a thread's next record may refer to. */
-struct strand {
+struct thread_state {
 	struct details details;
 	struct arrival *last_arrival;
 	struct origin last_call;
@@ -311,22 +311,24 @@ static inline struct work_queue *work_queue_of(const struct object *object)
 	return object && object->kind == KIND_ENDPOINT ? object->endpoint->work_queue : NULL;
 }
 
-static inline struct mailbox *mailbox_of(const struct object *endpoint)
+static inline struct receive_queue *receive_queue_of(const struct object *endpoint)
 {
-	return endpoint->endpoint->root->endpoint->mailbox;
+	return endpoint->endpoint->root->endpoint->receive_queue;
 }
 
 /* The endpoint, or the shared queue, in which the receives of this endpoint wait. */
-static inline const struct object *mailbox_owner(const struct object *endpoint)
+static inline const struct object *receive_queue_owner(const struct object *endpoint)
 {
-	const char *mailbox = (const char *)mailbox_of(endpoint);
+	const char *receive_queue = (const char *)receive_queue_of(endpoint);
 
-	return ((const struct endpoint *)(mailbox - offsetof(struct endpoint, own_mailbox)))->root;
+	return ((const struct endpoint *)(receive_queue -
+					  offsetof(struct endpoint, own_receive_queue)))
+		->root;
 }
 
-static inline bool mailbox_is_blind(const struct mailbox *mailbox)
+static inline bool receive_queue_is_blind(const struct receive_queue *receive_queue)
 {
-	return mailbox->blind_since != NEVER;
+	return receive_queue->blind_since != NEVER;
 }
 
 /* For an address as a peer gives it. */

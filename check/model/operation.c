@@ -36,14 +36,14 @@ void content_free(struct content *content)
 	*content = (struct content){0};
 }
 
-enum excuse excuse_for_sum(uint64_t sum)
+enum unverified unverified_by_sum(uint64_t sum)
 {
-	static const enum excuse excuses[] = {
-		[SUM_OFF] = EXCUSE_NO_SUMS,	    [SUM_UNREADABLE] = EXCUSE_UNREADABLE,
-		[SUM_AMBIGUOUS] = EXCUSE_AMBIGUOUS, [SUM_DEFERRED] = EXCUSE_DEFERRED,
-		[SUM_SCATTERED] = EXCUSE_SCATTERED, [SUM_TOO_LATE] = EXCUSE_TOO_LATE};
+	static const enum unverified reasons[] = {
+		[SUM_OFF] = UNVERIFIED_NO_SUMS,		[SUM_UNREADABLE] = UNVERIFIED_UNREADABLE,
+		[SUM_AMBIGUOUS] = UNVERIFIED_AMBIGUOUS, [SUM_DEFERRED] = UNVERIFIED_DEFERRED,
+		[SUM_SCATTERED] = UNVERIFIED_SCATTERED, [SUM_TOO_LATE] = UNVERIFIED_TOO_LATE};
 
-	return sum < countof(excuses) ? excuses[sum] : EXCUSE_NO_SUMS;
+	return sum < countof(reasons) ? reasons[sum] : UNVERIFIED_NO_SUMS;
 }
 
 unsigned envelope_differences(const struct arrival *arrival, const struct operation *send)
@@ -62,11 +62,12 @@ unsigned envelope_differences(const struct arrival *arrival, const struct operat
 	return differences;
 }
 
-bool sent_by(const struct node *node, const struct operation *send)
+bool sent_by(const struct fabric_address *address, const struct operation *send)
 {
 	vector_each(name, &send->endpoint->endpoint->root->endpoint->names)
-		if (*name == node || (*name == node->wildcard && !node->wildcard->ambiguous &&
-				      !object_alive(node->owner, send->origin.time)))
+		if (*name == address ||
+		    (*name == address->wildcard && !address->wildcard->ambiguous &&
+		     !object_alive(address->owner, send->origin.time)))
 			return true;
 	return false;
 }
@@ -74,9 +75,9 @@ bool sent_by(const struct node *node, const struct operation *send)
 bool receive_accepts(const struct operation *receive, const struct operation *send)
 {
 	return send->action == ACTION_SEND && receive->tagged == send->tagged &&
-	       receive->lane == send->lane &&
+	       receive->receive_context == send->receive_context &&
 	       (!send->tagged || !((receive->tag ^ send->tag) & ~receive->ignore)) &&
-	       (!receive->node || sent_by(receive->node, send));
+	       (!receive->address || sent_by(receive->address, send));
 }
 
 bool source_is_registered(const struct operation *operation)
@@ -159,7 +160,7 @@ static void count_payload(struct tally *tally, const struct operation *operation
 	else if (operation->verdict == VERDICT_MISMATCHED)
 		tally->mismatched++;
 	else
-		tally->unverified[operation->excuse]++;
+		tally->unverified[operation->why_unverified]++;
 }
 
 void operation_free(struct worker *worker, struct operation *operation)

@@ -5,26 +5,26 @@
 #include "format/sums.h"
 
 /* Why a payload is unverified. */
-enum excuse {
-	EXCUSE_UNFINISHED,
-	EXCUSE_NO_SUMS,
-	EXCUSE_UNREADABLE,
-	EXCUSE_AMBIGUOUS,
-	EXCUSE_DEFERRED,
-	EXCUSE_SCATTERED,
-	EXCUSE_NO_TAPE,
-	EXCUSE_NO_LENGTH,
-	EXCUSE_SILENT,
-	EXCUSE_DISCARDED,
-	EXCUSE_FAILED,
-	EXCUSE_RACE,
-	EXCUSE_UNSURE,
-	EXCUSE_UNANNOUNCED,
-	EXCUSE_UNKNOWN_CONTENT,
-	EXCUSE_TOO_LATE,
-	EXCUSE_NOT_LOOKED_AT,
-	EXCUSE_CROWDED,
-	EXCUSE_COUNT
+enum unverified {
+	UNVERIFIED_UNFINISHED,
+	UNVERIFIED_NO_SUMS,
+	UNVERIFIED_UNREADABLE,
+	UNVERIFIED_AMBIGUOUS,
+	UNVERIFIED_DEFERRED,
+	UNVERIFIED_SCATTERED,
+	UNVERIFIED_NO_TAPE,
+	UNVERIFIED_NO_LENGTH,
+	UNVERIFIED_SILENT,
+	UNVERIFIED_DISCARDED,
+	UNVERIFIED_FAILED,
+	UNVERIFIED_RACE,
+	UNVERIFIED_UNSURE,
+	UNVERIFIED_UNANNOUNCED,
+	UNVERIFIED_UNKNOWN_CONTENT,
+	UNVERIFIED_TOO_LATE,
+	UNVERIFIED_NOT_LOOKED_AT,
+	UNVERIFIED_CROWDED,
+	UNVERIFIED_COUNT
 };
 
 /* What made a write visible to whoever was told of it. */
@@ -52,10 +52,10 @@ struct operation {
 	enum action action;
 	struct origin origin;
 	struct object *endpoint;
-	struct node *node;     /* the peer, as the program named it */
-	struct object *target; /* the endpoint that has that name */
+	struct fabric_address *address; /* the peer, as the program named it */
+	struct object *target;		/* the endpoint that has that name */
 
-	uint64_t len, serial, tag, ignore, data, lane;
+	uint64_t len, serial, tag, ignore, data, receive_context;
 	int64_t completed, arrived;
 
 	struct content content;
@@ -63,7 +63,7 @@ struct operation {
 	struct flow *flow;
 	uint64_t messages_before; /* in that flow */
 	enum verdict verdict;
-	enum excuse excuse;
+	enum unverified why_unverified;
 
 	bool tagged, has_data, signalled, multi, peeks, claims, discards;
 	bool injects, fenced, delivery_complete, in_pieces;
@@ -79,7 +79,7 @@ struct operation {
 	int64_t none_since;
 
 	uint32_t thread, followers;
-	size_t strand;
+	size_t thread_index;
 	uint64_t position;
 	struct object *completions, *counter;
 	uint64_t buf, context;
@@ -108,7 +108,7 @@ struct arrival {
 	struct operation *slot;		  /* the receive that such a write used up */
 	struct place place;
 	struct object *completions;
-	struct node *source;
+	struct fabric_address *source;
 	/* Where the completion says so: who took it, and the number of a datagram's sender. */
 	const struct object *taker;
 	uint64_t sender_number;
@@ -126,7 +126,7 @@ enum difference { DIFFERS_IN_LENGTH = 1, DIFFERS_IN_TAG = 2, DIFFERS_IN_DATA = 4
 unsigned envelope_differences(const struct arrival *arrival, const struct operation *send);
 bool receive_accepts(const struct operation *receive, const struct operation *send);
 /* Whether the send comes from an endpoint that has had that name. */
-bool sent_by(const struct node *node, const struct operation *send);
+bool sent_by(const struct fabric_address *address, const struct operation *send);
 /* Where local keys are needed: whether its own buffer is in the region of its key. */
 bool source_is_registered(const struct operation *operation);
 /* The region of the endpoint that holds the range, and the address of the range there. */

@@ -4,23 +4,22 @@
 
 int64_t queue_waited(const struct queue *queue, int64_t since)
 {
-	struct spell earlier = {MAX(since, queue->long_wait.start), queue->long_wait.end};
-	struct spell last = {MAX(since, queue->last_progress), NEVER};
+	struct period earlier = {MAX(since, queue->long_wait.start), queue->long_wait.end};
+	struct period last = {MAX(since, queue->last_progress), NEVER};
 
-	return MAX(attention_within(&queue->attention, earlier),
-		   attention_within(&queue->attention, last));
+	return MAX(polled_within(&queue->polls, earlier), polled_within(&queue->polls, last));
 }
 
-int64_t endpoint_attended(const struct object *endpoint, const struct attention *also,
-			  struct spell period)
+int64_t endpoint_polled(const struct object *endpoint, const struct poll_history *also,
+			struct period period)
 {
 	int64_t longest = 0;
 
 	for (unsigned i = 0; i < endpoint->endpoint->watcher_count; i++) {
-		const struct attention *own = &endpoint->endpoint->watchers[i]->queue->attention;
+		const struct poll_history *own = &endpoint->endpoint->watchers[i]->queue->polls;
 
-		longest = MAX(longest, also ? attention_shared(own, also, period)
-					    : attention_within(own, period));
+		longest = MAX(longest, also ? polled_together(own, also, period)
+					    : polled_within(own, period));
 	}
 	return longest;
 }

@@ -16,7 +16,7 @@ static bool overlap(uint64_t start, uint64_t end, uint64_t other_start, uint64_t
 	     item++)
 
 bool races_overwritten(const struct process *process, uint64_t start, uint64_t end,
-		       struct spell period, const struct operation *own)
+		       struct period period, const struct operation *own)
 {
 	touches_each(past, process->local) {
 		if (past->writes && past->during.end >= period.start &&
@@ -45,7 +45,7 @@ bool races_written_by_peer(const struct process *process, uint64_t start, uint64
 bool races_source_changed(const struct operation *operation, int64_t time)
 {
 	const struct process *process = operation->origin.process;
-	struct spell in_flight = {operation->origin.time, MIN(operation->completed, time)};
+	struct period in_flight = {operation->origin.time, MIN(operation->completed, time)};
 
 	if (operation->injects)
 		return false;

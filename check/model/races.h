@@ -5,7 +5,7 @@
 
 /* Whether anything but `own` may have written the range in that period. */
 bool races_overwritten(const struct process *process, uint64_t start, uint64_t end,
-		       struct spell period, const struct operation *own);
+		       struct period period, const struct operation *own);
 /* Whether a peer had posted a write to the range by then. */
 bool races_written_by_peer(const struct process *process, uint64_t start, uint64_t end,
 			   int64_t time);

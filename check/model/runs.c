@@ -63,9 +63,10 @@ void runs_start(struct model *model)
 }
 
 /* A name may be taken again by a later run, which then owns it. */
-static void join_owner(struct model *model, const struct object *object, const struct node *node)
+static void join_owner(struct model *model, const struct object *object,
+		       const struct fabric_address *address)
 {
-	const struct object *owner = node ? node_last_owner(node) : NULL;
+	const struct object *owner = address ? address_last_owner(address) : NULL;
 
 	if (owner && owner->opened.time < object->opened.process->end &&
 	    object->opened.time < owner->opened.process->end)
@@ -79,9 +80,9 @@ void runs_finish(struct model *model)
 			const struct object *object = slot->value;
 
 			if (object->kind == KIND_ENDPOINT)
-				join_owner(model, object, object->endpoint->peer_node);
+				join_owner(model, object, object->endpoint->peer_address);
 			if (object->kind == KIND_ADDRESSES)
-				map_each(entry, &object->addresses->nodes)
+				map_each(entry, &object->addresses->by_peer)
 					join_owner(model, object, entry->value);
 		}
 	}

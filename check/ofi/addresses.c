@@ -23,9 +23,9 @@ static bool parse_socket(struct bytes bytes, struct name *name, uint16_t *port)
 	}
 	if (v4.sin_family != AF_INET)
 		return false;
-	*name = (struct name){v4.sin_addr.s_addr, .is_wildcard = v4.sin_addr.s_addr == htonl(INADDR_ANY),
-			      .is_loopback =
-				      ntohl(v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET};
+	*name = (struct name){
+		v4.sin_addr.s_addr, .is_wildcard = v4.sin_addr.s_addr == htonl(INADDR_ANY),
+		.is_loopback = ntohl(v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET};
 	return true;
 }
 
@@ -49,7 +49,9 @@ static struct name parse_name(const struct object *object, const struct address_
 
 	if (ofi_is_socket_format(format) && parse_socket(bytes, &name, &port)) {
 		name.port_key = hash_pair(provider, port);
-		name.key = hash_pair(name.port_key, name.is_wildcard || name.is_loopback ? process->scope : name.key);
+		name.key =
+			hash_pair(name.port_key,
+				  name.is_wildcard || name.is_loopback ? process->scope : name.key);
 	} else if (format == OFI_ADDR_STR) {
 		const char *host = strcmp(object->grant.provider, "shm") ? "" : process->tape->boot;
 
@@ -65,8 +67,8 @@ void ofi_translate_address(const struct reading *reading, const struct address_r
 {
 	enum action action = call_table[record->head.call].action;
 	bool of_table = action == ACTION_INSERT || action == ACTION_REMOVE;
-	struct object *object =
-		object_find(reading->process, record->object, of_table ? KIND_ADDRESSES : KIND_ENDPOINT);
+	struct object *object = object_find(reading->process, record->object,
+					    of_table ? KIND_ADDRESSES : KIND_ENDPOINT);
 
 	if (!object || (of_table ? record->peer == PEER_ANY : !record->name))
 		return;
@@ -75,11 +77,11 @@ void ofi_translate_address(const struct reading *reading, const struct address_r
 
 	if (of_table)
 		follow_address(reading, object, record->peer,
-			       record->name ? reading_node(reading, name) : NULL);
+			       record->name ? reading_address(reading, name) : NULL);
 	else if (action == ACTION_OWN_NAME)
 		follow_own_name(reading, object, name);
 	else if (action == ACTION_PEER_NAME)
 		follow_peer_name(reading, object, name);
 	else
-		follow_dial(reading, object, reading_node(reading, name));
+		follow_dial(reading, object, reading_address(reading, name));
 }

@@ -62,7 +62,7 @@ static void grant_of_domain(const struct reading *reading, struct grant *grant,
 static void translate_open(const struct reading *reading, const struct open_record *record)
 {
 	const struct object *parent = map_get(&reading->process->objects, record->parent);
-	const struct info_record *info = reading->strand->details.info;
+	const struct info_record *info = reading->thread->details.info;
 	enum call call = record->head.call;
 	struct opening opening = {record->object,
 				  kind_opened_by(call),
@@ -72,16 +72,16 @@ static void translate_open(const struct reading *reading, const struct open_reco
 					  info && (call == CALL_DOMAIN || call == CALL_DOMAIN2),
 				  .has_helper = record->wait && call != CALL_EQ_OPEN,
 				  .shares_receives = call == CALL_SRX_CONTEXT,
-				  .has_lane = call == CALL_RX_CONTEXT,
+				  .has_receive_context = call == CALL_RX_CONTEXT,
 				  .listens = call == CALL_PASSIVE_EP,
-				  .lane = record->index,
+				  .receive_context = record->index,
 				  .request = info ? info->handle : 0,
 				  .set = record->wait_set,
 				  .gives_length = record->format >= OFI_CQ_FORMAT_MSG,
 				  .gives_data = record->format >= OFI_CQ_FORMAT_DATA,
 				  .gives_tag = record->format >= OFI_CQ_FORMAT_TAGGED,
 				  .counts_others = call == CALL_CNTR_OPEN && record->index,
-				  .lane_bits = (unsigned)MIN(record->rx_ctx_bits, UINT8_MAX)};
+				  .context_bits = (unsigned)MIN(record->rx_ctx_bits, UINT8_MAX)};
 
 	if (call == CALL_FABRIC || call == CALL_FABRIC2)
 		opening.grant.provider =

@@ -41,7 +41,7 @@ static void note_offer(struct choice *choice, const struct info_record *offer)
 
 static void on_record(void *self, const struct model *model, const struct record *record)
 {
-	const struct info_record *info = model->strand->details.info;
+	const struct info_record *info = model->thread->details.info;
 	enum call call = record->call;
 
 	if ((call != CALL_GETINFO && call != CALL_OFFER && call != CALL_FABRIC &&
@@ -128,5 +128,5 @@ static void on_finished(void *self, const struct model *model)
 	}
 }
 
-const struct rule provider_choice_rule = {.on = {.rare_record = on_record,
-					  .finished = on_finished}, .per_process = sizeof(struct choice)};
+const struct rule provider_choice_rule = {.on = {.rare_record = on_record, .finished = on_finished},
+					  .per_process = sizeof(struct choice)};

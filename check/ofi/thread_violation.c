@@ -10,7 +10,7 @@ static void tell_other_thread(struct inquiry *inquiry, const struct model *model
 	const struct process *process = model->process;
 
 	for (size_t i = 0; i < process->tape->threads.count; i++) {
-		const struct origin *call = &model->strands[process->first_strand + i].last_call;
+		const struct origin *call = &model->threads[process->first_thread + i].last_call;
 
 		if (process->tape->threads.items[i].id == id && call->process)
 			finding_add(finding, "%s",

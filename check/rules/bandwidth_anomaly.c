@@ -51,7 +51,7 @@ static struct phrase say_phase(const struct phase *phase)
 		      phrase_size(size_of(phase)).text);
 }
 
-static struct slowness slowness_of(const struct phase *phase, struct spell period)
+static struct slowness slowness_of(const struct phase *phase, struct period period)
 {
 	const struct object *target = phase->target;
 
@@ -196,7 +196,7 @@ static void examine_hole(struct examination *examination, const struct phase *ph
 		return;
 
 	struct slowness slowness =
-		slowness_of(phase, (struct spell){phase->first.time, phase->end});
+		slowness_of(phase, (struct period){phase->first.time, phase->end});
 	struct phrase how = find_gaps(phase, loss, &slowness);
 	struct finding *finding = add(examination, recovers ? CAUSE_HOLE : CAUSE_STEP_DOWN,
 				      (uintptr_t)phase->row, &phase->first, &slowness, loss);
@@ -264,7 +264,7 @@ static void examine_collapse(struct examination *examination, const struct phase
 	if (!split || moment >= phase->end || early >= phase->operations)
 		return;
 
-	struct slowness slowness = slowness_of(phase, (struct spell){moment, phase->end});
+	struct slowness slowness = slowness_of(phase, (struct period){moment, phase->end});
 	struct finding *finding = add(examination, CAUSE_COLLAPSE, (uintptr_t)phase->row,
 				      &phase->first, &slowness, phase->end - moment);
 
@@ -288,7 +288,7 @@ static void report_reads(struct examination *examination, const struct phase *re
 			 const struct phase *write, uint64_t smallest)
 {
 	const struct api_wording *wording = wording_for(read->endpoint);
-	struct slowness slowness = slowness_of(read, (struct spell){read->first.time, read->end});
+	struct slowness slowness = slowness_of(read, (struct period){read->first.time, read->end});
 	struct finding *finding = add(examination, CAUSE_SLOW_READS, 0, &read->first, &slowness,
 				      loss_against(read, rate_of(write)));
 

@@ -10,8 +10,9 @@ static void on_completed(void *self, const struct model *model, const struct ope
 	/* Benchmarks receive into the buffer that they send from, and do not mind. */
 	if (!operation || !operation->source_changed || entry->failure ||
 	    races_overwritten(model->process, operation->lowest, operation->highest,
-			      (struct spell){operation->origin.time, model->now}, NULL) ||
-	    races_written_by_peer(model->process, operation->lowest, operation->highest, model->now))
+			      (struct period){operation->origin.time, model->now}, NULL) ||
+	    races_written_by_peer(model->process, operation->lowest, operation->highest,
+				  model->now))
 		return;
 
 	struct finding *finding = report_add(

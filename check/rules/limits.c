@@ -2,9 +2,10 @@
 
 enum { COMPARISONS_EACH = 4096 };
 
-uint64_t comparisons_allowed(const struct mailbox *mailbox)
+uint64_t comparisons_allowed(const struct receive_queue *receive_queue)
 {
-	return (uint64_t)COMPARISONS_EACH * (mailbox->sends.count + mailbox->receives.count);
+	return (uint64_t)COMPARISONS_EACH *
+	       (receive_queue->sends.count + receive_queue->receives.count);
 }
 
 void note_limit(struct inquiry *inquiry, const char *what)

@@ -9,7 +9,8 @@ enum { NANOSECONDS_PER_BYTE = 10 };
 
 static const struct operation *receive_for(const struct operation *send, uint64_t *left)
 {
-	list_each(receive, &mailbox_of(send->target)->receives, const struct operation, waiting) {
+	list_each(receive, &receive_queue_of(send->target)->receives, const struct operation,
+		  waiting) {
 		if (!*left)
 			break;
 		--*left;
@@ -21,12 +22,12 @@ static const struct operation *receive_for(const struct operation *send, uint64_
 }
 
 /* While earlier messages still come in, this one may just be further back in the queue. */
-static struct spell window_for(const struct model *model, const struct operation *send,
-			       const struct operation *receive)
+static struct period window_for(const struct model *model, const struct operation *send,
+				const struct operation *receive)
 {
 	struct channel channel = model_channel(send);
-	struct spell window = {MAX(send->origin.time, receive->origin.time),
-			       MIN(receive->endpoint->closed, send->target->closed)};
+	struct period window = {MAX(send->origin.time, receive->origin.time),
+				MIN(receive->endpoint->closed, send->target->closed)};
 
 	if (channel.newest_arrived < send->serial && channel.newest_arrived)
 		window.start = MAX(window.start, channel.last_arrival);
@@ -35,16 +36,16 @@ static struct spell window_for(const struct model *model, const struct operation
 }
 
 static int64_t time_both_waited(const struct operation *send, const struct queue *queue,
-				struct spell window)
+				struct period window)
 {
 	const struct object *sender = send->endpoint;
 
 	window.end = MIN(window.end, queue->error_waits_since);
 	if (send->delivery_complete && send->completed != NEVER && !send->guessed)
-		return attention_within(&queue->attention, window);
+		return polled_within(&queue->polls, window);
 	window.end = MIN(window.end, MIN(sender->closed, sender->opened.process->end));
-	return sender->grant.manual_progress ? endpoint_attended(sender, &queue->attention, window)
-					     : attention_within(&queue->attention, window);
+	return sender->grant.manual_progress ? endpoint_polled(sender, &queue->polls, window)
+					     : polled_within(&queue->polls, window);
 }
 
 static void report(struct inquiry *inquiry, const struct operation *send,
@@ -86,10 +87,12 @@ static void examine(struct inquiry *inquiry, const struct model *model,
 	    send->interchangeable || !is_whole(send->origin.process))
 		return;
 
-	/* On a work queue, a send that has not completed may yet be retried, or be behind an error. */
+	/* On a work queue, a send that has not completed may yet be retried, or be behind an error.
+	 */
 	if (work_queue_of(send->endpoint) &&
 	    (send->completed == NEVER || send->guessed ||
-	     is_explained(inquiry, subject_of_work_queue(send->endpoint)) || work_queue_is_down(send->target)))
+	     is_explained(inquiry, subject_of_work_queue(send->endpoint)) ||
+	     work_queue_is_down(send->target)))
 		return;
 
 	const struct operation *receive = receive_for(send, left);
@@ -109,13 +112,14 @@ static void examine(struct inquiry *inquiry, const struct model *model,
 }
 
 static void examine_queue(struct inquiry *inquiry, const struct model *model,
-			  const struct mailbox *mailbox)
+			  const struct receive_queue *receive_queue)
 {
-	uint64_t left = comparisons_allowed(mailbox);
+	uint64_t left = comparisons_allowed(receive_queue);
 
-	if (mailbox_is_blind(mailbox) || mailbox->lost_track || mailbox->claimed || !mailbox->receives.count)
+	if (receive_queue_is_blind(receive_queue) || receive_queue->lost_track ||
+	    receive_queue->claimed || !receive_queue->receives.count)
 		return;
-	list_each(send, &mailbox->sends, const struct operation, waiting)
+	list_each(send, &receive_queue->sends, const struct operation, waiting)
 		examine(inquiry, model, send, &left);
 	if (!left)
 		note_limit(inquiry, "too many messages and receives lie unmatched");
@@ -129,9 +133,10 @@ static void on_finished(void *self, const struct model *model)
 		map_each(slot, &process->objects) {
 			const struct object *object = slot->value;
 
-			if (object->kind != KIND_ENDPOINT || !is_whole(process) || is_opaque(process, model->now))
+			if (object->kind != KIND_ENDPOINT || !is_whole(process) ||
+			    is_opaque(process, model->now))
 				continue;
-			examine_queue(self, model, &object->endpoint->own_mailbox);
+			examine_queue(self, model, &object->endpoint->own_receive_queue);
 		}
 	}
 }

@@ -39,7 +39,7 @@ static inline bool is_explained(const struct inquiry *inquiry, struct subject su
 }
 
 /* How often a rule may compare a send with a receive there. It keeps the work linear. */
-uint64_t comparisons_allowed(const struct mailbox *mailbox);
+uint64_t comparisons_allowed(const struct receive_queue *receive_queue);
 /* Says in the report that the rule gave up, and so may have missed something. */
 void note_limit(struct inquiry *inquiry, const char *what);
 

@@ -34,14 +34,18 @@ static void on_record(void *self, const struct model *model, const struct record
 {
 	struct attempt *attempt = attempt_of(self, model->process);
 	enum setup_step step = wording_of(record->call)->setup_step(record);
-	uint64_t tries = attempt->failure.origin.call == record->call && model->process->last_success <= attempt->failure.origin.time ? attempt->tries : 0;
+	uint64_t tries =
+		attempt->failure.origin.call == record->call &&
+				model->process->last_success <= attempt->failure.origin.time
+			? attempt->tries
+			: 0;
 
 	if (step != SETUP_UNRELATED)
 		forget(attempt);
 	if (step != SETUP_FAILED)
 		return;
 
-	const struct record *detail = (const struct record *)model->strand->details.info;
+	const struct record *detail = (const struct record *)model->thread->details.info;
 
 	*attempt = (struct attempt){{model_origin(model, record), duplicate(record, record->size),
 				     detail ? duplicate(detail, detail->size) : NULL},
@@ -246,5 +250,5 @@ static void on_finished(void *self, const struct model *model)
 	}
 }
 
-const struct rule setup_failure_rule = {.on = {.rare_record = on_record,
-					.finished = on_finished}, .per_process = sizeof(struct attempt)};
+const struct rule setup_failure_rule = {.on = {.rare_record = on_record, .finished = on_finished},
+					.per_process = sizeof(struct attempt)};

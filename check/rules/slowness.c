@@ -103,7 +103,7 @@ struct node_figures {
 	bool sampled;
 };
 
-static void add_samples(struct node_figures *figures, const struct tape *tape, struct spell period)
+static void add_samples(struct node_figures *figures, const struct tape *tape, struct period period)
 {
 	struct map totals = {0};
 
@@ -132,7 +132,7 @@ static void add_samples(struct node_figures *figures, const struct tape *tape, s
 }
 
 static void tell_node(struct finding *finding, const struct model *model,
-		      const struct process *process, struct spell period)
+		      const struct process *process, struct period period)
 {
 	struct node_figures figures = {0};
 	uint64_t recorded = 0;

@@ -7,7 +7,7 @@
 enum culprit { CULPRIT_NONE, CULPRIT_PROGRAM, CULPRIT_SCHEDULER, CULPRIT_RECORDER };
 
 struct slowness {
-	struct spell periods[KEPT_GAPS];
+	struct period periods[KEPT_GAPS];
 	unsigned period_count;
 	const struct process *parties[2]; /* either may be NULL */
 	bool matters[2];		  /* its calls were needed for the traffic to go on */

@@ -30,10 +30,11 @@ static bool is_accounted_for(const struct inquiry *inquiry, const struct operati
 
 static bool has_receive_for(const struct operation *send)
 {
-	list_each(receive, &mailbox_of(send->target)->receives, const struct operation, waiting)
+	list_each(receive, &receive_queue_of(send->target)->receives, const struct operation,
+		  waiting)
 		if (receive_accepts(receive, send))
 			return true;
-	return mailbox_is_blind(mailbox_of(send->target));
+	return receive_queue_is_blind(receive_queue_of(send->target));
 }
 
 static void explain_transmit(struct inquiry *inquiry, const struct operation *operation,
@@ -49,9 +50,9 @@ static void explain_transmit(struct inquiry *inquiry, const struct operation *op
 
 	const struct process *peer = target->opened.process;
 	struct phrase name = say_process(inquiry, peer);
-	struct spell since = {operation->origin.time, NEVER};
+	struct period since = {operation->origin.time, NEVER};
 	bool polled = !target->grant.manual_progress ||
-		      endpoint_attended(target, &wait->queue->attention, since) >= WAITING / 2;
+		      endpoint_polled(target, &wait->queue->polls, since) >= WAITING / 2;
 
 	wait->on = peer;
 	if (!object_alive(target, operation->origin.time + WAITING / 2)) {
@@ -138,13 +139,13 @@ static const struct queue *queue_of_receive(const struct operation *receive,
 	return queue ? queue->queue : NULL;
 }
 
-static const struct operation *nearest_receive(const struct mailbox *mailbox,
+static const struct operation *nearest_receive(const struct receive_queue *receive_queue,
 					       const struct operation *send)
 {
 	const struct operation *nearest = NULL;
 	int fewest = INT32_MAX;
 
-	list_each(receive, &mailbox->receives, const struct operation, waiting) {
+	list_each(receive, &receive_queue->receives, const struct operation, waiting) {
 		int bits = __builtin_popcountll((receive->tag ^ send->tag) & ~receive->ignore);
 
 		if (receive_accepts(receive, send))
@@ -169,22 +170,23 @@ static struct wait wait_for_message(struct search *search, const struct operatio
 			     .count = 1};
 }
 
-static bool find_other_tag(struct search *search, const struct mailbox *mailbox)
+static bool find_other_tag(struct search *search, const struct receive_queue *receive_queue)
 {
-	uint64_t left = comparisons_allowed(mailbox);
+	uint64_t left = comparisons_allowed(receive_queue);
 
-	if (mailbox_is_blind(mailbox) || mailbox->lost_track || mailbox->claimed || mailbox->guessed)
+	if (receive_queue_is_blind(receive_queue) || receive_queue->lost_track ||
+	    receive_queue->claimed || receive_queue->guessed)
 		return false;
-	list_each(send, &mailbox->sends, const struct operation, waiting) {
+	list_each(send, &receive_queue->sends, const struct operation, waiting) {
 		if (!send->tagged || send->failed || is_accounted_for(search->inquiry, send))
 			continue;
-		if (left < mailbox->receives.count) {
+		if (left < receive_queue->receives.count) {
 			note_limit(search->inquiry, "too many messages and receives lie unmatched");
 			break;
 		}
-		left -= mailbox->receives.count;
+		left -= receive_queue->receives.count;
 
-		const struct operation *receive = nearest_receive(mailbox, send);
+		const struct operation *receive = nearest_receive(receive_queue, send);
 		const struct queue *queue = receive ? queue_of_receive(receive, send) : NULL;
 		int64_t since = receive ? MAX(send->origin.time, receive->origin.time) : 0;
 
@@ -214,8 +216,8 @@ static bool find_refusals(struct search *search, const struct object *object, en
 	    (side == SIDE_RECEIVE && !search->process->failed))
 		return false;
 
-	bool polled = endpoint_attended(endpoint->root, NULL,
-					(struct spell){refusal->first.time, NEVER}) > 0 ||
+	bool polled = endpoint_polled(endpoint->root, NULL,
+				      (struct period){refusal->first.time, NEVER}) > 0 ||
 		      endpoint->root != object ||
 		      (!object->grant.manual_progress && !work_queue_of(object));
 
@@ -237,7 +239,7 @@ static bool find_refusals(struct search *search, const struct object *object, en
 static int64_t waited_to_the_end(const struct process *process, const struct queue *queue,
 				 int64_t since)
 {
-	if (!queue || attention_last(&queue->attention) <
+	if (!queue || polled_last(&queue->polls) <
 			      (process->killed ? process->end : process->busy_until) - WAITING)
 		return 0;
 	return queue_waited(queue, MAX(since, process->last_progress));
@@ -262,17 +264,19 @@ static const struct object *queue_polled_to_the_end(const struct process *proces
 
 static bool is_neglected(const struct object *queue, const struct operation *operation)
 {
-	return queue && attention_last(&queue->queue->attention) < operation->origin.time &&
+	return queue && polled_last(&queue->queue->polls) < operation->origin.time &&
 	       queue->queue->last_progress < operation->origin.time;
 }
 
 static const struct operation *message_in_neglected_queue(const struct process *process)
 {
 	endpoints_each(object, process) {
-		const struct operation *send = list_first(&object->endpoint->own_mailbox.sends,
-							  const struct operation, waiting);
+		const struct operation *send =
+			list_first(&object->endpoint->own_receive_queue.sends,
+				   const struct operation, waiting);
 
-		if (send && !send->failed && !mailbox_is_blind(&object->endpoint->own_mailbox) &&
+		if (send && !send->failed &&
+		    !receive_queue_is_blind(&object->endpoint->own_receive_queue) &&
 		    object_alive(send->target, process->last_seen) && has_receive_for(send) &&
 		    is_neglected(send->target->endpoint->completions[SIDE_RECEIVE], send))
 			return send;
@@ -359,21 +363,22 @@ static const struct process *sender_for(const struct operation *receive)
 {
 	const struct object *endpoint = receive->endpoint,
 			    *peer = endpoint->endpoint->root->endpoint->peer;
-	const struct node *node =
-		receive->node ? receive->node : endpoint->endpoint->root->endpoint->peer_node;
+	const struct fabric_address *address =
+		receive->address ? receive->address
+				 : endpoint->endpoint->root->endpoint->peer_address;
 
-	if (node || peer)
-		return peer	     ? peer->opened.process
-		       : node->owner ? node->owner->opened.process
-				     : NULL;
+	if (address || peer)
+		return peer		? peer->opened.process
+		       : address->owner ? address->owner->opened.process
+					: NULL;
 	return names_sole_peer(endpoint);
 }
 
 /* A sender that closes its endpoint too early takes the message with it. */
 static void find_abandoned_send(struct wait *wait, const struct operation *receive)
 {
-	const struct operation *send =
-		list_first(&mailbox_of(receive->endpoint)->sends, const struct operation, waiting);
+	const struct operation *send = list_first(&receive_queue_of(receive->endpoint)->sends,
+						  const struct operation, waiting);
 
 	if (send && receive_accepts(receive, send) && send->completed == NEVER && !send->failed &&
 	    send->signalled && !object_alive(send->endpoint, send->origin.time + WAITING)) {
@@ -421,10 +426,10 @@ static bool find_receive(struct search *search)
 
 static const struct origin *blocked_call(const struct model *model, const struct process *process)
 {
-	for (size_t i = process->first_strand;
-	     i < process->first_strand + process->tape->threads.count; i++)
-		if (model->strands[i].blocked.process)
-			return &model->strands[i].blocked;
+	for (size_t i = process->first_thread;
+	     i < process->first_thread + process->tape->threads.count; i++)
+		if (model->threads[i].blocked.process)
+			return &model->threads[i].blocked;
 	return NULL;
 }
 
@@ -451,7 +456,7 @@ struct wait wait_of(struct inquiry *inquiry, const struct model *model,
 	if (!is_whole(process))
 		return search.wait;
 	endpoints_each(object, process)
-		if (find_other_tag(&search, &object->endpoint->own_mailbox))
+		if (find_other_tag(&search, &object->endpoint->own_receive_queue))
 			return search.wait;
 	/* Refusals behind a stuck operation are its consequence. */
 	if (find_transmits(&search))

@@ -11,19 +11,19 @@ static void translate_request(const struct reading *reading, const struct reques
 	const struct work_queue *queue = receives ? NULL : work_queue_of(qp);
 
 	handle = queue ? handle : NULL;
-	follow_post(
-		reading,
-		&(struct post){as_post(&record->head), PEER_ANY,
-			       handle ? verbs_node_at(reading, handle->details, record->qpn) : NULL,
-			       handle ? record->qkey : record->key, record->lkey,
-			       .has_data = !receives && verbs_has_immediate(record->opcode),
-			       .injects = record->send_flags & VERBS_SEND_INLINE,
-			       .fenced = record->send_flags & VERBS_SEND_FENCE,
-			       /* The acknowledgement comes from the other adapter. */
-			       .delivery_complete = queue && qp->grant.reliable,
-			       .asks_for_completion =
-				       receives || record->send_flags & VERBS_SEND_SIGNALED,
-			       .may_never_start = queue && queue->drained});
+	follow_post(reading,
+		    &(struct post){as_post(&record->head), PEER_ANY,
+				   handle ? verbs_address_at(reading, handle->details, record->qpn)
+					  : NULL,
+				   handle ? record->qkey : record->key, record->lkey,
+				   .has_data = !receives && verbs_has_immediate(record->opcode),
+				   .injects = record->send_flags & VERBS_SEND_INLINE,
+				   .fenced = record->send_flags & VERBS_SEND_FENCE,
+				   /* The acknowledgement comes from the other adapter. */
+				   .delivery_complete = queue && qp->grant.reliable,
+				   .asks_for_completion =
+					   receives || record->send_flags & VERBS_SEND_SIGNALED,
+				   .may_never_start = queue && queue->drained});
 }
 
 static enum failure failure_of(uint64_t status)

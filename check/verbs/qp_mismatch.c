@@ -1,7 +1,7 @@
 /* The two ends of a connection were set up with values that do not fit each other, or the port. */
-#include "check/verbs/qp.h"
 #include "check/model/queues.h"
 #include "check/rules/rules.h"
+#include "check/verbs/qp.h"
 #include "format/names.h"
 
 #include <inttypes.h>
@@ -110,7 +110,8 @@ static bool misfit_in_mtu(struct misfit *misfit)
 	return false;
 }
 
-static bool misfit_in_settings(const struct model *model, struct misfit *misfit, const struct operation *operation)
+static bool misfit_in_settings(const struct model *model, struct misfit *misfit,
+			       const struct operation *operation)
 {
 	const struct qp *own = qp_of(misfit->qp), *other = qp_of(misfit->peer);
 	uint64_t right = operation->action == ACTION_WRITE    ? VERBS_ACCESS_REMOTE_WRITE
@@ -133,7 +134,8 @@ static bool misfit_in_settings(const struct model *model, struct misfit *misfit,
 		return found(misfit, CAUSE_TARGET_LACKS_RIGHT,
 			     phrase("the target's qp_access_flags lack %s",
 				    name_value(ROLE_RIGHTS, right).text));
-	if (has_read(model, misfit->qp) && own->settings.max_rd_atomic > other->settings.max_dest_rd_atomic)
+	if (has_read(model, misfit->qp) &&
+	    own->settings.max_rd_atomic > other->settings.max_dest_rd_atomic)
 		return found(misfit, CAUSE_READS_TOO_DEEP,
 			     phrase("max_rd_atomic is %" PRIu64
 				    ", and the target's max_dest_rd_atomic is %" PRIu64,
@@ -144,8 +146,7 @@ static bool misfit_in_settings(const struct model *model, struct misfit *misfit,
 
 static bool misfit_of_datagram(struct misfit *misfit, const struct operation *send)
 {
-	uint64_t qkey =
-		send->key & CONTROLLED_QKEY ? qp_of(misfit->qp)->settings.qkey : send->key;
+	uint64_t qkey = send->key & CONTROLLED_QKEY ? qp_of(misfit->qp)->settings.qkey : send->key;
 
 	misfit->peer = send->target;
 	if (qp_of(misfit->peer) && qkey != qp_of(misfit->peer)->settings.qkey)
@@ -242,7 +243,8 @@ static bool comes_first(const struct operation *operation)
 {
 	const struct work_queue *queue = work_queue_of(operation->endpoint);
 
-	return queue && operation->action != ACTION_RECEIVE && queue->last_completion <= queue->first_read;
+	return queue && operation->action != ACTION_RECEIVE &&
+	       queue->last_completion <= queue->first_read;
 }
 
 static void examine_working(struct inquiry *inquiry, const struct model *model,
@@ -294,14 +296,15 @@ static void examine_stuck(struct inquiry *inquiry, const struct model *model,
 }
 
 static void examine_unarrived(struct inquiry *inquiry, const struct model *model,
-			      const struct mailbox *mailbox)
+			      const struct receive_queue *receive_queue)
 {
-	list_each(send, &mailbox->sends, const struct operation, waiting) {
+	list_each(send, &receive_queue->sends, const struct operation, waiting) {
 		const struct object *queue = send->target->endpoint->completions[SIDE_RECEIVE];
 
 		if (qp_of(send->endpoint) && !work_queue_of(send->endpoint)->first_error.process &&
-		    !is_explained(inquiry, subject_of_work_queue(send->endpoint)) && !send->failed &&
-		    queue && queue_waited(queue->queue, send->origin.time) >= WAITING)
+		    !is_explained(inquiry, subject_of_work_queue(send->endpoint)) &&
+		    !send->failed && queue &&
+		    queue_waited(queue->queue, send->origin.time) >= WAITING)
 			examine(inquiry, model, send, "it never arrived");
 	}
 }
@@ -315,9 +318,11 @@ static void on_finished(void *self, const struct model *model)
 			if (qp_of(object))
 				examine_stuck(self, model, object);
 			if (object->kind == KIND_ENDPOINT && object->grant.device)
-				examine_unarrived(self, model, &object->endpoint->own_mailbox);
+				examine_unarrived(self, model,
+						  &object->endpoint->own_receive_queue);
 		}
 	}
 }
 
-const struct rule qp_mismatch_rule = {.on = {.follows = comes_first, .completed = on_completed, .finished = on_finished}};
+const struct rule qp_mismatch_rule = {
+	.on = {.follows = comes_first, .completed = on_completed, .finished = on_finished}};

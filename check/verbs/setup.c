@@ -125,12 +125,12 @@ static void note_port(const struct reading *reading, const struct port_record *r
 	}
 }
 
-struct node *verbs_node_at(const struct reading *reading, const struct route *route,
-			   uint64_t number)
+struct fabric_address *verbs_address_at(const struct reading *reading, const struct route *route,
+					uint64_t number)
 {
 	uint64_t address = route->global ? hash_bytes(route->gid, GID_SIZE) : route->lid;
 
-	return reading_node(reading, (struct name){.key = hash_pair(address, number)});
+	return reading_address(reading, (struct name){.key = hash_pair(address, number)});
 }
 
 static void claim_gid(const struct reading *reading, struct object *qp, const unsigned char *gid)
@@ -140,7 +140,7 @@ static void claim_gid(const struct reading *reading, struct object *qp, const un
 	if (!memcmp(gid, route.gid, GID_SIZE))
 		return;
 	memcpy(route.gid, gid, GID_SIZE);
-	follow_claim(reading, qp, verbs_node_at(reading, &route, qp_of(qp)->made.qpn));
+	follow_claim(reading, qp, verbs_address_at(reading, &route, qp_of(qp)->made.qpn));
 }
 
 static void claim_port(const struct reading *reading, struct object *qp)
@@ -158,8 +158,8 @@ static void claim_port(const struct reading *reading, struct object *qp)
 			claim_gid(reading, qp, device->gids[i].gid);
 	for (uint64_t path = 0; lid && path < 1U << MIN(port->lmc, MAX_LMC); path++)
 		follow_claim(reading, qp,
-			     verbs_node_at(reading, &(struct route){.lid = lid + path},
-					   qp_of(qp)->made.qpn));
+			     verbs_address_at(reading, &(struct route){.lid = lid + path},
+					      qp_of(qp)->made.qpn));
 }
 
 static void merge_settings(struct path_record *settings, const struct path_record *record)
@@ -193,7 +193,7 @@ static void modify(const struct reading *reading, const struct path_record *reco
 		qp->connected = reading_origin(reading);
 		claim_gid(reading, object, qp->route.own_gid);
 		follow_aim(reading, object,
-			   verbs_node_at(reading, &qp->route, qp->settings.dest_qp));
+			   verbs_address_at(reading, &qp->route, qp->settings.dest_qp));
 	}
 }
 

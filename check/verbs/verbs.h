@@ -4,5 +4,5 @@
 #include "check/verbs/qp.h"
 
 void verbs_translate_setup(const struct reading *reading, const struct record *record);
-struct node *verbs_node_at(const struct reading *reading, const struct route *route,
-			   uint64_t number);
+struct fabric_address *verbs_address_at(const struct reading *reading, const struct route *route,
+					uint64_t number);

@@ -47,7 +47,7 @@ static void note_attributes(struct builder *builder, struct process_script *proc
 static void follow_open(struct builder *builder, const struct open_record *record)
 {
 	struct process_script *process = script_of(builder, builder->model->process);
-	const struct info_record *info = builder->model->strand->details.info;
+	const struct info_record *info = builder->model->thread->details.info;
 	enum call call = record->head.call;
 
 	if (info && !opens_fabric(call))
@@ -61,7 +61,7 @@ static void follow_open(struct builder *builder, const struct open_record *recor
 }
 
 /* Some providers must know where an endpoint will connect when they open it. */
-static void follow_peer(struct builder *builder, const struct node *node,
+static void follow_peer(struct builder *builder, const struct fabric_address *address,
 			const struct object *owner)
 {
 	const struct record *record = builder->model->cursor->record;
@@ -69,7 +69,7 @@ static void follow_peer(struct builder *builder, const struct node *node,
 		&script_of(builder, builder->model->process)->places, as_address(record)->object);
 
 	if (record->call == CALL_CONNECT && opened)
-		note_peer(builder, *opened, node, owner);
+		note_peer(builder, *opened, address, owner);
 }
 
 static void describe_platform(struct platform *platform, struct map *texts,

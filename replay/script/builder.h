@@ -21,7 +21,7 @@ struct object_id {
 struct pending_note {
 	struct note note; /* with recorded addresses */
 	struct object_id object;
-	const struct node *node;
+	const struct fabric_address *address;
 };
 
 struct pending_check {
@@ -39,8 +39,8 @@ struct write {
 /* A name that must be on the board. */
 struct wanted_name {
 	struct object_id owner;
-	const struct node *node; /* if it had no owner yet */
-	uint32_t connects_from;	 /* a process, or NO_SLOT */
+	const struct fabric_address *address; /* if it had no owner yet */
+	uint32_t connects_from;		      /* a process, or NO_SLOT */
 };
 
 struct process_script {
@@ -64,7 +64,7 @@ struct builder {
 	size_t count;
 	struct spool blocks, notes, checks;
 	VECTOR(struct wanted_name) names;
-	struct map addressees; /* the nodes to which datagrams went */
+	struct map addressees; /* the addresses to which datagrams went */
 	uint64_t write_count;
 
 	struct needs needs;
@@ -90,9 +90,9 @@ struct record_place place_of(const struct operation *operation);
 void note_add(struct builder *builder, struct note note);
 /* The note's address is a recorded one in this region, or its subject is this endpoint. */
 void note_add_about(struct builder *builder, struct note note, const struct object *object);
-/* The record at this place needs the name that the node stands for. */
-void note_peer(struct builder *builder, struct record_place place, const struct node *node,
-	       const struct object *owner);
+/* The record at this place needs the name of that peer. */
+void note_peer(struct builder *builder, struct record_place place,
+	       const struct fabric_address *address, const struct object *owner);
 void partners_add(struct builder *builder, uint32_t first, uint32_t second);
 void reach_extend(struct process_script *process, enum call call, enum reach reach);
 

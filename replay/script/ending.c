@@ -24,8 +24,8 @@ static void note_refusal(struct builder *builder, const struct object *endpoint,
 
 	note_add(builder, (struct note){place, .kind = NOTE_NEVER_ACCEPTED});
 	if (!target)
-		target = node_owner(names_lookup(endpoint, refusal->peer, &lane),
-				    refusal->first.time);
+		target = address_owner(names_lookup(endpoint, refusal->peer, &lane),
+				       refusal->first.time);
 	if (target && action != ACTION_SEND && action != ACTION_RECEIVE)
 		target_add(builder, (struct note){place, .kind = NOTE_TARGET}, target,
 			   refusal->target);
@@ -33,12 +33,12 @@ static void note_refusal(struct builder *builder, const struct object *endpoint,
 
 static void note_undelivered(struct builder *builder, const struct object *endpoint)
 {
-	const struct mailbox *mailbox = mailbox_of(endpoint);
+	const struct receive_queue *receive_queue = receive_queue_of(endpoint);
 	struct undelivered undelivered = {id_of(endpoint).process,
 					  id_of(endpoint->endpoint->completions[SIDE_RECEIVE]).id,
-					  mailbox->receives.count};
+					  receive_queue->receives.count};
 
-	list_each(send, &mailbox->sends, struct operation, waiting)
+	list_each(send, &receive_queue->sends, struct operation, waiting)
 		if (send->target == endpoint && !send->failed)
 			note_add(builder, (struct note){place_of(send), NOTE_UNDELIVERED,
 							.undelivered = undelivered});

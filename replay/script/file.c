@@ -65,16 +65,17 @@ void files_start(struct builder *builder)
 }
 
 /* Whoever had the name when it was used, or else whoever took it later. */
-static struct object_id name_owner(struct object_id known, const struct node *node)
+static struct object_id name_owner(struct object_id known, const struct fabric_address *address)
 {
-	if (known.id || !node)
+	if (known.id || !address)
 		return known;
-	return id_of(node->owner || !node->wildcard ? node->owner : node->wildcard->owner);
+	return id_of(address->owner || !address->wildcard ? address->owner
+							  : address->wildcard->owner);
 }
 
 static void give_name_slot(struct builder *builder, struct wanted_name name)
 {
-	struct object_id owner = name_owner(name.owner, name.node);
+	struct object_id owner = name_owner(name.owner, name.address);
 	struct map *slots = &builder->processes[owner.process].name_slots;
 	uint32_t next = (uint32_t)slots->count;
 
@@ -93,8 +94,8 @@ static struct board_shape share_out(struct builder *builder)
 	vector_each(name, &builder->names)
 		give_name_slot(builder, *name);
 	map_each(slot, &builder->addressees)
-		give_name_slot(builder,
-			       (struct wanted_name){.node = slot->value, .connects_from = NO_SLOT});
+		give_name_slot(builder, (struct wanted_name){.address = slot->value,
+							     .connects_from = NO_SLOT});
 	for (size_t i = 0; i < builder->count; i++) {
 		struct process_script *process = &builder->processes[i];
 
@@ -129,8 +130,9 @@ static uint64_t caller_of(const struct object *object)
 	struct object_id caller = {0};
 
 	if (endpoint)
-		caller = id_of(endpoint->peer || !endpoint->peer_node ? endpoint->peer
-								      : endpoint->peer_node->owner);
+		caller = id_of(endpoint->peer || !endpoint->peer_address
+				       ? endpoint->peer
+				       : endpoint->peer_address->owner);
 	return caller.id ? caller_id(caller.process, caller.id) : 0;
 }
 
@@ -159,7 +161,7 @@ static struct remote_address locate(const struct builder *builder, struct object
 
 static struct note resolve(const struct builder *builder, const struct pending_note *pending)
 {
-	struct object_id object = name_owner(pending->object, pending->node);
+	struct object_id object = name_owner(pending->object, pending->address);
 	struct note note = pending->note;
 
 	if (note.kind == NOTE_TARGET || note.kind == NOTE_POINTER) {

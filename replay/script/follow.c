@@ -44,11 +44,12 @@ void note_add(struct builder *builder, struct note note)
 	note_add_about(builder, note, NULL);
 }
 
-void note_peer(struct builder *builder, struct record_place place, const struct node *node,
-	       const struct object *owner)
+void note_peer(struct builder *builder, struct record_place place,
+	       const struct fabric_address *address, const struct object *owner)
 {
-	spool_add(&builder->notes,
-		  &(struct pending_note){{.place = place, .kind = NOTE_PEER}, id_of(owner), node});
+	spool_add(
+		&builder->notes,
+		&(struct pending_note){{.place = place, .kind = NOTE_PEER}, id_of(owner), address});
 }
 
 void partners_add(struct builder *builder, uint32_t first, uint32_t second)
@@ -84,7 +85,8 @@ static void add_needs(struct needs *needs, const struct operation *operation)
 		needs->tags |= operation->tagged;
 		needs->messages |= !operation->tagged;
 		needs->multi_receive |= operation->multi;
-		needs->directed_receive |= operation->action == ACTION_RECEIVE && operation->node;
+		needs->directed_receive |=
+			operation->action == ACTION_RECEIVE && operation->address;
 	}
 }
 
@@ -183,7 +185,8 @@ static void on_misreported(void *self, const struct model *model, const struct a
 	const struct operation *send = arrival->send;
 	struct record_place place = {
 		(uint32_t)process->index,
-		process->tape->threads.items[arrival->place.strand - process->first_strand].id,
+		process->tape->threads.items[arrival->place.thread_index - process->first_thread]
+			.id,
 		arrival->place.position};
 
 	if (send->has_data)
@@ -192,7 +195,8 @@ static void on_misreported(void *self, const struct model *model, const struct a
 				       .data = send->data & send->endpoint->grant.data_mask});
 }
 
-static void on_announced(void *self, const struct model *model, const struct announcement *announcement)
+static void on_announced(void *self, const struct model *model,
+			 const struct announcement *announcement)
 {
 	writes_announce(builder_of(self, model), announcement);
 }
@@ -203,21 +207,21 @@ static void on_overwritten(void *self, const struct model *model, const struct o
 	writes_replace(builder_of(self, model), earlier, later);
 }
 
-static void on_inserted(void *self, const struct model *model, const struct node *node)
+static void on_inserted(void *self, const struct model *model, const struct fabric_address *address)
 {
 	struct builder *builder = builder_of(self, model);
 	const struct record *record = model->cursor->record;
 	const struct replay_api *api = replay_apis[api_index_of(record->call)];
-	const struct object *owner = node_owner(node, model->now);
+	const struct object *owner = address_owner(address, model->now);
 	struct record_place place = place_at_hand(builder);
 
-	note_peer(builder, place, node, owner);
+	note_peer(builder, place, address, owner);
 	vector_push(
 		&builder->names,
-		(struct wanted_name){id_of(owner), node,
+		(struct wanted_name){id_of(owner), address,
 				     api->calls[record->call].connects ? place.process : NO_SLOT});
 	if (api->follow_peer)
-		api->follow_peer(builder, node, owner);
+		api->follow_peer(builder, address, owner);
 }
 
 static void follow_open(struct builder *builder, const struct record *record)
@@ -393,7 +397,8 @@ bool scripts_write(struct tapeset *set, const char *folder, struct report *repor
 						 .announced = on_announced,
 						 .overwritten = on_overwritten,
 						 .inserted = on_inserted,
-						 .finished = on_finished, .memo_size = sizeof(struct write)};
+						 .finished = on_finished,
+						 .memo_size = sizeof(struct write)};
 	struct builder builder = {
 		.report = report,
 		.folder = folder,

@@ -22,12 +22,12 @@ static void follow_post(struct builder *builder, const struct operation *operati
 {
 	const struct process *process = operation->origin.process;
 
-	if (operation->node && !operation->endpoint->grant.connected) {
-		note_peer(builder, place_of(operation), operation->node, NULL);
-		map_put(&builder->addressees, (uintptr_t)operation->node, operation->node);
+	if (operation->address && !operation->endpoint->grant.connected) {
+		note_peer(builder, place_of(operation), operation->address, NULL);
+		map_put(&builder->addressees, (uintptr_t)operation->address, operation->address);
 	}
-	if (process->failed && process->whole_until == NEVER && !is_opaque(process, operation->origin.time) &&
-	    !source_is_registered(operation))
+	if (process->failed && process->whole_until == NEVER &&
+	    !is_opaque(process, operation->origin.time) && !source_is_registered(operation))
 		note_add(builder, (struct note){place_of(operation), .kind = NOTE_WRONG_LOCAL_KEY});
 }
 

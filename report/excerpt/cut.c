@@ -47,7 +47,7 @@ struct track {
 
 static uint64_t key_of_place(struct place place)
 {
-	return hash_pair(place.strand, place.position);
+	return hash_pair(place.thread_index, place.position);
 }
 
 static void memorize(struct cutter *cutter, enum memo memo, uint64_t value)
@@ -82,7 +82,7 @@ static bool are_alike(const struct record *first, const struct record *second)
 static void fold(struct cutter *cutter, struct track *track, const struct record *record)
 {
 	if (time_map_skips(cutter->output.time_map,
-			   (struct spell){record->time, record->time + record->span}))
+			   (struct period){record->time, record->time + record->span}))
 		return;
 
 	size_t offset = excerpt_tape_add(&cutter->output, &track->records, record), slot = 0;
@@ -298,7 +298,7 @@ static bool keeps(struct cutter *cutter, const struct track *track, struct recor
 	case ACTION_REMARK:
 	case ACTION_QUERY:
 		return !time_map_skips(cutter->output.time_map,
-				       (struct spell){record->time, record->time + record->span});
+				       (struct period){record->time, record->time + record->span});
 	case ACTION_COLLECTIVE:
 	case ACTION_OTHER_WORK:
 		return false;
@@ -313,8 +313,9 @@ static void cut_record(struct cutter *cutter, struct track *track, const struct 
 	struct record *record = memcpy(&cutter->copy, original, original->size);
 	enum action action = call_table[record->call].action;
 	const struct exchange_part *part = map_get(&cutter->parts, key_of_place(place));
-	bool next_is_kept = map_get(&cutter->parts,
-				    key_of_place((struct place){place.strand, place.position + 1}));
+	bool next_is_kept =
+		map_get(&cutter->parts,
+			key_of_place((struct place){place.thread_index, place.position + 1}));
 
 	if (action == ACTION_COMPLETION) {
 		track->kept_entry = part;
@@ -336,7 +337,7 @@ static void cut_record(struct cutter *cutter, struct track *track, const struct 
 }
 
 static void cut_thread(struct cutter *cutter, struct writer *writer,
-		       const struct tape_thread *thread, size_t strand)
+		       const struct tape_thread *thread, size_t thread_index)
 {
 	const struct cut_options *options = cutter->output.options;
 	struct track track = {0};
@@ -353,7 +354,8 @@ static void cut_thread(struct cutter *cutter, struct writer *writer,
 		if (options->whole)
 			keep(cutter, &track, record);
 		else
-			cut_record(cutter, &track, record, (struct place){strand, cursor.position});
+			cut_record(cutter, &track, record,
+				   (struct place){thread_index, cursor.position});
 		track.payloads.bytes.count = 0;
 	}
 	cursor_free(&cursor);
@@ -367,7 +369,7 @@ static void free_tally(void *tally)
 	free(tally);
 }
 
-static struct tape *cut_tape(struct cutter *cutter, size_t process, size_t first_strand)
+static struct tape *cut_tape(struct cutter *cutter, size_t process, size_t first_thread)
 {
 	struct tape *tape = cutter->output.survey->set->tapes.items[process];
 	struct writer *writer = writer_start();
@@ -377,7 +379,7 @@ static struct tape *cut_tape(struct cutter *cutter, size_t process, size_t first
 	cutter->output.tape = tape;
 	for (size_t i = 0; i < tape->threads.count; i++)
 		if (tape->threads.items[i].id != THREAD_NONE)
-			cut_thread(cutter, writer, &tape->threads.items[i], first_strand + i);
+			cut_thread(cutter, writer, &tape->threads.items[i], first_thread + i);
 	excerpt_tape_add_facts(&cutter->output, &facts);
 	writer_add_thread(writer, THREAD_NONE, &facts);
 	map_free(&cutter->output.sites, NULL);
@@ -426,10 +428,10 @@ void excerpt_cut(struct excerpt *excerpt, const struct choice *choice,
 	if (!options->whole)
 		time_map_make(&time_map, choice);
 	index_choice(cutter);
-	for (size_t i = 0, strand = 0; i < source->tapes.count;
-	     strand += source->tapes.items[i++]->threads.count)
+	for (size_t i = 0, thread_index = 0; i < source->tapes.count;
+	     thread_index += source->tapes.items[i++]->threads.count)
 		if (choice->processes[i])
-			vector_push(&excerpt->set.tapes, cut_tape(cutter, i, strand));
+			vector_push(&excerpt->set.tapes, cut_tape(cutter, i, thread_index));
 	map_free(&cutter->parts, NULL);
 	map_free(&cutter->lost_contacts, NULL);
 	map_free(&cutter->regions, NULL);

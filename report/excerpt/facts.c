@@ -134,8 +134,8 @@ static void add_samples(struct excerpt_tape *output, struct record_list *list)
 {
 	vector_each(original, &output->tape->samples) {
 		struct sample_record *sample = duplicate(*original, (*original)->size);
-		struct spell during = {tape_time_of_sample(output->tape, sample->from),
-				       tape_time_of_sample(output->tape, sample->until)};
+		struct period during = {tape_time_of_sample(output->tape, sample->from),
+					tape_time_of_sample(output->tape, sample->until)};
 
 		sample->head = (struct record){sample->head.size, CALL_SAMPLE,
 					       .time = start_of(output->tape)};

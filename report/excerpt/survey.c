@@ -45,10 +45,10 @@ static void forget(struct surveyor *surveyor, struct exchange *exchange)
 
 static void lose_sight_of(struct surveyor *surveyor, struct exchange *exchange)
 {
-	struct spell *unseen = &surveyor->survey->unseen.items[surveyor->passed];
+	struct period *unseen = &surveyor->survey->unseen.items[surveyor->passed];
 
-	*unseen = (struct spell){MIN(unseen->start, exchange->time),
-				 MAX(unseen->end, exchange->time)};
+	*unseen = (struct period){MIN(unseen->start, exchange->time),
+				  MAX(unseen->end, exchange->time)};
 	forget(surveyor, exchange);
 }
 
@@ -129,7 +129,7 @@ static void add_post(struct surveyor *surveyor, struct exchange *exchange, enum 
 		     const struct operation *operation)
 {
 	add_part(surveyor, exchange, part, operation->origin,
-		 (struct place){operation->strand, operation->position});
+		 (struct place){operation->thread_index, operation->position});
 	exchange->parts[part].counter = operation->counter ? operation->counter->id : 0;
 	exchange->parts[part].count = operation->number_on_counter;
 	if (operation->endpoint->grant.device)
@@ -157,8 +157,9 @@ static size_t process_of(const struct object *endpoint)
 static void on_posted(void *self, const struct model *model, const struct operation *operation)
 {
 	struct exchange *exchange = create(self, &operation->origin);
-	const struct object *peer =
-		operation->target ? operation->target : node_owner(operation->node, model->now);
+	const struct object *peer = operation->target
+					    ? operation->target
+					    : address_owner(operation->address, model->now);
 
 	*number_of(self, operation) = exchange->number;
 	add_post(self, exchange, PART_POST, operation);
@@ -238,13 +239,13 @@ static void on_announced(void *self, const struct model *model,
 	}
 }
 
-static void on_inserted(void *self, const struct model *model, const struct node *node)
+static void on_inserted(void *self, const struct model *model, const struct fabric_address *address)
 {
 	if (call_table[model->cursor->record->call].action == ACTION_INSERT)
 		vector_push(&((struct surveyor *)self)->survey->contacts,
 			    (struct contact){{model->cursor->index, model->cursor->position},
-					     node,
-					     process_of(node_owner(node, model->now))});
+					     address,
+					     process_of(address_owner(address, model->now))});
 }
 
 static bool is_setup(const struct model *model, const struct record *record)
@@ -278,10 +279,10 @@ static void add_refusal(struct surveyor *surveyor, const struct object *endpoint
 	struct exchange *exchange = create(surveyor, &refusal->first);
 
 	if (!peer)
-		peer = node_owner(names_lookup(endpoint, refusal->peer, &lane),
-				  refusal->first.time);
+		peer = address_owner(names_lookup(endpoint, refusal->peer, &lane),
+				     refusal->first.time);
 	add_part(surveyor, exchange, PART_POST, refusal->first,
-		 (struct place){refusal->strand, refusal->position});
+		 (struct place){refusal->thread_index, refusal->position});
 	exchange->to = process_of(peer);
 	exchange->len = refusal->target.len;
 	exchange->regions[2] = peer ? name_of(region_by_key(peer, refusal->target.key)) : 0;
@@ -315,8 +316,8 @@ static void on_finished(void *self, const struct model *model)
 	}
 	vector_each(contact, &survey->contacts) {
 		if (contact->process == NO_PROCESS)
-			contact->process = process_of(contact->node->owner);
-		contact->node = NULL;
+			contact->process = process_of(contact->address->owner);
+		contact->address = NULL;
 	}
 }
 
@@ -351,7 +352,7 @@ static void aim(struct surveyor *surveyor)
 	survey->focus = surveyor->foci.items[0];
 	vector_sort(&surveyor->foci, by_value);
 	for (size_t i = 0; i <= surveyor->foci.count; i++)
-		vector_push(&survey->unseen, (struct spell){NEVER, INT64_MIN});
+		vector_push(&survey->unseen, (struct period){NEVER, INT64_MIN});
 }
 
 void survey_take(struct survey *survey, const struct survey_request *request)

@@ -33,7 +33,7 @@ struct exchange {
 
 struct contact {
 	struct place place; /* of the insertion of an address */
-	const struct node *node;
+	const struct fabric_address *address;
 	size_t process;
 };
 
@@ -58,7 +58,7 @@ struct survey {
 	int64_t focus;
 	VECTOR(struct exchange *) exchanges; /* in order of time */
 	struct map by_number;
-	VECTOR(struct spell) unseen; /* where exchanges lie outside the windows */
+	VECTOR(struct period) unseen; /* where exchanges lie outside the windows */
 	VECTOR(struct contact) contacts;
 	VECTOR(struct moment) setup;
 	struct map mentions;

@@ -8,16 +8,16 @@
 /* The recorder's last look at a write comes this long after its announcement. */
 #define AFTERMATH (110 * MILLISECOND)
 
-struct spells {
-	VECTOR(struct spell) list;
+struct periods {
+	VECTOR(struct period) list;
 };
 
 static int by_start(const void *a, const void *b)
 {
-	return ORDER(((const struct spell *)a)->start, ((const struct spell *)b)->start);
+	return ORDER(((const struct period *)a)->start, ((const struct period *)b)->start);
 }
 
-static void add_exchange(struct spells *kept, const struct exchange *exchange)
+static void add_exchange(struct periods *kept, const struct exchange *exchange)
 {
 	for (enum part part = 0; part < PART_COUNT; part++) {
 		int64_t time = exchange->parts[part].origin.time;
@@ -25,14 +25,14 @@ static void add_exchange(struct spells *kept, const struct exchange *exchange)
 		if (exchange->parts[part].present)
 			vector_push(
 				&kept->list,
-				(struct spell){time,
-					       time + (exchange->mentioned && part == PART_ARRIVAL
-							       ? AFTERMATH
-							       : 0)});
+				(struct period){time,
+						time + (exchange->mentioned && part == PART_ARRIVAL
+								? AFTERMATH
+								: 0)});
 	}
 }
 
-static void gather(const struct choice *choice, struct spells *kept, struct spells *dropped)
+static void gather(const struct choice *choice, struct periods *kept, struct periods *dropped)
 {
 	const struct survey *survey = choice->survey;
 
@@ -41,21 +41,21 @@ static void gather(const struct choice *choice, struct spells *kept, struct spel
 			add_exchange(kept, *exchange);
 		else
 			vector_push(&dropped->list,
-				    (struct spell){(*exchange)->time, (*exchange)->time});
+				    (struct period){(*exchange)->time, (*exchange)->time});
 	}
 	vector_each(unseen, &survey->unseen)
 		vector_push(&dropped->list, *unseen);
 	vector_each(moment, &survey->setup)
 		if (choice->processes[moment->process])
-			vector_push(&kept->list, (struct spell){moment->time, moment->time});
+			vector_push(&kept->list, (struct period){moment->time, moment->time});
 	for (size_t i = 0; i < survey->set->tapes.count; i++)
 		if (choice->processes[i])
-			vector_push(&kept->list, (struct spell){survey->ends[i], survey->ends[i]});
+			vector_push(&kept->list, (struct period){survey->ends[i], survey->ends[i]});
 	vector_sort(&kept->list, by_start);
 	vector_sort(&dropped->list, by_start);
 }
 
-static void shorten(struct time_map *time_map, struct spell gap, int64_t length)
+static void shorten(struct time_map *time_map, struct period gap, int64_t length)
 {
 	const struct skip *last =
 		time_map->skips.count ? &time_map->skips.items[time_map->skips.count - 1] : NULL;
@@ -71,7 +71,7 @@ void time_map_make(struct time_map *time_map, const struct choice *choice)
 	const struct finding *finding = choice->survey->finding;
 	int64_t waits_from = finding && finding->waited ? finding->time : NEVER;
 	int64_t last_dropped = INT64_MIN;
-	struct spells kept = {0}, dropped = {0};
+	struct periods kept = {0}, dropped = {0};
 	size_t next = 0;
 
 	*time_map = (struct time_map){0};
@@ -79,14 +79,14 @@ void time_map_make(struct time_map *time_map, const struct choice *choice)
 
 	int64_t reached = kept.list.count ? kept.list.items[0].start : 0;
 
-	vector_each(spell, &kept.list) {
-		for (; next < dropped.list.count && dropped.list.items[next].start < spell->start;
+	vector_each(period, &kept.list) {
+		for (; next < dropped.list.count && dropped.list.items[next].start < period->start;
 		     next++)
 			last_dropped = MAX(last_dropped, dropped.list.items[next].end);
-		shorten(time_map, (struct spell){reached, spell->start},
-			last_dropped > reached && spell->start <= waits_from ? BUSY_STRETCH
-									     : IDLE_STRETCH);
-		reached = MAX(reached, spell->end);
+		shorten(time_map, (struct period){reached, period->start},
+			last_dropped > reached && period->start <= waits_from ? BUSY_STRETCH
+									      : IDLE_STRETCH);
+		reached = MAX(reached, period->end);
 	}
 	vector_free(&kept.list);
 	vector_free(&dropped.list);
@@ -116,7 +116,7 @@ int64_t time_map_apply(const struct time_map *time_map, int64_t time)
 		    : time;
 }
 
-bool time_map_skips(const struct time_map *time_map, struct spell period)
+bool time_map_skips(const struct time_map *time_map, struct period period)
 {
 	const struct skip *skip = skip_before(time_map, period.start);
 

@@ -7,7 +7,7 @@
 #include "report/excerpt/choice.h"
 
 struct skip {
-	struct spell during;
+	struct period during;
 	int64_t before; /* the length of all earlier ones */
 };
 
@@ -18,4 +18,4 @@ struct time_map {
 
 void time_map_make(struct time_map *time_map, const struct choice *choice);
 int64_t time_map_apply(const struct time_map *time_map, int64_t time);
-bool time_map_skips(const struct time_map *time_map, struct spell period);
+bool time_map_skips(const struct time_map *time_map, struct period period);

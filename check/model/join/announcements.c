@@ -50,10 +50,10 @@ void remote_examine(const struct model *model, struct doubted_write *doubted)
 
 	doubted->raced |=
 		races_source_changed(write, doubted->seen.time + model->uncertainty) ||
-		races_overwritten(
-			doubted->seen.process, write->local, write->local + write->len,
-			(struct spell){write->origin.time - model->uncertainty, doubted->seen.time},
-			NULL);
+		races_overwritten(doubted->seen.process, write->local, write->local + write->len,
+				  (struct period){write->origin.time - model->uncertainty,
+						  doubted->seen.time},
+				  NULL);
 }
 
 static uint64_t local_address(const struct look *look)
@@ -120,7 +120,7 @@ void remote_judge_look(const struct joining *joining, struct arrival *arrival,
 	if (comparison_agrees(comparison))
 		operation_judge(write, VERDICT_VERIFIED);
 	else if (!comparison.compared && sum_known(write->content.sum))
-		write->excuse = found.len ? EXCUSE_NO_LENGTH : EXCUSE_NOT_LOOKED_AT;
+		write->why_unverified = found.len ? UNVERIFIED_NO_LENGTH : UNVERIFIED_NOT_LOOKED_AT;
 	if ((!announcement.gives_length && !announcement.first_after) || message->interchangeable)
 		return;
 	write->announced = true;
@@ -195,7 +195,7 @@ void remote_inspect(const struct joining *joining, const struct inspection_recor
 	}
 	if (inspection->purpose == PURPOSE_AUDIT) {
 		/* Nobody was told of it, so only its own completion can have promised anything. */
-		write->excuse = EXCUSE_RACE;
+		write->why_unverified = UNVERIFIED_RACE;
 		announcement.promise = PROMISE_DELIVERY;
 		if (write->overtakable || write->verdict ||
 		    !model_surely_before(joining->model, write->origin.process, write->landed,
@@ -245,11 +245,11 @@ static void conclude(const struct joining *joining, const struct doubted_write *
 	if (doubted->raced || source_was_changed(write, joining->now) || write->failed ||
 	    (write->overwritten != NEVER &&
 	     write->overwritten <= doubted->seen.time + model->uncertainty)) {
-		write->excuse = EXCUSE_RACE;
+		write->why_unverified = UNVERIFIED_RACE;
 	} else if (doubted->seen.time >= MIN(model->whole_until, model->known_until) ||
 		   write->origin.time < model->edge || !write->endpoint->grant.reliable ||
 		   !is_convincing(model, doubted)) {
-		write->excuse = EXCUSE_UNSURE;
+		write->why_unverified = UNVERIFIED_UNSURE;
 	} else {
 		if (doubted->inspection.len)
 			mismatch_refine(joining, &mismatch, &doubted->inspection);

@@ -107,7 +107,7 @@ static void take_sent(const struct joining *joining, struct line *line)
 	else if (line->kind == LINE_READ_INSPECTED && operation->content.sum == line->value)
 		operation_judge(operation, VERDICT_VERIFIED);
 	else if (line->kind == LINE_READ_INSPECTED)
-		operation->excuse = EXCUSE_RACE;
+		operation->why_unverified = UNVERIFIED_RACE;
 	else if (operation->action == ACTION_READ)
 		remote_read(joining, operation);
 	else if (!joining->process->local->has_helper)
@@ -263,7 +263,7 @@ static void fill_inbox(const struct engine *engine, const struct process *proces
 	bool in_order = true;
 
 	for (unsigned i = 0; i < engine->team.started; i++) {
-		struct log *sent = &engine->workers[i].mail[process->index].sent;
+		struct log *sent = &engine->workers[i].outboxes[process->index].sent;
 
 		vector_each(line, &sent->lines) {
 			const struct line *last =
@@ -292,7 +292,8 @@ static void prefetch_sent(const struct join *join, size_t next)
 	const struct line *lines = join->inbox.lines.items;
 
 	if (next + PREFETCHED < join->inbox.lines.count)
-		prefetch(lines[next + PREFETCHED].operation, offsetof(struct operation, strand));
+		prefetch(lines[next + PREFETCHED].operation,
+			 offsetof(struct operation, thread_index));
 	if (next + 1 < join->inbox.lines.count)
 		map_prefetch(&join->flows, lines[next + 1].operation->origin.process->index);
 }

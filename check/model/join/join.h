@@ -24,8 +24,10 @@ void matching_settle(const struct joining *joining, struct arrival *arrival);
 /* For a doubt whose time is up. False if that has ended it. */
 bool matching_try_again(const struct joining *joining, struct arrival *arrival);
 /* The messages that have a receive and are not read yet must all stand in its queue. */
-void matching_note_load(const struct model *model, const struct mailbox *mailbox, size_t receives);
-void matching_release(struct worker *worker, struct mailbox *mailbox, struct join *join);
+void matching_note_load(const struct model *model, const struct receive_queue *receive_queue,
+			size_t receives);
+void matching_release(struct worker *worker, struct receive_queue *receive_queue,
+		      struct join *join);
 
 /* verdicts.c. For a pair in which nothing is known to differ. */
 void verdict_on_agreement(struct arrival *arrival);
@@ -72,14 +74,14 @@ void remote_conclude(const struct joining *joining, struct doubted_write *doubte
 void written_put(const struct joining *joining, struct operation *write);
 void written_forget_all(struct worker *worker, struct join *join);
 
-static inline struct mail *mail_for(struct worker *worker, const struct process *process)
+static inline struct outbox *outbox_for(struct worker *worker, const struct process *process)
 {
-	struct mail *mail = &worker->mail[process->index];
+	struct outbox *outbox = &worker->outboxes[process->index];
 
-	if (!mail->listed)
+	if (!outbox->listed)
 		vector_push(&worker->addressees.list, process->index);
-	mail->listed = true;
-	return mail;
+	outbox->listed = true;
+	return outbox;
 }
 
 static inline struct flow *flow_from(struct join *join, const struct process *sender)

@@ -20,9 +20,9 @@ enum {
 
 enum fit { FIT_NONE, FIT_DIFFERS, FIT_DIFFERS_IN_ONE, FIT_UNKNOWN, FIT_AGREES };
 
-static uint64_t message_key(const struct mailbox *mailbox, uint32_t sum)
+static uint64_t message_key(const struct receive_queue *receive_queue, uint32_t sum)
 {
-	return hash_pair((uintptr_t)mailbox, sum);
+	return hash_pair((uintptr_t)receive_queue, sum);
 }
 
 static uint64_t write_key(uint64_t data)
@@ -32,32 +32,33 @@ static uint64_t write_key(uint64_t data)
 
 static void start_waiting(struct join *join, struct operation *send)
 {
-	struct mailbox *mailbox = mailbox_of(send->target);
+	struct receive_queue *receive_queue = receive_queue_of(send->target);
 	bool writes = send->action != ACTION_SEND;
 
-	mailbox->unsummed += !writes && !sum_known(send->content.sum);
-	list_append(writes ? &mailbox->writes : &mailbox->sends, &send->waiting);
+	receive_queue->unsummed += !writes && !sum_known(send->content.sum);
+	list_append(writes ? &receive_queue->writes : &receive_queue->sends, &send->waiting);
 	index_add(&join->by_sum,
-		  writes ? write_key(send->data) : message_key(mailbox, send->content.sum),
+		  writes ? write_key(send->data) : message_key(receive_queue, send->content.sum),
 		  &send->by_sum);
 }
 
 static void stop_waiting(struct join *join, struct operation *send)
 {
 	if (send->action == ACTION_SEND && !sum_known(send->content.sum))
-		mailbox_of(send->target)->unsummed--;
+		receive_queue_of(send->target)->unsummed--;
 	list_unlink(&send->waiting);
 	index_remove(&join->by_sum, &send->by_sum);
 }
 
 void matching_expect(const struct joining *joining, struct operation *send)
 {
-	struct mailbox *mailbox = mailbox_of(send->target);
-	bool writes = send->action != ACTION_SEND, blind = mailbox->blind_since <= joining->now;
-	const struct list *waiting = writes ? &mailbox->writes : &mailbox->sends;
+	struct receive_queue *receive_queue = receive_queue_of(send->target);
+	bool writes = send->action != ACTION_SEND,
+	     blind = receive_queue->blind_since <= joining->now;
+	const struct list *waiting = writes ? &receive_queue->writes : &receive_queue->sends;
 
 	if (!writes)
-		send->excuse = blind ? EXCUSE_SILENT : EXCUSE_UNFINISHED;
+		send->why_unverified = blind ? UNVERIFIED_SILENT : UNVERIFIED_UNFINISHED;
 	if (send->label)
 		label_put(joining->model->engine, send);
 	start_waiting(joining->join, operation_hold(send));
@@ -65,10 +66,10 @@ void matching_expect(const struct joining *joining, struct operation *send)
 		struct operation *oldest = list_first(waiting, struct operation, waiting);
 
 		if (!writes && !blind) {
-			mailbox->crowded = true;
-			oldest->excuse = EXCUSE_CROWDED;
+			receive_queue->crowded = true;
+			oldest->why_unverified = UNVERIFIED_CROWDED;
 		}
-		mailbox->lost_track |= !writes;
+		receive_queue->lost_track |= !writes;
 		stop_waiting(joining->join, oldest);
 		operation_release(joining->worker, oldest);
 	}
@@ -89,21 +90,22 @@ static bool came_that_way(const struct arrival *arrival, const struct operation 
 struct search {
 	const struct joining *joining;
 	const struct arrival *arrival;
-	struct mailbox *mailbox;
+	struct receive_queue *receive_queue;
 	int64_t slack; /* by which a send may seem later than its arrival, beyond the uncertainty */
 	size_t tried;
 };
 
 static struct search search_for(const struct joining *joining, const struct arrival *arrival)
 {
-	return (struct search){joining, arrival, mailbox_of(arrival->receive->endpoint), 0, 0};
+	return (struct search){joining, arrival, receive_queue_of(arrival->receive->endpoint), 0,
+			       0};
 }
 
 static bool may_go_on(struct search *search)
 {
 	if (++search->tried <= USUAL_SEARCH || ++search->joining->join->searched <= LONG_SEARCHES)
 		return true;
-	search->mailbox->crowded = true;
+	search->receive_queue->crowded = true;
 	return false;
 }
 
@@ -178,7 +180,7 @@ static struct operation *find_identical(struct search search)
 		return NULL;
 	list_each(send,
 		  index_find(&search.joining->join->by_sum,
-			     message_key(search.mailbox, arrival->content.sum)),
+			     message_key(search.receive_queue, arrival->content.sum)),
 		  struct operation, by_sum) {
 		if (!may_go_on(&search))
 			break;
@@ -194,7 +196,7 @@ static enum fit best_possible(const struct search *search)
 	const struct arrival *arrival = search->arrival;
 
 	return arrival->knows_length && sum_known(arrival->content.sum) &&
-			       !search->mailbox->unsummed
+			       !search->receive_queue->unsummed
 		       ? FIT_DIFFERS_IN_ONE
 		       : FIT_AGREES;
 }
@@ -205,7 +207,7 @@ static struct operation *find_likeliest(struct search search, enum fit *best)
 	bool rivalled = false;
 
 	*best = FIT_NONE;
-	list_each(send, &search.mailbox->sends, struct operation, waiting) {
+	list_each(send, &search.receive_queue->sends, struct operation, waiting) {
 		if ((*best == FIT_UNKNOWN && search.tried >= USUAL_SEARCH) || !may_go_on(&search)) {
 			rivalled = true;
 			break;
@@ -227,7 +229,7 @@ static struct operation *find_likeliest(struct search search, enum fit *best)
 		    (search.tried >= USUAL_SEARCH && *best >= best_possible(&search)))
 			return likeliest;
 	}
-	search.mailbox->guessed |= rivalled;
+	search.receive_queue->guessed |= rivalled;
 	return likeliest;
 }
 
@@ -272,7 +274,7 @@ static void accept(const struct joining *joining, struct arrival *arrival, struc
 	if (joining->model->uncertainty && !send->interchangeable)
 		note_flight(joining, arrival);
 	if (arrival->receive && joining->model->engine->meter.over)
-		vector_push(&mail_for(joining->worker, send->origin.process)->receipts,
+		vector_push(&outbox_for(joining->worker, send->origin.process)->receipts,
 			    (struct receipt){joining->now,
 					     MAX(arrival->origin.time, send->origin.time),
 					     arrival->receive->origin.time, operation_hold(send)});
@@ -290,11 +292,11 @@ static void accept(const struct joining *joining, struct arrival *arrival, struc
 static void doubt(const struct joining *joining, struct arrival *arrival, struct operation *send)
 {
 	const struct model *model = joining->model;
-	const struct mailbox *mailbox = mailbox_of(send->target);
+	const struct receive_queue *receive_queue = receive_queue_of(send->target);
 	const struct channel *channel = pair(joining, arrival, send);
 
-	arrival->unsure = mailbox->guessed || mailbox->lost_track ||
-			  mailbox->blind_since <= joining->now ||
+	arrival->unsure = receive_queue->guessed || receive_queue->lost_track ||
+			  receive_queue->blind_since <= joining->now ||
 			  arrival->origin.time + model->uncertainty >= model->known_until;
 	/* It may have been sent before an edge, until one that was sent after it has come. */
 	if (model->edge != INT64_MIN)
@@ -306,9 +308,9 @@ static void doubt(const struct joining *joining, struct arrival *arrival, struct
 
 static void give_up_on(const struct joining *joining, const struct arrival *arrival)
 {
-	bool crowded = mailbox_of(arrival->receive->endpoint)->crowded;
+	bool crowded = receive_queue_of(arrival->receive->endpoint)->crowded;
 
-	joining->worker->tally.unverified[crowded ? EXCUSE_CROWDED : EXCUSE_NO_TAPE]++;
+	joining->worker->tally.unverified[crowded ? UNVERIFIED_CROWDED : UNVERIFIED_NO_TAPE]++;
 }
 
 static void pair_with_likeliest(const struct joining *joining, struct arrival *arrival,
@@ -333,7 +335,7 @@ static bool reclaim(const struct search *search, struct arrival *arrival)
 		struct operation *send = doubted->send;
 		enum fit fit;
 
-		if (!send || mailbox_of(send->target) != search->mailbox ||
+		if (!send || receive_queue_of(send->target) != search->receive_queue ||
 		    fit_of(search, send) != FIT_AGREES)
 			continue;
 		list_unlink(&doubted->link);
@@ -365,17 +367,19 @@ static void settle_write(const struct joining *joining, struct arrival *arrival)
 	}
 }
 
-void matching_note_load(const struct model *model, const struct mailbox *mailbox, size_t receives)
+void matching_note_load(const struct model *model, const struct receive_queue *receive_queue,
+			size_t receives)
 {
-	const struct operation *first = list_first(&mailbox->sends, struct operation, waiting);
-	uint64_t load = MIN(mailbox->sends.count, receives), place = 0;
+	const struct operation *first =
+		list_first(&receive_queue->sends, struct operation, waiting);
+	uint64_t load = MIN(receive_queue->sends.count, receives), place = 0;
 	const struct object *queue =
 		load > 1 ? first->target->endpoint->completions[SIDE_RECEIVE] : NULL;
 
 	if (!queue || !queue->queue->size || model->uncertainty ||
 	    load <= MAX(queue->queue->size, queue->queue->overload))
 		return;
-	list_each(send, &mailbox->sends, struct operation, waiting) {
+	list_each(send, &receive_queue->sends, struct operation, waiting) {
 		if (place++ < queue->queue->size)
 			continue;
 		if (send->endpoint->grant.reliable && send->origin.time < model->whole_until)
@@ -395,7 +399,7 @@ void matching_settle(const struct joining *joining, struct arrival *arrival)
 	struct operation *send = find_identical(search);
 	enum fit fit = FIT_AGREES;
 
-	matching_note_load(joining->model, search.mailbox, arrival->open_receives);
+	matching_note_load(joining->model, search.receive_queue, arrival->open_receives);
 	if (!send)
 		send = find_likeliest(search, &fit);
 	if (fit == FIT_AGREES || !reclaim(&search, arrival))
@@ -429,16 +433,18 @@ bool matching_try_again(const struct joining *joining, struct arrival *arrival)
 	return false;
 }
 
-void matching_release(struct worker *worker, struct mailbox *mailbox, struct join *join)
+void matching_release(struct worker *worker, struct receive_queue *receive_queue, struct join *join)
 {
-	struct list *lists[] = {&mailbox->sends, &mailbox->writes};
+	struct list *lists[] = {&receive_queue->sends, &receive_queue->writes};
 
 	for (size_t i = 0; i < countof(lists); i++) {
 		list_each_safe(send, lists[i], struct operation, waiting) {
-			if (send->excuse == EXCUSE_UNFINISHED && mailbox_is_blind(mailbox))
-				send->excuse = EXCUSE_SILENT;
-			else if (send->excuse == EXCUSE_UNFINISHED && mailbox->crowded)
-				send->excuse = EXCUSE_CROWDED;
+			if (send->why_unverified == UNVERIFIED_UNFINISHED &&
+			    receive_queue_is_blind(receive_queue))
+				send->why_unverified = UNVERIFIED_SILENT;
+			else if (send->why_unverified == UNVERIFIED_UNFINISHED &&
+				 receive_queue->crowded)
+				send->why_unverified = UNVERIFIED_CROWDED;
 			stop_waiting(join, send);
 			operation_release(worker, send);
 		}

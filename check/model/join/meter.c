@@ -18,17 +18,17 @@ static void gather_receipts(struct worker *worker, const struct process *process
 
 	worker->receipts.count = 0;
 	for (unsigned i = 0; i < engine->team.started; i++) {
-		struct mail *mail = &engine->workers[i].mail[process->index];
+		struct outbox *outbox = &engine->workers[i].outboxes[process->index];
 
-		vector_each(receipt, &mail->receipts) {
+		vector_each(receipt, &outbox->receipts) {
 			in_order = in_order &&
 				   (!worker->receipts.count ||
 				    by_time(&worker->receipts.items[worker->receipts.count - 1],
 					    receipt) <= 0);
 			vector_push(&worker->receipts, *receipt);
 		}
-		if (mail->receipts.count)
-			mail->receipts.count = 0;
+		if (outbox->receipts.count)
+			outbox->receipts.count = 0;
 	}
 	if (!in_order)
 		vector_sort(&worker->receipts, by_time);

@@ -12,7 +12,8 @@ enum {
 	MAX_PREDICTED = 64 * 1024 * 1024,
 };
 
-static bool in_order(const struct operation *first, const struct operation *second, enum order order)
+static bool in_order(const struct operation *first, const struct operation *second,
+		     enum order order)
 {
 	return first->endpoint == second->endpoint && first->target == second->target &&
 	       first->endpoint->grant.order & order;
@@ -48,15 +49,15 @@ static void post_write(const struct joining *joining, struct operation *write)
 {
 	written_each(range, write) {
 		struct operation *earlier = range->write;
-		struct notice *notice = notice_give(joining, NOTICE_OVERWRITTEN, EVERYBODY, write, NULL);
+		struct notice *notice =
+			notice_give(joining, NOTICE_OVERWRITTEN, EVERYBODY, write, NULL);
 
 		if (notice)
 			notice->other = operation_hold(earlier);
 		earlier->overwritten = MIN(earlier->overwritten, write->origin.time);
 		if (!surely_landed(joining->model, earlier, write)) {
 			write->contested |= earlier->endpoint != write->endpoint;
-			write->overtakable |=
-				!in_order(earlier, write, ORDER_WRITE);
+			write->overtakable |= !in_order(earlier, write, ORDER_WRITE);
 		}
 		if (!write->earlier)
 			write->earlier = operation_hold(earlier);
@@ -73,8 +74,7 @@ static void predict_read(const struct joining *joining, struct operation *read)
 	unsigned char *bytes = allocate(read->len, 1);
 	uint32_t blocks[MAX_BLOCKS];
 
-	read->settled_source = !joining->join->forgot_writes &&
-			       !joining->join->last_scattered;
+	read->settled_source = !joining->join->forgot_writes && !joining->join->last_scattered;
 	written_each(range, read) {
 		const struct operation *write = range->write;
 		uint64_t start = MAX(range->start, read->local);
@@ -83,7 +83,8 @@ static void predict_read(const struct joining *joining, struct operation *read)
 		pattern_fill(bytes + (start - read->local), end - start, write->label,
 			     start - write->local);
 		read->settled_source &= write->label && !write->failed && !write->contested &&
-					!write->overtakable && surely_landed(joining->model, write, read);
+					!write->overtakable &&
+					surely_landed(joining->model, write, read);
 	}
 
 	struct payload payload = {&(struct iovec){bytes, read->len}, 1, 0, read->len, NULL};
@@ -104,7 +105,7 @@ static void post_read(const struct joining *joining, struct operation *read)
 	if (joining->model->of_replay && read->len <= MAX_PREDICTED && !read->content.block_count)
 		predict_read(joining, read);
 	if (!read->signalled)
-		read->excuse = EXCUSE_SILENT;
+		read->why_unverified = UNVERIFIED_SILENT;
 }
 
 void remote_post(const struct joining *joining, struct operation *operation)
@@ -112,16 +113,16 @@ void remote_post(const struct joining *joining, struct operation *operation)
 	bool reads = operation->action == ACTION_READ;
 	uint32_t sum = operation->content.sum;
 
-	operation->excuse = reads	     ? EXCUSE_UNKNOWN_CONTENT
-			    : sum_known(sum) ? EXCUSE_UNANNOUNCED
-					     : excuse_for_sum(sum);
+	operation->why_unverified = reads	     ? UNVERIFIED_UNKNOWN_CONTENT
+				    : sum_known(sum) ? UNVERIFIED_UNANNOUNCED
+						     : unverified_by_sum(sum);
 	operation->named = object_hold(region_by_key(operation->target, operation->key));
 	operation->region = remote_locate(
 		operation->target,
 		(struct target){operation->content.addr, operation->len, operation->key},
 		&operation->local);
 	if (sum == SUM_SCATTERED || (operation->region && operation->region->region->scattered)) {
-		operation->excuse = EXCUSE_SCATTERED;
+		operation->why_unverified = UNVERIFIED_SCATTERED;
 		operation->scattered = true;
 		if (!reads)
 			joining->join->last_scattered = operation->origin.time + 1;
@@ -141,7 +142,7 @@ enum promise remote_promise(const struct join *join, const struct operation *wri
 			    const struct operation *message)
 {
 	/* The latest read that ordering puts behind writes. */
-	const struct spell *flush = map_get(&join->flushes, flush_key(write));
+	const struct period *flush = map_get(&join->flushes, flush_key(write));
 	bool ordered = in_order(write, message, ORDER_SEND);
 
 	if (write == message)
@@ -170,10 +171,11 @@ static bool written_meanwhile(const struct model *model, const struct operation 
 	}
 	return read->target->opened.process->join->last_scattered ||
 	       races_overwritten(read->origin.process, read->lowest, read->highest,
-				 (struct spell){read->origin.time, read->completed}, read);
+				 (struct period){read->origin.time, read->completed}, read);
 }
 
-static void report_read(const struct joining *joining, struct operation *read, struct comparison comparison)
+static void report_read(const struct joining *joining, struct operation *read,
+			struct comparison comparison)
 {
 	struct mismatch mismatch = {
 		.operation = read,
@@ -196,7 +198,7 @@ static void judge_read(const struct joining *joining, struct operation *read)
 	const struct content *found = read->brought;
 
 	if (!sum_known(found->sum)) {
-		read->excuse = excuse_for_sum(found->sum);
+		read->why_unverified = unverified_by_sum(found->sum);
 		return;
 	}
 	/* The addresses are comparable only through the same region. */
@@ -217,7 +219,7 @@ static void judge_read(const struct joining *joining, struct operation *read)
 	else if (predicted.bad && read->settled_source && !written_meanwhile(joining->model, read))
 		report_read(joining, read, predicted);
 	else if (predicted.bad)
-		read->excuse = EXCUSE_RACE;
+		read->why_unverified = UNVERIFIED_RACE;
 }
 
 void remote_read(const struct joining *joining, struct operation *read)
@@ -225,7 +227,7 @@ void remote_read(const struct joining *joining, struct operation *read)
 	if (read->brought)
 		judge_read(joining, read);
 	if (!read->guessed && read->endpoint->grant.order & ORDER_READ)
-		*(struct spell *)map_obtain(&joining->join->flushes, flush_key(read),
-					    sizeof(struct spell)) =
-			(struct spell){read->origin.time, read->completed};
+		*(struct period *)map_obtain(&joining->join->flushes, flush_key(read),
+					     sizeof(struct period)) =
+			(struct period){read->origin.time, read->completed};
 }

@@ -64,7 +64,7 @@ static void run_pass(struct round *round, team_task *task)
 	workers_each(worker, engine)
 	{
 		vector_each(index, &worker->addressees.list) {
-			worker->mail[*index].listed = false;
+			worker->outboxes[*index].listed = false;
 			if (!engine->in_round[*index])
 				vector_push(&engine->round.list, *index);
 			engine->in_round[*index] = true;
@@ -170,8 +170,8 @@ void join_finish(struct model *model, struct process *process)
 		const struct object *object = slot->value;
 
 		if (object->kind == KIND_ENDPOINT)
-			matching_note_load(model, &object->endpoint->own_mailbox,
-					   object->endpoint->own_mailbox.receives.count);
+			matching_note_load(model, &object->endpoint->own_receive_queue,
+					   object->endpoint->own_receive_queue.receives.count);
 	}
 }
 
@@ -194,7 +194,7 @@ void join_release(struct worker *worker, struct process *process)
 		struct object *object = slot->value;
 
 		if (object->kind == KIND_ENDPOINT)
-			matching_release(worker, &object->endpoint->own_mailbox, join);
+			matching_release(worker, &object->endpoint->own_receive_queue, join);
 	}
 	vector_each(suspect, &join->suspects)
 		operation_release(worker, *suspect);

@@ -12,14 +12,14 @@ static void send_on(struct worker *worker, struct line line)
 	struct process *target = line.operation->target->opened.process;
 
 	operation_hold(line.operation);
-	log_add(&mail_for(worker, target)->sent, line);
+	log_add(&outbox_for(worker, target)->sent, line);
 }
 
 static void await_owner(struct engine *engine, struct operation *operation)
 {
 	pthread_mutex_lock(&engine->mutex);
-	if (operation->node->early.count < MAX_EARLY)
-		list_append(&operation->node->early, &operation_hold(operation)->waiting);
+	if (operation->address->early.count < MAX_EARLY)
+		list_append(&operation->address->early, &operation_hold(operation)->waiting);
 	pthread_mutex_unlock(&engine->mutex);
 }
 
@@ -30,10 +30,10 @@ static void route_post(struct worker *worker, struct line line)
 
 	worker->first_transmit = MIN(worker->first_transmit, line.time);
 	if (!target)
-		target = node_owner(operation->node, line.time - worker->model->uncertainty);
+		target = address_owner(operation->address, line.time - worker->model->uncertainty);
 	if (target && operation_aim(worker, operation, target))
 		send_on(worker, line);
-	else if (!target && operation->node)
+	else if (!target && operation->address)
 		await_owner(worker->engine, operation);
 }
 

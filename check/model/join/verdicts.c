@@ -16,13 +16,14 @@ void verdict_on_agreement(struct arrival *arrival)
 	const struct content *sent = &send->content, *found = &arrival->content;
 
 	if (arrival->consumed_only)
-		send->excuse = EXCUSE_DISCARDED;
+		send->why_unverified = UNVERIFIED_DISCARDED;
 	else if (!sum_known(sent->sum) || !sum_known(found->sum))
-		send->excuse = excuse_for_sum(sum_known(sent->sum) ? found->sum : sent->sum);
+		send->why_unverified =
+			unverified_by_sum(sum_known(sent->sum) ? found->sum : sent->sum);
 	else if (sent->sum == found->sum || comparison_agrees(compare_messages(sent, found, NULL)))
 		operation_judge(send, VERDICT_VERIFIED);
 	else
-		send->excuse = EXCUSE_NO_LENGTH;
+		send->why_unverified = UNVERIFIED_NO_LENGTH;
 }
 
 static void find_exact_byte(struct mismatch *mismatch, const struct content *sent,
@@ -106,7 +107,7 @@ static bool buffer_raced(const struct arrival *arrival)
 	uint64_t end = receive->multi ? start + arrival->len : receive->highest;
 
 	return races_overwritten(receive->origin.process, start, end,
-				 (struct spell){receive->origin.time, arrival->origin.time},
+				 (struct period){receive->origin.time, arrival->origin.time},
 				 receive) ||
 	       races_written_by_peer(receive->origin.process, start, end, arrival->origin.time);
 }
@@ -166,11 +167,12 @@ void verdict_on_doubt(const struct joining *joining, struct arrival *arrival)
 	if (!comparison.bad)
 		verdict_on_agreement(arrival);
 	if (arrival->raced || (comparison.bad && source_was_changed(send, joining->now)))
-		send->excuse = EXCUSE_RACE;
+		send->why_unverified = UNVERIFIED_RACE;
 	else if (!pair_is_certain(joining->model, arrival))
-		send->excuse = mailbox_of(send->target)->crowded ? EXCUSE_CROWDED : EXCUSE_UNSURE;
+		send->why_unverified = receive_queue_of(send->target)->crowded ? UNVERIFIED_CROWDED
+									       : UNVERIFIED_UNSURE;
 	else if (comparison.bad && may_have_been_used(joining->model, arrival))
-		send->excuse = EXCUSE_TOO_LATE;
+		send->why_unverified = UNVERIFIED_TOO_LATE;
 	else if (comparison.bad)
 		report_mismatch(joining, arrival, comparison);
 	else if (envelope_differences(arrival, send))

@@ -62,7 +62,7 @@ void activity_follow(const struct reading *reading)
 	const struct record *record = reading->record;
 	struct process *process = reading->process;
 	enum action action = call_table[record->call].action;
-	struct spell during = {record->time, record->time + record->span};
+	struct period during = {record->time, record->time + record->span};
 
 	if (process->local->needs_polling && !process->local->has_helper)
 		note_absence(reading, action);

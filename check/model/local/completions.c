@@ -17,23 +17,23 @@ static struct arrival *start_arrival(const struct reading *reading, struct objec
 	arrival->taker = taker;
 	arrival->sender_number = taker ? entry->sender_number : 0;
 	reading_log(reading, (struct line){.kind = LINE_ARRIVED, .arrival = arrival});
-	return reading->strand->last_arrival = arrival;
+	return reading->thread->last_arrival = arrival;
 }
 
 static bool takes_a_message(const struct operation *receive, const struct completion *entry)
 {
-	struct mailbox *mailbox = mailbox_of(receive->endpoint);
+	struct receive_queue *receive_queue = receive_queue_of(receive->endpoint);
 
 	if (entry->failure == FAILURE_TRUNCATED)
 		return true;
 	if (entry->failure) {
 		/* A failure is no routine record, so the other half stands still. */
 		if (entry->failure != FAILURE_CANCELLED && entry->failure != FAILURE_NO_MESSAGE)
-			mailbox->lost_track = true;
+			receive_queue->lost_track = true;
 		return false;
 	}
-	mailbox->claimed += receive->peeks && receive->claims && !receive->discards;
-	mailbox->claimed -= !receive->peeks && receive->claims && mailbox->claimed;
+	receive_queue->claimed += receive->peeks && receive->claims && !receive->discards;
+	receive_queue->claimed -= !receive->peeks && receive->claims && receive_queue->claimed;
 	return !entry->only_releases && (!receive->peeks || receive->discards);
 }
 
@@ -42,21 +42,21 @@ static void take_message(const struct reading *reading, struct arrival *arrival,
 {
 	const struct completion_record *record = entry->record;
 	const struct queue *queue = arrival->completions->queue;
-	uint64_t lane;
+	uint64_t receive_context;
 
 	arrival->receive = operation_hold(receive);
-	arrival->open_receives = mailbox_of(receive->endpoint)->receives.count;
-	arrival->polled_until = attention_last(&queue->attention);
+	arrival->open_receives = receive_queue_of(receive->endpoint)->receives.count;
+	arrival->polled_until = polled_last(&queue->polls);
 	arrival->buf = receive->multi ? record->buf : receive->buf;
 	arrival->consumed_only = entry->failure || receive->discards;
 	arrival->knows_length = queue->gives_length && !arrival->consumed_only;
 	arrival->knows_data = queue->gives_data && !arrival->consumed_only;
 	arrival->knows_tag = queue->gives_tag && !arrival->consumed_only;
 	if (!receive->endpoint->grant.connected)
-		arrival->source = names_lookup(receive->endpoint, entry->peer, &lane);
+		arrival->source = names_lookup(receive->endpoint, entry->peer, &receive_context);
 	arrival->content.len = record->summed;
 	content_set(&arrival->content, record->sum, record_bytes(record, record->blocks));
-	content_keep_bytes(&arrival->content, &reading->strand->details);
+	content_keep_bytes(&arrival->content, &reading->thread->details);
 }
 
 static void take_read(struct operation *read, const struct completion_record *record)
@@ -108,7 +108,7 @@ static void note_outcome(struct process *process, struct operation *operation,
 		return;
 	if (entry->failure) {
 		operation->failed = true;
-		operation->excuse = EXCUSE_FAILED;
+		operation->why_unverified = UNVERIFIED_FAILED;
 	}
 	if (sum_known(record->source_sum) && !operation->guessed)
 		operation->source_changed = record->source_sum != operation->content.sum;
@@ -116,13 +116,13 @@ static void note_outcome(struct process *process, struct operation *operation,
 
 static void forget_last_arrival(const struct reading *reading)
 {
-	struct arrival *arrival = reading->strand->last_arrival;
+	struct arrival *arrival = reading->thread->last_arrival;
 
 	if (arrival && arrival->references == 1)
 		vector_push(&reading->worker->foreign_arrivals, arrival);
 	else
 		arrival_release(reading->worker, arrival);
-	reading->strand->last_arrival = NULL;
+	reading->thread->last_arrival = NULL;
 }
 
 void follow_completion(const struct reading *reading, const struct completion *entry)

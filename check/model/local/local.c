@@ -46,7 +46,7 @@ static void follow_look(const struct reading *reading, const struct look_record 
 	struct look *look = NEW(struct look);
 
 	*look = (struct look){object_hold(region),
-			      arrival_hold(record->round ? NULL : reading->strand->last_arrival),
+			      arrival_hold(record->round ? NULL : reading->thread->last_arrival),
 			      record->position, record->head.time,
 			      .content = {.addr = record->addr, .len = record->len}};
 	content_set(&look->content, SUM_FIRST, record_bytes(record, record->blocks));
@@ -114,7 +114,7 @@ void local_start(struct model *model, struct process *process)
 	process->local->whole_until = NEVER;
 	process->local->last_read = INT64_MIN;
 	stream_start_one(&process->local->stream, model->set, process->index,
-			 process->first_strand);
+			 process->first_thread);
 	find_next(model->engine, process);
 }
 
@@ -123,16 +123,16 @@ void local_follow(struct worker *worker, struct process *process)
 	struct model *model = worker->model;
 	const struct cursor *cursor = process->local->next;
 	const struct record *record = cursor->record;
-	struct reading reading = {model,  process, &model->strands[cursor->index],
+	struct reading reading = {model,  process, &model->threads[cursor->index],
 				  cursor, record,  worker};
 	enum action action = call_table[record->call].action;
 
 	if (action != ACTION_FACT || record->call == CALL_PROCESS)
 		process->last_seen = MAX(process->last_seen, record->time + record->span);
 	if (record->site && record->call != CALL_OVERLAP)
-		reading.strand->last_call = reading_origin(&reading);
+		reading.thread->last_call = reading_origin(&reading);
 	if (record_unfinished(record) && !call_has(record->call, TRAIT_ALWAYS_WAITS))
-		reading.strand->blocked = reading_origin(&reading);
+		reading.thread->blocked = reading_origin(&reading);
 	if (action == ACTION_LOOK)
 		follow_look(&reading, as_look(record));
 	else if (action == ACTION_INSPECTION)
@@ -151,7 +151,7 @@ void local_advance(struct worker *worker, struct process *process)
 	const struct cursor *cursor = process->local->next;
 
 	process->local->last_read = cursor->time;
-	details_follow(&worker->model->strands[cursor->index].details, cursor->record);
+	details_follow(&worker->model->threads[cursor->index].details, cursor->record);
 	find_next(worker->engine, process);
 }
 
@@ -171,10 +171,10 @@ void local_release(struct worker *worker, struct process *process)
 	struct local *local = process->local;
 
 	for (size_t i = 0; i < process->tape->threads.count; i++) {
-		struct strand *strand = &worker->model->strands[process->first_strand + i];
+		struct thread_state *thread = &worker->model->threads[process->first_thread + i];
 
-		arrival_release(worker, strand->last_arrival);
-		details_free(&strand->details);
+		arrival_release(worker, thread->last_arrival);
+		details_free(&thread->details);
 	}
 	operations_release(worker, process);
 	stream_free(&local->stream);

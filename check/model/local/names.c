@@ -2,65 +2,66 @@
 #include "check/model/names.h"
 #include "check/model/local/local.h"
 
-static struct node *node_with(struct engine *engine, uint64_t key)
+static struct fabric_address *address_with(struct engine *engine, uint64_t key)
 {
-	struct node *node = map_get(&engine->nodes, key);
+	struct fabric_address *address = map_get(&engine->addresses, key);
 
-	if (!node) {
-		node = map_obtain(&engine->nodes, key, sizeof(*node));
-		node->key = key;
+	if (!address) {
+		address = map_obtain(&engine->addresses, key, sizeof(*address));
+		address->key = key;
 	}
-	return node;
+	return address;
 }
 
-struct node *reading_node(const struct reading *reading, struct name name)
+struct fabric_address *reading_address(const struct reading *reading, struct name name)
 {
 	struct engine *engine = reading->model->engine;
 	uint64_t port_key = name.is_wildcard || name.is_loopback ? 0 : name.port_key;
-	struct node *node = map_get(&reading->worker->nodes, hash_pair(name.key, port_key));
+	struct fabric_address *address =
+		map_get(&reading->worker->addresses, hash_pair(name.key, port_key));
 
-	if (node)
-		return node;
+	if (address)
+		return address;
 	pthread_mutex_lock(&engine->mutex);
-	node = node_with(engine, name.key);
-	if (port_key && !node->wildcard)
-		node->wildcard = node_with(engine, port_key);
+	address = address_with(engine, name.key);
+	if (port_key && !address->wildcard)
+		address->wildcard = address_with(engine, port_key);
 	pthread_mutex_unlock(&engine->mutex);
-	map_put(&reading->worker->nodes, hash_pair(name.key, port_key), node);
-	return node;
+	map_put(&reading->worker->addresses, hash_pair(name.key, port_key), address);
+	return address;
 }
 
-static struct node *node_by_key(const struct reading *reading, uint64_t key)
+static struct fabric_address *address_by_key(const struct reading *reading, uint64_t key)
 {
-	return reading_node(reading, (struct name){.key = key});
+	return reading_address(reading, (struct name){.key = key});
 }
 
-static void note_use(const struct reading *reading, const struct node *node)
+static void note_use(const struct reading *reading, const struct fabric_address *address)
 {
 	struct notice *notice = reading_notice(reading, NOTICE_INSERTED, EVERYBODY, NULL);
 
 	if (notice)
-		notice->node = node;
+		notice->address = address;
 	if (reading->model->engine->request.sample)
 		vector_push(&reading->process->local->sightings,
-			    (struct sighting){node, reading->record->time});
+			    (struct sighting){address, reading->record->time});
 }
 
 void follow_address(const struct reading *reading, struct object *table, uint64_t peer,
-		    struct node *node)
+		    struct fabric_address *address)
 {
-	if (!node) {
-		map_remove(&table->addresses->nodes, peer);
+	if (!address) {
+		map_remove(&table->addresses->by_peer, peer);
 		return;
 	}
-	map_put(&table->addresses->nodes, peer, node);
-	note_use(reading, node);
+	map_put(&table->addresses->by_peer, peer, address);
+	note_use(reading, address);
 }
 
-static bool has_name(const struct endpoint *endpoint, const struct node *node)
+static bool has_name(const struct endpoint *endpoint, const struct fabric_address *address)
 {
 	vector_each(name, &endpoint->names)
-		if (*name == node)
+		if (*name == address)
 			return true;
 	return false;
 }
@@ -77,12 +78,13 @@ static int by_post(const void *a, const void *b)
 		       : ORDER(first->serial, second->serial);
 }
 
-static void deliver_early(const struct reading *reading, struct object *endpoint, struct node *node)
+static void deliver_early(const struct reading *reading, struct object *endpoint,
+			  struct fabric_address *address)
 {
 	int64_t earliest = reading->record->time - reading->model->uncertainty;
 	VECTOR(struct operation *) early = {0};
 
-	list_each_safe(operation, &node->early, struct operation, waiting) {
+	list_each_safe(operation, &address->early, struct operation, waiting) {
 		list_unlink(&operation->waiting);
 		vector_push(&early, operation);
 	}
@@ -99,19 +101,20 @@ static void deliver_early(const struct reading *reading, struct object *endpoint
 	vector_free(&early);
 }
 
-void follow_claim(const struct reading *reading, struct object *endpoint, struct node *node)
+void follow_claim(const struct reading *reading, struct object *endpoint,
+		  struct fabric_address *address)
 {
 	int64_t now = reading->record->time;
 
-	if (node->owner != endpoint) {
-		node->ambiguous |= object_alive(node->owner, now);
-		node->owned_since = now;
-		node->owner = endpoint;
-		if (!has_name(endpoint->endpoint, node))
-			vector_push(&endpoint->endpoint->names, node);
+	if (address->owner != endpoint) {
+		address->ambiguous |= object_alive(address->owner, now);
+		address->owned_since = now;
+		address->owner = endpoint;
+		if (!has_name(endpoint->endpoint, address))
+			vector_push(&endpoint->endpoint->names, address);
 	}
-	if (node->early.count)
-		deliver_early(reading, endpoint, node);
+	if (address->early.count)
+		deliver_early(reading, endpoint, address);
 }
 
 /* A connected endpoint goes by its own name and its peer's together. */
@@ -121,10 +124,10 @@ static void join_by_names(const struct reading *reading, struct object *object)
 
 	if (!endpoint->name_key || !endpoint->peer_key)
 		return;
-	endpoint->peer_node =
-		node_by_key(reading, hash_pair(endpoint->peer_key, endpoint->name_key));
+	endpoint->peer_address =
+		address_by_key(reading, hash_pair(endpoint->peer_key, endpoint->name_key));
 	follow_claim(reading, object,
-		     node_by_key(reading, hash_pair(endpoint->name_key, endpoint->peer_key)));
+		     address_by_key(reading, hash_pair(endpoint->name_key, endpoint->peer_key)));
 }
 
 void follow_own_name(const struct reading *reading, struct object *endpoint, struct name name)
@@ -134,10 +137,10 @@ void follow_own_name(const struct reading *reading, struct object *endpoint, str
 		join_by_names(reading, endpoint);
 		return;
 	}
-	follow_claim(reading, endpoint->endpoint->root, node_by_key(reading, name.key));
+	follow_claim(reading, endpoint->endpoint->root, address_by_key(reading, name.key));
 	if (name.is_wildcard)
 		follow_claim(reading, endpoint->endpoint->root,
-			     node_by_key(reading, name.port_key));
+			     address_by_key(reading, name.port_key));
 }
 
 void follow_peer_name(const struct reading *reading, struct object *endpoint, struct name name)
@@ -146,19 +149,21 @@ void follow_peer_name(const struct reading *reading, struct object *endpoint, st
 	join_by_names(reading, endpoint);
 }
 
-void follow_dial(const struct reading *reading, struct object *endpoint, struct node *node)
+void follow_dial(const struct reading *reading, struct object *endpoint,
+		 struct fabric_address *address)
 {
-	endpoint->endpoint->dialled = node;
-	note_use(reading, node);
-	vector_push(&node->callers, endpoint);
-	if (node->wildcard)
-		vector_push(&node->wildcard->callers, endpoint);
+	endpoint->endpoint->dialled = address;
+	note_use(reading, address);
+	vector_push(&address->callers, endpoint);
+	if (address->wildcard)
+		vector_push(&address->wildcard->callers, endpoint);
 }
 
-void follow_aim(const struct reading *reading, struct object *endpoint, struct node *node)
+void follow_aim(const struct reading *reading, struct object *endpoint,
+		struct fabric_address *address)
 {
-	endpoint->endpoint->peer_node = node;
-	note_use(reading, node);
+	endpoint->endpoint->peer_address = address;
+	note_use(reading, address);
 }
 
 /* Not every provider's two ends agree on each other's names, but a lone caller is beyond doubt. */
@@ -174,7 +179,7 @@ void follow_request(const struct reading *reading, struct object *listener, uint
 			const struct endpoint *endpoint = (*candidate)->endpoint;
 
 			if ((*name)->owner == listener && *candidate != caller &&
-			    endpoint->dialled && !endpoint->peer_node &&
+			    endpoint->dialled && !endpoint->peer_address &&
 			    object_alive(*candidate, reading->record->time)) {
 				caller = *candidate;
 				count++;

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 /* A late use of one of this many closed regions is told from the use of an unknown key. */
-enum { REMEMBERED_CLOSED = 4096, MAX_LANE_BITS = 32 };
+enum { REMEMBERED_CLOSED = 4096, MAX_CONTEXT_BITS = 32 };
 
 static struct object *create(const struct reading *reading, uint64_t id, enum object_kind kind,
 			     struct grant grant)
@@ -42,17 +42,19 @@ static void open_endpoint(const struct reading *reading, struct object *object,
 		*endpoint = *opening->parent->endpoint;
 		memset(&endpoint->names, 0, sizeof(endpoint->names));
 		endpoint->work_queue = NULL;
-		endpoint->lane = opening->has_lane ? opening->lane : endpoint->lane;
+		endpoint->receive_context = opening->has_receive_context
+						    ? opening->receive_context
+						    : endpoint->receive_context;
 	} else {
 		endpoint->root = object;
-		endpoint->mailbox = &endpoint->own_mailbox;
+		endpoint->receive_queue = &endpoint->own_receive_queue;
 		endpoint->shares_receives = opening->shares_receives;
 		endpoint->listens = opening->listens;
 		endpoint->work_queue = opening->has_work_queue ? NEW(struct work_queue) : NULL;
 		if (opening->request)
 			answer_request(reading, object, opening->request);
 	}
-	endpoint->own_mailbox = (struct mailbox){.blind_since = NEVER};
+	endpoint->own_receive_queue = (struct receive_queue){.blind_since = NEVER};
 	reading->process->local->needs_polling |= object->grant.needs_polling;
 }
 
@@ -95,7 +97,7 @@ struct object *follow_open(const struct reading *reading, const struct opening *
 		open_queue(reading, object, opening);
 	if (object->kind == KIND_ADDRESSES) {
 		object->addresses = NEW(struct addresses);
-		object->addresses->lane_bits = MIN(opening->lane_bits, MAX_LANE_BITS);
+		object->addresses->context_bits = MIN(opening->context_bits, MAX_CONTEXT_BITS);
 	}
 	return object;
 }
@@ -236,7 +238,7 @@ static void bind_endpoint(struct endpoint *endpoint, struct object *other, unsig
 	else if (other->kind == KIND_ADDRESSES)
 		endpoint->addresses = other;
 	else if (other->kind == KIND_ENDPOINT && other->endpoint->shares_receives)
-		endpoint->mailbox = other->endpoint->mailbox;
+		endpoint->receive_queue = other->endpoint->receive_queue;
 }
 
 void follow_bind(const struct reading *reading, uint64_t id, uint64_t other_id, unsigned binds)
@@ -285,7 +287,7 @@ void follow_reset(const struct reading *reading, struct object *endpoint)
 		}
 	}
 	*queue = (struct work_queue){.number = queue->number, .resets = queue->resets + 1};
-	endpoint->endpoint->peer_node = NULL;
+	endpoint->endpoint->peer_address = NULL;
 }
 
 void follow_fault(const struct reading *reading, const struct fault *fault)

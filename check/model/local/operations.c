@@ -62,7 +62,7 @@ static void unlist(struct worker *worker, struct operation *operation, int64_t n
 		operation->completions->queue->owed--;
 	if (operation->action == ACTION_RECEIVE) {
 		list_unlink(&operation->waiting);
-		mailbox_of(operation->endpoint)->emptied = now;
+		receive_queue_of(operation->endpoint)->emptied = now;
 	}
 	list_unlink(&operation->open);
 	list_unlink(&operation->counted);

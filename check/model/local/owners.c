@@ -81,10 +81,10 @@ static struct operation *find_by_context(const struct reading *reading, const st
 
 	/* Nothing tells whether a message has come. */
 	if (transmit && receive) {
-		struct mailbox *mailbox = mailbox_of(receive->endpoint);
+		struct receive_queue *receive_queue = receive_queue_of(receive->endpoint);
 
-		if (!mailbox_is_blind(mailbox))
-			mailbox->blind_since = reading->record->time;
+		if (!receive_queue_is_blind(receive_queue))
+			receive_queue->blind_since = reading->record->time;
 		transmit->guessed = true;
 	}
 	return transmit ? transmit : receive;
@@ -111,7 +111,7 @@ static struct operation *find_in_order(const struct work_queue *queue,
 
 static struct operation *find_receive(const struct object *endpoint, const struct completion *entry)
 {
-	list_each(receive, &endpoint->endpoint->mailbox->receives, struct operation, waiting)
+	list_each(receive, &endpoint->endpoint->receive_queue->receives, struct operation, waiting)
 		if (receive->context == entry->context)
 			return receive;
 	return NULL;

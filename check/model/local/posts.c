@@ -44,7 +44,7 @@ static void take_traits(struct operation *operation, const struct post *post)
 }
 
 static void take_buffers(struct operation *operation, const struct post_record *record,
-			 const struct strand *strand)
+			 const struct thread_state *thread)
 {
 	struct bytes segments = record_bytes(record, record->segments);
 	bool message = operation->action == ACTION_SEND || operation->action == ACTION_RECEIVE;
@@ -64,7 +64,7 @@ static void take_buffers(struct operation *operation, const struct post_record *
 		record->len - (message ? MIN(record->len, operation->endpoint->grant.prefix) : 0);
 	content_set(&operation->content, record->targets ? SUM_SCATTERED : record->sum,
 		    record_bytes(record, record->blocks));
-	content_keep_bytes(&operation->content, &strand->details);
+	content_keep_bytes(&operation->content, &thread->details);
 }
 
 static struct operation *create(const struct reading *reading, struct object *endpoint,
@@ -78,7 +78,7 @@ static struct operation *create(const struct reading *reading, struct object *en
 	operation->origin = reading_origin(reading);
 	operation->action = call_table[record->head.call].action;
 	operation->thread = reading->cursor->thread->id;
-	operation->strand = reading->cursor->index;
+	operation->thread_index = reading->cursor->index;
 	operation->position = reading->cursor->position;
 	operation->serial = ++process->last_serial;
 	operation->endpoint = endpoint;
@@ -97,33 +97,34 @@ static struct operation *create(const struct reading *reading, struct object *en
 	operation->guessed = process->edge != INT64_MIN && !record->context;
 	operation->completed = operation->arrived = NEVER;
 	operation->overwritten = operation->landed = NEVER;
-	operation->excuse = EXCUSE_NO_TAPE;
+	operation->why_unverified = UNVERIFIED_NO_TAPE;
 	take_traits(operation, post);
-	take_buffers(operation, record, reading->strand);
-	operation->node =
-		post->node ? post->node : names_lookup(endpoint, post->peer, &operation->lane);
+	take_buffers(operation, record, reading->thread);
+	operation->address =
+		post->address ? post->address
+			      : names_lookup(endpoint, post->peer, &operation->receive_context);
 	return operation;
 }
 
 static void await_message(struct operation *receive)
 {
 	struct object *endpoint = receive->endpoint;
-	struct mailbox *mailbox = mailbox_of(endpoint);
+	struct receive_queue *receive_queue = receive_queue_of(endpoint);
 
-	receive->lane = endpoint->endpoint->lane;
+	receive->receive_context = endpoint->endpoint->receive_context;
 	if (!endpoint->grant.directed || endpoint->grant.connected)
-		receive->node = NULL;
+		receive->address = NULL;
 	/* A claim pairs by its context, whatever tag it names. */
 	if (receive->claims && !receive->peeks) {
 		receive->ignore = UINT64_MAX;
-		receive->node = NULL;
+		receive->address = NULL;
 	}
-	receive->after_none = !mailbox->receives.count;
-	receive->none_since = mailbox->emptied;
+	receive->after_none = !receive_queue->receives.count;
+	receive->none_since = receive_queue->emptied;
 	if (!receive->signalled)
-		mailbox->blind_since = MIN(mailbox->blind_since, receive->origin.time);
+		receive_queue->blind_since = MIN(receive_queue->blind_since, receive->origin.time);
 	else if (!receive->peeks)
-		list_append(&mailbox->receives, &receive->waiting);
+		list_append(&receive_queue->receives, &receive->waiting);
 }
 
 static void depart(const struct reading *reading, struct operation *operation)
@@ -168,7 +169,7 @@ static void note_refusal(const struct reading *reading, struct endpoint *endpoin
 		*refusal = (struct refusal){
 			.first = reading_origin(reading),
 			.thread = reading->cursor->thread->id,
-			.strand = reading->cursor->index,
+			.thread_index = reading->cursor->index,
 			.position = reading->cursor->position,
 			.peer = post->peer,
 			.target = {post->record->addr, post->record->len, post->record->key}};
@@ -216,7 +217,7 @@ static void lose_post(const struct reading *reading)
 {
 	enum action action = call_table[reading->record->call].action;
 
-	reading->worker->tally.unverified[EXCUSE_NO_TAPE] +=
+	reading->worker->tally.unverified[UNVERIFIED_NO_TAPE] +=
 		!reading->record->result && action != ACTION_RECEIVE && action != ACTION_ATOMIC;
 	reading_is_opaque(reading);
 	reading->process->local->whole_until =

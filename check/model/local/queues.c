@@ -3,12 +3,12 @@
 
 #include <sys/param.h>
 
-static void attend(struct queue *queue, struct origin origin, int64_t end)
+static void note_poll(struct queue *queue, struct origin origin, int64_t end)
 {
-	attention_add(&queue->attention, origin.time, end);
+	poll_history_add(&queue->polls, origin.time, end);
 	queue->last_poll = origin;
 	vector_each(member, &queue->members) {
-		attention_add(&(*member)->queue->attention, origin.time, end);
+		poll_history_add(&(*member)->queue->polls, origin.time, end);
 		(*member)->queue->last_poll = origin;
 	}
 }
@@ -19,10 +19,9 @@ void queue_progress(struct process *process, struct queue *queue, int64_t now)
 	if (!queue)
 		return;
 
-	struct spell quiet = {queue->last_progress, now};
+	struct period quiet = {queue->last_progress, now};
 
-	if (quiet.end - quiet.start >= WAITING &&
-	    attention_within(&queue->attention, quiet) >= WAITING)
+	if (quiet.end - quiet.start >= WAITING && polled_within(&queue->polls, quiet) >= WAITING)
 		queue->long_wait = quiet;
 	queue->last_progress = now;
 	queue->error_waits_since = NEVER;
@@ -30,7 +29,8 @@ void queue_progress(struct process *process, struct queue *queue, int64_t now)
 
 void follow_progress(const struct reading *reading, uint64_t queue)
 {
-	queue_progress(reading->process, queue_find(reading->process, queue), reading->record->time);
+	queue_progress(reading->process, queue_find(reading->process, queue),
+		       reading->record->time);
 }
 
 static void count_up(const struct reading *reading, struct queue *counter, uint64_t *field,
@@ -60,13 +60,13 @@ void follow_poll(const struct reading *reading, const struct poll *poll)
 	if (!object || !is_queue(object->kind))
 		return;
 	if (record_unfinished(record)) {
-		reading->strand->blocked_on = object;
+		reading->thread->blocked_on = object;
 		return;
 	}
 
 	struct queue *queue = object->queue;
 
-	attend(queue, reading_origin(reading), end);
+	note_poll(queue, reading_origin(reading), end);
 	if (poll->error_waits)
 		queue->error_waits_since = MIN(queue->error_waits_since, record->time);
 	if (poll->was_woken)
@@ -98,9 +98,9 @@ void follow_counter_change(const struct reading *reading, const struct counter_c
 
 void queues_finish(struct model *model)
 {
-	for (struct strand *strand = model->strands; strand < model->strands + model->strand_count;
-	     strand++)
-		if (strand->blocked_on && strand->blocked.process)
-			attend(strand->blocked_on->queue, strand->blocked,
-			       strand->blocked.process->end);
+	for (struct thread_state *thread = model->threads;
+	     thread < model->threads + model->thread_count; thread++)
+		if (thread->blocked_on && thread->blocked.process)
+			note_poll(thread->blocked_on->queue, thread->blocked,
+				  thread->blocked.process->end);
 }

@@ -57,10 +57,10 @@ static void print_payloads(FILE *file, const struct report *report)
 
 static void print_unverified(FILE *file, const struct report *report)
 {
-	for (enum excuse excuse = 0; excuse < EXCUSE_COUNT; excuse++)
-		if (report->tally.unverified[excuse])
+	for (enum unverified reason = 0; reason < UNVERIFIED_COUNT; reason++)
+		if (report->tally.unverified[reason])
 			fprintf(file, "%s%" PRIu64 " %s", separator(file),
-				report->tally.unverified[excuse], excuse_text(excuse));
+				report->tally.unverified[reason], unverified_text(reason));
 }
 
 static void print_damage(FILE *file, const struct report *report)
