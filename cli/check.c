@@ -9,8 +9,9 @@ int check_command(int count, char **arguments)
 {
 	static const struct option options[] = {
 		{"json", no_argument, NULL, 'j'}, {"all", no_argument, NULL, 'a'}, RUN_OPTION, {0}};
-	struct tapeset set;
-	struct report report;
+	/* They last until the process ends, which frees thousands of tapes much sooner. */
+	static struct tapeset set;
+	static struct report report;
 	bool json = false, all = false;
 
 	for (int option; (option = next_option(count, arguments, ":", options)) >= 0;)
@@ -23,10 +24,5 @@ int check_command(int count, char **arguments)
 		print_whole_report(stdout, &report);
 	else
 		print_report(stdout, &report, 0);
-
-	int status = report_has_errors(&report);
-
-	report_free(&report);
-	tapeset_close(&set);
-	return status;
+	return report_has_errors(&report);
 }

@@ -196,7 +196,7 @@ struct worker {
 	VECTOR(struct arrival *) foreign_arrivals;
 	VECTOR(struct arrival *) new_doubts, ripe_messages;
 	VECTOR(struct doubted_write *) new_write_doubts, ripe_writes;
-	struct stock operations, arrivals;
+	struct stock operations, arrivals, flows;
 	char apart[64]; /* from the next in the cache */
 };
 
@@ -235,7 +235,7 @@ struct engine {
 
 	struct team team;
 	struct worker workers[TEAM_MAX];
-	struct depot operations, arrivals;
+	struct depot operations, arrivals, flows;
 	pthread_mutex_t mutex; /* for the next three */
 	struct map addresses, texts, by_label;
 	struct map requests; /* for connections: the callers, by process and handle */

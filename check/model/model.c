@@ -11,7 +11,7 @@ enum {
 	MOST_BATCH = 2048,
 	/* With many they cannot, and a batch is to be worth fetching its process for. */
 	RUN_BATCHES = 1 << 19,
-	LEAST_BATCH = 48,
+	LEAST_BATCH = 96,
 	GOOD_BATCH = 160,
 	/* Shared out likewise: local buffers that are remembered, and ranges that peers wrote. */
 	RUN_TOUCHES = 1 << 19,
@@ -79,6 +79,7 @@ static void start_engine(struct model *model, const struct model_request *reques
 					    sizeof(struct outbox));
 		worker->operations.depot = &engine->operations;
 		worker->arrivals.depot = &engine->arrivals;
+		worker->flows.depot = &engine->flows;
 	}
 }
 
@@ -288,6 +289,7 @@ void model_run(struct model *model)
 
 	depot_start(&engine->operations, sizeof(struct operation) + engine->memo_size);
 	depot_start(&engine->arrivals, sizeof(struct arrival));
+	depot_start(&engine->flows, sizeof(struct flow));
 	read_all(model);
 	find_ends(model);
 	join_until(model, NEVER);
@@ -341,6 +343,7 @@ static void free_engine(struct engine *engine, size_t count)
 	vector_free(&engine->round.list);
 	depot_free(&engine->operations);
 	depot_free(&engine->arrivals);
+	depot_free(&engine->flows);
 	free(engine->in_round);
 	free(engine->drifts);
 	free(engine);
@@ -354,7 +357,9 @@ void model_free(struct model *model)
 		map_each(slot, &process->objects)
 			object_release(slot->value);
 		map_free(&process->objects, NULL);
-		map_free(&process->join->flows, free);
+		map_each(slot, &process->join->flows)
+			stock_give(&model->engine->workers->flows, slot->value);
+		map_free(&process->join->flows, NULL);
 		vector_free(&process->local->sightings);
 		vector_free(&process->episodes);
 	}

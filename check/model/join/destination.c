@@ -85,9 +85,21 @@ static void ripen(struct joining *joining, int64_t until)
 	}
 }
 
+static struct flow *flow_from(const struct joining *joining, const struct process *sender)
+{
+	struct flow *flow = map_get(&joining->join->flows, sender->index);
+
+	if (!flow) {
+		flow = stock_take(&joining->worker->flows);
+		*flow = (struct flow){sender, .fastest = NEVER};
+		map_put(&joining->join->flows, sender->index, flow);
+	}
+	return flow;
+}
+
 static void take_post(const struct joining *joining, struct operation *operation)
 {
-	struct flow *flow = operation->flow = flow_from(joining->join, operation->origin.process);
+	struct flow *flow = operation->flow = flow_from(joining, operation->origin.process);
 
 	joining->process->addressed = true;
 	operation->messages_before = flow->messages;

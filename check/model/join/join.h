@@ -83,13 +83,3 @@ static inline struct outbox *outbox_for(struct worker *worker, const struct proc
 	outbox->listed = true;
 	return outbox;
 }
-
-static inline struct flow *flow_from(struct join *join, const struct process *sender)
-{
-	struct flow *flow = map_get(&join->flows, sender->index);
-
-	if (!flow)
-		*(flow = map_obtain(&join->flows, sender->index, sizeof(*flow))) =
-			(struct flow){sender, .fastest = NEVER};
-	return flow;
-}
