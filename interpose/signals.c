@@ -1,9 +1,12 @@
-/* The ways to change a signal's action, or a thread's mask. */
+/* What decides whether a read is safe: a signal's action, a thread's mask, and pagers. */
 #include "runtime/signals.h"
 #include "runtime/kernel.h"
+#include "runtime/readable.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <linux/ioctl.h>
+#include <linux/userfaultfd.h>
 #include <stdarg.h>
 
 /* clang-format off */
@@ -13,7 +16,7 @@
 	X(sigprocmask) X(pthread_sigmask) X(sigblock) X(sigsetmask) X(sighold) X(sigignore) \
 	X(setcontext) X(swapcontext)
 #define JUMPS(X) X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk)
-#define ALL(X) SETTERS(X) MASKERS(X) JUMPS(X) X(syscall)
+#define ALL(X) SETTERS(X) MASKERS(X) JUMPS(X) X(syscall) X(ioctl)
 /* clang-format on */
 
 /* Under a name of our own, because the headers give these other types and turn some into macros. */
@@ -77,6 +80,15 @@ MASKERS(X)
 	}
 JUMPS(X)
 #undef X
+
+WRAPPER(int, ioctl, int file, unsigned long request, void *argument)
+{
+	int (*next)(int, unsigned long, ...) = found(&next_ioctl);
+
+	if ((uint32_t)request == UFFDIO_REGISTER)
+		has_pager = true;
+	return next(file, request, argument);
+}
 
 #ifdef HAS_KERNEL_CALL
 

@@ -18,6 +18,7 @@ enum {
 };
 
 _Atomic uintptr_t readable_pages[READABLE_SLOTS];
+_Atomic bool has_pager;
 
 struct attempt {
 	struct guarded_read read;

@@ -15,6 +15,8 @@ enum { PAGE_SHIFT_4K = 12, PAGE_SIZE_4K = 1 << PAGE_SHIFT_4K, READABLE_SLOTS = 3
 
 /* Page numbers plus one, by their low bits. */
 extern _Atomic uintptr_t readable_pages[READABLE_SLOTS];
+/* A userfaultfd may have taken back a page that was readable, and a read would wait for it. */
+extern _Atomic bool has_pager;
 
 static inline bool page_known_readable(uintptr_t page)
 {
@@ -45,7 +47,7 @@ void payload_cut_slowly(struct payload *payload);
  */
 static inline void payload_cut_to_resident(struct payload *payload)
 {
-	if (payload->count == 1) {
+	if (payload->count == 1 && !atomic_load_explicit(&has_pager, memory_order_relaxed)) {
 		uintptr_t start = (uintptr_t)payload->segments->iov_base + payload->skip;
 
 		if (payload->len <= PAGE_SIZE_4K - start % PAGE_SIZE_4K &&

@@ -209,7 +209,8 @@ static void give_to_pager(void *memory, size_t size)
 	alarm(PATIENCE_SECONDS);
 }
 
-/* Short receives without a length. One reaches into a missing page, and one lies on it. */
+/* Short receives without a length. One reaches into a missing page, one lies on it, and one on a
+ * page that was handed back. */
 static bool missing_tail(const char *provider)
 {
 	static const uint64_t source = 1;
@@ -220,6 +221,9 @@ static bool missing_tail(const char *provider)
 	give_to_pager(buffer, 2 * PAGE);
 	echo(buffer + PAGE - 8, 16, &source, sizeof(source), 0);
 	echo(buffer + PAGE, 16, &source, 0, 0);
+	echo(buffer, 16, &source, sizeof(source), 0);
+	MUST(madvise(buffer, PAGE, MADV_DONTNEED));
+	echo(buffer, 16, &source, 0, 0);
 	return false;
 }
 
