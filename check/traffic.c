@@ -1,6 +1,5 @@
-#include "check/traffic.h"
-
-#include "format/hash.h"
+/* Counts each process's transmits as they pass. */
+#include "check/traffic_party.h"
 
 #include <sys/param.h>
 
@@ -11,25 +10,6 @@ enum {
 	MAX_ROWS = 256 * 1024,
 	LEAST_SHARE = 16, /* of those two, for each process */
 	FIRST_BIN_WIDTH = 50 * MICROSECOND,
-};
-
-enum { PATH_PEER, PATH_DEVICE, PATH_KINDS };
-
-/* One process's transmits of one kind and size. */
-struct series {
-	struct phase phase;			     /* the open one */
-	uint64_t last_transmit, moved_before, moved; /* of its party, during that phase */
-	struct path_row *paths[PATH_KINDS];	     /* of the phase's own endpoint and target */
-	struct size_row sums;
-};
-
-/* Each process counts for itself, so that many can at once. */
-struct party {
-	uint64_t transmits, phases;
-	uint64_t moved; /* the bytes that it sent or was sent */
-	struct map series, paths[PATH_KINDS];
-	VECTOR(struct phase) closed;
-	struct timeline bytes;
 };
 
 /* What is kept with each transmit. */
@@ -45,14 +25,6 @@ const char *action_name(enum action action)
 	       : action == ACTION_WRITE ? "write"
 	       : action == ACTION_READ	? "read"
 					: "atomic";
-}
-
-/* Four classes to each doubling. */
-static unsigned class_of(uint64_t value)
-{
-	unsigned top = value < 8 ? 2 : 63 - (unsigned)__builtin_clzll(value);
-
-	return (top - 2) * 4 + (unsigned)(value >> (top - 2));
 }
 
 static void latencies_add(struct latencies *latencies, int64_t latency)
@@ -89,11 +61,6 @@ void timeline_add(struct timeline *timeline, int64_t time, uint64_t amount)
 	unsigned bin = (unsigned)(MAX(time - timeline->start, 0) / timeline->width);
 	timeline->bins[bin] += amount;
 	timeline->used = MAX(timeline->used, bin + 1);
-}
-
-static uint64_t size_key(enum action action, uint64_t len)
-{
-	return (uint64_t)action << 8 | class_of(len);
 }
 
 static size_t share_of(const struct traffic *traffic, size_t all)
@@ -133,7 +100,7 @@ static struct path_row *path_row_of(const struct traffic *traffic,
 	return row;
 }
 
-static void close_phase(const struct traffic *traffic, struct party *party, struct series *series)
+void close_phase(const struct traffic *traffic, struct party *party, struct series *series)
 {
 	struct phase *phase = &series->phase;
 	bool dominates =
@@ -248,17 +215,6 @@ static void on_posted(void *self, const struct model *model, const struct operat
 	phase->depth = MAX(phase->depth, phase->open);
 }
 
-static void widen(struct period *period, struct period more)
-{
-	*period = (struct period){MIN(period->start, more.start), MAX(period->end, more.end)};
-}
-
-static bool is_earlier(const struct origin *first, const struct origin *second)
-{
-	return first->time != second->time ? first->time < second->time
-					   : first->process < second->process;
-}
-
 static void note_target(struct map *rows, const struct series *series,
 			const struct operation *operation, struct period flight)
 {
@@ -307,192 +263,13 @@ static void on_over(void *self, unsigned thread, const struct operation *operati
 			    (struct period){MAX(ready, operation->origin.time), time});
 }
 
-static void latencies_merge(struct latencies *sum, const struct latencies *more)
-{
-	sum->count += more->count;
-	for (unsigned bin = 0; bin < LATENCY_BINS; bin++)
-		sum->bins[bin] += more->bins[bin];
-}
-
-static struct size_row *size_like(const struct traffic *traffic, const struct size_row *like)
-{
-	return map_get(&traffic->size_rows, size_key(like->action, like->least));
-}
-
-static void merge_size(struct traffic *traffic, const struct size_row *more)
-{
-	struct size_row *row = size_like(traffic, more);
-
-	if (!row) {
-		vector_push(&traffic->sizes, row = duplicate(more, sizeof(*more)));
-		map_put(&traffic->size_rows, size_key(more->action, more->least), row);
-		return;
-	}
-	row->least = MIN(row->least, more->least);
-	row->most = MAX(row->most, more->most);
-	row->operations += more->operations;
-	row->bytes += more->bytes;
-	row->busy += more->busy;
-	latencies_merge(&row->latencies, &more->latencies);
-}
-
-static void merge_device(struct traffic *traffic, struct map *known, struct path_row *more)
-{
-	uint64_t key = hash_bytes(more->device, strlen(more->device)) + more->action;
-	struct path_row *row = map_get(known, key);
-
-	if (!row) {
-		vector_push(&traffic->devices, more);
-		map_put(known, key, more);
-		return;
-	}
-	row->operations += more->operations;
-	row->bytes += more->bytes;
-	row->timed += more->timed;
-	row->latency += more->latency;
-	widen(&row->during, more->during);
-	free(more->device);
-	free(more);
-}
-
-static void merge_party(struct traffic *traffic, struct party *party, struct map *devices)
-{
-	map_each(slot, &party->series) {
-		close_phase(traffic, party, slot->value);
-		merge_size(traffic, &((struct series *)slot->value)->sums);
-	}
-	vector_each(phase, &party->closed) {
-		phase->row = size_like(traffic, phase->row);
-		vector_push(&traffic->phases, *phase);
-	}
-	map_each(slot, &party->paths[PATH_PEER])
-		vector_push(&traffic->peers, slot->value);
-	map_each(slot, &party->paths[PATH_DEVICE])
-		merge_device(traffic, devices, slot->value);
-	for (unsigned bin = 0; bin < party->bytes.used; bin++)
-		timeline_add(&traffic->bytes, party->bytes.start + bin * party->bytes.width,
-			     party->bytes.bins[bin]);
-}
-
-static void merge_targets(struct traffic *traffic)
-{
-	struct map known = {0};
-
-	for (size_t thread = 0; thread < countof(traffic->target_rows); thread++) {
-		map_each(slot, &traffic->target_rows[thread]) {
-			struct target_row *row = map_get(&known, slot->key), *more = slot->value;
-
-			if (!row) {
-				more->size = size_like(traffic, more->size);
-				vector_push(&traffic->targets, more);
-				map_put(&known, slot->key, more);
-				continue;
-			}
-			row->first =
-				is_earlier(&more->first, &row->first) ? more->first : row->first;
-			widen(&row->during, more->during);
-			latencies_merge(&row->latencies, &more->latencies);
-		}
-	}
-	map_free(&known, NULL);
-}
-
-static int by_size(const void *a, const void *b)
-{
-	const struct size_row *first = *(struct size_row *const *)a,
-			      *second = *(struct size_row *const *)b;
-
-	return first->action != second->action ? ORDER(first->action, second->action)
-					       : ORDER(first->least, second->least);
-}
-
-static int by_bytes(const void *a, const void *b)
-{
-	const struct path_row *first = *(struct path_row *const *)a,
-			      *second = *(struct path_row *const *)b;
-
-	if (first->bytes != second->bytes)
-		return ORDER(second->bytes, first->bytes);
-	return first->during.start != second->during.start
-		       ? ORDER(first->during.start, second->during.start)
-		       : ORDER(first->from, second->from);
-}
-
-static int by_first(const void *a, const void *b)
-{
-	const struct target_row *first = *(struct target_row *const *)a,
-				*second = *(struct target_row *const *)b;
-
-	return is_earlier(&second->first, &first->first) -
-	       is_earlier(&first->first, &second->first);
-}
-
-/* Each process's phases of one kind stand together, in order of time. */
-static int by_series(const void *a, const void *b)
-{
-	const struct phase *first = a, *second = b;
-
-	if (first->first.process != second->first.process)
-		return ORDER(first->first.process->index, second->first.process->index);
-	return first->row->action != second->row->action
-		       ? ORDER(first->row->action, second->row->action)
-		       : ORDER(first->serial, second->serial);
-}
-
-static void on_finished(void *self, const struct model *model)
-{
-	struct traffic *traffic = self;
-	struct map devices = {0};
-
-	for (size_t i = 0; i < model_size(model); i++)
-		merge_party(traffic, &traffic->parties[i], &devices);
-	map_free(&devices, NULL);
-	merge_targets(traffic);
-	vector_sort(&traffic->sizes, by_size);
-	vector_sort(&traffic->peers, by_bytes);
-	vector_sort(&traffic->devices, by_bytes);
-	vector_sort(&traffic->targets, by_first);
-	vector_sort(&traffic->phases, by_series);
-}
-
 void traffic_follow(struct traffic *traffic, struct model *model)
 {
-	static const struct observer observer = {.finished = on_finished};
+	static const struct observer observer = {.finished = traffic_merge};
 
 	traffic->party_count = model_size(model);
 	traffic->parties = allocate(model_size(model), sizeof(*traffic->parties));
 	model_attach_meter(model, (struct meter){on_posted, on_over, on_addressed,
 						 sizeof(struct memo), traffic});
 	model_subscribe(model, &observer, traffic);
-}
-
-const struct size_row *traffic_find_size(const struct traffic *traffic, const struct size_row *like)
-{
-	return size_like(traffic, like);
-}
-
-void traffic_free(struct traffic *traffic)
-{
-	for (struct party *party = traffic->parties;
-	     party < traffic->parties + traffic->party_count; party++) {
-		map_free(&party->series, free);
-		map_free(&party->paths[PATH_PEER], free);
-		map_free(&party->paths[PATH_DEVICE], NULL);
-		vector_free(&party->closed);
-	}
-	for (size_t thread = 0; thread < countof(traffic->target_rows); thread++)
-		map_free(&traffic->target_rows[thread], free);
-	vector_each(phase, &traffic->phases)
-		free(phase->progress);
-	vector_each(row, &traffic->devices) {
-		free((*row)->device);
-		free(*row);
-	}
-	vector_free(&traffic->sizes);
-	vector_free(&traffic->peers);
-	vector_free(&traffic->devices);
-	vector_free(&traffic->phases);
-	vector_free(&traffic->targets);
-	map_free(&traffic->size_rows, free);
-	free(traffic->parties);
 }
