@@ -6,7 +6,8 @@ enum { CACHE_LINE = 64, LARGEST_SLAB = 8 << 20 };
 
 void depot_start(struct depot *depot, size_t block_size)
 {
-	*depot = (struct depot){roundup(block_size, CACHE_LINE), .mutex = PTHREAD_MUTEX_INITIALIZER};
+	*depot =
+		(struct depot){roundup(block_size, CACHE_LINE), .mutex = PTHREAD_MUTEX_INITIALIZER};
 }
 
 void depot_free(struct depot *depot)

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <locale.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -91,13 +92,19 @@ uint64_t parse_size(const char *text)
 	return *end || size >= 1e18 ? 0 : (uint64_t)size;
 }
 
+static locale_t locale;
+
+static void load_locale(void)
+{
+	locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+}
+
 /* On first use, because the shim links this file and must load nothing into the program. */
 static locale_t utf8(void)
 {
-	static locale_t locale;
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	if (!locale)
-		locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+	pthread_once(&once, load_locale);
 	return locale;
 }
 

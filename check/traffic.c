@@ -6,7 +6,7 @@
 enum {
 	/* So many other transmits, such as those of a barrier, do not end a phase. */
 	MAX_BETWEEN = 8,
-	MAX_PHASES = 65536,
+	MAX_PHASES = 256 * 1024,
 	MAX_ROWS = 256 * 1024,
 	LEAST_SHARE = 16, /* of those two, for each process */
 	FIRST_BIN_WIDTH = 50 * MICROSECOND,
@@ -105,9 +105,10 @@ void close_phase(const struct traffic *traffic, struct party *party, struct seri
 	struct phase *phase = &series->phase;
 	bool dominates =
 		(double)phase->bytes >= 0.4 * (double)(series->moved - series->moved_before);
+	bool counts = phase->progress && phase->bytes && dominates;
 
-	if (phase->progress && phase->bytes && dominates &&
-	    party->closed.count < share_of(traffic, MAX_PHASES))
+	party->dropped_phases |= counts && party->closed.count == share_of(traffic, MAX_PHASES);
+	if (counts && !party->dropped_phases)
 		vector_push(&party->closed, *phase);
 	else
 		free(phase->progress);
@@ -216,14 +217,15 @@ static void on_posted(void *self, const struct model *model, const struct operat
 }
 
 static void note_target(struct map *rows, const struct series *series,
-			const struct operation *operation, struct period flight)
+			const struct operation *operation, struct period flight,
+			int64_t uncertainty)
 {
 	const struct process *target = operation->target->opened.process;
 	bool near = target->host == operation->origin.process->host;
 	uint64_t key = target->index << 16 | size_key(operation->action, operation->len);
 	struct target_row *row = target == operation->origin.process
 					 ? NULL
-					 : row_for(rows, key << 1 | near, sizeof(*row), MAX_ROWS);
+					 : map_obtain(rows, key << 1 | near, sizeof(*row));
 
 	if (!row)
 		return;
@@ -232,6 +234,7 @@ static void note_target(struct map *rows, const struct series *series,
 					   .first = operation->origin};
 	if (is_earlier(&operation->origin, &row->first))
 		row->first = operation->origin;
+	row->uncertainty += (uint64_t)uncertainty;
 	widen(&row->during, flight);
 	latencies_add(&row->latencies, flight.end - flight.start);
 }
@@ -260,13 +263,15 @@ static void on_over(void *self, unsigned thread, const struct operation *operati
 	}
 	if (operation->target)
 		note_target(&traffic->target_rows[thread], memo->series, operation,
-			    (struct period){MAX(ready, operation->origin.time), time});
+			    (struct period){MAX(ready, operation->origin.time), time},
+			    traffic->model->uncertainty);
 }
 
 void traffic_follow(struct traffic *traffic, struct model *model)
 {
 	static const struct observer observer = {.finished = traffic_merge};
 
+	traffic->model = model;
 	traffic->party_count = model_size(model);
 	traffic->parties = allocate(model_size(model), sizeof(*traffic->parties));
 	model_attach_meter(model, (struct meter){on_posted, on_over, on_addressed,

@@ -49,6 +49,7 @@ struct target_row {
 	struct period during;
 	struct latencies latencies;
 	struct origin first;
+	uint64_t uncertainty; /* of the clocks, summed over its latencies */
 };
 
 struct phase {
@@ -71,6 +72,8 @@ struct traffic {
 	VECTOR(struct phase) phases;
 	VECTOR(struct target_row *) targets;
 	struct map size_rows, target_rows[TEAM_MAX];
+	bool dropped_phases;
+	const struct model *model;
 	struct party *parties;
 	size_t party_count;
 };

@@ -56,6 +56,7 @@ static void merge_party(struct traffic *traffic, struct party *party, struct map
 		close_phase(traffic, party, slot->value);
 		merge_size(traffic, &((struct series *)slot->value)->sums);
 	}
+	traffic->dropped_phases |= party->dropped_phases;
 	vector_each(phase, &party->closed) {
 		phase->row = size_like(traffic, phase->row);
 		vector_push(&traffic->phases, *phase);
@@ -85,6 +86,7 @@ static void merge_targets(struct traffic *traffic)
 			}
 			row->first =
 				is_earlier(&more->first, &row->first) ? more->first : row->first;
+			row->uncertainty += more->uncertainty;
 			widen(&row->during, more->during);
 			latencies_merge(&row->latencies, &more->latencies);
 		}

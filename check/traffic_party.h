@@ -21,6 +21,7 @@ struct party {
 	uint64_t moved; /* the bytes that it sent or was sent */
 	struct map series, paths[PATH_KINDS];
 	VECTOR(struct phase) closed;
+	bool dropped_phases;
 	struct timeline bytes;
 };
 

@@ -62,7 +62,7 @@ enum trait {
 	TRAIT_UNREPLAYABLE = 1 << 5,
 	TRAIT_OWN_FLAGS = 1 << 6, /* takes flags, and ignores those of its endpoint */
 	TRAIT_VERBS = 1 << 7,
-	TRAIT_BUILT = 1 << 8, /* is posted by ibv_wr_complete */
+	TRAIT_BUILT = 1 << 8,	     /* is posted by ibv_wr_complete */
 	TRAIT_ALWAYS_WAITS = 1 << 9, /* a thread of its own sits in it for the whole run */
 };
 

@@ -27,11 +27,12 @@ struct tie {
 };
 
 struct fit {
-	size_t count, groups; /* of clocks, and of those that are tied together */
+	size_t count;		  /* of clocks */
+	size_t unfinished_groups; /* of clocks that are tied together, and have more to read */
 	struct map ties;
 	struct tie **first_ties;
 	int64_t *offsets;
-	bool cut_short;
+	bool *cut_short;
 };
 
 static struct tie *tie_between(struct fit *fit, size_t from, size_t to)
@@ -94,15 +95,17 @@ static int64_t offset_along(const struct tie *tie)
 static void spread_offsets(struct fit *fit)
 {
 	size_t *order = allocate(fit->count, sizeof(*order)), placed_count = 0;
-	bool *placed = allocate(fit->count, sizeof(*placed));
+	bool *placed = allocate(fit->count, sizeof(*placed)), counted = false;
 
 	for (size_t next = 0, seed = 0; next < fit->count; next++) {
 		if (next == placed_count) {
 			while (placed[seed])
 				seed++;
 			placed[order[placed_count++] = seed] = true;
-			fit->groups++;
+			counted = false;
 		}
+		fit->unfinished_groups += !counted && fit->cut_short[order[next]];
+		counted |= fit->cut_short[order[next]];
 		for (const struct tie *tie = fit->first_ties[order[next]]; tie; tie = tie->next) {
 			if (placed[tie->to])
 				continue;
@@ -139,7 +142,8 @@ static struct fit fit_sample(struct model_request request, uint64_t sample)
 {
 	size_t count = request.set->clock_count;
 	struct fit fit = {count, .first_ties = allocate(count, sizeof(struct tie *)),
-			  .offsets = allocate(count, sizeof(int64_t))};
+			  .offsets = allocate(count, sizeof(int64_t)),
+			  .cut_short = allocate(count, sizeof(bool))};
 	struct model model;
 
 	request.sample = sample;
@@ -148,7 +152,8 @@ static struct fit fit_sample(struct model_request request, uint64_t sample)
 	model_run(&model);
 	for (size_t i = 0; i < model_size(&model); i++) {
 		gather_flights(&fit, &model.processes[i]);
-		fit.cut_short |= model.processes[i].local->transfers >= sample;
+		fit.cut_short[model.processes[i].tape->clock_number] |=
+			model.processes[i].local->transfers >= sample;
 	}
 	model_free(&model);
 	spread_offsets(&fit);
@@ -160,6 +165,7 @@ static void fit_free(struct fit *fit)
 	map_free(&fit->ties, free);
 	free(fit->first_ties);
 	free(fit->offsets);
+	free(fit->cut_short);
 }
 
 void clocks_align(struct tapeset *set, struct model_request *request)
@@ -171,7 +177,8 @@ void clocks_align(struct tapeset *set, struct model_request *request)
 
 	struct fit fit = fit_sample(*request, sample);
 
-	while (fit.cut_short && (fit.groups > 1 || widest_interval(&fit) > ASSUMED_UNCERTAINTY)) {
+	while (fit.unfinished_groups > 1 ||
+	       (fit.unfinished_groups && widest_interval(&fit) > ASSUMED_UNCERTAINTY)) {
 		fit_free(&fit);
 		fit = fit_sample(*request, sample *= GROWTH);
 	}

@@ -1,14 +1,17 @@
 /*
  * Clocks drift apart for as long as no message shows how they stand. The uncertainty follows that
- * in fixed steps of the tapes' time, so that it does not depend on where a round happens to end.
+ * in steps of the tapes' time, so that it does not depend on where a round happens to end.
  */
 #include "check/model/halves.h"
 
 #include <sys/param.h>
 
-#define STEP (50 * MILLISECOND)
+/* Steps are short while messages may soon narrow the bounds. */
+#define SHORT_STEP (MILLISECOND / 4)
+#define LONG_STEP (50 * MILLISECOND)
+#define NARROW (20 * MICROSECOND)
 /* 100 ppm is two quartzes at their worst. Beyond the most, a time service has stepped in. */
-#define DRIFT_PER_STEP (STEP / 10000)
+#define TIME_PER_DRIFT 10000
 #define MOST_DRIFT (100 * MILLISECOND)
 
 enum direction { INWARDS, OUTWARDS };
@@ -31,6 +34,7 @@ void drift_start(struct model *model)
 	struct engine *engine = model->engine;
 
 	engine->next_step = engine->request.clocks_may_drift ? INT64_MIN : NEVER;
+	engine->most_uncertainty = model->uncertainty;
 	engine->drifts = allocate(model->set->clock_count, sizeof(*engine->drifts));
 	for (size_t i = 0; i < model->set->clock_count; i++)
 		forget_flights(&engine->drifts[i]);
@@ -61,7 +65,7 @@ void drift_note_flight(const struct joining *joining, const struct process *from
 }
 
 /* A flight that seems to go backwards shows a drift, and a short one bounds it. */
-static int64_t follow_clock(struct drift *drift, int64_t steps)
+static int64_t follow_clock(struct drift *drift, int64_t passed)
 {
 	int64_t widest = 0;
 
@@ -71,7 +75,7 @@ static int64_t follow_clock(struct drift *drift, int64_t steps)
 		for (unsigned i = 0; i < TEAM_MAX; i++)
 			*bound = MIN(*bound, drift->fastest[i][way]);
 		widest = MAX(widest, -*bound);
-		*bound = MIN(*bound + steps * DRIFT_PER_STEP, MOST_DRIFT);
+		*bound = MIN(*bound + passed / TIME_PER_DRIFT, MOST_DRIFT);
 		widest = MAX(widest, *bound);
 	}
 	forget_flights(drift);
@@ -85,14 +89,18 @@ int64_t drift_follow(struct model *model, int64_t time)
 	if (time < engine->next_step)
 		return engine->next_step;
 
-	int64_t next = time - (time % STEP + STEP) % STEP + STEP;
-	int64_t steps = engine->next_step == INT64_MIN ? 0 : (next - engine->next_step) / STEP;
+	int64_t passed = engine->next_step == INT64_MIN ? 0 : time - engine->last_step, widest = 0;
 
 	for (struct drift *drift = engine->drifts; drift < engine->drifts + model->set->clock_count;
 	     drift++) {
-		int64_t widest = drift->talks ? follow_clock(drift, steps) : 0;
+		int64_t own = drift->talks ? follow_clock(drift, passed) : 0;
 
-		model->uncertainty = MAX(model->uncertainty, engine->request.uncertainty + widest);
+		widest = MAX(widest, own);
 	}
-	return engine->next_step = next;
+	model->uncertainty = engine->request.uncertainty + widest;
+	engine->most_uncertainty = MAX(engine->most_uncertainty, model->uncertainty);
+	engine->last_step = time;
+	return engine->next_step =
+		       time +
+		       (widest < NARROW ? LONG_STEP : MAX(MIN(widest, LONG_STEP), SHORT_STEP));
 }

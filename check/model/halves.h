@@ -225,7 +225,8 @@ struct engine {
 	size_t meter_memo_at, memo_size;
 	size_t batch, history, most_written;
 
-	int64_t joined, latest, next_step;
+	int64_t joined, latest;
+	int64_t last_step, next_step, most_uncertainty;
 	struct drift *drifts; /* by clock */
 	/* For each process: its next record, when it is to read more, and its next line or doubt.
 	 */

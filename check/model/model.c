@@ -31,7 +31,7 @@ static void start_process(struct process *process, size_t index, struct tape *ta
 	process->scope =
 		hash_pair(hash_bytes(tape->boot, strlen(tape->boot)), tape->process->network);
 	process->whole_until = tape_whole_until(tape);
-	process->bypassed = process->opaque_since = NEVER;
+	process->bypassed = process->forgetful_since = process->opaque_since = NEVER;
 	process->edge = tape_edge(tape);
 	process->known_until = tape->last_seen_alive ? tape_last_heartbeat(tape) : NEVER;
 	process->end = tape->ending == ENDING_NONE ? NEVER : tape_time(tape, tape->end_tick);
@@ -294,6 +294,7 @@ void model_run(struct model *model)
 	find_ends(model);
 	join_until(model, NEVER);
 	team_end(&engine->team);
+	model->uncertainty = engine->most_uncertainty;
 	for (size_t i = 0; i < model_size(model); i++)
 		join_finish(model, &model->processes[i]);
 	queues_finish(model);

@@ -123,7 +123,7 @@ struct channel {
 struct model {
 	const struct tapeset *set;
 	bool of_replay;
-	/* How far the clocks of two hosts may still be apart. */
+	/* How far the clocks of two hosts may be apart now; at the end, the most that ever was. */
 	int64_t uncertainty;
 	struct tally tally;    /* once the model has run */
 	struct period traffic; /* from the first transmit, to the last post or completion */

@@ -220,7 +220,8 @@ struct process {
 	/* Its tape may lack what came before the edge, and after the last copy of its rings. */
 	int64_t edge, known_until;
 	bool killed, failed;
-	int64_t opaque_since; /* it has traffic that the model does not follow */
+	int64_t forgetful_since; /* closed regions have been forgotten */
+	int64_t opaque_since;	 /* it has traffic that the model does not follow */
 	bool addressed, tried_to_post;
 	int64_t last_progress, last_success, last_error, busy_until;
 	struct origin last_call;

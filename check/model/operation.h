@@ -114,6 +114,7 @@ struct arrival {
 	uint64_t sender_number;
 	uint64_t buf, len, tag, data;
 	size_t open_receives;
+	int64_t due;	      /* while it is unsettled or doubted */
 	int64_t polled_until; /* its queue, in vain */
 	struct content content, before;
 	struct look *looks; /* that wait for it to be paired */

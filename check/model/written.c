@@ -16,8 +16,8 @@ struct written *written_first(const struct process *process, uint64_t start, uin
 {
 	struct written key = {.start = start, .end = end}, *first = NULL;
 
-	for (void *node;
-	     key.start < key.end && (node = tfind(&key, &process->join->written, written_by_place));) {
+	for (void *node; key.start < key.end &&
+			 (node = tfind(&key, &process->join->written, written_by_place));) {
 		first = *(struct written **)node;
 		key.end = first->start;
 	}

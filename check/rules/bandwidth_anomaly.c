@@ -363,11 +363,12 @@ static void examine_peer(struct examination *examination, const struct target_ro
 {
 	const struct process *target = &examination->model->processes[row->target];
 	int64_t typical = latencies_at(&row->latencies, 0.5);
+	int64_t uncertainty = (int64_t)(row->uncertainty / row->latencies.count);
 	int64_t loss = MIN((typical - usual) * (int64_t)MIN(row->latencies.count, INT16_MAX),
 			   row->during.end - row->during.start);
 
 	/* Even its quick operations must be slower than the others' usual ones. */
-	if ((double)typical < 2 * FACTOR * (double)(usual + examination->model->uncertainty) ||
+	if ((double)typical < 2 * FACTOR * (double)(usual + uncertainty) ||
 	    latencies_at(&row->latencies, 0.25) < 2 * usual || loss < LEAST_LOSS)
 		return;
 
@@ -420,6 +421,8 @@ static void on_finished(void *self, const struct model *model)
 	const struct traffic *traffic = &((struct inquiry *)self)->report->traffic;
 	struct examination examination = {self, model, traffic->phases.items, .left = MAX_EXAMINED};
 
+	if (traffic->dropped_phases)
+		note_limit(self, "a process has too many phases to keep all");
 	examine_peers(&examination, traffic);
 	if (!traffic->phases.count)
 		return;

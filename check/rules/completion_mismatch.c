@@ -53,7 +53,9 @@ static void on_completed(void *self, const struct model *model, const struct ope
 	struct inquiry *inquiry = self;
 
 	if (!operation || operation->context == entry->context ||
-	    is_explained(inquiry, subject_of_operation(operation)) || ((operation->doubted || operation->verdict == VERDICT_MISMATCHED) && operation->arrived <= model->now))
+	    is_explained(inquiry, subject_of_operation(operation)) ||
+	    ((operation->doubted || operation->verdict == VERDICT_MISMATCHED) &&
+	     operation->arrived <= model->now))
 		return;
 
 	struct finding *finding = report_add(
@@ -77,5 +79,5 @@ static void on_completed(void *self, const struct model *model, const struct ope
 		       wording_for(operation->endpoint)->inject);
 }
 
-const struct rule completion_mismatch_rule = {.on = {.completed = on_completed,
-					      .misreported = on_misreported}};
+const struct rule completion_mismatch_rule = {
+	.on = {.completed = on_completed, .misreported = on_misreported}};

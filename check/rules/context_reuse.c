@@ -7,8 +7,8 @@ static void on_shared(void *self, const struct model *model, const struct operat
 	struct inquiry *inquiry = self;
 
 	/* A claim continues its peek in the same context. */
-	if (operation->claims || operation->uncertain || model->now >= model->process->whole_until ||
-	    is_opaque(model->process, model->now))
+	if (operation->claims || operation->uncertain ||
+	    model->now >= model->process->whole_until || is_opaque(model->process, model->now))
 		return;
 
 	struct finding *finding = report_add(

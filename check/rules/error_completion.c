@@ -53,9 +53,8 @@ static bool peer_failed_first(const struct inquiry *inquiry, const struct object
 }
 
 /* After its first error, or when the program says so, a work queue flushes all that it holds. */
-static bool is_expected(const struct inquiry *inquiry,
-			const struct operation *operation, const struct object *queue,
-			enum failure failure)
+static bool is_expected(const struct inquiry *inquiry, const struct operation *operation,
+			const struct object *queue, enum failure failure)
 {
 	if (failure == FAILURE_OVERRUN)
 		return true; /* that is a queue-overflow */
@@ -104,8 +103,8 @@ static void on_completed(void *self, const struct model *model, const struct ope
 		return;
 
 	const struct object *queue = operation && work_queue_of(operation->endpoint)
-					    ? operation->endpoint
-					    : map_get(&model->process->objects, entry->endpoint);
+					     ? operation->endpoint
+					     : map_get(&model->process->objects, entry->endpoint);
 
 	queue = work_queue_of(queue) ? queue : NULL;
 	if (is_expected(inquiry, operation, queue, failure))
@@ -192,7 +191,7 @@ static void on_finished(void *self, const struct model *model)
 	for (size_t i = 0; i < model_size(model) && inquiry->memory.count; i++) {
 		map_each(slot, &model->processes[i].objects) {
 			const struct object *queue = slot->value;
-			struct finding **finding =
+			struct finding *const *finding =
 				work_queue_of(queue) && work_queue_of(queue)->flushed
 					? map_get(&inquiry->memory, flushes_key(queue))
 					: NULL;
@@ -200,10 +199,12 @@ static void on_finished(void *self, const struct model *model)
 			if (finding)
 				finding_add(*finding, "the %s then flushed %s",
 					    wording_for(queue)->work_queue,
-					    phrase_count(work_queue_of(queue)->flushed, "request", "requests")
+					    phrase_count(work_queue_of(queue)->flushed, "request",
+							 "requests")
 						    .text);
 		}
 	}
 }
 
-const struct rule error_completion_rule = {.on = {.faulted = on_faulted, .completed = on_completed, .finished = on_finished}};
+const struct rule error_completion_rule = {
+	.on = {.faulted = on_faulted, .completed = on_completed, .finished = on_finished}};

@@ -92,4 +92,5 @@ static void on_record(void *self, const struct model *model, const struct record
 	finding->advice = phrase("If it carries traffic, that is missing here and in a replay.");
 }
 
-const struct rule incomplete_tape_rule = {.on = {.rare_record = on_record, .finished = on_finished}};
+const struct rule incomplete_tape_rule = {
+	.on = {.rare_record = on_record, .finished = on_finished}};

@@ -156,4 +156,8 @@ static void on_finished(void *self, const struct model *model)
 	}
 }
 
-const struct rule queue_overflow_rule = {.on = {.faulted = on_faulted, .follows = fills_with_unsignalled, .posted = on_posted, .completed = on_completed, .finished = on_finished}};
+const struct rule queue_overflow_rule = {.on = {.faulted = on_faulted,
+						.follows = fills_with_unsignalled,
+						.posted = on_posted,
+						.completed = on_completed,
+						.finished = on_finished}};

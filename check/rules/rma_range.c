@@ -40,6 +40,15 @@ static struct transgression with_unknown_key(const struct operation *operation)
 			elsewhere,
 			"Register the memory in the domain of the endpoint that is addressed.",
 			false};
+	if (target->forgetful_since <= operation->origin.time)
+		return (struct transgression){CAUSE_UNKNOWN_KEY,
+					      phrase("no region that is open there, or was closed "
+						     "lately, has its key 0x%" PRIx64,
+						     operation->key),
+					      region_anywhere(target, operation, false),
+					      "The key may be that of a region that was closed "
+					      "thousands of regions earlier.",
+					      false};
 	return (struct transgression){
 		CAUSE_UNKNOWN_KEY, phrase("no region there has its key 0x%" PRIx64, operation->key),
 		region_anywhere(target, operation, false),
@@ -89,9 +98,12 @@ static struct transgression remote_fault(const struct model *model,
 					 const struct operation *operation)
 {
 	const struct process *target = operation->target->opened.process;
-	const struct object *object = operation->named ? operation->named : region_by_key(operation->target, operation->key);
+	const struct object *object = operation->named
+					      ? operation->named
+					      : region_by_key(operation->target, operation->key);
 
-	if (!is_whole(target) || is_opaque(target, model->now) || !operation->len || operation->scattered)
+	if (!is_whole(target) || is_opaque(target, model->now) || !operation->len ||
+	    operation->scattered)
 		return (struct transgression){0};
 	if (!object)
 		return with_unknown_key(operation);
@@ -137,12 +149,12 @@ static void report(struct inquiry *inquiry, const struct operation *operation,
 {
 	struct finding *finding = report_add(
 		inquiry->report,
-		&(struct claim){found->cause, severity, BLAME_APPLICATION, operation->origin.time,
-				key_of_origin(inquiry, &operation->origin),
-				.calls = {&operation->origin},
-				.subjects = {subject_of_operation(operation),
-					     subject_of_work_queue(operation->failed ? operation->endpoint
-									       : NULL)}});
+		&(struct claim){
+			found->cause, severity, BLAME_APPLICATION, operation->origin.time,
+			key_of_origin(inquiry, &operation->origin), .calls = {&operation->origin},
+			.subjects = {subject_of_operation(operation),
+				     subject_of_work_queue(operation->failed ? operation->endpoint
+									     : NULL)}});
 
 	if (!finding)
 		return;
@@ -224,4 +236,5 @@ static void on_finished(void *self, const struct model *model)
 	}
 }
 
-const struct rule rma_range_rule = {.on = {.follows = names_a_region, .completed = on_completed, .finished = on_finished}};
+const struct rule rma_range_rule = {
+	.on = {.follows = names_a_region, .completed = on_completed, .finished = on_finished}};

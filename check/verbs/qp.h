@@ -51,5 +51,6 @@ static inline const struct port_record *qp_port(const struct object *qp)
 	const struct device *device = device_of(qp);
 	uint64_t port = qp_of(qp)->settings.port;
 
-	return device && port < MAX_PORTS && device->ports[port].head.size ? &device->ports[port] : NULL;
+	return device && port < MAX_PORTS && device->ports[port].head.size ? &device->ports[port]
+									   : NULL;
 }

@@ -1,6 +1,6 @@
 /* A send on a reliable QP had to wait, or failed, because no receive was posted for it. */
-#include "check/verbs/qp.h"
 #include "check/rules/rules.h"
+#include "check/verbs/qp.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -44,12 +44,12 @@ static void on_completed(void *self, const struct model *model, const struct ope
 
 	struct finding *finding = report_add(
 		inquiry->report,
-		&(struct claim){
-			CAUSE_RETRIES_EXHAUSTED,
-			model->process->failed ? SEVERITY_ERROR : SEVERITY_WARNING,
-			BLAME_APPLICATION, send->origin.time, key_of_origin(inquiry, &send->origin),
-			.calls = {&send->origin},
-			.subjects = {subject_of_operation(send), subject_of_work_queue(send->endpoint)}});
+		&(struct claim){CAUSE_RETRIES_EXHAUSTED,
+				model->process->failed ? SEVERITY_ERROR : SEVERITY_WARNING,
+				BLAME_APPLICATION, send->origin.time,
+				key_of_origin(inquiry, &send->origin), .calls = {&send->origin},
+				.subjects = {subject_of_operation(send),
+					     subject_of_work_queue(send->endpoint)}});
 
 	if (!finding)
 		return;
@@ -105,4 +105,5 @@ static void on_paired(void *self, const struct model *model, const struct arriva
 		    say_post(inquiry, receive).text, say_moment(receive->none_since).text);
 }
 
-const struct rule receiver_not_ready_rule = {.on = {.follows = refills_empty_queue, .completed = on_completed, .paired = on_paired}};
+const struct rule receiver_not_ready_rule = {
+	.on = {.follows = refills_empty_queue, .completed = on_completed, .paired = on_paired}};

@@ -1,5 +1,5 @@
-#include "check/verbs/qp.h"
 #include "check/rules/rules.h"
+#include "check/verbs/qp.h"
 #include "format/names.h"
 
 static struct phrase say_status(const struct completion_record *entry)

@@ -145,7 +145,7 @@ static void on_completed(void *self, const struct model *model, const struct ope
 			       : NULL;
 
 	mark->awaited = awaited_for(operation, entry);
-	mark->failed = entry->failure;
+	mark->failed = entry->failure != FAILURE_NONE;
 	mark->cancelled = entry->failure == FAILURE_CANCELLED;
 	mark->may_be_lost = mark->awaited != AWAIT_MESSAGE ? mark->awaited != AWAIT_OPERATION
 			    : taker			   ? !taker->grant.reliable

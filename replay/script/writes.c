@@ -117,7 +117,8 @@ void writes_replace(struct builder *builder, const struct operation *earlier,
 {
 	const struct model *model = builder->model;
 
-	write_of(builder, later)->shades_replaced |= 1U << label_shade(write_of(builder, earlier)->label);
+	write_of(builder, later)->shades_replaced |=
+		1U << label_shade(write_of(builder, earlier)->label);
 	/* Across hosts, its announcement may still be waiting to be paired. */
 	if (earlier->completed != NEVER && earlier->overwritten == later->origin.time &&
 	    (!model->uncertainty || model->now - earlier->completed > 2 * model->uncertainty))
@@ -129,9 +130,11 @@ void writes_replace(struct builder *builder, const struct operation *earlier,
 void writes_finish(struct builder *builder)
 {
 	for (size_t i = 0; i < builder->count; i++) {
-		list_each(range, written_by_age(&builder->model->processes[i]), struct written, link)
+		list_each(range, written_by_age(&builder->model->processes[i]), struct written,
+			  link)
 			if (range->write->overwritten == NEVER)
-				add_check(builder, range->write,
-					  (struct write_check){END_OF_RUN, .trigger = TRIGGER_TIME});
+				add_check(
+					builder, range->write,
+					(struct write_check){END_OF_RUN, .trigger = TRIGGER_TIME});
 	}
 }

@@ -61,6 +61,7 @@ struct rank {
 	struct map objects; /* struct declared, by its number on the tape */
 	uint64_t polling;   /* the queues that it polls while it waits */
 	struct map awaited; /* completions so far, by queue */
+	bool has_unclear_entries;
 	struct map missing; /* those that never came */
 };
 

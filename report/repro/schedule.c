@@ -9,7 +9,9 @@
 #define LONGEST_PAUSE (500 * MILLISECOND)
 /* The polls at the edges of a pause are those that waited for the traffic around it. */
 #define EDGE (200 * MICROSECOND)
-#define AWAIT_TEXT "await(#, #);"
+
+/* Messages are counted apart, since either kind of entry can overtake the other. */
+enum tally_of { OF_TRANSMITS, OF_MESSAGES, OF_BOTH };
 
 static uint64_t polled_in(const struct program *program, const struct rank *rank, int64_t start,
 			  int64_t end)
@@ -32,23 +34,37 @@ static uint64_t polled_in(const struct program *program, const struct rank *rank
 	return queues;
 }
 
-static void add_await(struct rank *rank, uint64_t queue, uint64_t more, uint64_t total)
+static uint64_t *awaited_in(struct rank *rank, uint64_t queue)
 {
+	return map_obtain(&rank->awaited, queue, OF_BOTH * sizeof(uint64_t));
+}
+
+static void add_await(struct rank *rank, uint64_t queue, enum tally_of kind, uint64_t count)
+{
+	static const char *const texts[] = {"await(#, #, TRANSMITS);", "await(#, #, MESSAGES);",
+					    "await(#, #, TRANSMITS | MESSAGES);"};
 	struct statement *last =
 		&rank->listing.statements.items[rank->listing.statements.count - 1];
-	uint64_t *awaited = map_obtain(&rank->awaited, queue, sizeof(*awaited)),
-		 index = declared_object(rank, queue)->index;
+	uint64_t index = declared_object(rank, queue)->index;
 
-	*awaited = total ? total : *awaited + more;
-	if (!strcmp(last->text, AWAIT_TEXT) && last->numbers.items[0] == index)
-		last->numbers.items[1] = *awaited;
+	if (!strcmp(last->text, texts[kind]) && last->numbers.items[0] == index)
+		last->numbers.items[1] = count;
 	else
-		listing_add(&rank->listing, NUMBERS(index, *awaited), AWAIT_TEXT);
+		listing_add(&rank->listing, NUMBERS(index, count), "%s", texts[kind]);
 }
 
 static void word_wait(struct rank *rank, const struct step *step)
 {
-	add_await(rank, step->queue, 1, step->wait.count);
+	enum tally_of kind = step->wait.what == AWAIT_MESSAGE ? OF_MESSAGES : OF_TRANSMITS;
+	uint64_t *awaited = awaited_in(rank, step->queue);
+
+	awaited[kind] = step->wait.count ? step->wait.count : awaited[kind] + 1;
+	/* An entry with an error, of a peek, or without its context does not show its kind. */
+	rank->has_unclear_entries |= step->wait.failed || step->wait.what == AWAIT_STRAY;
+	if (rank->has_unclear_entries)
+		add_await(rank, step->queue, OF_BOTH, awaited[OF_TRANSMITS] + awaited[OF_MESSAGES]);
+	else
+		add_await(rank, step->queue, kind, awaited[kind]);
 	if (step->wait.checks_data)
 		listing_add(&rank->listing, NUMBERS(step->wait.data), "expect_data($);");
 }
@@ -68,6 +84,7 @@ static void word_step(struct program *program, const struct kept_step *kept)
 
 	if (evidence && step->kind != STEP_CHECK)
 		listing_comment(&kept->rank->listing, "In the failure: ", evidence);
+	kept->rank->has_unclear_entries |= step->kind == STEP_POST && step->post.finds_message;
 	switch (step->kind) {
 	case STEP_CALL:
 	case STEP_FATAL_CALL:
@@ -144,8 +161,12 @@ static void word_ending(struct program *program, struct rank *rank, int64_t time
 		set_polling(program, rank, polled);
 		listing_comment(&rank->listing, "", "In the recording, this never came.");
 	}
-	map_each(slot, &rank->missing)
-		add_await(rank, slot->key, *(uint64_t *)slot->value, 0);
+	map_each(slot, &rank->missing) {
+		const uint64_t *awaited = awaited_in(rank, slot->key);
+
+		add_await(rank, slot->key, OF_BOTH,
+			  awaited[OF_TRANSMITS] + awaited[OF_MESSAGES] + *(uint64_t *)slot->value);
+	}
 	listing_add(&rank->listing, NULL, "finish(%s);", say_queues(program, polled));
 	vector_each(kept, &program->steps)
 		if (kept->rank == rank && kept->step.time == END_OF_RUN)

@@ -138,3 +138,12 @@ test_message_still_comes_before_its_receive() {
 		END { exit !(sent && sent < received) }' bug.c || fail "no meeting keeps the order"
 	expect_status 0 ./bug
 }
+
+# Its own send may complete before the message that announces the write.
+test_messages_are_awaited_apart_from_transmits() {
+	record 1 --fault late-tail:offset=8880,ms=500 -- doorbell safe 'tcp;ofi_rxm'
+	build_reproducer tapes
+	grep -B1 'expect_written(memory' bug.c | grep -q 'await(.*, MESSAGES);' || fail "a check follows no message"
+	grep -q 'await(.*, TRANSMITS);' bug.c || fail "no transmit is awaited"
+	expect_status 0 ./bug
+}

@@ -201,3 +201,35 @@ TEST(drifting_clocks_with_long_silences)
 		}
 	}
 }
+
+static void pause_and_talk_again(int64_t pause, int exchanges)
+{
+	start_on_two_hosts(SECOND);
+	pass(pause);
+	for (int i = 0; i < exchanges; i++) {
+		exchange(rank[0], rank[1]);
+		pass(MILLISECOND);
+	}
+}
+
+TEST(messages_narrow_the_bounds_after_a_pause)
+{
+	pause_and_talk_again(20 * SECOND, 10);
+
+	struct region *region = registers(rank[1]);
+
+	deregisters(region);
+	pass(300 * MICROSECOND);
+	fail(post_write(rank[0], region), EIO);
+	exits(rank[0], 1);
+	expect_causes("region-closed, other-error");
+}
+
+TEST(host_that_talks_to_nobody_costs_nothing)
+{
+	start_on_two_hosts(SECOND);
+	start_process()->process->host.number = 2;
+	for (int i = 0; i < 100000; i++)
+		exchange(rank[0], rank[1]);
+	expect_heap_below(48 * MIB);
+}

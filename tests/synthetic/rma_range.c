@@ -188,3 +188,17 @@ TEST(wrong_lkey)
 	expect_causes("buffer-unregistered, access-denied");
 	expect_text("no region with lkey 0xbad");
 }
+
+TEST(key_of_a_region_that_is_forgotten)
+{
+	start_ofi(2);
+	struct region *region = registers(rank[1]);
+
+	deregisters(region);
+	for (int i = 0; i < 13000; i++)
+		deregisters(registers(rank[1], .len = 64));
+	fail(post_write(rank[0], region), EIO);
+	exits(rank[0], 1);
+	expect_causes("unknown-key, other-error");
+	expect_text("closed thousands of regions earlier");
+}

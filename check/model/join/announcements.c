@@ -33,6 +33,7 @@ static struct doubted_write *doubt(const struct joining *joining, struct operati
 			.came_later = NEVER,
 			.raced = write->contested ||
 				 (last_scattered && last_scattered > write->origin.time - HORIZON)};
+		doubted->due = doubt_due(joining, doubted->seen);
 		write->doubted = true;
 		list_append(&joining->join->doubted_writes, &doubted->link);
 		vector_push(&joining->worker->new_write_doubts, doubted);

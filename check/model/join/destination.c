@@ -6,45 +6,27 @@
 /* Beyond these, the oldest is settled or judged before its time. */
 enum { MAX_UNSETTLED = 256 * 1024, MAX_DOUBTS = 4096, MAX_LAST_CONTENTS = 4096, PREFETCHED = 4 };
 
-static int64_t due_of(const struct list *list, size_t most, int64_t seen, int64_t delay)
+static int64_t arrival_due(const struct list *list, size_t most)
 {
-	return list->count > most ? seen : seen + delay + 1;
+	const struct arrival *first = list_first(list, struct arrival, link);
+
+	return !first ? NEVER : list->count > most ? first->origin.time : first->due;
 }
 
-static int64_t unsettled_due(const struct model *model, const struct join *join)
+static int64_t write_due(const struct list *list)
 {
-	const struct arrival *first = list_first(&join->unsettled, struct arrival, link);
+	const struct doubted_write *first = list_first(list, struct doubted_write, link);
 
-	return first ? due_of(&join->unsettled, MAX_UNSETTLED, first->origin.time,
-			      model->uncertainty)
-		     : NEVER;
+	return !first ? NEVER : list->count > MAX_DOUBTS ? first->seen.time : first->due;
 }
 
-static int64_t message_due(const struct model *model, const struct join *join)
-{
-	const struct arrival *first = list_first(&join->doubted_messages, struct arrival, link);
-
-	return first ? due_of(&join->doubted_messages, MAX_DOUBTS, first->origin.time,
-			      HORIZON + model->uncertainty)
-		     : NEVER;
-}
-
-static int64_t write_due(const struct model *model, const struct join *join)
-{
-	const struct doubted_write *first =
-		list_first(&join->doubted_writes, struct doubted_write, link);
-
-	return first ? due_of(&join->doubted_writes, MAX_DOUBTS, first->seen.time,
-			      HORIZON + model->uncertainty)
-		     : NEVER;
-}
-
-int64_t join_due(const struct model *model, const struct join *join)
+int64_t join_due(const struct join *join)
 {
 	if (!join->unsettled.count && !join->doubted_messages.count && !join->doubted_writes.count)
 		return NEVER;
-	return MIN(unsettled_due(model, join),
-		   MIN(message_due(model, join), write_due(model, join)));
+	return MIN(arrival_due(&join->unsettled, MAX_UNSETTLED),
+		   MIN(arrival_due(&join->doubted_messages, MAX_DOUBTS),
+		       write_due(&join->doubted_writes)));
 }
 
 static struct arrival *take_first(struct list *list)
@@ -60,14 +42,14 @@ static void ripen(struct joining *joining, int64_t until)
 	struct worker *worker = joining->worker;
 	struct join *join = joining->join;
 
-	for (int64_t due; (due = join_due(joining->model, join)) <= until;) {
+	for (int64_t due; (due = join_due(join)) <= until;) {
 		joining->now = MAX(joining->now, due);
-		if (due == unsettled_due(joining->model, join)) {
+		if (due == arrival_due(&join->unsettled, MAX_UNSETTLED)) {
 			struct arrival *arrival = take_first(&join->unsettled);
 
 			matching_settle(joining, arrival);
 			arrival_release(worker, arrival);
-		} else if (due == message_due(joining->model, join)) {
+		} else if (due == arrival_due(&join->doubted_messages, MAX_DOUBTS)) {
 			struct arrival *arrival = take_first(&join->doubted_messages);
 
 			if (matching_try_again(joining, arrival))
@@ -189,6 +171,7 @@ static void take_arrival(const struct joining *joining, struct arrival *arrival)
 	if (arrival->receive)
 		swap_last_content(joining->join, arrival);
 	if (joining->model->uncertainty) {
+		arrival->due = arrival->origin.time + joining->model->uncertainty + 1;
 		list_append(&joining->join->unsettled, &arrival->link);
 		return;
 	}

@@ -12,7 +12,7 @@ void join_release(struct worker *worker, struct process *process);
 /* destination.c */
 void join_destination(struct joining *joining, int64_t limit);
 /* When its oldest doubt or unsettled arrival is due, or NEVER. */
-int64_t join_due(const struct model *model, const struct join *join);
+int64_t join_due(const struct join *join);
 /* route.c */
 void route_log(struct worker *worker, struct process *process, int64_t limit);
 /* meter.c: for the entries that were routed in this round */
@@ -57,7 +57,7 @@ struct doubted_write {
 	struct operation *earlier; /* held here, because a write forgets what it replaced */
 	struct comparison comparison;
 	struct inspection_record inspection;
-	int64_t came_later;
+	int64_t came_later, due;
 	bool raced;
 };
 
@@ -73,6 +73,11 @@ void remote_conclude(const struct joining *joining, struct doubted_write *doubte
 /* writes.c */
 void written_put(const struct joining *joining, struct operation *write);
 void written_forget_all(struct worker *worker, struct join *join);
+
+static inline int64_t doubt_due(const struct joining *joining, struct origin seen)
+{
+	return seen.time + HORIZON + joining->model->uncertainty + 1;
+}
 
 static inline struct outbox *outbox_for(struct worker *worker, const struct process *process)
 {

@@ -289,6 +289,12 @@ static void accept(const struct joining *joining, struct arrival *arrival, struc
 		remote_judge_look(joining, arrival, look);
 }
 
+static void keep_in_doubt(const struct joining *joining, struct arrival *arrival)
+{
+	arrival->due = doubt_due(joining, arrival->origin);
+	list_append(&joining->join->doubted_messages, &arrival_hold(arrival)->link);
+}
+
 static void doubt(const struct joining *joining, struct arrival *arrival, struct operation *send)
 {
 	const struct model *model = joining->model;
@@ -303,7 +309,7 @@ static void doubt(const struct joining *joining, struct arrival *arrival, struct
 		arrival->unsure |= arrival->origin.time < model->edge || !channel->proven;
 	send->doubted = true;
 	vector_push(&joining->worker->new_doubts, arrival_hold(arrival));
-	list_append(&joining->join->doubted_messages, &arrival_hold(arrival)->link);
+	keep_in_doubt(joining, arrival);
 }
 
 static void give_up_on(const struct joining *joining, const struct arrival *arrival)
@@ -317,7 +323,7 @@ static void pair_with_likeliest(const struct joining *joining, struct arrival *a
 				struct operation *send, enum fit fit)
 {
 	if (!send && joining->model->engine->request.clocks_may_drift)
-		list_append(&joining->join->doubted_messages, &arrival_hold(arrival)->link);
+		keep_in_doubt(joining, arrival);
 	else if (!send)
 		give_up_on(joining, arrival);
 	else if (fit >= FIT_UNKNOWN || arrival->consumed_only)

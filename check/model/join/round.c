@@ -73,10 +73,10 @@ static void run_pass(struct round *round, team_task *task)
 	}
 }
 
-static struct joining at_the_end(struct model *model, struct origin seen)
+static struct joining at_the_end(struct model *model, struct origin seen, int64_t due)
 {
 	return (struct joining){model, model->engine->workers, seen.process, seen.process->join,
-				seen.time + HORIZON + model->uncertainty};
+				due};
 }
 
 static void conclude(struct model *model, struct worker *from)
@@ -84,13 +84,13 @@ static void conclude(struct model *model, struct worker *from)
 	struct worker *worker = model->engine->workers;
 
 	vector_each(doubted, &from->ripe_messages) {
-		struct joining joining = at_the_end(model, (*doubted)->origin);
+		struct joining joining = at_the_end(model, (*doubted)->origin, (*doubted)->due);
 
 		verdict_on_doubt(&joining, *doubted);
 		arrival_release(worker, *doubted);
 	}
 	vector_each(doubted, &from->ripe_writes) {
-		struct joining joining = at_the_end(model, (*doubted)->seen);
+		struct joining joining = at_the_end(model, (*doubted)->seen, (*doubted)->due);
 
 		remote_conclude(&joining, *doubted);
 	}
@@ -121,8 +121,7 @@ void join_schedule(struct engine *engine, const struct process *process)
 	const struct log *log = &process->local->log;
 
 	agenda_set(&engine->unjoined, process->index,
-		   MIN(log->lines.count ? log->lines.items->time : NEVER,
-		       join_due(engine->workers->model, process->join)));
+		   MIN(log->lines.count ? log->lines.items->time : NEVER, join_due(process->join)));
 }
 
 static void join_round(struct model *model, int64_t limit)

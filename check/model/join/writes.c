@@ -30,8 +30,8 @@ static void cut_out(const struct joining *joining, struct written *range, uint64
 	if (range->start < start) {
 		range->end = start;
 		if (old_end > end)
-			add(joining->join, (struct written){end, old_end, range->write,
-							    .since = range->since});
+			add(joining->join,
+			    (struct written){end, old_end, range->write, .since = range->since});
 	} else if (old_end > end) {
 		range->start = end;
 	} else {
@@ -55,7 +55,8 @@ void written_put(const struct joining *joining, struct operation *write)
 	add(join, fresh);
 	while (join->written_by_age.count > joining->model->engine->most_written) {
 		join->forgot_writes = true;
-		drop(joining->worker, join, list_first(&join->written_by_age, struct written, link));
+		drop(joining->worker, join,
+		     list_first(&join->written_by_age, struct written, link));
 	}
 }
 

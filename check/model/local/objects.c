@@ -137,6 +137,8 @@ static void close_object(const struct reading *reading, struct object *object)
 
 	if (local->closed.count < 2 * kept)
 		return;
+	reading->process->forgetful_since =
+		MIN(reading->process->forgetful_since, reading->record->time);
 	for (size_t i = 0; i < kept; i++)
 		forget(reading, local->closed.items[i]);
 	memcpy(local->closed.items, local->closed.items + kept, kept * sizeof(struct object *));

@@ -3,8 +3,8 @@
  *
  * A test says what each process does, in the order in which it happens. There is one true time, and
  * each record takes a microsecond of it. Buffers hold real bytes, so the sums are the recorder's
- *own. A post's call site is its line in the test. Options are designated initializers, and zero
- *asks for a healthy default:
+ * own. A post's call site is its line in the test. Options are designated initializers, and zero
+ * asks for a healthy default:
  *
  *	start_ofi(2);
  *	struct post *receive = post_receive(rank[1], .len = 4096);
