@@ -82,6 +82,8 @@ struct traffic {
 void traffic_follow(struct traffic *traffic, struct model *model);
 void traffic_free(struct traffic *traffic);
 
+/* The busiest first. There may be many, so that is left to whoever shows them. */
+void paths_sort(struct path_row **rows, size_t count);
 void timeline_add(struct timeline *timeline, int64_t time, uint64_t amount);
 /* Zero if there is none. */
 int64_t latencies_at(const struct latencies *latencies, double quantile);

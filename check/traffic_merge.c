@@ -146,10 +146,14 @@ void traffic_merge(void *self, const struct model *model)
 	map_free(&devices, NULL);
 	merge_targets(traffic);
 	vector_sort(&traffic->sizes, by_size);
-	vector_sort(&traffic->peers, by_bytes);
-	vector_sort(&traffic->devices, by_bytes);
 	vector_sort(&traffic->targets, by_first);
 	vector_sort(&traffic->phases, by_series);
+}
+
+void paths_sort(struct path_row **rows, size_t count)
+{
+	if (count)
+		qsort(rows, count, sizeof(struct path_row *), by_bytes);
 }
 
 const struct size_row *traffic_find_size(const struct traffic *traffic, const struct size_row *like)

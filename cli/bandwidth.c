@@ -41,9 +41,10 @@ void print_sizes(FILE *out, const struct traffic *traffic)
 			say_latency(latencies_at(&(*row)->latencies, 0.99)).text);
 }
 
-static void print_paths(const char *title, struct path_row *const *rows, size_t count,
+static void print_paths(const char *title, struct path_row **rows, size_t count,
 			const struct tapeset *set)
 {
+	paths_sort(rows, count);
 	if (count)
 		printf("\n%-6s %-22s %10s %14s %10s\n", "", title, "count", "bandwidth", "mean");
 	for (size_t i = 0; i < MIN(count, SHOWN_PATHS); i++) {
@@ -95,10 +96,11 @@ static json_t *size_to_json(const struct size_row *row)
 			 (json_int_t)row->least, "most", (json_int_t)row->most);
 }
 
-static json_t *paths_to_json(struct path_row *const *rows, size_t count)
+static json_t *paths_to_json(struct path_row **rows, size_t count)
 {
 	json_t *array = json_array();
 
+	paths_sort(rows, count);
 	for (size_t i = 0; i < count; i++) {
 		const struct path_row *row = rows[i];
 		json_t *object = row->device ? json_pack("{so}", "device", json_text(row->device))

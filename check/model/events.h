@@ -103,9 +103,9 @@ struct fabric_address *reading_address(const struct reading *reading, struct nam
 struct object *follow_open(const struct reading *reading, const struct opening *opening);
 void follow_register(const struct reading *reading, const struct registration *registration);
 void follow_key(const struct reading *reading, uint64_t region, uint64_t key);
-void follow_bind(const struct reading *reading, uint64_t object, uint64_t other, unsigned binds);
-void follow_resize(const struct reading *reading, uint64_t queue, uint64_t size);
-void follow_close(const struct reading *reading, uint64_t object);
+void follow_bind(const struct reading *reading, uint64_t id, uint64_t other_id, unsigned binds);
+void follow_resize(const struct reading *reading, uint64_t id, uint64_t size);
+void follow_close(const struct reading *reading, uint64_t id);
 /* From here on, traffic may pass that is on no tape. */
 void follow_bypass(const struct reading *reading);
 
@@ -128,8 +128,8 @@ void follow_reset(const struct reading *reading, struct object *endpoint);
 void follow_fault(const struct reading *reading, const struct fault *fault);
 
 void follow_post(const struct reading *reading, const struct post *post);
-void follow_completion(const struct reading *reading, const struct completion *completion);
-void follow_cancel(const struct reading *reading, uint64_t endpoint, uint64_t context);
+void follow_completion(const struct reading *reading, const struct completion *entry);
+void follow_cancel(const struct reading *reading, uint64_t id, uint64_t context);
 void follow_poll(const struct reading *reading, const struct poll *poll);
 /* Something came from a queue that is no completion. */
 void follow_progress(const struct reading *reading, uint64_t queue);

@@ -16,6 +16,7 @@ enum {
 	/* Shared out likewise: local buffers that are remembered, and ranges that peers wrote. */
 	RUN_TOUCHES = 1 << 19,
 	RUN_WRITTEN = 1 << 17,
+	MANY_PROCESSES = 64,
 	ROUNDS_PER_PROGRESS = 1024,
 };
 
@@ -190,6 +191,14 @@ static void show_progress(const struct model *model)
 	progress_say("reading the tapes: %zu%%", 100 * read / all);
 }
 
+static void for_each_process(struct model *model, team_task *task)
+{
+	if (model_size(model) >= MANY_PROCESSES)
+		team_run(&model->engine->team, model_size(model), task, model);
+	for (size_t i = 0; model_size(model) < MANY_PROCESSES && i < model_size(model); i++)
+		task(model, i, 0);
+}
+
 static void start_reading(void *argument, size_t turn, unsigned member)
 {
 	struct model *model = argument;
@@ -203,13 +212,9 @@ static void read_all(struct model *model)
 	struct engine *engine = model->engine;
 	int64_t shown = time_now();
 
-	if (model_size(model) > LEAST_BATCH)
-		team_run(&engine->team, model_size(model), start_reading, model);
-	for (size_t i = 0; i < model_size(model); i++) {
-		if (model_size(model) <= LEAST_BATCH)
-			start_reading(model, i, 0);
+	for_each_process(model, start_reading);
+	for (size_t i = 0; i < model_size(model); i++)
 		schedule(engine, &model->processes[i], NEVER);
-	}
 	for (uint64_t rounds = 1;; rounds++) {
 		int64_t frontier = agenda_earliest(&engine->unread);
 
@@ -293,7 +298,6 @@ void model_run(struct model *model)
 	read_all(model);
 	find_ends(model);
 	join_until(model, NEVER);
-	team_end(&engine->team);
 	model->uncertainty = engine->most_uncertainty;
 	for (size_t i = 0; i < model_size(model); i++)
 		join_finish(model, &model->processes[i]);
@@ -350,20 +354,28 @@ static void free_engine(struct engine *engine, size_t count)
 	free(engine);
 }
 
+static void free_process(void *argument, size_t turn, unsigned member)
+{
+	struct model *model = argument;
+	struct process *process = &model->processes[turn];
+
+	map_each(slot, &process->objects)
+		object_release(slot->value);
+	map_free(&process->objects, NULL);
+	map_each(slot, &process->join->flows)
+		stock_give(&model->engine->workers[member].flows, slot->value);
+	map_free(&process->join->flows, NULL);
+	stream_free(&process->local->stream);
+	vector_free(&process->local->log.lines);
+	vector_free(&process->local->sightings);
+	vector_free(&process->episodes);
+	free(process->local->touches);
+}
+
 void model_free(struct model *model)
 {
-	for (size_t i = 0; i < model_size(model); i++) {
-		struct process *process = &model->processes[i];
-
-		map_each(slot, &process->objects)
-			object_release(slot->value);
-		map_free(&process->objects, NULL);
-		map_each(slot, &process->join->flows)
-			stock_give(&model->engine->workers->flows, slot->value);
-		map_free(&process->join->flows, NULL);
-		vector_free(&process->local->sightings);
-		vector_free(&process->episodes);
-	}
+	for_each_process(model, free_process);
+	team_end(&model->engine->team);
 	free(model->processes->local);
 	free(model->processes->join);
 	free_engine(model->engine, model_size(model));

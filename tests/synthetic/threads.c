@@ -67,7 +67,7 @@ TEST(busy_run_on_many_hosts)
 {
 	start_ofi(PROCESSES);
 	for (unsigned i = 0; i < PROCESSES; i++)
-		rank[i]->process->host = (struct host){i / 2, i / 2 * MILLISECOND, i / 2};
+		rank[i]->process->host = (struct host){i / 2, i / 2 * MILLISECOND, i & ~1U};
 	run_all_kinds();
 	corrupt_one_from_each();
 	pass(SECOND);

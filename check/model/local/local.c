@@ -159,7 +159,7 @@ void local_read_batch(struct worker *worker, struct process *process)
 {
 	struct local *local = process->local;
 
-	local->batch_began = local->next->time;
+	local->batch_began = local->next ? local->next->time : NEVER;
 	for (size_t left = worker->engine->batch; left-- && local->next && !local->next_is_rare;) {
 		local_follow(worker, process);
 		local_advance(worker, process);
@@ -177,9 +177,6 @@ void local_release(struct worker *worker, struct process *process)
 		details_free(&thread->details);
 	}
 	operations_release(worker, process);
-	stream_free(&local->stream);
 	map_free(&local->regions, NULL);
-	vector_free(&local->log.lines);
 	vector_free(&local->closed);
-	free(local->touches);
 }

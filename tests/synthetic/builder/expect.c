@@ -161,7 +161,7 @@ static const struct {
 	{"with shuffled rules", {.shuffle = 1}},
 	{"on one thread", {.threads = 1}},
 	{"on three threads, in short batches", {.threads = 3, .batch = 7}},
-	{"record by record", {.guest = {&onlooker}}},
+	{"record by record", {.guest = {&onlooker, NULL}}},
 };
 
 /* Every test's tapes are checked here. */
