@@ -157,10 +157,10 @@ void local_advance(struct worker *worker, struct process *process)
 
 void local_read_batch(struct worker *worker, struct process *process)
 {
-	struct local *local = process->local;
-
-	local->batch_began = local->next ? local->next->time : NEVER;
-	for (size_t left = worker->engine->batch; left-- && local->next && !local->next_is_rare;) {
+	process->local->batch_began = process->local->next->time;
+	for (size_t left = worker->engine->batch; left--;) {
+		if (!process->local->next || process->local->next_is_rare)
+			break;
 		local_follow(worker, process);
 		local_advance(worker, process);
 	}
