@@ -137,15 +137,26 @@ SIDE_PATH bool payload_readable_slowly(const struct payload *payload, bool may_b
 	return readable;
 }
 
+static bool was_read_before(uintptr_t start, size_t len)
+{
+	bool known = !atomic_load_explicit(&has_pager, memory_order_relaxed);
+
+	for (uintptr_t at = start & -PAGE_SIZE_4K; known && at < start + len; at += PAGE_SIZE_4K)
+		known = page_known_readable(at >> PAGE_SHIFT_4K);
+	return known;
+}
+
 SIDE_PATH void payload_cut_slowly(struct payload *payload)
 {
 	struct payload rest = *payload;
 
 	payload->len = 0;
 	for (struct iovec piece; (piece = payload_take(&rest, SIZE_MAX)).iov_len;) {
-		size_t len = resident_in_cache((uintptr_t)piece.iov_base, piece.iov_len);
+		uintptr_t start = (uintptr_t)piece.iov_base;
+		size_t len = piece.iov_len < VOLATILE_SIZE && was_read_before(start, piece.iov_len)
+				     ? piece.iov_len
+				     : resident_in_cache(start, piece.iov_len);
 
-		memory_forget((uintptr_t)piece.iov_base, len);
 		payload->len += len;
 		if (len < piece.iov_len)
 			break;

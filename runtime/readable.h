@@ -41,10 +41,7 @@ static inline bool payload_readable(const struct payload *payload, bool may_be_d
 
 void payload_cut_slowly(struct payload *payload);
 
-/*
- * For a receive whose message has no known length. That has reached only resident pages, and all
- * but the first may be anything, so payload_readable will ask the kernel about them again.
- */
+/* For a receive whose message has no known length. That has reached only resident pages. */
 static inline void payload_cut_to_resident(struct payload *payload)
 {
 	if (payload->count == 1 && !atomic_load_explicit(&has_pager, memory_order_relaxed)) {

@@ -1,9 +1,7 @@
 /* Correct programs whose memory is not as it was when a completion or a message points to it. */
 #include "world.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
-#include <gnu/lib-names.h>
 #include <linux/userfaultfd.h>
 #include <signal.h>
 #include <sys/ioctl.h>
@@ -232,7 +230,6 @@ static bool protected_tail(const char *provider)
 {
 	static const unsigned char source[16] = {1};
 	unsigned char *buffer = map(2 * PAGE, MAP_PRIVATE);
-	__typeof__(sigprocmask) *unseen_mask = dlsym(dlopen(LIBC_SO, RTLD_LAZY), "sigprocmask");
 	sigset_t all, before;
 
 	sigfillset(&all);
@@ -241,7 +238,7 @@ static bool protected_tail(const char *provider)
 		MUST(mprotect(buffer + PAGE, PAGE, PROT_READ | PROT_WRITE));
 		echo(buffer + PAGE - 8, 16, source, 16, 0);
 		MUST(mprotect(buffer + PAGE, PAGE, PROT_NONE));
-		unseen_mask(SIG_BLOCK, &all, &before);
+		sigprocmask(SIG_BLOCK, &all, &before);
 		echo(buffer + PAGE - 8, 16, source, 8, 0);
 		sigprocmask(SIG_SETMASK, &before, NULL);
 	}
