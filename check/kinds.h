@@ -56,6 +56,9 @@ X(LOCKED_MEMORY_LIMIT, SETUP_FAILURE, "locked-memory-limit") \
 X(FILE_LIMIT, SETUP_FAILURE, "file-limit") \
 X(NO_DEVICE, SETUP_FAILURE, "no-device") \
 X(NO_OFFER, SETUP_FAILURE, "no-offer") \
+X(KEY_IN_USE, SETUP_FAILURE, "key-in-use") \
+X(OVER_LIMIT, SETUP_FAILURE, "over-limit") \
+X(BINDING_MISSING, SETUP_FAILURE, "binding-missing") \
 X(CALL_FAILED, SETUP_FAILURE, "call-failed") \
 X(WRONG_PEER, QP_MISMATCH, "wrong-peer") \
 X(NOT_CONNECTED, QP_MISMATCH, "not-connected") \

@@ -23,6 +23,18 @@ struct failed_call {
 	struct origin origin;
 	struct record *record;
 	struct record *detail; /* what it asked for, where that is a record of its own; or NULL */
+	const struct tapeset *set;
+};
+
+/* Why a call of the set-up failed. Whatever is left empty is not known. */
+struct diagnosis {
+	enum cause cause;
+	enum blame blame;
+	struct phrase reason; /* ends the summary; failures with equal reasons fold */
+	struct phrase evidence[4], advice;
+	/* The call that the failed one collides with, and what that did. */
+	struct origin earlier;
+	struct phrase earlier_did;
 };
 
 struct api_wording {
@@ -48,10 +60,13 @@ struct api_wording {
 
 	enum setup_step (*setup_step)(const struct record *record);
 	enum holding (*holding)(const struct object *object);
-	/* For a failure that no limit of the process explains. The reason may stay empty. */
-	enum cause (*setup_cause)(const struct failed_call *failure, struct phrase *reason);
-	/* Adds what was asked for. True if that is all there is to tell, and advice is given. */
-	bool (*tell_request)(struct finding *finding, const struct failed_call *failure);
+	/*
+	 * For a failure that no limit of the process explains. It starts as CAUSE_CALL_FAILED; if
+	 * it stays so, the rule adds what the process held, where that can bear on the error.
+	 */
+	void (*diagnose)(const struct failed_call *failure, struct diagnosis *diagnosis);
+	/* Adds what the call asked for, unless its diagnosis has evidence of its own. */
+	void (*tell_request)(struct finding *finding, const struct failed_call *failure);
 
 	/* Those below are NULL where the API has no such thing. */
 

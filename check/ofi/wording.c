@@ -3,8 +3,6 @@
 #include "check/rules/rules.h"
 #include "format/names.h"
 
-enum { TOLD_ANSWERS = 3 };
-
 struct phrase say_request(const struct getinfo_record *call, const struct info_record *hints,
 			  const struct tape *tape)
 {
@@ -58,61 +56,6 @@ static enum holding holding(const struct object *object)
 	default:
 		return HOLDING_OTHER;
 	}
-}
-
-static enum cause setup_cause(const struct failed_call *failure, struct phrase *reason)
-{
-	if (failure->record->call != CALL_GETINFO)
-		return CAUSE_CALL_FAILED;
-
-	const struct answer_record *answer =
-		tape_answer(failure->origin.process->tape, ANSWER_RELAXED);
-
-	if (answer)
-		*reason = phrase("it would succeed %s", name_text(answer, answer->change).text);
-	return CAUSE_NO_OFFER;
-}
-
-static void tell_answers(struct finding *finding, const struct failed_call *failure)
-{
-	const struct tape *tape = failure->origin.process->tape;
-	const struct answer_record *present = tape_answer(tape, ANSWER_PRESENT);
-	unsigned told = 0;
-
-	vector_each(record, &tape->answers) {
-		const struct answer_record *answer = as_answer(*record);
-
-		if (answer->kind == ANSWER_RELAXED && told++ < TOLD_ANSWERS)
-			finding_add(finding, "asked again %s, it is met by: %s",
-				    name_text(answer, answer->change).text,
-				    name_text(answer, answer->providers).text);
-	}
-	if (tape_answer(tape, ANSWER_UNCHANGED))
-		finding_add(finding, "asked again with the same hints, it is met; so the cause "
-				     "passed, or lies in the program's own surroundings");
-	else if (!told && tape_answer(tape, ANSWER_END))
-		finding_add(finding, "no single change to the hints is enough");
-	if (present)
-		finding_add(finding, "without hints, libfabric %s there offers: %s",
-			    name_value(ROLE_VERSION, present->library).text,
-			    present->providers ? name_text(present, present->providers).text
-					       : "nothing");
-	finding->advice = phrase(told	   ? "Change that hint, or run where a provider meets it."
-				 : present ? "Compare with a run that works: fabtape diff A B."
-					   : "On the failing machine, fabtape replay asks again "
-					     "with one hint relaxed at a time.");
-}
-
-static bool tell_request(struct finding *finding, const struct failed_call *failure)
-{
-	if (failure->record->call != CALL_GETINFO)
-		return false;
-	finding_add(finding, "it asked for: %s",
-		    say_request(as_getinfo(failure->record), as_info(failure->detail),
-				failure->origin.process->tape)
-			    .text);
-	tell_answers(finding, failure);
-	return true;
 }
 
 static struct phrase say_context_count(uint64_t count)
@@ -179,8 +122,8 @@ const struct api_wording ofi_wording = {
 	.say_event_error = say_event_error,
 	.setup_step = setup_step,
 	.holding = holding,
-	.setup_cause = setup_cause,
-	.tell_request = tell_request,
+	.diagnose = ofi_diagnose,
+	.tell_request = ofi_tell_request,
 	.tell_limits = tell_limits,
 	.opens_extension = opens_extension,
 };

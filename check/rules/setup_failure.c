@@ -5,6 +5,9 @@
 #include <inttypes.h>
 #include <sys/resource.h>
 
+/* A process that lives this long after a failure has coped with it. */
+#define OUTLIVED (3 * WAITING)
+
 struct holdings {
 	uint64_t registered, counts[HOLDING_COUNT];
 };
@@ -48,7 +51,7 @@ static void on_record(void *self, const struct model *model, const struct record
 	const struct record *detail = (const struct record *)model->thread->details.info;
 
 	*attempt = (struct attempt){{model_origin(model, record), duplicate(record, record->size),
-				     detail ? duplicate(detail, detail->size) : NULL},
+				     detail ? duplicate(detail, detail->size) : NULL, model->set},
 				    model->cursor->thread->id,
 				    model->cursor->position,
 				    tries + 1};
@@ -114,78 +117,134 @@ static uint64_t cpus_per_task(const struct tape *tape)
 	return given ? strtoull(given, NULL, 10) : tape_setting(tape, "SLURM_STEP_ID") ? 1 : 0;
 }
 
-static void tell_allocation(struct finding *finding, const struct tape *tape)
+static void tell_cpus(struct finding *finding, const struct tape *tape)
 {
 	const struct process_record *process = tape->process;
-	struct phrase line = phrase("it may run on %" PRIu64 " of the node's %" PRIu64 " CPUs; ",
+	struct phrase line = phrase("it may run on %" PRIu64 " of the node's %" PRIu64 " CPUs",
 				    process->cpus_allowed, process->cpus_online);
 
 	if (cpus_per_task(tape))
-		phrase_add(&line, "Slurm gave each task %s",
+		phrase_add(&line, "; Slurm gave each task %s",
 			   phrase_count(cpus_per_task(tape), "CPU", "CPUs").text);
-	else
-		phrase_add(&line, "it is %s",
-			   tape_setting(tape, "SLURM_JOB_ID") ? "in a Slurm job, and in no job step"
-							      : "in no Slurm job");
 	finding_add(finding, "%s", line.text);
 }
 
-/* The reason stays empty unless the evidence gives one. */
-static enum cause find_cause(const struct failed_call *failure, const struct holdings *own,
-			     struct phrase *reason)
+/* A job step can get devices and limits that a login does not. */
+static void tell_job(struct finding *finding, const struct tape *tape)
 {
+	finding_add(finding, "it is %s",
+		    tape_setting(tape, "SLURM_STEP_ID")	 ? "in a Slurm job step"
+		    : tape_setting(tape, "SLURM_JOB_ID") ? "in a Slurm job, and in no job step"
+							 : "in no Slurm job");
+}
+
+static bool registers(const struct record *record)
+{
+	return call_table[record->call].action == ACTION_REGISTER;
+}
+
+static bool may_lack_memory(const struct record *record)
+{
+	return record->result == -ENOMEM ||
+	       (registers(record) && (record->result == -EPERM || record->result == -EAGAIN));
+}
+
+/* Adapters that run out of contexts give all kinds of errors, so only the plain others are out. */
+static bool may_lack_contexts(const struct record *record)
+{
+	static const int others[] = {ENOSYS,	   EOPNOTSUPP,	 EADDRINUSE,  EADDRNOTAVAIL,
+				     ECONNREFUSED, EHOSTUNREACH, ENETUNREACH, ETIMEDOUT};
+	enum action action = call_table[record->call].action;
+
+	for (size_t i = 0; i < countof(others); i++)
+		if (record->result == -others[i])
+			return false;
+	return action == ACTION_OPEN || action == ACTION_CONTROL;
+}
+
+static struct diagnosis diagnose(const struct failed_call *failure, const struct holdings *own)
+{
+	static const char differs[] = "A job step and an ssh session often get different limits.";
 	const struct record *record = failure->record;
-	const struct tape *tape = failure->origin.process->tape;
-	uint64_t limit = tape->process->memlock_limit;
+	const struct process_record *process = failure->origin.process->tape->process;
+	uint64_t needed = registers(record) ? own->registered + as_region(record)->len : 0;
+	struct diagnosis diagnosis = {.cause = CAUSE_CALL_FAILED};
 
-	if (call_table[record->call].action == ACTION_REGISTER && limit != RLIM_INFINITY &&
-	    own->registered + as_region(record)->len > limit &&
-	    (record->result == -ENOMEM || record->result == -EPERM || record->result == -EAGAIN)) {
-		*reason = phrase("the registered memory would exceed the locked-memory limit of %s",
-				 phrase_size(limit).text);
-		return CAUSE_LOCKED_MEMORY_LIMIT;
-	}
-	if (record->result == -EMFILE) {
-		*reason = phrase("it has reached its limit of %" PRIu64 " open files",
-				 tape->process->file_limit);
-		return CAUSE_FILE_LIMIT;
-	}
-	return wording_of(record->call)->setup_cause(failure, reason);
+	if (may_lack_memory(record) && process->memlock_limit != RLIM_INFINITY &&
+	    needed > process->memlock_limit)
+		return (struct diagnosis){
+			CAUSE_LOCKED_MEMORY_LIMIT, BLAME_SYSTEM,
+			phrase("the registered memory would exceed the locked-memory limit of %s",
+			       phrase_size(process->memlock_limit).text),
+			.advice = phrase("Raise ulimit -l from %" PRIu64 " to at least %" PRIu64
+					 ", or to unlimited. %s",
+					 process->memlock_limit / 1024, (needed - 1) / 1024 + 1,
+					 differs)};
+	if (record->result == -EMFILE)
+		return (struct diagnosis){CAUSE_FILE_LIMIT, BLAME_SYSTEM,
+					  phrase("it has reached its limit of %" PRIu64
+						 " open files",
+						 process->file_limit),
+					  .advice = phrase("Raise ulimit -n above %" PRIu64 ". %s",
+							   process->file_limit, differs)};
+	wording_of(record->call)->diagnose(failure, &diagnosis);
+	return diagnosis;
 }
 
-static bool is_ulimit(enum cause cause)
+static void tell_memory(struct finding *finding, const struct failed_call *failure,
+			const struct holdings *own)
 {
-	return cause == CAUSE_LOCKED_MEMORY_LIMIT || cause == CAUSE_FILE_LIMIT;
+	uint64_t limit = failure->origin.process->tape->process->memlock_limit;
+	struct phrase line = phrase("it had %s registered", phrase_size(own->registered).text);
+
+	if (registers(failure->record))
+		phrase_add(&line, ", and asked for %s more",
+			   phrase_size(as_region(failure->record)->len).text);
+	finding_add(finding, "%s; its locked-memory limit is %s", line.text,
+		    limit == RLIM_INFINITY ? "unlimited" : phrase_size(limit).text);
 }
 
+/* What the process held and was given, as far as that can bear on the failure. */
 static void tell_resources(struct finding *finding, const struct model *model,
 			   const struct failed_call *failure, const struct holdings *own)
 {
-	const struct record *record = failure->record;
 	const struct tape *tape = failure->origin.process->tape;
-	uint64_t limit = tape->process->memlock_limit;
-	bool registers = call_table[record->call].action == ACTION_REGISTER;
+	bool unknown = finding->cause == CAUSE_CALL_FAILED;
+	bool memory = finding->cause == CAUSE_LOCKED_MEMORY_LIMIT ||
+		      (unknown && may_lack_memory(failure->record));
+	bool contexts = finding->cause == CAUSE_FILE_LIMIT ||
+			(unknown && may_lack_contexts(failure->record));
 
-	if (registers || record->result == -ENOMEM)
-		finding_add(finding, "it had %s registered%s; its locked-memory limit is %s",
-			    phrase_size(own->registered).text,
-			    registers ? phrase(", and asked for %s more",
-					       phrase_size(as_region(record)->len).text)
-						.text
-				      : "",
-			    limit == RLIM_INFINITY ? "unlimited" : phrase_size(limit).text);
-	if (!registers)
+	if (memory)
+		tell_memory(finding, failure, own);
+	if (contexts) {
 		tell_endpoints(finding, model, failure, own);
-	if (is_ulimit(finding->cause))
-		finding->advice = phrase("Raise ulimit -%c. A job step and an ssh session often "
-					 "get different limits.",
-					 record->result == -EMFILE ? 'n' : 'l');
-	else if (!registers && cpus_per_task(tape) &&
-		 cpus_per_task(tape) < tape->process->cpus_online)
+		tell_cpus(finding, tape);
+	}
+	if (contexts ? !cpus_per_task(tape)
+		     : memory || finding->cause == CAUSE_NO_DEVICE ||
+			       finding->cause == CAUSE_NO_OFFER)
+		tell_job(finding, tape);
+	if (!finding->advice.text[0] && contexts && cpus_per_task(tape) &&
+	    cpus_per_task(tape) < tape->process->cpus_online)
 		finding->advice = phrase("Some adapters give a task a share of their contexts by "
-					 "its CPUs: try a larger --cpus-per-task.");
-	else
-		finding->advice = phrase("Compare with a run that works: fabtape diff A B.");
+					 "its CPUs: try a --cpus-per-task above %" PRIu64 ".",
+					 cpus_per_task(tape));
+}
+
+static void tell_diagnosis(struct inquiry *inquiry, struct finding *finding,
+			   const struct failed_call *failure, const struct diagnosis *diagnosis)
+{
+	if (diagnosis->earlier.process)
+		finding_add(
+			finding, "%s",
+			say_event(inquiry, &diagnosis->earlier, diagnosis->earlier_did.text).text);
+	for (size_t i = 0; i < countof(diagnosis->evidence); i++)
+		if (diagnosis->evidence[i].text[0])
+			finding_add(finding, "%s", diagnosis->evidence[i].text);
+	finding->advice = diagnosis->advice;
+	if (!diagnosis->evidence[0].text[0])
+		wording_of(failure->origin.call)->tell_request(finding, failure);
 }
 
 static void report(struct inquiry *inquiry, const struct model *model,
@@ -195,24 +254,23 @@ static void report(struct inquiry *inquiry, const struct model *model,
 	const struct record *record = failure->record;
 	const struct process *process = failure->origin.process;
 	struct holdings own = {0};
-	struct phrase reason = {{0}};
 
 	add_holdings(&own, process, failure->origin.time);
 	vector_push(&inquiry->report->fatal_calls,
 		    (struct fatal_call){process->index, record->call, failure->origin.time,
 					attempt->thread, attempt->position});
 
-	enum cause cause = find_cause(failure, &own, &reason);
+	struct diagnosis diagnosis = diagnose(failure, &own);
+	const char *reason = diagnosis.reason.text;
 	struct finding *finding = report_add(
 		inquiry->report,
-		&(struct claim){
-			cause,
-			.blame = is_ulimit(cause) || cause == CAUSE_NO_DEVICE ? BLAME_SYSTEM
-									      : BLAME_UNKNOWN,
-			.time = failure->origin.time,
-			.key = hash_pair(hash_pair(record->call, (uint64_t)record->result),
-					 hash_bytes(reason.text, strlen(reason.text))),
-			.calls = {&failure->origin}, .subjects = {subject_of_process(process)}});
+		&(struct claim){diagnosis.cause, .blame = diagnosis.blame,
+				.time = failure->origin.time,
+				.key = hash_pair(hash_pair(record->call, (uint64_t)record->result),
+						 hash_bytes(reason, strlen(reason))),
+				.calls = {&failure->origin},
+				.earlier = diagnosis.earlier.process ? &diagnosis.earlier : NULL,
+				.subjects = {subject_of_process(process)}});
 
 	if (!finding)
 		return;
@@ -221,17 +279,27 @@ static void report(struct inquiry *inquiry, const struct model *model,
 		       say_process(inquiry, process).text,
 		       record->result ? phrase("failed with %s", name_result(record).text).text
 				      : "found nothing",
-		       reason.text[0] ? ": " : "", reason.text);
+		       *reason ? ": " : "", reason);
 	finding_add(finding, "%s",
 		    say_event(inquiry, &failure->origin,
 			      attempt->tries > 1
 				      ? phrase("the last of %" PRIu64 " tries", attempt->tries).text
 				      : call_table[record->call].name)
 			    .text);
-	if (!wording_of(record->call)->tell_request(finding, failure))
-		tell_resources(finding, model, failure, &own);
-	tell_allocation(finding, process->tape);
+	tell_diagnosis(inquiry, finding, failure, &diagnosis);
+	tell_resources(finding, model, failure, &own);
 	finding_add(finding, "'%.100s' then %s", process->tape->command, say_ending(process).text);
+	if (!finding->advice.text[0])
+		finding->advice = phrase("Compare with a run that works: fabtape diff A B.");
+}
+
+static bool was_fatal(const struct failed_call *failure)
+{
+	const struct process *process = failure->origin.process;
+
+	return tape_ended_badly(process->tape) && is_whole(process) &&
+	       process->last_success <= failure->origin.time &&
+	       process->end - (failure->origin.time + failure->record->span) < OUTLIVED;
 }
 
 static void on_finished(void *self, const struct model *model)
@@ -239,12 +307,8 @@ static void on_finished(void *self, const struct model *model)
 	for (const struct process *process = model->processes;
 	     process < model->processes + model_size(model); process++) {
 		struct attempt *attempt = attempt_of(self, process);
-		const struct failed_call *failure = &attempt->failure;
 
-		if (failure->record && tape_ended_badly(process->tape) && is_whole(process) &&
-		    process->last_success <= failure->origin.time &&
-		    process->busy_until - (failure->origin.time + failure->record->span) <
-			    10 * WAITING)
+		if (attempt->tries && was_fatal(&attempt->failure))
 			report(self, model, attempt);
 		forget(attempt);
 	}

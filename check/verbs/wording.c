@@ -31,21 +31,22 @@ static enum holding holding(const struct object *object)
 	return work_queue_of(object) ? HOLDING_ENDPOINT : HOLDING_OTHER;
 }
 
-static enum cause setup_cause(const struct failed_call *failure, struct phrase *reason)
+static void diagnose(const struct failed_call *failure, struct diagnosis *diagnosis)
 {
-	if (failure->record->call != CALL_IBV_GET_DEVICE_LIST)
-		return CAUSE_CALL_FAILED;
-	*reason = phrase("the node has no RDMA device");
-	return CAUSE_NO_DEVICE;
+	if (failure->record->call == CALL_IBV_GET_DEVICE_LIST)
+		*diagnosis = (struct diagnosis){
+			CAUSE_NO_DEVICE, BLAME_SYSTEM, phrase("the node has no RDMA device"),
+			.advice =
+				phrase("Run on a node where ibv_devices lists one. A container "
+				       "needs /dev/infiniband and the device's provider library.")};
 }
 
-static bool tell_request(struct finding *finding, const struct failed_call *failure)
+static void tell_request(struct finding *finding, const struct failed_call *failure)
 {
 	struct phrase fields = say_fields(failure->record);
 
 	if (call_table[failure->record->call].action != ACTION_REGISTER && fields.text[0])
 		finding_add(finding, "it asked for: %s", fields.text);
-	return false;
 }
 
 static bool error_is_local(const struct completion_record *entry)
@@ -102,7 +103,7 @@ const struct api_wording verbs_wording = {
 	.say_event_error = say_event_type,
 	.setup_step = setup_step,
 	.holding = holding,
-	.setup_cause = setup_cause,
+	.diagnose = diagnose,
 	.tell_request = tell_request,
 	.error_is_local = error_is_local,
 	.tell_read_limit = tell_read_limit,

@@ -6,13 +6,15 @@
 #include "interpose/api/ofi/info.h"
 #include "runtime/supervisor/salvage.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
-enum { MAX_ANSWERS = 64 };
+enum { MAX_ANSWERS = 64, SEARCH_SECONDS = 5 };
 
 #define WORD_OF(field) (offsetof(struct info_record, field) / 8)
 /* All that a program can offer to put up with. */
@@ -101,6 +103,57 @@ static void relax_bits(struct question *question, uint64_t *word, const struct f
 					name_value(field->role, *word).text));
 }
 
+static bool is_met_with(const struct question *question, uint64_t *word, uint64_t value)
+{
+	uint64_t recorded = *word;
+
+	*word = value;
+
+	struct fi_info *offers = ask(question);
+
+	*word = recorded;
+	fi_freeinfo(offers);
+	return offers;
+}
+
+/* For an amount that is not met as it is. Zero if no smaller one is. */
+static uint64_t most_that_is_met(const struct question *question, uint64_t *word)
+{
+	uint64_t met = 1, unmet = *word;
+
+	if (unmet <= met || !is_met_with(question, word, met))
+		return 0;
+	for (time_t start = time(NULL); unmet - met > 1;) {
+		uint64_t middle = met <= unmet / 4 ? 2 * met : met + (unmet - met) / 2;
+
+		if (time(NULL) - start > SEARCH_SECONDS)
+			return 0;
+		*(is_met_with(question, word, middle) ? &met : &unmet) = middle;
+	}
+	return met;
+}
+
+static void relax_amount(struct question *question, uint64_t *word, const struct field_info *field)
+{
+	uint64_t most = most_that_is_met(question, word);
+	struct phrase change = phrase("without %s=%" PRIu64, field->name, *word);
+
+	if (most)
+		phrase_add(&change, ", or with at most %" PRIu64, most);
+	try_with(question, word, 0, change);
+}
+
+static bool is_amount(const struct field_info *field)
+{
+	static const char *const endings[] = {"_size", "_cnt", "_limit", "_ctx"};
+	const char *ending = strrchr(field->name, '_');
+
+	for (size_t i = 0; ending && i < countof(endings); i++)
+		if (!strcmp(ending, endings[i]))
+			return true;
+	return false;
+}
+
 static void relax_field(struct question *question, struct record *record, unsigned place)
 {
 	const struct field_info *field = shape_field(call_shape(record->call), place);
@@ -110,6 +163,8 @@ static void relax_field(struct question *question, struct record *record, unsign
 	if (role == ROLE_CAPS || role == ROLE_FLAGS || role == ROLE_ORDER || role == ROLE_MODE ||
 	    role == ROLE_MR_MODE)
 		relax_bits(question, word, field);
+	else if (is_amount(field))
+		relax_amount(question, word, field);
 	else
 		try_with(question, word, 0,
 			 phrase("without %s=%s", field->name, name_field(record, place).text));

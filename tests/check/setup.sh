@@ -18,6 +18,12 @@ test_hint_that_no_provider_meets_on_both() {
 	expect '.findings[0] | says("without FI_RMA_PMEM in caps")'
 }
 
+test_hint_over_a_limit_on_both() {
+	record 1 -- setups queue_too_deep udp
+	check 1
+	expect '.findings[0] | says("would succeed without tx_size=1000000, or with at most 1024$")'
+}
+
 with_few_descriptors() {
 	(
 		ulimit -n 32

@@ -37,6 +37,16 @@ static bool impossible_hint(const char *provider)
 	_exit(ask(provider, FI_MSG | FI_RMA | FI_RMA_PMEM, &world.info) != 0);
 }
 
+static bool queue_too_deep(const char *provider)
+{
+	struct fi_info *hints = fi_allocinfo();
+
+	hints->tx_attr->size = 1000000;
+	hints->fabric_attr->prov_name = strdup(provider);
+	hints->ep_attr->type = FI_EP_DGRAM;
+	_exit(fi_getinfo(FI_VERSION(1, 17), NULL, NULL, 0, hints, &world.info) != 0);
+}
+
 static bool probe(const char *provider)
 {
 	_exit(ask(provider, FI_MSG | FI_RMA | FI_RMA_PMEM, &world.info) &&
@@ -63,6 +73,7 @@ int main(int count, char **arguments)
 {
 	run_scenario((struct scenario[]){{"wrong_provider", wrong_provider},
 					 {"impossible_hint", impossible_hint},
+					 {"queue_too_deep", queue_too_deep},
 					 {"probe", probe},
 					 {"many_endpoints", many_endpoints},
 					 {0}},

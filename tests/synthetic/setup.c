@@ -77,6 +77,112 @@ TEST(failure_long_before_a_bad_end)
 	expect_no_findings();
 }
 
+TEST(probe_that_the_program_outlived_in_silence)
+{
+	asks(start_process(), "udp", -ENODATA);
+	pass(2 * SECOND);
+	exits(rank[0], 1);
+	expect_no_findings();
+}
+
+static void fail_with_key(uint64_t key, int error)
+{
+	struct region_record *region = RECORD(rank[0], region, CALL_MR_REG);
+
+	region->head.result = -error;
+	region->parent = rank[0]->domain;
+	region->requested_key = key;
+	exits(rank[0], 1);
+}
+
+TEST(key_in_use)
+{
+	start_ofi(1);
+	registers(rank[0], .len = KIB, .key = 7);
+	fail_with_key(7, OFI_ENOKEY);
+	expect_findings("error setup-failure application");
+	expect_causes("key-in-use");
+	expect_text("took key 0x7 for 1 KiB");
+	expect_no_text("locked-memory");
+	expect_no_text("CPUs");
+
+	start_ofi(1);
+	deregisters(registers(rank[0], .len = KIB, .key = 7));
+	registers(rank[0], .len = KIB, .key = 8);
+	fail_with_key(7, OFI_ENOKEY);
+	expect_findings("error setup-failure unknown");
+	expect_text("no open region of the program has it");
+}
+
+static void start_with_limits(void)
+{
+	struct info_record *offer = RECORD(start_process(), info, CALL_OFFER);
+
+	set_text(offer, &offer->provider, "tcp");
+	set_text(offer, &offer->domain, "eth0");
+	offer->ep_type = OFI_EP_RDM;
+	offer->tx_size = 2048;
+	offer->mr_key_size = 4;
+	offer->max_ep_tx_ctx = 16;
+	open_ofi(rank[0]);
+}
+
+TEST(key_wider_than_the_provider_takes)
+{
+	start_with_limits();
+	fail_with_key(UINT64_C(1) << 32, EKEYREJECTED);
+	expect_findings("error setup-failure application");
+	expect_causes("over-limit");
+	expect_text("up to 0xffffffff");
+
+	start_with_limits();
+	fail_with_key(UINT32_MAX, EKEYREJECTED);
+	expect_causes("call-failed");
+}
+
+static void fail_to_open(enum call call, uint64_t tx_size, uint64_t tx_ctx_cnt, int error)
+{
+	start_with_limits();
+
+	struct info_record *info = RECORD(rank[0], info, CALL_INFO);
+
+	set_text(info, &info->provider, "tcp");
+	set_text(info, &info->domain, "eth0");
+	info->ep_type = OFI_EP_RDM;
+	info->tx_size = tx_size;
+	info->tx_ctx_cnt = tx_ctx_cnt;
+	add_record(rank[0], call)->result = -error;
+	exits(rank[0], 1);
+}
+
+TEST(attribute_over_the_offer)
+{
+	fail_to_open(CALL_ENDPOINT, 4096, 1, EINVAL);
+	expect_findings("error setup-failure application");
+	expect_causes("over-limit");
+	expect_text("Set tx_attr->size to 2048 or less");
+	expect_no_text("CPUs");
+
+	fail_to_open(CALL_SCALABLE_EP, 2048, 17, EINVAL);
+	expect_text("ep_attr->tx_ctx_cnt is 17, and the provider offered 16");
+
+	fail_to_open(CALL_ENDPOINT, 2048, UINT64_MAX, EINVAL);
+	expect_causes("call-failed");
+
+	fail_to_open(CALL_ENDPOINT, 4096, 1, EADDRINUSE);
+	expect_causes("call-failed");
+	expect_no_text("CPUs");
+}
+
+TEST(enabled_without_a_cq)
+{
+	start_ofi(1);
+	add_record(rank[0], CALL_ENABLE)->result = -OFI_ENOCQ;
+	exits(rank[0], 1);
+	expect_findings("error setup-failure application");
+	expect_causes("binding-missing");
+}
+
 static void fail_to_register(uint64_t limit)
 {
 	start_ofi(1);
@@ -95,6 +201,7 @@ TEST(locked_memory)
 	expect_findings("error setup-failure system");
 	expect_causes("locked-memory-limit");
 	expect_text("exceed the locked-memory limit of 64 KiB");
+	expect_text("from 64 to at least 80");
 
 	fail_to_register(MIB);
 	expect_findings("error setup-failure unknown");

@@ -204,6 +204,16 @@ void expect_at(const char *file, int line, enum aspect aspect, const char *wante
 	outcome_print(&outcome);
 }
 
+void expect_no_text_at(const char *file, int line, const char *part)
+{
+	start_expectation(file, line);
+	if (!strstr(outcome.aspects[ASPECT_TEXT], part))
+		return;
+	failures++;
+	printf("%s:%d: expected no text '%s', and the report is\n", file, line, part);
+	outcome_print(&outcome);
+}
+
 void expect_heap_at(const char *file, int line, size_t most)
 {
 	start_expectation(file, line);

@@ -31,6 +31,7 @@ enum aspect {
 };
 
 void expect_at(const char *file, int line, enum aspect aspect, const char *wanted);
+void expect_no_text_at(const char *file, int line, const char *part);
 void expect_heap_at(const char *file, int line, size_t most);
 
 #define EXPECT(aspect, wanted) expect_at(__FILE__, __LINE__, aspect, wanted)
@@ -41,6 +42,7 @@ void expect_heap_at(const char *file, int line, size_t most);
 #define expect_causes(wanted) EXPECT(ASPECT_CAUSES, wanted)
 /* Part of some finding's summary, evidence or advice. */
 #define expect_text(part) EXPECT(ASPECT_TEXT, part)
+#define expect_no_text(part) expect_no_text_at(__FILE__, __LINE__, part)
 #define expect_payloads(verified, mismatched, unverified) \
 	EXPECT(ASPECT_PAYLOADS, #verified " " #mismatched " " #unverified)
 /* Part of a reason why a payload is unverified. */
