@@ -3,5 +3,5 @@ add_library(fabtape_check STATIC ${sources})
 target_link_libraries(fabtape_check PUBLIC fabtape_tapeset PkgConfig::DW)
 
 # Rules get const pointers, and may not cast that away.
-file(GLOB rules CONFIGURE_DEPENDS rules/*.c ofi/*.c verbs/*.c)
+file(GLOB rules CONFIGURE_DEPENDS rules/*.c rules/*/*.c ofi/*.c verbs/*.c)
 set_source_files_properties(${rules} PROPERTIES COMPILE_OPTIONS -Werror=cast-qual)

@@ -29,16 +29,20 @@ static void number_runs(const struct model *model, struct report *report)
 	vector_free(&order);
 }
 
-/* What the whole tapes did not show can only come from their cutting. */
+/* What the whole tapes did not show, or not as gravely, can only come from their cutting. */
 static void remove_artefacts(struct report *report, const struct tapeset *set)
 {
 	for (size_t i = report->findings.count; i--;) {
-		const struct finding *finding = report->findings.items[i];
+		struct finding *finding = report->findings.items[i];
 		size_t process = finding->mentions.count ? finding->mentions.items[0].process : 0;
 		const char *kinds = tape_setting(set->tapes.items[process], SETTING_KINDS);
 
-		if (kinds && finding->kind != FINDING_INCOMPLETE_TAPE &&
-		    !strstr(kinds, finding_key(finding).text))
+		if (!kinds || finding->kind == FINDING_INCOMPLETE_TAPE)
+			continue;
+		while (finding->severity < SEVERITY_NOTE &&
+		       !strstr(kinds, finding_key(finding).text))
+			finding->severity++;
+		if (!strstr(kinds, finding_key(finding).text))
 			report_remove(report, i);
 	}
 }

@@ -31,7 +31,7 @@ enum finding_kind finding_kind_named(const char *name)
 
 uint64_t kinds_explaining(enum finding_kind kind)
 {
-	uint64_t kinds = 0;
+	uint64_t kinds = kind == FINDING_BAD_ENDING ? KIND(KIND_COUNT) - 1 - KIND(BAD_ENDING) : 0;
 
 	for (enum finding_kind other = 0; other < FINDING_KIND_COUNT; other++)
 		kinds |= (kind_table[other].explains >> kind & 1) << other;

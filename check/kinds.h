@@ -8,6 +8,7 @@
  *   - whether a C file can check it;
  *   - the kinds that it explains. Their rules see its subjects through is_explained(), and see
  *     nothing else of it. A kind may explain its own repeats, but there may be no other cycle.
+ *     Every other kind explains a bad ending.
  *
  * The rows are in the order of a report: a cause comes before its consequences.
  */
@@ -20,7 +21,9 @@
 #define KIND(id) (UINT64_C(1) << FINDING_##id)
 
 #define FINDING_KINDS(X) \
-X(SETUP_FAILURE, setup_failure, "setup-failure", ERROR, NEVER, true, KIND(PROVIDER_CHOICE)) \
+X(SETUP_FAILURE, setup_failure, "setup-failure", ERROR, NEVER, true, \
+  KIND(CRASH) | KIND(PROVIDER_CHOICE)) \
+X(CRASH, crash, "crash", ERROR, NEVER, false, KIND(STALL)) \
 X(QP_MISMATCH, qp_mismatch, "qp-mismatch", ERROR, IF_ERROR, true, \
   KIND(QP_MISMATCH) | KIND(ERROR_COMPLETION) | KIND(LOST_MESSAGE) | KIND(STALL)) \
 X(RMA_RANGE, rma_range, "rma-range", ERROR, IF_ERROR, true, \
@@ -45,6 +48,7 @@ X(ERROR_COMPLETION, error_completion, "error-completion", ERROR, NEVER, true, \
   KIND(ERROR_COMPLETION) | KIND(LOST_MESSAGE) | KIND(STALL)) \
 X(LOST_MESSAGE, lost_message, "lost-message", ERROR, ALWAYS, true, KIND(STALL)) \
 X(STALL, stall, "stall", ERROR, ALWAYS, true, 0) \
+X(BAD_ENDING, bad_ending, "bad-ending", NOTE, NEVER, false, 0) \
 X(ORDERING_HAZARD, ordering_hazard, "ordering-hazard", WARNING, NEVER, true, 0) \
 X(BANDWIDTH_ANOMALY, bandwidth_anomaly, "bandwidth-anomaly", WARNING, NEVER, false, 0) \
 X(INCOMPLETE_TAPE, incomplete_tape, "incomplete-tape", WARNING, NEVER, false, 0) \
@@ -60,6 +64,8 @@ X(KEY_IN_USE, SETUP_FAILURE, "key-in-use") \
 X(OVER_LIMIT, SETUP_FAILURE, "over-limit") \
 X(BINDING_MISSING, SETUP_FAILURE, "binding-missing") \
 X(CALL_FAILED, SETUP_FAILURE, "call-failed") \
+X(IN_CALL, CRASH, "in-call") \
+X(OUTSIDE_CALL, CRASH, "outside-call") \
 X(WRONG_PEER, QP_MISMATCH, "wrong-peer") \
 X(NOT_CONNECTED, QP_MISMATCH, "not-connected") \
 X(TYPE_DIFFERS, QP_MISMATCH, "type-differs") \
@@ -107,6 +113,7 @@ X(NEVER_ARRIVED, LOST_MESSAGE, "never-arrived") \
 X(DEADLOCK, STALL, "deadlock") \
 X(ERROR_UNREAD, STALL, "error-unread") \
 X(TAG_DIFFERS, STALL, "tag-differs") \
+X(TAGGING_DIFFERS, STALL, "tagging-differs") \
 X(NO_PROGRESS, STALL, "no-progress") \
 X(NO_RECEIVE, STALL, "no-receive") \
 X(NO_MESSAGE, STALL, "no-message") \
@@ -120,6 +127,13 @@ X(POST_REFUSED, STALL, "post-refused") \
 X(CQ_NOT_POLLED, STALL, "cq-not-polled") \
 X(NOT_SIGNALLED, STALL, "not-signalled") \
 X(CALL_BLOCKED, STALL, "call-blocked") \
+X(COUNTER_LACKS_CAPABILITY, STALL, "counter-lacks-capability") \
+X(COUNTER_UNBOUND, STALL, "counter-unbound") \
+X(TOO_FEW_OPERATIONS, STALL, "too-few-operations") \
+X(NOT_COUNTED, STALL, "not-counted") \
+X(IDLE, STALL, "idle") \
+X(EXITED_WITH_FAILURE, BAD_ENDING, "failed") \
+X(WAS_ENDED, BAD_ENDING, "ended") \
 X(WRITE_UNORDERED, ORDERING_HAZARD, "write-unordered") \
 X(HOLE, BANDWIDTH_ANOMALY, "hole") \
 X(STEP_DOWN, BANDWIDTH_ANOMALY, "step-down") \

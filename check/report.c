@@ -132,6 +132,18 @@ static void identify(struct finding *finding, const struct claim *claim)
 	memcpy(finding->subjects, claim->subjects, sizeof(finding->subjects));
 }
 
+static void add_sighting(struct report *report, const struct finding *finding,
+			 const struct claim *claim)
+{
+	size_t process =
+		claim->calls[0] ? claim->calls[0]->process->index : claim->subjects[0].process;
+
+	if (claim->calls[0] || claim->subjects[0].kind)
+		*(struct sighting *)map_obtain(
+			&report->sightings, hash_pair((uintptr_t)finding, process),
+			sizeof(struct sighting)) = (struct sighting){finding, process};
+}
+
 struct finding *report_add(struct report *report, const struct claim *claim)
 {
 	enum finding_kind kind = cause_table[claim->cause].kind;
@@ -140,6 +152,7 @@ struct finding *report_add(struct report *report, const struct claim *claim)
 
 	for (size_t i = 0; i < MAX_SUBJECTS; i++)
 		report_add_subject(report, kind, claim->subjects[i]);
+	add_sighting(report, finding, claim);
 	report->being_written = finding->count ? NULL : finding;
 	finding->count += claim->count ? claim->count : 1;
 	if (!report->being_written)
@@ -193,9 +206,28 @@ static int by_importance(const void *a, const void *b)
 	return ORDER(first->serial, second->serial);
 }
 
+/* A program aborts over what it has found, so the errors that came first go first. */
+static void put_symptoms_after_causes(struct report *report)
+{
+	struct finding **findings = report->findings.items;
+
+	for (size_t at = report->findings.count; at--;) {
+		struct finding *symptom = findings[at];
+		size_t last = at;
+
+		for (size_t i = at + 1; symptom->is_symptom && i < report->findings.count; i++)
+			if (findings[i]->severity == SEVERITY_ERROR && !findings[i]->is_symptom &&
+			    findings[i]->time <= symptom->time)
+				last = i;
+		memmove(findings + at, findings + at + 1, (last - at) * sizeof(struct finding *));
+		findings[last] = symptom;
+	}
+}
+
 void report_sort(struct report *report)
 {
 	vector_sort(&report->findings, by_importance);
+	put_symptoms_after_causes(report);
 	vector_each(finding, &report->findings) {
 		if ((*finding)->is_remainder)
 			finding_add(*finding,
@@ -255,5 +287,6 @@ void report_free(struct report *report)
 	vector_free(&report->findings);
 	map_free(&report->by_key, free);
 	map_free(&report->subjects, free);
+	map_free(&report->sightings, free);
 	vector_free(&report->fatal_calls);
 }

@@ -61,9 +61,10 @@ struct finding {
 	enum blame blame;
 	uint64_t count;
 	int64_t time;
-	bool waited;	/* it shows only if a replay keeps the length of the waits that follow */
-	bool leads;	/* the report, unless a set-up failure does */
-	int64_t weight; /* among those of its kind */
+	bool waited;	 /* it shows only if a replay keeps the length of the waits that follow */
+	bool leads;	 /* the report, unless a set-up failure does */
+	bool is_symptom; /* of any error before it */
+	int64_t weight;	 /* among those of its kind */
 	struct phrase summary, advice;
 	VECTOR(char *) evidence;
 	VECTOR(struct mention) mentions;
@@ -96,6 +97,12 @@ struct fatal_call {
 	uint64_t position;
 };
 
+/* A process that a finding has counted a claim about. */
+struct sighting {
+	const struct finding *finding;
+	size_t process;
+};
+
 struct report {
 	size_t processes;
 	struct tally tally;
@@ -104,6 +111,7 @@ struct report {
 	VECTOR(struct finding *) findings;
 	struct map by_key;
 	struct map subjects; /* to the kinds that name each, as bits */
+	struct map sightings;
 	uint32_t per_cause[CAUSE_COUNT];
 	VECTOR(struct fatal_call) fatal_calls;
 	struct finding *being_written;

@@ -191,6 +191,21 @@ const char *symbols_site(struct symbols *symbols, const struct tape *tape, uint6
 	return map_get(&symbols->sites, (uintptr_t)stack);
 }
 
+bool symbols_site_is_in_library(const struct tape *tape, uint64_t site)
+{
+	const struct stack_record *stack = map_get(&tape->stacks, site);
+	struct bytes frames = stack ? record_bytes(stack, stack->frames) : (struct bytes){0};
+	const struct module_record *module =
+		frames.size >= sizeof(uint64_t)
+			? map_get(&tape->modules,
+				  *(const uint64_t *)frames.data >> FRAME_MODULE_SHIFT)
+			: NULL;
+	struct bytes path = module ? record_bytes(module, module->path) : (struct bytes){0};
+	struct phrase name = phrase("%.*s", (int)path.size, module ? (const char *)path.data : "");
+
+	return strstr(basename(name.text), ".so");
+}
+
 static void close_binary(void *value)
 {
 	struct binary *binary = value;

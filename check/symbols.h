@@ -9,4 +9,5 @@ struct symbols {
 
 /* "FUNCTION (FILE:LINE)" for the frame outside the API's headers, then its callers; or empty. */
 const char *symbols_site(struct symbols *symbols, const struct tape *tape, uint64_t site);
+bool symbols_site_is_in_library(const struct tape *tape, uint64_t site);
 void symbols_free(struct symbols *symbols);

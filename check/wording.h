@@ -40,6 +40,8 @@ struct diagnosis {
 struct api_wording {
 	/* Names, to stand inside a sentence. */
 	const char *inject, *signalling, *refusal, *work_queue, *local_key, *event_source;
+	const char *counted[COUNTED_KINDS],
+		*counting_peers; /* a counter's bindings; the capability */
 	/* What follows the description of an operation that is so. */
 	const char *unsignalled, *delivery_complete;
 

@@ -101,6 +101,19 @@ static void put_finding(struct screen *screen, const struct report *report, size
 	put_line(screen, "", "");
 }
 
+static struct phrase say_verdict(const struct report *report)
+{
+	if (report->unread_files)
+		return phrase("Not everything was checked: %s could not be read in full. The rest "
+			      "shows no errors.",
+			      phrase_count(report->unread_files, "file", "files").text);
+	if (report_has(report, FINDING_BAD_ENDING, SEVERITY_NOTE))
+		return phrase("The run did not end well, and no error on the tapes explains that.");
+	if (report_has(report, FINDING_STALL, SEVERITY_NOTE))
+		return phrase("No errors found, but see the wait above.");
+	return phrase("No errors found.");
+}
+
 static void put_tally(struct screen *screen, const struct report *report)
 {
 	const struct tally *tally = &report->tally;
@@ -124,14 +137,7 @@ static void put_tally(struct screen *screen, const struct report *report)
 		put_line(screen, "",
 			 phrase("This is an excerpt of %s.", report->excerpt_of.text).text);
 	if (!report_has_errors(report))
-		put_line(screen, "",
-			 report->unread_files
-				 ? phrase("Not everything was checked: %s could not be read in "
-					  "full. "
-					  "The rest shows no errors.",
-					  phrase_count(report->unread_files, "file", "files").text)
-					   .text
-				 : "No errors found.");
+		put_line(screen, "", say_verdict(report).text);
 }
 
 static int put_report(struct screen *screen, const struct report *report)

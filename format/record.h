@@ -32,6 +32,9 @@ enum { FRAME_MODULE_SHIFT = 48 };
 
 enum ending { ENDING_NONE, ENDING_EXIT, ENDING_EXEC, ENDING_SIGNAL };
 
+/* Of a signal. The kernel's is a fault. */
+enum sender { SENDER_UNKNOWN, SENDER_KERNEL, SENDER_SELF, SENDER_OTHER };
+
 /* What a replay inspected: a message, the target of a write, or what a silent read brought. */
 enum purpose { PURPOSE_MESSAGE, PURPOSE_ANNOUNCED, PURPOSE_AUDIT, PURPOSE_READ };
 

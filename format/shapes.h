@@ -51,7 +51,11 @@
 #define FIELDS_stack(F, s) F(s, id, NUMBER) F(s, frames, WORDS)
 
 #define FIELDS_site(F, s) F(s, id, NUMBER) F(s, text, TEXT)
-#define FIELDS_end(F, s) F(s, how, ENDING) F(s, status, NUMBER) F(s, busy, NUMBER)
+
+/* The last three, and the site, tell of a crash. */
+#define FIELDS_end(F, s) \
+	F(s, how, ENDING) F(s, status, NUMBER) F(s, busy, NUMBER) F(s, stopped_by, NUMBER) \
+	F(s, sender, NUMBER) F(s, addr, BUFFER) F(s, thread, NUMBER)
 
 #define FIELDS_notice(F, s) F(s, text, TEXT)
 

@@ -3,11 +3,11 @@
 #include "base/time.h"
 #include "format/decoder.h"
 #include "format/names.h"
+#include "format/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -39,6 +39,19 @@ static void note_process(struct tape *tape, const struct process_record *process
 						     (double)MAX(process->ticks_per_second, 1)};
 }
 
+/* The last one holds: an exec can fail, and an exit handler can crash. */
+static void note_end(struct tape *tape, const struct end_record *end)
+{
+	tape->ending = (enum ending)MIN(end->how, ENDING_SIGNAL);
+	tape->status = (int)(end->status & 0xff);
+	tape->stopped_by = (int)(end->stopped_by & 0xff);
+	tape->end_tick = end->head.time;
+	tape->busy = end->busy;
+	if (end->sender)
+		tape->crash = (struct crash){(enum sender)MIN(end->sender, SENDER_OTHER), end->addr,
+					     end->head.site, (uint32_t)end->thread};
+}
+
 static void note_fact(struct tape *tape, const struct record *record)
 {
 	switch (record->call) {
@@ -66,11 +79,7 @@ static void note_fact(struct tape *tape, const struct record *record)
 			record_text(record, as_site(record)->text));
 		break;
 	case CALL_END:
-		/* The last one holds: an exec can fail, and an exit handler can crash. */
-		tape->ending = (enum ending)MIN(as_end(record)->how, ENDING_SIGNAL);
-		tape->status = (int)(as_end(record)->status & 0xff);
-		tape->end_tick = record->time;
-		tape->busy = as_end(record)->busy;
+		note_end(tape, as_end(record));
 		break;
 	case CALL_SAMPLE:
 		vector_push(&tape->samples, duplicate(record, record->size));
@@ -287,6 +296,7 @@ static bool read_file(struct tape *tape, struct phrase *error)
 
 	uint32_t version = ((const struct tape_header *)tape->file.data)->version;
 
+	tape->owner = ((const struct tape_header *)tape->file.data)->owner;
 	if (version != TAPE_VERSION) {
 		*error = phrase("%s: tape format version %u; this fabtape reads version %d",
 				tape->path, version, TAPE_VERSION);
@@ -561,12 +571,13 @@ int64_t tape_last_heartbeat(const struct tape *tape)
 		       : INT64_MIN;
 }
 
+bool tape_crashed(const struct tape *tape)
+{
+	return tape->ending == ENDING_SIGNAL && signal_crashes(tape->status);
+}
+
 bool tape_ended_badly(const struct tape *tape)
 {
-	int status = tape->status;
-
-	if (tape->ending == ENDING_SIGNAL)
-		return status == SIGABRT || status == SIGSEGV || status == SIGBUS ||
-		       status == SIGILL || status == SIGFPE;
-	return tape->ending == ENDING_EXIT && status;
+	return tape_crashed(tape) ||
+	       (tape->ending == ENDING_EXIT && tape->status && !tape->stopped_by);
 }

@@ -41,8 +41,16 @@ struct setting {
 	char *name, *value;
 };
 
+/* What the dying process could say. Zeros if it could not. */
+struct crash {
+	enum sender sender;
+	uint64_t addr, site;
+	uint32_t thread;
+};
+
 struct tape {
 	char *path;
+	uint64_t owner; /* the `fabtape record` that launched it, or zero */
 	struct mapping file;
 	bool in_memory; /* the bytes are allocated, and the path is only a name */
 	const unsigned char *table_chunk;
@@ -63,6 +71,8 @@ struct tape {
 
 	enum ending ending;
 	int status;
+	int stopped_by; /* a signal that it caught, before it exited */
+	struct crash crash;
 	int64_t end_tick;
 	int64_t heartbeat; /* in nanoseconds, as in a sample; or zero */
 	uint64_t busy;	   /* as in a ring */
@@ -108,6 +118,7 @@ void tape_release(const struct tape *tape, const unsigned char *chunk);
 /* Writes the intact chunks, those from rings too, as one file. */
 bool tape_save(const struct tape *tape, const char *path);
 
+bool tape_crashed(const struct tape *tape);
 /* Whether its process failed by itself, and was not just stopped. */
 bool tape_ended_badly(const struct tape *tape);
 /* For a moment on CLOCK_MONOTONIC of its host. */

@@ -21,10 +21,10 @@ static void append(struct writer *writer, struct bytes bytes)
 	writer->file.count += bytes.size;
 }
 
-struct writer *writer_start(void)
+struct writer *writer_start(uint64_t owner)
 {
 	struct writer *writer = NEW(struct writer);
-	struct tape_header header = {.version = TAPE_VERSION};
+	struct tape_header header = {.version = TAPE_VERSION, .owner = owner};
 
 	memcpy(header.magic, TAPE_MAGIC, sizeof(header.magic));
 	layout_own(&writer->layout);

@@ -21,7 +21,7 @@ struct writer {
 	struct layout layout;
 };
 
-struct writer *writer_start(void);
+struct writer *writer_start(uint64_t owner);
 /* Once for each thread. It empties the list. */
 void writer_add_thread(struct writer *writer, uint32_t thread, struct record_list *list);
 /* Frees the writer. */

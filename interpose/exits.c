@@ -1,5 +1,5 @@
 /* The ways out of a process that run no exit handlers. */
-#include "runtime/recorder.h"
+#include "runtime/ending.h"
 
 #include <alloca.h>
 #include <dlfcn.h>
@@ -32,7 +32,7 @@ static void __attribute__((constructor)) find_next(void)
 EXPORTED void _exit(int status)
 {
 	find_next();
-	recorder_end(ENDING_EXIT, status);
+	ending_record(ENDING_EXIT, status);
 	next.exit(status);
 	__builtin_unreachable();
 }
@@ -45,12 +45,12 @@ EXPORTED void _Exit(int status)
 static void before_exec(void)
 {
 	find_next();
-	recorder_end(ENDING_EXEC, 0);
+	ending_record(ENDING_EXEC, 0);
 }
 
 static int after_failed_exec(int result)
 {
-	recorder_resume();
+	ending_withdraw();
 	return result;
 }
 

@@ -5,6 +5,7 @@
 #include "base/speed.h"
 #include "base/text.h"
 #include "runtime/aside.h"
+#include "runtime/ending.h"
 #include "runtime/facts.h"
 #include "runtime/lock.h"
 #include "runtime/module.h"
@@ -12,7 +13,6 @@
 #include "runtime/signals.h"
 #include "runtime/site.h"
 #include "runtime/space.h"
-#include "runtime/stack.h"
 #include "runtime/system.h"
 #include "runtime/thread.h"
 
@@ -33,10 +33,9 @@ unsigned fork_generation = 1;
 static struct lock start_lock;
 static pthread_once_t prepared = PTHREAD_ONCE_INIT;
 
-struct ending_room {
+struct trouble_room {
 	struct encoder encoder;
 	union record_buffer record;
-	unsigned char ring[CHUNK_INPUT_SIZE];
 };
 
 void recorder_path(char path[PATH_MAX], const char *suffix)
@@ -131,7 +130,7 @@ static void give_up(void *what)
 		space_give_back();
 	}
 
-	struct ending_room *room = system_allocate(sizeof(*room));
+	struct trouble_room *room = system_allocate(sizeof(*room));
 
 	if (room && recorder.pid) {
 		struct notice_record *notice =
@@ -225,7 +224,12 @@ static bool create_tape(struct encoder *encoder, void *room)
 static void end_at_exit(int status, void *unused)
 {
 	(void)unused;
-	recorder_end(ENDING_EXIT, status);
+	ending_record(ENDING_EXIT, status);
+}
+
+static void end_by_crash(int signal)
+{
+	ending_record(ENDING_SIGNAL, signal);
 }
 
 static void start_child(void)
@@ -263,7 +267,7 @@ static void start_reading(void)
 {
 	recorder.under_valgrind = module_is_loaded(VALGRIND_MODULE);
 	if (!recorder.under_valgrind)
-		signals_start();
+		signals_start(end_by_crash);
 	else if (recorder.options.stacks == STACKS_SITE)
 		recorder.options.stacks = STACKS_ALL;
 }
@@ -293,80 +297,4 @@ bool recorder_start(struct encoder *encoder, void *room)
 		start(encoder, room);
 	lock_release(&start_lock);
 	return !recorder.stopped;
-}
-
-/*
- * Libraries catch fatal signals and exit from the handler, so a killed process looks as if it had
- * left by itself. Which signal it was shows only if the handler runs with it blocked.
- */
-static int signal_being_handled(void)
-{
-	static const int fatal[] = {SIGTERM, SIGINT, SIGHUP,  SIGQUIT, SIGALRM,
-				    SIGSEGV, SIGBUS, SIGABRT, SIGILL,  SIGFPE};
-	struct sigaction action;
-	sigset_t blocked;
-
-	pthread_sigmask(SIG_BLOCK, NULL, &blocked);
-	for (size_t i = 0; i < countof(fatal); i++)
-		if (sigismember(&blocked, fatal[i]) && !sigaction(fatal[i], NULL, &action) &&
-		    action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
-			return fatal[i];
-	return 0;
-}
-
-struct departure {
-	enum ending how;
-	int status, signal;
-};
-
-static void end_tape(void *argument)
-{
-	const struct departure *departure = argument;
-	enum ending how = departure->how;
-	int status = departure->status, signal = departure->signal;
-
-	rotation_stop();
-
-	struct ending_room *room = system_allocate(sizeof(*room));
-
-	if (!room)
-		return;
-
-	struct end_record *end = record_start(&room->record, CALL_END, 0);
-	bool failed = how == ENDING_EXIT && status;
-	bool killed =
-		signal ||
-		(failed && ((this_thread && this_thread->inside) || stack_has_signal_frame()));
-	bool drained = threads_drain(&room->encoder, room->ring, how != ENDING_NONE);
-
-	end->head.time = clock_ticks();
-	end->busy = threads_busy();
-	end->how = killed ? ENDING_SIGNAL : how;
-	end->status = (uint8_t)(killed ? signal : status);
-	if (drained && append_record(&room->encoder, &end->head)) {
-		threads_remove_rings();
-	} else {
-		threads_note_ending(end->how, (int)end->status);
-		if (errno == ENOENT || is_lack_of_space(errno))
-			recorder_give_up("cannot end the tape");
-	}
-	system_free(room, sizeof(*room));
-}
-
-void recorder_end(enum ending how, int status)
-{
-	PRESERVE_CALLER_STATE;
-
-	if (recorder.pid == getpid())
-		aside_run(end_tape,
-			  &(struct departure){how, status,
-					      how == ENDING_EXIT && status ? signal_being_handled()
-									   : 0});
-}
-
-void recorder_resume(void)
-{
-	recorder_end(ENDING_NONE, 0);
-	if (recorder.pid == getpid() && !recorder.stopped)
-		rotation_resume();
 }

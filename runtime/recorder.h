@@ -30,8 +30,3 @@ struct bytes recorder_encode(struct encoder *encoder, uint32_t thread, uint32_t 
 			     struct bytes records);
 /* Stops recording for good. The user hears of the first trouble only; errno gives its cause. */
 void recorder_give_up(const char *what);
-
-/* Drains the rings and ends the tape. Safe in a signal handler and in a child of vfork. */
-void recorder_end(enum ending how, int status);
-/* After an exec that failed. */
-void recorder_resume(void);

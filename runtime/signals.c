@@ -10,12 +10,12 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-/* For a fault, the kernel gets these as the dispatcher needs them. */
+/* For a signal of a crash, the kernel gets these as the dispatcher needs them. */
 #define EMULATED_FLAGS (SA_SIGINFO | (int)SA_RESETHAND)
 /* Numbers of 4 KiB pages, without the tag that a pointer may have in its top byte. */
 #define PAGE_OF(address) ((uintptr_t)(address) << 8 >> 20)
 
-enum { RED_ZONE = 128 };
+enum { RED_ZONE = 128, KEPT_SIGNALS = 8 };
 
 typedef void handler_function(int signal, siginfo_t *info, void *context);
 
@@ -30,6 +30,10 @@ static struct action {
 
 /* A child of vfork shares those with us, but not its handlers. Zero until the tape starts. */
 static pid_t owner;
+
+static void (*before_crash)(int signal);
+static struct caught_signal caught[KEPT_SIGNALS];
+static _Atomic unsigned caught_count;
 
 static int kernel_action(int signal, const struct sigaction *action, struct sigaction *old)
 {
@@ -78,6 +82,53 @@ static void continue_in(ucontext_t *context, void (*function)(void))
 #endif
 }
 
+static uintptr_t instruction_of(const ucontext_t *context)
+{
+#ifdef __x86_64__
+	return (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
+#elif defined __aarch64__
+	return context->uc_mcontext.pc;
+#else
+	(void)context;
+	return 0;
+#endif
+}
+
+static __attribute__((noinline)) void note_caught(int signal, const siginfo_t *info,
+						  const ucontext_t *context)
+{
+	if (owner != getpid())
+		return;
+	caught[caught_count++ % KEPT_SIGNALS] = (struct caught_signal){
+		.number = signal, .instruction = instruction_of(context), .time = clock_ticks()};
+
+	struct caught_signal *noted = &caught[(caught_count - 1) % KEPT_SIGNALS];
+
+	/* Only for these do we ask the kernel to fill in the details. */
+	if (!signal_crashes(signal))
+		return;
+	noted->sender = info->si_code > 0	? SENDER_KERNEL
+			: info->si_pid == owner ? SENDER_SELF
+						: SENDER_OTHER;
+	noted->address = info->si_code > 0 ? (uintptr_t)info->si_addr : 0;
+}
+
+const struct caught_signal *signals_latest(void)
+{
+	return caught_count ? &caught[(caught_count - 1) % KEPT_SIGNALS] : NULL;
+}
+
+const struct caught_signal *signals_caught_at(uintptr_t instruction)
+{
+	for (unsigned age = 1; age <= KEPT_SIGNALS; age++) {
+		const struct caught_signal *signal = &caught[(caught_count - age) % KEPT_SIGNALS];
+
+		if (signal->number && signal->instruction == instruction)
+			return signal;
+	}
+	return NULL;
+}
+
 /* After we return, so that a core dump shows the program where it was. */
 static __attribute__((noinline)) void die_of(int signal, siginfo_t *info)
 {
@@ -86,6 +137,7 @@ static __attribute__((noinline)) void die_of(int signal, siginfo_t *info)
 	int error = errno;
 	sigset_t held;
 
+	before_crash(signal);
 	kernel_action(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
 	if (!recurs) {
 		sigemptyset(&held);
@@ -107,7 +159,9 @@ static void dispatch(int signal, siginfo_t *info, void *context)
 		return;
 	}
 	signal_state.known_until = 0;
-	if (is_fault(signal) && actions[signal].flags & SA_RESETHAND)
+	if (signal_crashes(signal) || signal_stops(signal))
+		note_caught(signal, info, context);
+	if (signal_crashes(signal) && actions[signal].flags & SA_RESETHAND)
 		actions[signal].handler = SIG_DFL;
 	if (handler == SIG_DFL)
 		die_of(signal, info);
@@ -123,12 +177,12 @@ static bool is_dispatched(const struct sigaction *action)
 /* An ignored signal stays ignored across exec only if the kernel knows. */
 static int install(int signal, struct sigaction action, struct sigaction *old)
 {
-	if (!is_dispatched(&action) &&
-	    (is_fault(signal) ? action.sa_handler != SIG_IGN : is_function(action.sa_handler))) {
+	if (!is_dispatched(&action) && (signal_crashes(signal) ? action.sa_handler != SIG_IGN
+							       : is_function(action.sa_handler))) {
 		actions[signal].flags = action.sa_flags;
 		actions[signal].handler = action.sa_handler;
 		action.sa_sigaction = dispatch;
-		if (is_fault(signal))
+		if (signal_crashes(signal))
 			action.sa_flags = (action.sa_flags & ~EMULATED_FLAGS) | SA_SIGINFO;
 	}
 	return kernel_action(signal, &action, old);
@@ -141,7 +195,7 @@ static void take_over(int signal)
 	struct sigaction wanted, expected, found;
 
 	if (kernel_action(signal, NULL, &wanted) || is_dispatched(&wanted) ||
-	    (!is_fault(signal) && !is_function(wanted.sa_handler)))
+	    (!signal_crashes(signal) && !is_function(wanted.sa_handler)))
 		return;
 	expected = wanted;
 	for (int left = ATTEMPTS; left-- && !install(signal, wanted, &found) &&
@@ -153,12 +207,15 @@ static void take_over(int signal)
 static void follow_fork(void)
 {
 	owner = getpid();
+	caught_count = 0;
+	memset(caught, 0, sizeof(caught));
 }
 
-void signals_start(void)
+void signals_start(void (*on_crash)(int signal))
 {
 	if (owner)
 		return;
+	before_crash = on_crash;
 	owner = getpid();
 	pthread_atfork(NULL, NULL, follow_fork);
 	for (int signal = 1; signal < NSIG; signal++)
@@ -190,6 +247,38 @@ void signals_verify(int64_t now)
 	aside_run(ask_kernel, &now);
 }
 
+struct guarded_work {
+	struct guarded_read read;
+	jmp_buf way_out;
+};
+
+static _Noreturn void abandon_work(void)
+{
+	_longjmp(((struct guarded_work *)signal_state.read)->way_out, 1);
+}
+
+void signals_run_guarded(void (*work)(void *argument), void *argument)
+{
+	static const struct iovec everything = {NULL, SIZE_MAX};
+	struct guarded_read *outer = signal_state.read;
+	struct guarded_work guarded;
+	sigset_t pending, faults, before;
+
+	guarded.read = (struct guarded_read){&everything, 1, abandon_work};
+	sigpending(&pending);
+	sigemptyset(&faults);
+	if (!sigismember(&pending, SIGSEGV))
+		sigaddset(&faults, SIGSEGV);
+	if (!sigismember(&pending, SIGBUS))
+		sigaddset(&faults, SIGBUS);
+	pthread_sigmask(SIG_UNBLOCK, &faults, &before);
+	signal_state.read = &guarded.read;
+	if (!_setjmp(guarded.way_out))
+		work(argument);
+	signal_state.read = outer;
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
 void signals_action_may_change(int signal)
 {
 	if (is_fault(signal))
@@ -212,7 +301,7 @@ static bool current_action(int signal, struct sigaction *action)
 	if (!is_dispatched(action))
 		return owner == getpid() && !is_function(action->sa_handler);
 	action->sa_handler = actions[signal].handler;
-	if (is_fault(signal))
+	if (signal_crashes(signal))
 		action->sa_flags = (action->sa_flags & ~EMULATED_FLAGS) |
 				   (actions[signal].flags & EMULATED_FLAGS);
 	return owner == getpid();

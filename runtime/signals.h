@@ -1,14 +1,17 @@
 /*
  * Catches the faults of our own reads of the program's memory, and no others.
  *
- * The kernel runs our dispatcher in place of each of the program's handlers, and for SIGSEGV and
- * SIGBUS also in place of the default. The program sees only its own actions. A fault that is
- * blocked kills, so whatever may change a thread's mask makes us ask the kernel again.
+ * The kernel runs our dispatcher in place of each of the program's handlers, and for the signals of
+ * a crash also in place of the default, so that the tape can tell of it. The program sees only its
+ * own actions. A fault that is blocked kills, so whatever may change a thread's mask makes us ask
+ * the kernel again.
  */
 #pragma once
 
+#include "format/record.h"
+#include "format/signals.h"
+
 #include <setjmp.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -32,7 +35,22 @@ extern _Thread_local struct signal_state signal_state __attribute__((tls_model("
 /* Grows when the action for a fault changes, which concerns every thread. */
 extern _Atomic unsigned signals_generation;
 
-void signals_start(void);
+/* One that crashes or stops a process, on its way to the program's handler or to the default. */
+struct caught_signal {
+	int number;
+	enum sender sender;
+	uintptr_t address, instruction;
+	int64_t time; /* in ticks */
+};
+
+/* The function runs in the dying thread, just before the signal takes its course. */
+void signals_start(void (*on_crash)(int signal));
+/* NULL if there is none. Only the last few are kept. */
+const struct caught_signal *signals_latest(void);
+const struct caught_signal *signals_caught_at(uintptr_t instruction);
+/* For work in a process that may be damaged. Any fault ends it, where the dispatcher gets that. */
+void signals_run_guarded(void (*work)(void *argument), void *argument);
+
 void signals_verify(int64_t now);
 
 /* Whether a fault of this thread would reach the dispatcher. */

@@ -73,17 +73,23 @@ static void remember(uintptr_t address, uintptr_t outer, uint32_t id, uint32_t o
 	lock_release(&sites.lock);
 }
 
-static void record_module(struct thread *thread, uint64_t id, const struct module *module)
+static void describe_module(struct module_record *record, uint64_t id, const struct module *module,
+			    char path[PATH_MAX])
 {
-	char *path = (char *)thread->piece;
-	struct module_record *record =
-		thread_start_record(thread, CALL_MODULE, TEXT_MAX + NAME_MAX_SIZE);
 	bool resolved = realpath(*module->name ? module->name : "/proc/self/exe", path);
 
 	record->id = id;
 	record->path = record_attach_text(&record->head, resolved ? path : module->name);
 	record->build_id =
 		record_attach(&record->head, module->build_id.data, module->build_id.size);
+}
+
+static void record_module(struct thread *thread, uint64_t id, const struct module *module)
+{
+	struct module_record *record =
+		thread_start_record(thread, CALL_MODULE, TEXT_MAX + NAME_MAX_SIZE);
+
+	describe_module(record, id, module, (char *)thread->piece);
 	thread_commit(thread, &record->head);
 }
 
@@ -125,6 +131,35 @@ static uint32_t record_stack(struct thread *thread, const struct stack *stack)
 	record->frames = record_attach(&record->head, frames, count * sizeof(*frames));
 	thread_commit(thread, &record->head);
 	return (uint32_t)record->id;
+}
+
+/* Its modules get numbers of their own, since the dying thread may hold our lock. */
+size_t site_describe(const struct stack *stack, unsigned char *room, uint64_t *site)
+{
+	uint64_t frames[MAX_FRAMES] = {0}, id = MAX_MODULES + 1;
+	struct module module, last = {0};
+	char path[PATH_MAX];
+	size_t size = 0;
+
+	for (size_t i = 0; i < stack->count; i++) {
+		if (!module_containing(stack->frames[i], &module))
+			continue;
+		if (module.name != last.name) {
+			struct module_record *record =
+				record_start(room + size, CALL_MODULE, clock_ticks());
+
+			describe_module(record, ++id, &module, path);
+			size += record->head.size;
+		}
+		last = module;
+		frames[i] = id << FRAME_MODULE_SHIFT | (stack->frames[i] - module.base);
+	}
+
+	struct stack_record *record = record_start(room + size, CALL_STACK, clock_ticks());
+
+	*site = record->id = ++sites.last_id;
+	record->frames = record_attach(&record->head, frames, stack->count * sizeof(*frames));
+	return size + record->head.size;
 }
 
 static inline uintptr_t __attribute__((no_sanitize_address))

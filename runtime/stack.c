@@ -8,7 +8,7 @@
 #include <setjmp.h>
 #include <unwind.h>
 
-enum { OWN_FRAMES = 16, USUAL_FRAME_SIZE = 1024, TRAMPOLINE_SIZE = 16 };
+enum { OWN_FRAMES = 16, HANDLER_FRAMES = 64, USUAL_FRAME_SIZE = 1024, TRAMPOLINE_SIZE = 16 };
 
 struct walk {
 	uintptr_t first; /* frames below this one are ours */
@@ -16,6 +16,7 @@ struct walk {
 	unsigned steps;
 	uintptr_t readable_page; /* plus one */
 	bool interrupted;
+	struct caught_signal *signal; /* the outermost whose handler runs */
 	jmp_buf way_out;
 };
 
@@ -58,10 +59,8 @@ static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *arg
 {
 	struct walk *walk = argument;
 	struct stack *stack = walk->stack;
-	int interrupted = 0;
-	uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
+	uintptr_t address = _Unwind_GetIP(context);
 
-	walk->interrupted |= interrupted != 0;
 	if (stack->count == 1)
 		stack->first_frame_end = _Unwind_GetCFA(context);
 	if (address && (stack->count || address == walk->first))
@@ -73,20 +72,45 @@ static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *arg
 		       : _URC_END_OF_STACK;
 }
 
-static void walk_stack(struct walk *walk)
+/* Keeps the frames beyond the last signal, and none of ours but the one that it interrupted. */
+static _Unwind_Reason_Code note_interrupted_frame(struct _Unwind_Context *context, void *argument)
+{
+	struct walk *walk = argument;
+	struct stack *stack = walk->stack;
+	int interrupted = 0;
+	uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
+	const struct caught_signal *signal = interrupted ? signals_caught_at(address) : NULL;
+
+	walk->interrupted |= interrupted != 0;
+	if (signal) {
+		*walk->signal = *signal;
+		/* A frame is read as a return address, which lies after its instruction. */
+		stack->frames[0] = address + 1;
+		stack->count = 1;
+	} else if (address && stack->count && stack->count < MAX_FRAMES &&
+		   !module_is_ours(address)) {
+		stack->frames[stack->count++] = address;
+	}
+	return ++walk->steps < MAX_FRAMES + HANDLER_FRAMES &&
+			       can_read(_Unwind_GetCFA(context), sizeof(address))
+		       ? _URC_NO_REASON
+		       : _URC_END_OF_STACK;
+}
+
+static void walk_stack(struct walk *walk, _Unwind_Trace_Fn note)
 {
 	struct walk *outer = current_walk;
 
 	walk->stack->count = 0;
 	current_walk = walk;
 	if (!_setjmp(walk->way_out))
-		_Unwind_Backtrace(note_frame, walk);
+		_Unwind_Backtrace(note, walk);
 	current_walk = outer;
 }
 
 void stack_take(struct caller caller, struct stack *stack)
 {
-	walk_stack(&(struct walk){.first = caller.address, .stack = stack});
+	walk_stack(&(struct walk){.first = caller.address, .stack = stack}, note_frame);
 	if (!stack->count)
 		stack->frames[stack->count++] = caller.address;
 }
@@ -119,12 +143,32 @@ bool stack_passes_through(struct caller caller, const char *library)
 	return passage.found;
 }
 
-bool stack_has_signal_frame(void)
+static void walk_to_signal(void *walk)
 {
-	struct stack stack;
-	struct walk walk = {.stack = &stack};
+	walk_stack(walk, note_interrupted_frame);
+}
 
-	if (recorder.options.stacks != STACKS_NONE)
-		walk_stack(&walk);
+/* Nobody looks for the cause of a crash in abort or memcpy. */
+static void drop_leading_libc(struct stack *stack)
+{
+	struct module module;
+	size_t dropped = 0;
+
+	while (dropped + 1 < stack->count && module_containing(stack->frames[dropped], &module) &&
+	       strstr(module.name, "/libc.so"))
+		dropped++;
+	stack->count -= dropped;
+	memmove(stack->frames, stack->frames + dropped, stack->count * sizeof(*stack->frames));
+}
+
+bool stack_of_signal(struct stack *stack, struct caught_signal *signal)
+{
+	struct walk walk = {.stack = stack, .signal = signal}, *outer = current_walk;
+
+	if (recorder.options.stacks == STACKS_NONE)
+		return false;
+	signals_run_guarded(walk_to_signal, &walk);
+	current_walk = outer;
+	drop_leading_libc(stack);
 	return walk.interrupted;
 }

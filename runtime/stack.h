@@ -1,6 +1,7 @@
 /* The program's stack, by a private copy of the compiler's unwinder, which opens no descriptor. */
 #pragma once
 
+#include "runtime/signals.h"
 #include "runtime/thread.h"
 
 enum { MAX_FRAMES = 24 };
@@ -15,5 +16,8 @@ struct stack {
 void stack_take(struct caller caller, struct stack *stack);
 /* Whether the call comes, however indirectly, from a library with this in its name. */
 bool stack_passes_through(struct caller caller, const char *library);
-/* Whether a signal handler is running. False when stacks are not taken. */
-bool stack_has_signal_frame(void);
+/*
+ * Whether a signal handler is running; false when stacks are not taken. If it is for a signal that
+ * the dispatcher has noted, gives that and the stack that it interrupted.
+ */
+bool stack_of_signal(struct stack *stack, struct caught_signal *signal);

@@ -53,12 +53,13 @@ struct registration {
 };
 
 enum binds {
-	BINDS_SENDS = 1 << 0,
-	BINDS_RECEIVES = 1 << 1,
-	BINDS_WRITES = 1 << 2,
-	BINDS_READS = 1 << 3,
-	BINDS_PEERS = 1 << 4, /* their reads and writes */
-	BINDS_SELECTIVELY = 1 << 5,
+	BINDS_SENDS = 1 << COUNTED_SENDS,
+	BINDS_RECEIVES = 1 << COUNTED_RECEIVES,
+	BINDS_WRITES = 1 << COUNTED_WRITES,
+	BINDS_READS = 1 << COUNTED_READS,
+	BINDS_PEERS_WRITES = 1 << COUNTED_PEERS_WRITES,
+	BINDS_PEERS_READS = 1 << COUNTED_PEERS_READS,
+	BINDS_SELECTIVELY = 1 << COUNTED_KINDS,
 };
 
 /* An address on the fabric. Keys are equal where the addresses are. */
@@ -81,8 +82,9 @@ struct post {
 struct poll {
 	uint64_t queue;
 	bool error_waits, was_woken;
-	/* A counter's value or its errors, as read; or a value that it has reached at least. */
-	enum { SHOWS_NOTHING, SHOWS_VALUE, SHOWS_ERRORS, SHOWS_THRESHOLD } shows;
+	/* A counter's value or its errors, as read; or a value awaited, which it reached or missed.
+	 */
+	enum { SHOWS_NOTHING, SHOWS_VALUE, SHOWS_ERRORS, SHOWS_THRESHOLD, SHOWS_MISS } shows;
 	uint64_t value;
 };
 

@@ -36,9 +36,9 @@ static void start_process(struct process *process, size_t index, struct tape *ta
 	process->edge = tape_edge(tape);
 	process->known_until = tape->last_seen_alive ? tape_last_heartbeat(tape) : NEVER;
 	process->end = tape->ending == ENDING_NONE ? NEVER : tape_time(tape, tape->end_tick);
-	process->killed =
-		tape->ending == ENDING_SIGNAL || (tape->ending == ENDING_NONE && tape->has_rings);
-	process->failed = process->killed || (tape->ending == ENDING_EXIT && tape->status);
+	process->killed = tape->ending == ENDING_SIGNAL || tape->stopped_by ||
+			  (tape->ending == ENDING_NONE && tape->has_rings);
+	process->failed = tape->ending == ENDING_EXIT ? tape->status != 0 : process->killed;
 }
 
 static void start_engine(struct model *model, const struct model_request *request)
@@ -238,7 +238,10 @@ static void read_all(struct model *model)
 	progress_end();
 }
 
-/* A process that still runs has waited until now; one that was killed unseen, as long as any. */
+/*
+ * A process that still runs has waited until now. One that was killed unseen lived until `record`
+ * last saw it, or else as long as any.
+ */
 static void find_ends(struct model *model)
 {
 	int64_t latest = model->engine->latest;
@@ -254,6 +257,9 @@ static void find_ends(struct model *model)
 		process->whole_until = MIN(tape_whole_until(process->tape), process->bypassed);
 		if (process->tape->running && age < UINT64_C(1) << 60)
 			process->end = tape_time(process->tape, start->head.time) + (int64_t)age;
+		else if (process->end == NEVER && process->killed && process->tape->heartbeat &&
+			 !process->tape->last_seen_alive)
+			process->end = tape_last_heartbeat(process->tape);
 		else if (process->end == NEVER)
 			process->end = process->killed ? MIN(latest, process->known_until)
 						       : process->last_seen;

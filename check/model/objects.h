@@ -14,6 +14,17 @@ enum { MAX_WATCHERS = 8, RECENT_CONTEXTS = 256 };
 
 enum side { SIDE_TRANSMIT, SIDE_RECEIVE };
 
+/* What a counter can be bound for. */
+enum counted {
+	COUNTED_SENDS,
+	COUNTED_RECEIVES,
+	COUNTED_WRITES,
+	COUNTED_READS,
+	COUNTED_PEERS_WRITES,
+	COUNTED_PEERS_READS,
+	COUNTED_KINDS
+};
+
 /* Who did something, where in the program, and when. */
 struct origin {
 	struct process *process;
@@ -54,6 +65,7 @@ struct grant {
 	bool owns_contexts;
 	bool needs_polling; /* nothing lands unless its process is in a call */
 	bool needs_local_keys;
+	bool counts_peers;    /* a counter may be bound for their reads and writes */
 	bool hears_strangers; /* it keeps no table of those who may send to it */
 };
 
@@ -74,7 +86,10 @@ struct queue {
 
 	/* A counter names no operation: they are over when it has counted them all. */
 	uint64_t value, errors, expected;
-	bool counts_others, lacks_base;
+	uint64_t awaited; /* by the last wait for a value, if that was not reached */
+	int64_t awaited_since;
+	int64_t last_read; /* of its value */
+	bool counts_others, counts_region, lacks_base;
 	struct list uncounted;
 
 	struct period long_wait; /* the latest wait that progress ended */
@@ -137,7 +152,8 @@ struct endpoint {
 	struct object *addresses;
 	struct object *completions[2];
 	bool selective[2], shares_receives, listens;
-	struct object *send_counter, *receive_counter, *write_counter, *read_counter;
+	struct object *counters[COUNTED_KINDS];
+	uint64_t counts[COUNTED_KINDS]; /* of operations, whether a counter is bound or not */
 	struct receive_queue *receive_queue;
 	uint64_t receive_context; /* its index among the receive contexts */
 	struct work_queue *work_queue;
@@ -219,6 +235,7 @@ struct process {
 	int64_t whole_until, bypassed, last_seen, end;
 	/* Its tape may lack what came before the edge, and after the last copy of its rings. */
 	int64_t edge, known_until;
+	/* It did not end by its own choice, or still runs; it did not end well. */
 	bool killed, failed;
 	int64_t forgetful_since; /* closed regions have been forgotten */
 	int64_t opaque_since;	 /* it has traffic that the model does not follow */
@@ -226,6 +243,15 @@ struct process {
 	int64_t last_progress, last_success, last_error, busy_until;
 	struct origin last_call;
 	struct operation *last_transmit;
+	/* The longest wait that progress ended, and the last that the program itself broke off. */
+	int64_t longest_wait;
+	struct period broken_wait;
+	struct operation *abandoned; /* the receive that it cancelled then */
+	int64_t first_inject;	     /* or zero */
+	/* The last write or atomic of a peer, and since when those have come without a long pause.
+	 */
+	struct operation *last_written;
+	int64_t written_since;
 	uint64_t last_serial;
 	struct map objects;
 	struct list open; /* operations, oldest first */

@@ -133,6 +133,16 @@ bool source_is_registered(const struct operation *operation);
 /* The region of the endpoint that holds the range, and the address of the range there. */
 struct object *remote_locate(const struct object *endpoint, struct target target, uint64_t *local);
 
+/* At its own endpoint. */
+static inline enum counted counted_as(const struct operation *operation)
+{
+	if (operation->action == ACTION_SEND || operation->action == ACTION_RECEIVE)
+		return operation->action == ACTION_SEND ? COUNTED_SENDS : COUNTED_RECEIVES;
+	return operation->action == ACTION_READ || call_has(operation->origin.call, TRAIT_FETCHES)
+		       ? COUNTED_READS
+		       : COUNTED_WRITES;
+}
+
 static inline bool carries_payload(const struct operation *operation)
 {
 	return operation->action == ACTION_SEND || operation->action == ACTION_WRITE ||

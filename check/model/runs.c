@@ -36,7 +36,7 @@ static uint64_t hash_text(const char *text)
 	return hash_bytes(text, strlen(text));
 }
 
-/* The ranks of one job are a run even if they never came to talk. */
+/* The ranks of a job step are a run, whenever they lived. */
 void runs_start(struct model *model)
 {
 	struct map hosts = {0}, jobs = {0};
@@ -73,8 +73,90 @@ static void join_owner(struct model *model, const struct object *object,
 		model_join_runs(model, object->opened.process, owner->opened.process);
 }
 
+struct life {
+	struct process *process;
+	struct period during;
+};
+
+static int by_birth(const void *a, const void *b)
+{
+	return ORDER(((const struct life *)a)->during.start,
+		     ((const struct life *)b)->during.start);
+}
+
+/* The end of one that was killed unseen may be far too late. */
+static struct life life_of(struct process *process)
+{
+	const struct tape *tape = process->tape;
+	bool unseen = process->killed && !tape->running && !tape->status && !tape->stopped_by;
+
+	return (struct life){process,
+			     {tape_time(tape, tape->process->head.time),
+			      unseen ? process->last_seen : process->end}};
+}
+
+/* One `record` may launch a script, whose programs are runs of their own if they take turns. */
+static void join_launches(struct model *model, struct life *lives, size_t count)
+{
+	struct map launches = {0}, pids = {0};
+
+	for (struct life *life = lives; life < lives + count; life++) {
+		const struct tape *tape = life->process->tape;
+		size_t host = life->process->host;
+		struct life *longest = tape->owner ? map_get(&launches, tape->owner) : NULL;
+		const struct life *parent = map_get(&pids, hash_pair(host, tape->process->parent));
+
+		if (longest && life->during.start <= longest->during.end)
+			model_join_runs(model, longest->process, life->process);
+		if (parent && life->during.start <= parent->during.end)
+			model_join_runs(model, parent->process, life->process);
+		if (tape->owner && (!longest || life->during.end > longest->during.end))
+			map_put(&launches, tape->owner, life);
+		map_put(&pids, hash_pair(host, tape->process->pid), life);
+	}
+	map_free(&launches, NULL);
+	map_free(&pids, NULL);
+}
+
+/* Ranks that live at one time are a job, unless a rank comes twice. Returns how many those are. */
+static size_t join_ranks(struct model *model, const struct life *lives, size_t count)
+{
+	int64_t end = lives->during.end;
+	struct map ranks = {0};
+	size_t together = 0;
+
+	for (; together < count && lives[together].during.start <= end; together++) {
+		end = MAX(end, lives[together].during.end);
+		first_with(&ranks, lives[together].process->tape->process->rank,
+			   lives[together].process);
+	}
+	for (size_t i = 1; i < together && ranks.count == together; i++)
+		model_join_runs(model, lives->process, lives[i].process);
+	map_free(&ranks, NULL);
+	return MAX(together, 1);
+}
+
+/* The processes of one launch are a run even if they never came to talk. */
+static void join_by_launch(struct model *model)
+{
+	struct life *lives = allocate(model_size(model), sizeof(*lives));
+	size_t ranked = 0;
+
+	for (size_t i = 0; i < model_size(model); i++)
+		lives[i] = life_of(&model->processes[i]);
+	qsort(lives, model_size(model), sizeof(*lives), by_birth);
+	join_launches(model, lives, model_size(model));
+	for (size_t i = 0; i < model_size(model); i++)
+		if (lives[i].process->tape->process->rank != RANK_UNKNOWN)
+			lives[ranked++] = lives[i];
+	for (size_t at = 0; at < ranked;)
+		at += join_ranks(model, lives + at, ranked - at);
+	free(lives);
+}
+
 void runs_finish(struct model *model)
 {
+	join_by_launch(model);
 	for (size_t i = 0; i < model_size(model); i++) {
 		map_each(slot, &model->processes[i].objects) {
 			const struct object *object = slot->value;

@@ -46,6 +46,7 @@ static void grant_from_info(struct grant *grant, const struct info_record *info)
 	grant->owns_contexts = info->mode & (OFI_CONTEXT | OFI_CONTEXT2);
 	grant->reliable = info->ep_type == OFI_EP_MSG || info->ep_type == OFI_EP_RDM;
 	grant->connected = info->ep_type == OFI_EP_MSG;
+	grant->counts_peers = (info->caps | info->rx_caps) & OFI_RMA_EVENT;
 	grant->directed = info->caps & OFI_DIRECTED_RECV;
 }
 
@@ -123,7 +124,8 @@ static void translate_bind(const struct reading *reading, const struct control_r
 		    when(flags & OFI_SEND, BINDS_SENDS) | when(flags & OFI_RECV, BINDS_RECEIVES) |
 			    when(flags & OFI_WRITE, BINDS_WRITES) |
 			    when(flags & OFI_READ, BINDS_READS) |
-			    when(flags & (OFI_REMOTE_READ | OFI_REMOTE_WRITE), BINDS_PEERS) |
+			    when(flags & OFI_REMOTE_WRITE, BINDS_PEERS_WRITES) |
+			    when(flags & OFI_REMOTE_READ, BINDS_PEERS_READS) |
 			    when(flags & OFI_SELECTIVE_COMPLETION, BINDS_SELECTIVELY));
 }
 
@@ -202,10 +204,11 @@ static void translate_poll(const struct reading *reading, const struct poll_reco
 	follow_poll(reading,
 		    &(struct poll){record->object,
 				   .error_waits = result == -OFI_EAVAIL && call != CALL_CNTR_WAIT,
-				   .shows = call == CALL_CNTR_READ		? SHOWS_VALUE
-					    : call == CALL_CNTR_READERR		? SHOWS_ERRORS
-					    : call == CALL_CNTR_WAIT && !result ? SHOWS_THRESHOLD
-										: SHOWS_NOTHING,
+				   .shows = call == CALL_CNTR_READ	? SHOWS_VALUE
+					    : call == CALL_CNTR_READERR ? SHOWS_ERRORS
+					    : call != CALL_CNTR_WAIT	? SHOWS_NOTHING
+					    : result			? SHOWS_MISS
+									: SHOWS_THRESHOLD,
 				   .value = record->value});
 	if (result == -OFI_EOVERRUN)
 		follow_fault(reading, &(struct fault){&record->head, record->object,

@@ -85,6 +85,9 @@ static bool opens_extension(const struct record *record, struct bytes *name)
 }
 
 const struct api_wording ofi_wording = {
+	.counted = {"FI_SEND", "FI_RECV", "FI_WRITE", "FI_READ", "FI_REMOTE_WRITE",
+		    "FI_REMOTE_READ"},
+	.counting_peers = "FI_RMA_EVENT",
 	.inject = "FI_INJECT",
 	.signalling = "asking for a completion",
 	.refusal = "FI_EAGAIN",

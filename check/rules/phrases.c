@@ -34,6 +34,14 @@ const char *say_site(struct inquiry *inquiry, const struct origin *origin)
 	return symbols_site(inquiry->symbols, set->tapes.items[index], origin->site);
 }
 
+bool is_in_library(const struct inquiry *inquiry, const struct origin *origin)
+{
+	size_t index;
+	const struct tapeset *set = naming_set(inquiry, origin->process, &index);
+
+	return symbols_site_is_in_library(set->tapes.items[index], origin->site);
+}
+
 struct phrase say_event(struct inquiry *inquiry, const struct origin *origin, const char *what)
 {
 	const char *site = say_site(inquiry, origin);
@@ -112,7 +120,10 @@ struct phrase say_ending(const struct process *process)
 	if (tape->last_seen_alive)
 		return phrase("still ran when its rings were last copied");
 	if (tape->ending == ENDING_SIGNAL && signal)
-		return phrase("was killed by SIG%s", signal);
+		return phrase("%s SIG%s", tape_crashed(tape) ? "died of" : "was killed by", signal);
+	if (tape->stopped_by && sigabbrev_np(tape->stopped_by))
+		return phrase("exited with status %d on SIG%s", tape->status,
+			      sigabbrev_np(tape->stopped_by));
 	if (process->killed)
 		return phrase("was killed");
 	if (tape->ending == ENDING_EXIT)

@@ -58,6 +58,8 @@ struct phrase say_fields(const struct record *record);
 struct phrase say_error(const struct completion_record *entry);
 struct phrase say_ending(const struct process *process);
 
+/* Whether a shared library made the call, as that of a runtime. */
+bool is_in_library(const struct inquiry *inquiry, const struct origin *origin);
 /* Equal for the same call from the same line, in whichever process. */
 uint64_t key_of_origin(struct inquiry *inquiry, const struct origin *origin);
 /* Whether the process's tape has all that it did. */

@@ -1,42 +1,22 @@
 #include "check/rules/waits/search.h"
 
-enum { BUSY_PERCENT = 20 };
-
 /* The most telling comes first. Refusals behind a stuck transmit, say, are its consequence. */
 static bool (*const finders[])(struct search *search) = {
-	find_other_tag, find_transmits, find_refusals, find_wrong_queue, find_receive, find_blocked,
+	find_near_miss, find_miscount,	   find_transmits, find_refusals, find_wrong_queue,
+	find_receive,	find_unseen_write, find_counter,   find_blocked,  find_idle,
 };
 
 struct wait wait_of(struct inquiry *inquiry, const struct model *model,
 		    const struct process *process)
 {
-	struct search search = {inquiry, model, process, {.count = 0}};
+	struct search search = {inquiry, model, .process = process};
 
-	for (size_t i = 0; i < countof(finders) && is_whole(process); i++)
-		if (finders[i](&search))
-			break;
+	/* A process that crashed was cut short, and one that aborted may have given up. */
+	if (!is_whole(process) || (tape_crashed(process->tape) && !gave_up(process) &&
+				   process->tape->crash.sender != SENDER_OTHER))
+		return search.wait;
+	for (size_t i = 0; i < countof(finders) && !finders[i](&search); i++)
+		;
+	map_free(&search.pools, free);
 	return search.wait;
-}
-
-enum state state_of(const struct model *model, const struct process *process)
-{
-	const struct origin *blocked = blocked_call(model, process);
-
-	if (!is_whole(process))
-		return STATE_UNKNOWN;
-	if (!process->killed || tape_ended_badly(process->tape))
-		return STATE_GONE;
-	if (process->busy_until >= process->end - WAITING)
-		return STATE_POLLING;
-	if (blocked)
-		return STATE_BLOCKED;
-	return !process->tape->busy		    ? STATE_AWAY
-	       : process->tape->busy > BUSY_PERCENT ? STATE_COMPUTING
-						    : STATE_ASLEEP;
-}
-
-const char *state_name(enum state state)
-{
-	return (const char *[]){"polling", "blocked", "computing", "asleep",
-				"away",	   "gone",    "unknown"}[state];
 }

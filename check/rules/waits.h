@@ -1,12 +1,13 @@
 /* What each process still waited for where its tape ends. stall.c joins the waits into findings. */
 #pragma once
 
-#include "check/rules/rules.h"
+#include "check/rules/endings.h"
 
 struct wait {
 	struct origin origin; /* its process is NULL if there is no wait */
 	const char *awaited;  /* "the completion of ", or the like */
 	struct phrase what, reason;
+	struct phrase detail, advice; /* either may be empty */
 	enum cause cause;
 	const struct queue *queue;
 	const struct operation *other; /* the reason ends by pointing at it */
@@ -14,23 +15,11 @@ struct wait {
 	/* Whose turn it was; NULL if that is not known, or if the reason says all. */
 	const struct process *on;
 	enum blame blame;
-	uint64_t count; /* of operations that are open for the same reason */
-	bool explained; /* by another finding, so it is none itself */
+	uint64_t count;	 /* of operations that are open for the same reason */
+	bool explained;	 /* by another finding, so it is none itself */
+	bool for_anyone; /* any process could end it, as with a server's wait for a request */
+	bool idle;	 /* nothing shows that the process needed what did not come */
 };
 
 struct wait wait_of(struct inquiry *inquiry, const struct model *model,
 		    const struct process *process);
-
-enum state {
-	STATE_POLLING,
-	STATE_BLOCKED,
-	STATE_COMPUTING,
-	STATE_ASLEEP,
-	STATE_AWAY,
-	STATE_GONE,
-	STATE_UNKNOWN
-};
-
-/* What the process was doing where its tape ends. Away is computing or asleep. */
-enum state state_of(const struct model *model, const struct process *process);
-const char *state_name(enum state state);

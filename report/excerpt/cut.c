@@ -372,7 +372,7 @@ static void free_tally(void *tally)
 static struct tape *cut_tape(struct cutter *cutter, size_t process, size_t first_thread)
 {
 	struct tape *tape = cutter->output.survey->set->tapes.items[process];
-	struct writer *writer = writer_start();
+	struct writer *writer = writer_start(tape->owner);
 	struct record_list facts = {0};
 
 	cutter->output.process = process;

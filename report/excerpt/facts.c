@@ -175,6 +175,11 @@ static void add_ending(struct excerpt_tape *output, struct record_list *list)
 		end->how = tape->ending != ENDING_NONE ? tape->ending : ENDING_SIGNAL;
 		end->status = (uint64_t)tape->status;
 		end->busy = tape->busy;
+		end->stopped_by = (uint64_t)tape->stopped_by;
+		end->sender = tape->crash.sender;
+		end->addr = tape->crash.addr;
+		end->thread = tape->crash.thread;
+		end->head.site = tape->crash.site;
 		excerpt_tape_add(output, list, &room.head);
 	}
 }
@@ -183,6 +188,8 @@ void excerpt_tape_add_facts(struct excerpt_tape *output, struct record_list *lis
 {
 	add_process(output, list);
 	add_settings(output, list);
+	if (output->tape->crash.site)
+		map_put(&output->sites, output->tape->crash.site, output);
 	add_sites(output, list);
 	add_samples(output, list);
 	add_ending(output, list);

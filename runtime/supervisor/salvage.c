@@ -51,8 +51,8 @@ static bool append_ring_chunks(const struct tape *tape)
 	return true;
 }
 
-/* We are on the tape's host, so its last sample of both clocks tells the tick of this moment. */
-static int64_t tick_now(const struct tape *tape)
+/* We are on the tape's host, so its last sample of both clocks tells the tick of a moment. */
+static int64_t tick_at(const struct tape *tape, int64_t time)
 {
 	struct clock_sample first = tape->first_sample, last = tape->last_sample;
 	double period =
@@ -61,7 +61,7 @@ static int64_t tick_now(const struct tape *tape)
 				  (double)(last.ticks - first.ticks)
 			: tape->timebase.period;
 
-	return last.ticks + (int64_t)((double)(time_now() - last.nanoseconds) / period);
+	return last.ticks + (int64_t)((double)(time - last.nanoseconds) / period);
 }
 
 bool tape_append_facts(const char *path, struct bytes records)
@@ -79,11 +79,11 @@ bool tape_append_facts(const char *path, struct bytes records)
 	return written;
 }
 
-static bool append_end(const struct tape *tape, enum ending how, int status)
+static bool append_end(const struct tape *tape, enum ending how, int status, int64_t time)
 {
 	struct end_record end;
 
-	record_start(&end, CALL_END, tick_now(tape));
+	record_start(&end, CALL_END, tick_at(tape, time));
 	end.how = how;
 	end.status = (uint64_t)status;
 	end.busy = tape->busy;
@@ -95,12 +95,19 @@ static bool finish(const struct salvage *salvage, const struct tape *tape)
 	struct child_exit child_exit = {.how = tape->ending ? tape->ending : ENDING_SIGNAL,
 					.status = tape->status};
 
-	for (size_t i = 0; i < salvage->known_count; i++)
-		if (salvage->known[i].pid == tape->process->pid)
+	/* Another's child may have died long ago. */
+	int64_t time = tape->heartbeat ? tape->heartbeat : time_now();
+
+	for (size_t i = 0; i < salvage->known_count; i++) {
+		if (salvage->known[i].pid == tape->process->pid) {
 			child_exit = salvage->known[i];
+			time = time_now();
+		}
+	}
 	/* A recorder that could not write has said so only in its ring. */
 	return !tape->running && !tape->last_seen_alive && !tape->trouble && cut_torn_chunk(tape) &&
-	       append_ring_chunks(tape) && append_end(tape, child_exit.how, child_exit.status);
+	       append_ring_chunks(tape) &&
+	       append_end(tape, child_exit.how, child_exit.status, time);
 }
 
 static void salvage_tape(const struct salvage *salvage, const char *path, const char *name)

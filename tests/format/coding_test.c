@@ -73,8 +73,9 @@ static void unknown_calls_and_fields_are_skipped(void)
 		       "n:mood:number n:status:number n:busy:number\n"
 		       "call fi_future end 3f\n"
 		       "call end end 3f\n";
-	struct end_record written[] = {{{.size = sizeof(*written), .call = 0}, 1, 2, 0},
-				       {{.size = sizeof(*written), .call = 1}, 3, 4, 0}};
+	struct end_record written[] = {
+		{{.size = sizeof(*written), .call = 0}, .how = 1, .status = 2},
+		{{.size = sizeof(*written), .call = 1}, .how = 3, .status = 4}};
 	struct decoder decoder = {0};
 
 	EXPECT(layout_parse(newer, &parsed));

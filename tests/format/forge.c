@@ -7,7 +7,7 @@ static union record_buffer buffer;
 
 static void forge(const char *path, uint64_t identity, uint32_t threads, uint64_t calls)
 {
-	struct writer *writer = writer_start();
+	struct writer *writer = writer_start(0);
 	struct record_list list = {0};
 	struct process_record *process = record_start(&buffer, CALL_PROCESS, 0);
 

@@ -70,7 +70,7 @@ static struct tape *make_tape(const struct records *records, uint32_t process)
 	static size_t opening;
 
 	if (!writer)
-		opening = (writer = writer_start())->file.count;
+		opening = (writer = writer_start(0))->file.count;
 	writer->file.count = opening;
 	for (uint32_t thread = 0; thread < THREADS; thread++)
 		writer_add_thread(writer, thread, &threads[thread]);

@@ -129,7 +129,7 @@ TEST(counter_ends_a_write)
 		reads->value = counted;
 		polls(LONG_WAIT, rank[1]);
 		exits(rank[0], 1);
-		expect_findings(counted ? "" : "error stall unknown");
+		expect_causes(counted ? "too-few-operations" : "not-delivered");
 	}
 }
 

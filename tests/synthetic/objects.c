@@ -88,7 +88,32 @@ TEST(strangers_are_separate_runs)
 {
 	start_ofi(2);
 	start_verbs();
+	for (int i = 0; i < 4; i++)
+		rank[i]->process->has_no_rank = true;
 	expect_runs("1 1 2 2");
+}
+
+TEST(one_launch_is_one_run_while_its_processes_overlap)
+{
+	for (int i = 0; i < 5; i++) {
+		struct process *process = open_ofi(start_process())->process;
+
+		process->has_no_rank = true;
+		process->launch = i == 4 ? 2 : 1;
+		if (i == 1) {
+			exits(rank[0], 0);
+			exits(rank[1], 0);
+			pass(MILLISECOND);
+		}
+	}
+	expect_runs("1 1 2 2 3");
+}
+
+TEST(ranks_that_live_at_one_time_are_one_run)
+{
+	for (int i = 0; i < 3; i++)
+		open_ofi(start_process());
+	expect_runs("1 1 1");
 }
 
 /* Under a sanitizer a million take too long, and a fifth still exceed the bound if they are kept.

@@ -74,7 +74,7 @@ TEST(failure_long_before_a_bad_end)
 	asks(rank[0], "udp", -ENODATA);
 	all_poll(6 * SECOND);
 	exits(rank[0], 1);
-	expect_no_findings();
+	expect_causes("idle");
 }
 
 TEST(probe_that_the_program_outlived_in_silence)

@@ -1,13 +1,6 @@
 /* Who waits for whom, and why. */
 #include "builder/run.h"
 
-static void kill_all(void)
-{
-	for (size_t i = 0; i < MAX_RANKS && rank[i]; i++)
-		if (!rank[i]->process->ended)
-			is_killed(rank[i], SIGTERM);
-}
-
 static void hang(void)
 {
 	all_poll(LONG_WAIT);
@@ -74,9 +67,9 @@ TEST(chain_behind_a_root_that_does_not_wait)
 
 TEST(root_is_gone)
 {
-	start_ofi(2);
+	start_ofi(2, .caps = OFI_DIRECTED_RECV);
 	exits(rank[1], 0);
-	post_receive(rank[0]);
+	post_receive(rank[0], .from = rank[1]);
 	hang();
 	expect_findings("error stall unknown");
 	expect_text("for rank 1, which exited with status 0");
@@ -129,7 +122,8 @@ TEST(target_does_not_poll)
 		polls(LONG_WAIT, rank[0]);
 		kill_all();
 		expect_findings(manual ? "error stall application" : "error stall unknown");
-		expect_text(manual ? "rank 1 hardly polled" : "rank 1 did all that it needs to");
+		expect_text(manual ? "rank 1 made no call after the post"
+				   : "rank 1 did all that it needs to");
 		expect_causes(manual ? "no-progress" : "not-delivered");
 	}
 }
@@ -277,12 +271,12 @@ TEST(error_that_nobody_read)
 TEST(call_never_returns)
 {
 	start_ofi(1);
-	blocks(rank[0]);
+	RECORD(rank[0], control, CALL_CLOSE)->head.result = RESULT_UNFINISHED;
 	pass(LONG_WAIT);
 	kill_all();
 	expect_findings("error stall unknown");
 	expect_causes("call-blocked");
-	expect_text("the return of fi_cq_sread");
+	expect_text("the return of fi_close");
 	expect_standstill("blocked");
 }
 
@@ -297,4 +291,113 @@ TEST(root_of_64_processes)
 	kill_all();
 	expect_findings("error stall unknown x63");
 	expect_text("in vain for rank 37");
+}
+
+TEST(sender_does_not_poll)
+{
+	for (int way = 0; way < 3; way++) {
+		start_ofi(2, .manual_progress = way < 2);
+		post_receive(rank[1]);
+		post_send(rank[0], rank[1], .inject = way == 1);
+		polls(LONG_WAIT, rank[1]);
+		exits(rank[1], 1);
+		expect_causes(way < 2 ? "no-progress" : "never-arrived");
+		expect_text(way < 2 ? "rank 0 made no call after the post" : "never reached");
+	}
+}
+
+TEST(target_watches_its_memory_without_a_call)
+{
+	for (int way = 0; way < 4; way++) {
+		start_ofi(2, .manual_progress = way != 2);
+		complete(post_write(rank[0], registers(rank[1])));
+		pass(LONG_WAIT);
+		if (way == 1)
+			polls(MILLISECOND, rank[1]);
+		exits(rank[1], way != 3);
+		expect_findings(way < 2 ? "error stall application" : "");
+	}
+}
+
+TEST(writer_does_not_poll)
+{
+	start_ofi(2, .manual_progress = true);
+	post_write(rank[0], registers(rank[1]));
+	polls(LONG_WAIT, rank[1]);
+	kill_all();
+	expect_findings("error stall application");
+	expect_text("rank 0 made no call after the post");
+}
+
+TEST(peer_of_a_first_contact_does_not_poll)
+{
+	start_ofi(2, .manual_progress = true);
+	refuse_send();
+	polls(LONG_WAIT, rank[0]);
+	kill_all();
+	expect_findings("error stall application");
+	expect_causes("no-progress");
+	expect_text("rank 1 made no call after the post");
+}
+
+TEST(near_miss_differs_in_one_way)
+{
+	start_ofi(3, .caps = OFI_DIRECTED_RECV);
+	post_receive(rank[1], .tag = 0x11, .from = rank[2]);
+	complete(post_send(rank[0], rank[1], .tag = 0x13));
+	hang();
+	expect_causes("no-message");
+	expect_text("in vain for rank 2");
+
+	start_ofi(2);
+	post_receive(rank[1], .tag = 0x11, .len = 8);
+	complete(post_send(rank[0], rank[1], .tag = 0x13, .len = 64));
+	hang();
+	expect_causes("no-message");
+
+	start_ofi(2);
+	post_receive(rank[1]);
+	complete(post_send(rank[0], rank[1], .tag = 0x13));
+	hang();
+	expect_causes("tagging-differs");
+	expect_text("Send without a tag, or receive with tag 0x13.");
+}
+
+TEST(operation_with_every_reason_to_complete_leads)
+{
+	start_ofi(2);
+	struct post *receive = post_receive(rank[1], .tag = 5);
+
+	post_send(rank[0], rank[1], .tag = 6);
+	arrive(post_send(rank[0], rank[1], .tag = 5), receive);
+	all_poll(LONG_WAIT);
+	expect_findings("error stall provider");
+	expect_text("the completion of fi_tsend of 64 B with tag 0x5");
+}
+
+TEST(inject_is_awaited_only_by_one_who_never_went_on_from_it)
+{
+	for (int knows = 0; knows <= 1; knows++) {
+		start_ofi(2);
+		for (int round = 0; round <= knows; round++) {
+			struct post *receive = post_receive(rank[1]);
+
+			message(rank[1], rank[0]);
+			arrive(post_send(rank[0], rank[1], .inject = true), receive);
+		}
+		exits(rank[1], 0);
+		hang();
+		expect_causes(knows ? "idle" : "not-signalled");
+	}
+}
+
+TEST(message_that_came_just_before_the_end_is_not_neglected)
+{
+	start_ofi(2, .receive_cq = true);
+	post_receive(rank[1]);
+	polls(LONG_WAIT, rank[1]);
+	complete(post_send(rank[0], rank[1]));
+	polls(MILLISECOND, rank[1]);
+	kill_all();
+	expect_causes("idle");
 }

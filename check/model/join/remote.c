@@ -108,6 +108,21 @@ static void post_read(const struct joining *joining, struct operation *read)
 		read->why_unverified = UNVERIFIED_SILENT;
 }
 
+static void note_served(const struct joining *joining, struct operation *operation)
+{
+	struct process *process = joining->process;
+	struct operation *last = process->last_written;
+	bool reads = counted_as(operation) == COUNTED_READS;
+
+	operation->target->endpoint->counts[reads ? COUNTED_PEERS_READS : COUNTED_PEERS_WRITES]++;
+	if (reads)
+		return;
+	if (!last || operation->origin.time - last->origin.time >= WAITING)
+		process->written_since = operation->origin.time;
+	process->last_written = operation_hold(operation);
+	operation_release(joining->worker, last);
+}
+
 void remote_post(const struct joining *joining, struct operation *operation)
 {
 	bool reads = operation->action == ACTION_READ;
@@ -116,6 +131,7 @@ void remote_post(const struct joining *joining, struct operation *operation)
 	operation->why_unverified = reads	     ? UNVERIFIED_UNKNOWN_CONTENT
 				    : sum_known(sum) ? UNVERIFIED_UNANNOUNCED
 						     : unverified_by_sum(sum);
+	note_served(joining, operation);
 	operation->named = object_hold(region_by_key(operation->target, operation->key));
 	operation->region = remote_locate(
 		operation->target,

@@ -197,6 +197,7 @@ void join_release(struct worker *worker, struct process *process)
 	}
 	vector_each(suspect, &join->suspects)
 		operation_release(worker, *suspect);
+	operation_release(worker, process->last_written);
 	written_forget_all(worker, join);
 	index_free(&join->by_sum);
 	map_free(&join->regions, release_object);

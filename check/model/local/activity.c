@@ -83,6 +83,7 @@ void activity_follow(const struct reading *reading)
 		keep(reading, (struct episode){.kind = EPISODE_BLOCKED, during}, record->span,
 		     MILLISECOND);
 	process->busy_until = MAX(process->busy_until, during.end);
-	if (record->site || !process->last_call.process)
+	if (record->site || !process->last_call.process ||
+	    (record->call != process->last_call.call && !call_has(record->call, TRAIT_NOT_A_CALL)))
 		process->last_call = reading_origin(reading);
 }

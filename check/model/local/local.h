@@ -16,6 +16,8 @@ void local_release(struct worker *worker, struct process *process);
 /* activity.c */
 void activity_follow(const struct reading *reading);
 /* queues.c */
+/* The program does something else than to poll. True if it had gone long without progress. */
+bool wait_break_off(const struct reading *reading);
 void queue_progress(struct process *process, struct queue *queue, int64_t now);
 /* Calls that never returned have waited until their process ended. */
 void queues_finish(struct model *model);

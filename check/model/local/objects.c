@@ -219,15 +219,10 @@ static void bind_completions(struct endpoint *endpoint, struct object *queue, un
 
 static void bind_counter(struct endpoint *endpoint, struct object *counter, unsigned binds)
 {
-	if (binds & BINDS_SENDS)
-		endpoint->send_counter = counter;
-	if (binds & BINDS_RECEIVES)
-		endpoint->receive_counter = counter;
-	if (binds & BINDS_WRITES)
-		endpoint->write_counter = counter;
-	if (binds & BINDS_READS)
-		endpoint->read_counter = counter;
-	counter->queue->counts_others |= (binds & BINDS_PEERS) != 0;
+	for (enum counted kind = 0; kind < COUNTED_KINDS; kind++)
+		if (binds >> kind & 1)
+			endpoint->counters[kind] = counter;
+	counter->queue->counts_others |= (binds & (BINDS_PEERS_WRITES | BINDS_PEERS_READS)) != 0;
 	add_watcher(endpoint, counter);
 }
 
@@ -255,7 +250,7 @@ void follow_bind(const struct reading *reading, uint64_t id, uint64_t other_id, 
 	else if (object->kind == KIND_SET && is_queue(other->kind) && other->kind != KIND_SET)
 		vector_push(&object->queue->members, other);
 	else if (other->kind == KIND_COUNTER)
-		other->queue->counts_others = true;
+		other->queue->counts_others = other->queue->counts_region = true;
 }
 
 void follow_resize(const struct reading *reading, uint64_t id, uint64_t size)

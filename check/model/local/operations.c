@@ -154,6 +154,7 @@ void operations_release(struct worker *worker, struct process *process)
 	list_each_safe(operation, &process->open, struct operation, open)
 		unlist(worker, operation, NEVER);
 	operation_release(worker, process->last_transmit);
+	operation_release(worker, process->abandoned);
 	for (size_t i = 0; i < RECENT_CONTEXTS; i++)
 		operation_release(worker, local->finished[i]);
 	map_each(slot, &local->silent_reads)

@@ -5,24 +5,9 @@
 #include <errno.h>
 #include <sys/param.h>
 
-static struct object *counter_for(const struct endpoint *endpoint, enum call call)
-{
-	switch (call_table[call].action) {
-	case ACTION_SEND:
-		return endpoint->send_counter;
-	case ACTION_RECEIVE:
-		return endpoint->receive_counter;
-	case ACTION_READ:
-		return endpoint->read_counter;
-	default:
-		return call_has(call, TRAIT_FETCHES) ? endpoint->read_counter
-						     : endpoint->write_counter;
-	}
-}
-
 static void take_traits(struct operation *operation, const struct post *post)
 {
-	const struct endpoint *endpoint = operation->endpoint->endpoint;
+	struct endpoint *endpoint = operation->endpoint->endpoint;
 	enum side side = side_of(operation->action);
 	enum call call = operation->origin.call;
 
@@ -37,7 +22,8 @@ static void take_traits(struct operation *operation, const struct post *post)
 	operation->delivery_complete = post->delivery_complete;
 	operation->cancelled = post->may_never_start;
 	operation->completions = endpoint->shares_receives ? NULL : endpoint->completions[side];
-	operation->counter = counter_for(endpoint, call);
+	operation->counter = endpoint->counters[counted_as(operation)];
+	endpoint->counts[counted_as(operation)]++;
 	operation->signalled = !call_has(call, TRAIT_SILENT) &&
 			       (operation->completions || endpoint->shares_receives) &&
 			       (!endpoint->selective[side] || post->asks_for_completion);
@@ -147,6 +133,9 @@ static void depart(const struct reading *reading, struct operation *operation)
 		operation_release(reading->worker, map_remove(reads, operation->buf));
 		map_put(reads, operation->buf, operation_hold(operation));
 	}
+	if (!process->first_inject && call_has(operation->origin.call, TRAIT_SILENT))
+		process->first_inject = operation->origin.time;
+	wait_break_off(reading);
 	operation_release(reading->worker, process->last_transmit);
 	process->last_transmit = operation_hold(operation);
 	reading_log(reading,
@@ -254,6 +243,18 @@ void follow_post(const struct reading *reading, const struct post *post)
 	operation_release(reading->worker, operation);
 }
 
+static void cancel(const struct reading *reading, struct operation *operation)
+{
+	struct process *process = reading->process;
+
+	operation->cancelled = true;
+	if (wait_break_off(reading) && operation->action == ACTION_RECEIVE) {
+		operation_hold(operation);
+		operation_release(reading->worker, process->abandoned);
+		process->abandoned = operation;
+	}
+}
+
 void follow_cancel(const struct reading *reading, uint64_t id, uint64_t context)
 {
 	struct object *endpoint = object_find(reading->process, id, KIND_ENDPOINT);
@@ -267,6 +268,6 @@ void follow_cancel(const struct reading *reading, uint64_t id, uint64_t context)
 			  index_find(&reading->process->local->by_context,
 				     context_key(queue, side, context)),
 			  struct operation, by_context)
-			operation->cancelled = true;
+			cancel(reading, operation);
 	}
 }

@@ -15,9 +15,15 @@ static void note_poll(struct queue *queue, struct origin origin, int64_t end)
 
 void queue_progress(struct process *process, struct queue *queue, int64_t now)
 {
+	int64_t before = process->last_progress;
+
 	process->last_progress = now;
 	if (!queue)
 		return;
+	if (now - before >= WAITING / 2 && before >= process->broken_wait.end)
+		process->longest_wait =
+			MAX(process->longest_wait,
+			    polled_within(&queue->polls, (struct period){before, now}));
 
 	struct period quiet = {queue->last_progress, now};
 
@@ -25,6 +31,20 @@ void queue_progress(struct process *process, struct queue *queue, int64_t now)
 		queue->long_wait = quiet;
 	queue->last_progress = now;
 	queue->error_waits_since = NEVER;
+}
+
+/* Only the first post or cancel after a poll can end a wait. */
+bool wait_break_off(const struct reading *reading)
+{
+	struct process *process = reading->process;
+	struct period quiet = {MAX(process->last_progress, process->broken_wait.end),
+			       reading->record->time};
+
+	if (quiet.end - quiet.start < WAITING ||
+	    call_table[process->last_call.call].action != ACTION_POLL)
+		return false;
+	process->broken_wait = quiet;
+	return true;
 }
 
 void follow_progress(const struct reading *reading, uint64_t queue)
@@ -59,6 +79,10 @@ void follow_poll(const struct reading *reading, const struct poll *poll)
 
 	if (!object || !is_queue(object->kind))
 		return;
+	if (poll->shows == SHOWS_MISS && poll->value != object->queue->awaited)
+		object->queue->awaited_since = record->time;
+	if (poll->shows == SHOWS_MISS || poll->shows == SHOWS_THRESHOLD)
+		object->queue->awaited = poll->shows == SHOWS_MISS ? poll->value : 0;
 	if (record_unfinished(record)) {
 		reading->thread->blocked_on = object;
 		return;
@@ -71,6 +95,8 @@ void follow_poll(const struct reading *reading, const struct poll *poll)
 		queue->error_waits_since = MIN(queue->error_waits_since, record->time);
 	if (poll->was_woken)
 		queue->last_progress = end;
+	if (poll->shows == SHOWS_VALUE)
+		queue->last_read = end;
 	if (poll->shows == SHOWS_VALUE)
 		count_up(reading, queue, &queue->value, poll->value, record->time);
 	else if (poll->shows == SHOWS_ERRORS)

@@ -1,6 +1,29 @@
 /* Waiting for the provider to accept a post. */
 #include "check/rules/waits/search.h"
 
+/* A first contact needs the peer to answer, and a full queue needs it to take something. */
+static void explain_by_peer(struct search *search, const struct object *endpoint,
+			    const struct refusal *refusal)
+{
+	const struct fabric_address *address =
+		names_lookup(endpoint, refusal->peer, &(uint64_t){0});
+	const struct object *peer = address ? address_last_owner(address) : NULL;
+	struct wait *wait = &search->wait;
+
+	if (!peer || peer->opened.process == search->process || !is_whole(peer->opened.process))
+		return;
+	if (!object_alive(peer, refusal->first.time + WAITING / 2)) {
+		wait->detail = wait->reason;
+		wait->cause = CAUSE_PEER_GONE;
+		wait->on = peer->opened.process;
+		wait->reason = phrase("%s had closed its endpoint or was gone",
+				      say_process(search->inquiry, wait->on).text);
+	} else if (lacked_progress(peer, refusal->first.time)) {
+		wait->detail = wait->reason;
+		blame_progress(search, wait, peer, refusal->first.time);
+	}
+}
+
 static bool find_refusal(struct search *search, const struct object *object, enum side side)
 {
 	const struct endpoint *endpoint = object->endpoint;
@@ -28,6 +51,10 @@ static bool find_refusal(struct search *search, const struct object *object, enu
 		.blame = polled ? BLAME_UNKNOWN : BLAME_APPLICATION,
 		.count = 1,
 		.explained = is_explained(search->inquiry, subject_of_work_queue(object))};
+	if (!polled)
+		search->wait.advice = phrase("Read the endpoint's CQ between the tries.");
+	else if (side == SIDE_TRANSMIT)
+		explain_by_peer(search, object, refusal);
 	return true;
 }
 

@@ -15,6 +15,7 @@ struct search {
 	const struct model *model;
 	const struct process *process;
 	struct wait wait;
+	struct map pools; /* how many open receives are alike */
 };
 
 #define endpoints_each(object, process) \
@@ -22,12 +23,16 @@ struct search {
 		for (const struct object *object = slot->value; \
 		     object && object->kind == KIND_ENDPOINT; object = NULL)
 
-bool find_other_tag(struct search *search);
+bool find_near_miss(struct search *search);
+bool find_miscount(struct search *search);
 bool find_transmits(struct search *search);
 bool find_refusals(struct search *search);
 bool find_wrong_queue(struct search *search);
 bool find_receive(struct search *search);
+bool find_unseen_write(struct search *search);
+bool find_counter(struct search *search);
 bool find_blocked(struct search *search);
+bool find_idle(struct search *search);
 
 /* By another finding, or by the wait of an earlier process whose near miss it is. */
 bool is_accounted_for(const struct inquiry *inquiry, const struct operation *operation);
@@ -35,5 +40,14 @@ bool has_receive_for(const struct operation *send);
 /* Only a process that did not go on by itself shows that it needed what it waited for. */
 int64_t waited_to_the_end(const struct process *process, const struct queue *queue, int64_t since);
 const struct object *queue_polled_to_the_end(const struct process *process, int64_t *waited);
-/* The call that never returned, or NULL. */
-const struct origin *blocked_call(const struct model *model, const struct process *process);
+/* Whether it is one of those that a runtime keeps posted, whether or not it expects a message. */
+bool is_standing(struct search *search, const struct operation *receive);
+/* Where its completion would show. The send helps if the receive is shared, and may be NULL. */
+const struct queue *queue_of_receive(const struct operation *receive, const struct operation *send);
+/* Whether the endpoint needed its process to poll since then, and that hardly did. */
+bool lacked_progress(const struct object *endpoint, int64_t since);
+/* Makes that the cause of the wait. */
+void blame_progress(const struct search *search, struct wait *wait, const struct object *endpoint,
+		    int64_t since);
+/* The value awaited, the value reached, and what it counts. */
+struct phrase say_counter(const struct object *counter);

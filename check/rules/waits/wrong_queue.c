@@ -7,7 +7,8 @@ static bool is_neglected(const struct object *queue, const struct operation *ope
 	       queue->queue->last_progress < operation->origin.time;
 }
 
-static const struct operation *message_in_neglected_queue(const struct process *process)
+static const struct operation *message_in_neglected_queue(const struct process *process,
+							  const struct object *polled)
 {
 	endpoints_each(object, process) {
 		const struct operation *send =
@@ -17,6 +18,7 @@ static const struct operation *message_in_neglected_queue(const struct process *
 		if (send && !send->failed &&
 		    !receive_queue_is_blind(&object->endpoint->own_receive_queue) &&
 		    object_alive(send->target, process->last_seen) && has_receive_for(send) &&
+		    waited_to_the_end(process, polled->queue, send->origin.time) >= WAITING &&
 		    is_neglected(send->target->endpoint->completions[SIDE_RECEIVE], send))
 			return send;
 	}
@@ -51,49 +53,95 @@ static bool may_poll_for_others(const struct process *process)
 	return false;
 }
 
+/* A program that has gone on from an inject knows that it gives no completion. */
+static bool may_await_inject(const struct search *search, const struct operation *inject)
+{
+	const struct process *process = search->process;
+
+	if (process->first_inject < process->last_progress ||
+	    (inject->action == ACTION_SEND && inject->arrived == NEVER))
+		return false;
+	endpoints_each(object, process)
+		if (object->endpoint->own_receive_queue.sends.count)
+			return false;
+	map_each(slot, &process->objects) {
+		const struct object *object = slot->value;
+
+		if ((object->kind == KIND_COUNTER || object->kind == KIND_EVENTS) &&
+		    waited_to_the_end(process, object->queue, 0) >= WAITING / 2)
+			return false;
+	}
+	return true;
+}
+
+static bool take(struct search *search, const struct object *polled, enum cause cause,
+		 const struct operation *other, struct phrase reason, struct phrase advice)
+{
+	const struct process *process = search->process;
+	int64_t waited = waited_to_the_end(process, polled->queue, other->origin.time);
+
+	if (waited < WAITING)
+		return false;
+	search->wait = (struct wait){polled->queue->last_poll,
+				     "a completion in ",
+				     phrase("%s", call_table[polled->queue->last_poll.call].name),
+				     reason,
+				     .advice = advice,
+				     .cause = cause,
+				     .other = other,
+				     .waited = waited,
+				     .blame = BLAME_APPLICATION,
+				     .count = 1};
+	search->wait.origin.time = MAX(other->origin.time, process->last_progress);
+	return true;
+}
+
+static bool take_unsignalled(struct search *search, const struct object *polled,
+			     const struct operation *last)
+{
+	const char *signalling = wording_for(last->endpoint)->signalling;
+
+	if (!call_has(last->origin.call, TRAIT_SILENT))
+		return take(search, polled, CAUSE_NOT_SIGNALLED, last,
+			    phrase("nothing is open that could complete there, for this was "
+				   "posted without %s:",
+				   signalling),
+			    phrase("Post it with %s, or do not wait for it.", signalling));
+	return may_await_inject(search, last) &&
+	       take(search, polled, CAUSE_NOT_SIGNALLED, last,
+		    phrase("nothing is open that could complete there, for an inject gives no "
+			   "completion:"),
+		    phrase("Do not wait for %s: its buffer is free when the call returns.",
+			   call_table[last->origin.call].name));
+}
+
 bool find_wrong_queue(struct search *search)
 {
 	const struct process *process = search->process;
-	int64_t waited;
-	const struct object *polled = process->failed && !is_opaque(process, search->model->now)
-					      ? queue_polled_to_the_end(process, &waited)
-					      : NULL;
-	const struct operation *other = polled ? message_in_neglected_queue(process) : NULL,
-			       *last = process->last_transmit;
-	enum cause cause = CAUSE_CQ_NOT_POLLED;
-	struct phrase reason = phrase(
-		"this message has a receive, whose completion goes to a CQ that nobody polls:");
+	const struct object *polled =
+		(process->failed || process->killed) && !is_opaque(process, search->model->now)
+			? queue_polled_to_the_end(process, &(int64_t){0})
+			: NULL;
 
-	if (!polled || !polled->queue->last_poll.process)
+	if (!polled || !polled->queue->last_poll.process || awaits_something(process))
 		return false;
-	if (!other && last && !last->failed && !awaits_something(process) &&
-	    !may_poll_for_others(process)) {
-		if (!last->signalled && last->completions == polled &&
-		    last->origin.time >= process->last_progress) {
-			other = last;
-			cause = CAUSE_NOT_SIGNALLED;
-			reason = phrase("nothing is open that could complete there, for this was "
-					"posted without %s:",
-					wording_for(last->endpoint)->signalling);
-		} else if (last->signalled && last->completed == NEVER &&
-			   is_neglected(last->completions, last)) {
-			other = last;
-			reason = phrase("nothing is open that could complete there, and this "
-					"completes in a CQ that nobody polls:");
-		}
-	}
-	if (other)
-		search->wait =
-			(struct wait){polled->queue->last_poll,
-				      "a completion in ",
-				      phrase("%s", call_table[polled->queue->last_poll.call].name),
-				      reason,
-				      cause,
-				      .other = other,
-				      .waited = waited,
-				      .blame = BLAME_APPLICATION,
-				      .count = 1};
-	if (other)
-		search->wait.origin.time = MAX(other->origin.time, process->last_progress);
-	return other;
+
+	const struct operation *message = message_in_neglected_queue(process, polled),
+			       *last = process->last_transmit;
+
+	if (message)
+		return take(search, polled, CAUSE_CQ_NOT_POLLED, message,
+			    phrase("this message has a receive, whose completion goes to a CQ that "
+				   "nobody polls:"),
+			    phrase("Poll the CQ that is bound for receives."));
+	if (!last || last->failed || may_poll_for_others(process))
+		return false;
+	if (!last->signalled)
+		return last->completions == polled && last->origin.time >= process->last_progress &&
+		       take_unsignalled(search, polled, last);
+	return last->completed == NEVER && is_neglected(last->completions, last) &&
+	       take(search, polled, CAUSE_CQ_NOT_POLLED, last,
+		    phrase("nothing is open that could complete there, and this completes in a CQ "
+			   "that nobody polls:"),
+		    phrase("Poll the CQ that is bound for transmits."));
 }

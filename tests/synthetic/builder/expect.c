@@ -26,6 +26,8 @@ static const char *separator(FILE *file)
 static void print_findings(FILE *file, const struct report *report)
 {
 	vector_each(finding, &report->findings) {
+		if ((*finding)->kind == FINDING_BAD_ENDING)
+			continue;
 		fprintf(file, "%s%s %s %s", separator(file), severity_name((*finding)->severity),
 			finding_kind_name((*finding)->kind), blame_name((*finding)->blame));
 		if ((*finding)->count > 1)
@@ -36,7 +38,15 @@ static void print_findings(FILE *file, const struct report *report)
 static void print_causes(FILE *file, const struct report *report)
 {
 	vector_each(finding, &report->findings)
-		fprintf(file, "%s%s", separator(file), cause_table[(*finding)->cause].name);
+		if ((*finding)->kind != FINDING_BAD_ENDING)
+			fprintf(file, "%s%s", separator(file), cause_table[(*finding)->cause].name);
+}
+
+static void print_bad_endings(FILE *file, const struct report *report)
+{
+	vector_each(finding, &report->findings)
+		if ((*finding)->kind == FINDING_BAD_ENDING)
+			fprintf(file, "%s%s", separator(file), cause_table[(*finding)->cause].name);
 }
 
 static void print_text(FILE *file, const struct report *report)
@@ -93,6 +103,7 @@ static const struct {
 } aspects[ASPECT_COUNT] = {
 	[ASPECT_FINDINGS] = {"findings", print_findings, false},
 	[ASPECT_CAUSES] = {"causes", print_causes, false},
+	[ASPECT_BAD_ENDINGS] = {"bad endings", print_bad_endings, false},
 	[ASPECT_TEXT] = {"text", print_text, true},
 	[ASPECT_PAYLOADS] = {"payloads", print_payloads, false},
 	[ASPECT_UNVERIFIED] = {"unverified", print_unverified, true},

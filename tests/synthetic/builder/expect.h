@@ -21,6 +21,7 @@ void test_register(const char *file, const char *name, void (*body)(void));
 enum aspect {
 	ASPECT_FINDINGS,
 	ASPECT_CAUSES,
+	ASPECT_BAD_ENDINGS,
 	ASPECT_TEXT,
 	ASPECT_PAYLOADS,
 	ASPECT_UNVERIFIED,
@@ -40,6 +41,8 @@ void expect_heap_at(const char *file, int line, size_t most);
 #define expect_no_findings() expect_findings("")
 /* Of all findings, in order: "hole, starts-late" */
 #define expect_causes(wanted) EXPECT(ASPECT_CAUSES, wanted)
+/* The causes of the notes on how runs ended, which the two above leave out. */
+#define expect_bad_endings(wanted) EXPECT(ASPECT_BAD_ENDINGS, wanted)
 /* Part of some finding's summary, evidence or advice. */
 #define expect_text(part) EXPECT(ASPECT_TEXT, part)
 #define expect_no_text(part) expect_no_text_at(__FILE__, __LINE__, part)

@@ -245,6 +245,34 @@ void reads_counter(struct endpoint *endpoint, uint64_t value)
 	read->value = value;
 }
 
+void binds_counter(struct endpoint *endpoint, uint64_t flags)
+{
+	endpoint->counter = add_open(endpoint, CALL_CNTR_OPEN, endpoint->domain)->object;
+	if (flags)
+		add_binding(endpoint, endpoint->counter, flags);
+}
+
+static void polls_counter(struct endpoint *endpoint, enum call call, int64_t result, uint64_t value,
+			  int64_t duration)
+{
+	struct poll_record *poll = starts_polling(endpoint, endpoint->counter, duration);
+
+	poll->head.call = call;
+	poll->head.result = result;
+	poll->value = value;
+	pass(duration);
+}
+
+void spins_on_counter(struct endpoint *endpoint, uint64_t value, int64_t duration)
+{
+	polls_counter(endpoint, CALL_CNTR_READ, 0, value, duration);
+}
+
+void awaits_counter(struct endpoint *endpoint, uint64_t value, int64_t duration)
+{
+	polls_counter(endpoint, CALL_CNTR_WAIT, -ETIMEDOUT, value, duration);
+}
+
 void blocks(struct endpoint *endpoint)
 {
 	struct poll_record *read = RECORD(endpoint, poll, CALL_CQ_SREAD);

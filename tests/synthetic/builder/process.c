@@ -148,6 +148,19 @@ struct end_record *is_killed(struct endpoint *endpoint, int signal)
 	return ends(endpoint, ENDING_SIGNAL, signal);
 }
 
+void kill_all(void)
+{
+	for (size_t i = 0; i < run.processes; i++)
+		if (!rank[i]->process->ended)
+			is_killed(rank[i], SIGTERM);
+}
+
+void all_still_run(void)
+{
+	for (size_t i = 0; i < run.processes; i++)
+		rank[i]->process->still_runs = !rank[i]->process->ended;
+}
+
 #define records_each(item, list) \
 	for (struct record *item = (struct record *)(list)->bytes.items; \
 	     item && item < record_list_at(list, (list)->bytes.count); \
@@ -220,7 +233,7 @@ static void describe_process(struct process *process, size_t index)
 	struct process_record *record = record_start(&buffer, CALL_PROCESS, process->start);
 	struct phrase host = phrase("node%u", process->host.number);
 
-	record->rank = index;
+	record->rank = process->has_no_rank ? RANK_UNKNOWN : index;
 	record->pid = record->identity = index + 1;
 	record->wall_time = (uint64_t)(EPOCH + process->start + process->host.wall_error);
 	record->ticks_per_second = SECOND;
@@ -240,7 +253,7 @@ static void describe_process(struct process *process, size_t index)
 
 static void write_tape(struct process *process, size_t index)
 {
-	struct writer *writer = writer_start();
+	struct writer *writer = writer_start(process->launch);
 
 	describe_process(process, index);
 	for (unsigned thread = 0; thread < MAX_TEST_THREADS; thread++) {
@@ -267,7 +280,7 @@ bool tapes_finish(void)
 		return false;
 	pass(MICROSECOND);
 	for (size_t i = 0; i < run.processes; i++) {
-		if (!rank[i]->process->ended)
+		if (!rank[i]->process->ended && !rank[i]->process->still_runs)
 			exits(rank[i], 0);
 		write_tape(rank[i]->process, i);
 	}
@@ -279,8 +292,15 @@ void tapes_open(struct tapeset *set)
 	*set = (struct tapeset){0};
 	vector_each(bytes, &run.tapes) {
 		struct mapping copy = {duplicate(bytes->data, bytes->size), bytes->size};
+		struct tape *tape = tape_adopt("synthetic", copy, &(struct phrase){{0}});
 
-		vector_push(&set->tapes, tape_adopt("synthetic", copy, &(struct phrase){{0}}));
+		/* As its rings would say. With its start in the future, it has run until the last
+		 * record. */
+		if (rank[tape->process->pid - 1]->process->still_runs) {
+			tape->running = tape->has_rings = true;
+			tape->process->wall_time += 1000000000 * SECOND;
+		}
+		vector_push(&set->tapes, tape);
 	}
 	for (size_t i = 0; i < run.unreadable; i++)
 		vector_push(&set->rejected, format("synthetic: not a fabtape tape"));

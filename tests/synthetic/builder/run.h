@@ -43,8 +43,9 @@ struct host {
 struct process {
 	struct host host;
 	uint64_t memlock_limit;
+	uint64_t launch; /* the `fabtape record` that started it, or zero */
 	unsigned thread; /* that makes the next calls, from 1 */
-	bool has_no_tape, tape_is_unreadable;
+	bool has_no_tape, tape_is_unreadable, has_no_rank, still_runs;
 	bool tape_stops; /* nothing more is recorded, and no ending */
 
 	int64_t start;
@@ -73,6 +74,9 @@ struct endpoint *start_process(void);
 struct endpoint *another_endpoint(const struct endpoint *sibling);
 void exits(struct endpoint *endpoint, int status);
 struct end_record *is_killed(struct endpoint *endpoint, int signal);
+/* Those that have not ended. */
+void kill_all(void);
+void all_still_run(void);
 void has_setting(struct endpoint *endpoint, const char *name, const char *value);
 /* As a flight recorder does: only the set-up is kept of what came before. */
 void forgets_traffic(struct endpoint *endpoint);
@@ -118,6 +122,11 @@ struct endpoint *ofi_open(struct endpoint *endpoint, const struct ofi_options *o
 struct address_record *inserts(struct endpoint *endpoint, const struct endpoint *peer);
 /* For FI_EP_MSG. Without `names`, only the request shows who is connected to whom. */
 void connects(struct endpoint *client, struct endpoint *server, bool names);
+/* A new counter of the endpoint, bound with these flags unless they are zero. */
+void binds_counter(struct endpoint *endpoint, uint64_t flags);
+/* These let the time pass: reading the same value all along, and waiting until the timeout. */
+void spins_on_counter(struct endpoint *endpoint, uint64_t value, int64_t duration);
+void awaits_counter(struct endpoint *endpoint, uint64_t value, int64_t duration);
 void reads_counter(struct endpoint *endpoint, uint64_t value);
 /* In fi_cq_sread, for ever. */
 void blocks(struct endpoint *endpoint);

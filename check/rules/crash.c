@@ -1,0 +1,207 @@
+/* A process died of a fault, or aborted. The first of a run is the finding, and the rest follows.
+ */
+#include "check/rules/endings.h"
+
+#include <signal.h>
+
+/* Below this, an address is a null pointer with an offset. */
+enum { NULL_PAGE = 4096 };
+
+/* Where the tape does not name the thread, one that merely waits is the least likely. */
+static const struct origin *fatal_call(const struct model *model, const struct process *process)
+{
+	const struct tape *tape = process->tape;
+	const struct origin *found = NULL;
+
+	for (size_t i = 0; i < tape->threads.count; i++) {
+		const struct origin *call = &model->threads[process->first_thread + i].blocked;
+
+		if (call->process &&
+		    (tape->crash.sender ? tape->threads.items[i].id == tape->crash.thread
+					: !found || call_has(found->call, TRAIT_BLOCKS)))
+			found = call;
+	}
+	return tape->crash.sender == SENDER_OTHER ? NULL : found;
+}
+
+static struct origin place_of(const struct process *process)
+{
+	return (struct origin){process->last_call.process, CALL_END, process->tape->crash.site,
+			       process->end};
+}
+
+static const char *say_place(struct inquiry *inquiry, const struct process *process)
+{
+	struct origin place = place_of(process);
+
+	return place.process ? say_site(inquiry, &place) : "";
+}
+
+/* A program that loses a peer often aborts, and that is no fault of its own. */
+static bool follows_ending(const struct run_ending *run)
+{
+	return run->first_crashed->tape->status == SIGABRT && run->first_ended &&
+	       run->first_ended->end < run->first_crashed->end;
+}
+
+static struct claim claim_of(const struct model *model, const struct run_ending *run)
+{
+	const struct process *process = run->first_crashed;
+	const struct origin *call = fatal_call(model, process);
+
+	return (struct claim){call ? CAUSE_IN_CALL : CAUSE_OUTSIDE_CALL,
+			      follows_ending(run) ? SEVERITY_WARNING : SEVERITY_ERROR,
+			      .time = process->end,
+			      .key = hash_pair((uint64_t)process->tape->status,
+					       call ? call->call : process->last_call.call),
+			      .calls = {call},
+			      .subjects = {subject_of_process(process)}};
+}
+
+struct finding *crash_finding(const struct inquiry *inquiry, const struct model *model,
+			      const struct run_ending *run)
+{
+	if (!run->first_crashed || follows_ending(run))
+		return NULL;
+
+	struct claim claim = claim_of(model, run);
+
+	return report_find(inquiry->report, &claim);
+}
+
+static void tell_signal(struct inquiry *inquiry, struct finding *finding,
+			const struct process *process)
+{
+	const struct tape *tape = process->tape;
+	const char *place = say_place(inquiry, process);
+	struct phrase line = phrase("at %s", say_moment(process->end).text);
+
+	if (!tape->crash.sender)
+		return;
+	if (tape->crash.sender == SENDER_OTHER)
+		phrase_add(&line, " another process sent it that signal");
+	else if (tape->crash.sender == SENDER_SELF)
+		phrase_add(&line,
+			   tape->status == SIGABRT ? " it aborted" : " it raised that signal");
+	else if (tape->status == SIGSEGV || tape->status == SIGBUS)
+		phrase_add(&line, " it touched 0x%" PRIx64 "%s", tape->crash.addr,
+			   tape->crash.addr < NULL_PAGE ? " (a null or a wild pointer)" : "");
+	else
+		phrase_add(&line, " an instruction failed");
+	finding_add(finding, "%s%s%s", line.text, *place ? ", in " : "", place);
+}
+
+static void tell_open_transmits(struct inquiry *inquiry, struct finding *finding,
+				const struct process *process)
+{
+	const struct operation *oldest = NULL;
+	uint64_t count = 0;
+
+	list_each(operation, &process->open, const struct operation, open)
+		if (operation->action != ACTION_RECEIVE && operation->signalled &&
+		    !operation->uncertain && !count++)
+			oldest = operation;
+	if (oldest)
+		finding_add(finding, "%s; it had not completed%s", say_post(inquiry, oldest).text,
+			    count > 1 ? phrase(", nor had %" PRIu64 " more", count - 1).text : "");
+}
+
+static struct phrase advice_for(const struct process *process, const struct origin *call)
+{
+	if (process->tape->crash.sender == SENDER_OTHER)
+		return phrase("Find out who sent it: a launcher, a watchdog or a user.");
+	if (process->tape->status == SIGABRT)
+		return phrase(
+			"Read what it printed just before; an abort usually gives its reason.");
+	if (call)
+		return phrase("fabtape replay makes the same %s with buffers of its own. If that "
+			      "crashes too, report it to the provider; if not, check the pointers "
+			      "that the program gave it.",
+			      call_table[call->call].name);
+	return phrase("Start from that place, with a core dump or AddressSanitizer. Look for a "
+		      "buffer or a context that was freed while an operation had it.");
+}
+
+static void tell(struct inquiry *inquiry, const struct model *model, struct finding *finding,
+		 const struct run_ending *run)
+{
+	const struct process *process = run->first_crashed;
+	const struct origin *call = fatal_call(model, process);
+	const char *place = say_place(inquiry, process);
+	struct roll later = {0};
+
+	finding->is_symptom =
+		process->tape->status == SIGABRT || process->tape->crash.sender == SENDER_OTHER;
+	finding->summary =
+		phrase("%s %s", say_process(inquiry, process).text, say_ending(process).text);
+	if (call) {
+		struct origin named = *call;
+
+		/* A poll gets its site when it returns, so take that of the one before. */
+		if (!named.site && process->last_call.call == call->call)
+			named.site = process->last_call.site;
+		phrase_add(&finding->summary, " inside %s", call_table[call->call].name);
+		finding_add(finding, "%s",
+			    say_event(inquiry, &named,
+				      phrase("%s never returned", call_table[call->call].name).text)
+				    .text);
+	} else {
+		if (*place)
+			phrase_add(&finding->summary, " in %.*s", (int)strcspn(place, ")") + 1,
+				   place);
+		tell_last_act(inquiry, finding, process, STATE_GONE);
+	}
+	tell_signal(inquiry, finding, process);
+	tell_open_transmits(inquiry, finding, process);
+	if (run->first_failed != process && run->first_failed->end < process->end)
+		finding_add(finding, "before that, %s",
+			    say_state(inquiry, run->first_failed, STATE_GONE).text);
+	for (const struct process *other = model->processes;
+	     other < model->processes + model_size(model); other++)
+		if (other != process && other->run == process->run && tape_crashed(other->tape))
+			roll_add(&later, inquiry, other);
+	if (later.count)
+		finding_add(finding, "%s crashed after it", say_roll(&later).text);
+	finding->advice = advice_for(process, call);
+}
+
+/* Connections break and set-ups fail when a peer dies, and those that are ended next see it too. */
+static bool follows_death(const struct model *model, const struct run_ending *runs,
+			  const struct finding *finding)
+{
+	if (!finding->mentions.count ||
+	    (finding->kind != FINDING_ERROR_COMPLETION && finding->kind != FINDING_SETUP_FAILURE))
+		return false;
+
+	const struct process *process = &model->processes[finding->mentions.items[0].process];
+	const struct run_ending *run = &runs[process->run];
+	const struct process *dead = run->first_crashed && !follows_ending(run) ? run->first_crashed
+				     : was_ended(process)			? run->first_ended
+										: NULL;
+
+	return dead && dead != process && !finding->blame &&
+	       !model_surely_before(model, process, finding->time, dead, dead->end);
+}
+
+static void on_finished(void *self, const struct model *model)
+{
+	struct inquiry *inquiry = self;
+	struct run_ending *runs = run_endings(model);
+
+	vector_each(finding, &inquiry->report->findings)
+		if (follows_death(model, runs, *finding))
+			(*finding)->severity = SEVERITY_NOTE;
+	for (const struct run_ending *run = runs; run < runs + model_size(model); run++) {
+		if (!run->first_crashed)
+			continue;
+
+		struct claim claim = claim_of(model, run);
+		struct finding *finding = report_add(inquiry->report, &claim);
+
+		if (finding)
+			tell(inquiry, model, finding, run);
+	}
+	free(runs);
+}
+
+const struct rule crash_rule = {.on = {.finished = on_finished}};

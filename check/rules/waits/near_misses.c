@@ -1,0 +1,116 @@
+/* Waiting for a message that is there, and that differs from its receive in one way. */
+#include "check/rules/waits/search.h"
+
+enum { OTHER_TAGGING = 65, NO_NEAR_MISS };
+
+/* The bits in which the tags differ, or one of the above. */
+static int distance(struct search *search, const struct operation *receive,
+		    const struct operation *send)
+{
+	if ((receive->address && !sent_by(receive->address, send)) || receive->len < send->len ||
+	    receive->receive_context != send->receive_context || receive->peeks ||
+	    is_standing(search, receive))
+		return NO_NEAR_MISS;
+	if (receive->tagged != send->tagged)
+		return OTHER_TAGGING;
+	return receive->tagged && (receive->tag ^ send->tag) & ~receive->ignore
+		       ? __builtin_popcountll((receive->tag ^ send->tag) & ~receive->ignore)
+		       : NO_NEAR_MISS;
+}
+
+static const struct operation *nearest_receive(struct search *search,
+					       const struct receive_queue *receive_queue,
+					       const struct operation *send)
+{
+	const struct operation *nearest = search->process->abandoned;
+	int least = nearest && receive_queue_of(nearest->endpoint) == receive_queue &&
+				    gave_up(search->process)
+			    ? distance(search, nearest, send)
+			    : NO_NEAR_MISS;
+
+	list_each(receive, &receive_queue->receives, const struct operation, waiting) {
+		if (receive_accepts(receive, send))
+			return NULL;
+		if (!receive->cancelled && distance(search, receive, send) <= least) {
+			nearest = receive;
+			least = distance(search, receive, send);
+		}
+	}
+	return least < NO_NEAR_MISS ? nearest : NULL;
+}
+
+static struct phrase advice_for(const struct operation *receive, const struct operation *send)
+{
+	if (receive->tagged && send->tagged)
+		return phrase("Send with tag 0x%" PRIx64 ", or receive with tag 0x%" PRIx64 ".",
+			      receive->tag, send->tag);
+	return send->tagged
+		       ? phrase("Send without a tag, or receive with tag 0x%" PRIx64 ".", send->tag)
+		       : phrase("Send with tag 0x%" PRIx64 ", or receive without a tag.",
+				receive->tag);
+}
+
+static bool take(struct search *search, const struct operation *receive,
+		 const struct operation *send)
+{
+	const struct queue *queue = queue_of_receive(receive, send);
+	int64_t since = MAX(send->origin.time, receive->origin.time);
+	bool both_tagged = receive->tagged && send->tagged;
+
+	/* The wait must be the last thing that happened there, or the program got what it wanted.
+	 */
+	if (!queue || MAX(queue_waited(queue, MAX(since, queue->last_progress)),
+			  waited_to_the_end(search->process, queue, since)) < WAITING)
+		return false;
+	/* A runtime may well take its untagged messages later, or not at all. */
+	if (!both_tagged && !search->process->failed && !search->process->killed)
+		return false;
+	map_obtain(&search->inquiry->memory, subject_key(subject_of_operation(send)), 1);
+	search->wait = (struct wait){
+		receive->origin,
+		"a message for ",
+		say_operation(search->inquiry, receive),
+		phrase(both_tagged ? "this message was sent there, and only its tag does not match:"
+				   : "this message was sent there, and tagged and untagged ones "
+				     "never match:"),
+		.advice = advice_for(receive, send),
+		.cause = both_tagged ? CAUSE_TAG_DIFFERS : CAUSE_TAGGING_DIFFERS,
+		.queue = queue,
+		.other = send,
+		.waited = queue_waited(queue, since),
+		.blame = BLAME_APPLICATION,
+		.count = 1};
+	return true;
+}
+
+static bool find_in(struct search *search, const struct receive_queue *receive_queue)
+{
+	uint64_t left = comparisons_allowed(receive_queue);
+
+	if (receive_queue_is_blind(receive_queue) || receive_queue->lost_track ||
+	    receive_queue->claimed || receive_queue->guessed)
+		return false;
+	list_each(send, &receive_queue->sends, const struct operation, waiting) {
+		if (send->failed || is_accounted_for(search->inquiry, send))
+			continue;
+		if (left < receive_queue->receives.count) {
+			note_limit(search->inquiry, "too many messages and receives lie unmatched");
+			break;
+		}
+		left -= receive_queue->receives.count;
+
+		const struct operation *receive = nearest_receive(search, receive_queue, send);
+
+		if (receive && take(search, receive, send))
+			return true;
+	}
+	return false;
+}
+
+bool find_near_miss(struct search *search)
+{
+	endpoints_each(object, search->process)
+		if (find_in(search, &object->endpoint->own_receive_queue))
+			return true;
+	return false;
+}

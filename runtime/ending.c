@@ -1,0 +1,160 @@
+#include "runtime/ending.h"
+
+#include "base/memory.h"
+#include "runtime/aside.h"
+#include "runtime/rotation.h"
+#include "runtime/signals.h"
+#include "runtime/site.h"
+#include "runtime/space.h"
+#include "runtime/stack.h"
+#include "runtime/system.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+/* A program that is told to stop has this long to wind down. */
+enum { WIND_DOWN_MILLISECONDS = 10000 };
+
+struct ending_room {
+	struct encoder encoder;
+	unsigned char records[CHUNK_INPUT_SIZE];
+};
+
+struct departure {
+	enum ending how;
+	int status;
+	int blocked; /* a signal whose handler seems to run */
+	struct caught_signal cause;
+	struct stack stack;
+};
+
+/* For a handler that got past the dispatcher. It shows only if it runs with its signal blocked. */
+static int signal_being_handled(void)
+{
+	struct sigaction action;
+	sigset_t blocked;
+
+	pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+	for (int signal = 1; signal <= SIGTERM; signal++)
+		if ((signal_crashes(signal) || signal_stops(signal)) &&
+		    sigismember(&blocked, signal) && !sigaction(signal, NULL, &action) &&
+		    action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
+			return signal;
+	return 0;
+}
+
+/* Libraries catch fatal signals, and then exit, abort or raise them again from the handler. */
+static void find_cause(struct departure *departure)
+{
+	bool failed = departure->how == ENDING_EXIT && departure->status;
+	bool may_be_in_handler = failed || departure->how == ENDING_SIGNAL ||
+				 (departure->how == ENDING_EXIT && signals_latest());
+	bool interrupted =
+		may_be_in_handler && stack_of_signal(&departure->stack, &departure->cause);
+
+	if (departure->how == ENDING_SIGNAL && !departure->cause.number && signals_latest())
+		departure->cause = *signals_latest();
+	if (departure->cause.number && (failed || departure->how == ENDING_SIGNAL ||
+					signal_crashes(departure->cause.number))) {
+		departure->how = ENDING_SIGNAL;
+		departure->status = departure->cause.number;
+	} else if (failed &&
+		   (departure->blocked || interrupted || (this_thread && this_thread->inside))) {
+		departure->how = ENDING_SIGNAL;
+		departure->status = departure->blocked;
+	}
+}
+
+/* A timer's SIGALRM comes all the time, so it counts only while its handler runs. */
+static int signal_that_told_it_to_stop(const struct departure *departure, int64_t now)
+{
+	const struct caught_signal *latest = signals_latest();
+
+	if (signal_stops(departure->cause.number))
+		return departure->cause.number;
+	return latest && signal_stops(latest->number) && latest->number != SIGALRM &&
+			       now - latest->time < WIND_DOWN_MILLISECONDS * tape_clock.millisecond
+		       ? latest->number
+		       : 0;
+}
+
+static struct bytes describe(const struct departure *departure, unsigned char *room)
+{
+	bool crashed = departure->how == ENDING_SIGNAL && signal_crashes(departure->cause.number);
+	uint64_t site = 0;
+	size_t size = crashed && departure->stack.count
+			      ? site_describe(&departure->stack, room, &site)
+			      : 0;
+	struct end_record *end = record_start(room + size, CALL_END, clock_ticks());
+
+	end->head.site = site;
+	end->busy = threads_busy();
+	end->how = departure->how;
+	end->status = (uint8_t)departure->status;
+	if (departure->how == ENDING_EXIT)
+		end->stopped_by = (uint64_t)signal_that_told_it_to_stop(departure, end->head.time);
+	if (crashed) {
+		end->sender = departure->cause.sender;
+		end->addr = departure->cause.address;
+		end->thread = this_thread ? this_thread->mapped_ring->thread : THREAD_NONE;
+	}
+	return (struct bytes){room, size + end->head.size};
+}
+
+static void end_tape(void *argument)
+{
+	struct departure *departure = argument;
+
+	find_cause(departure);
+	/* Another thread may end the process before we are through. */
+	if (departure->how == ENDING_SIGNAL)
+		threads_note_ending(departure->how, departure->status);
+	rotation_stop();
+
+	struct ending_room *room = system_allocate(sizeof(*room));
+
+	if (!room)
+		return;
+	if (threads_drain(&room->encoder, room->records, departure->how != ENDING_NONE) &&
+	    recorder_append(recorder_encode(&room->encoder, THREAD_NONE, 0,
+					    describe(departure, room->records)))) {
+		threads_remove_rings();
+	} else {
+		threads_note_ending(departure->how, departure->status);
+		if (errno == ENOENT || is_lack_of_space(errno))
+			recorder_give_up("cannot end the tape");
+	}
+	system_free(room, sizeof(*room));
+}
+
+struct request {
+	enum ending how;
+	int status, blocked;
+};
+
+static void depart(void *argument)
+{
+	const struct request *request = argument;
+	struct departure departure = {request->how, request->status, request->blocked,
+				      .cause.number = 0};
+
+	signals_run_guarded(end_tape, &departure);
+}
+
+void ending_record(enum ending how, int status)
+{
+	PRESERVE_CALLER_STATE;
+
+	if (recorder.pid == getpid())
+		aside_run(depart,
+			  &(struct request){how, status,
+					    how == ENDING_EXIT && status ? signal_being_handled()
+									 : 0});
+}
+
+void ending_withdraw(void)
+{
+	ending_record(ENDING_NONE, 0);
+	if (recorder.pid == getpid() && !recorder.stopped)
+		rotation_resume();
+}
