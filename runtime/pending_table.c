@@ -1,6 +1,7 @@
 #include "runtime/pending_table.h"
 
 #include "base/speed.h"
+#include "format/sums.h"
 #include "runtime/recorder.h"
 #include "runtime/system.h"
 
@@ -49,6 +50,8 @@ static void copy(struct pending *to, const struct pending *from)
 	to->segment_count = from->segment_count;
 	to->may_be_device = from->may_be_device;
 	to->skip = from->skip;
+	to->sum = from->sum;
+	to->head_sum = from->head_sum;
 	to->len = from->len;
 	to->addr = from->addr;
 	to->counter = from->counter;
@@ -82,6 +85,7 @@ void pending_table_add(struct pending_table *table, const struct pending *operat
 		table->count++;
 	} else if (slot) {
 		slot->kind = alike(slot, operation) ? slot->kind : PENDING_AMBIGUOUS;
+		slot->sum = slot->sum == operation->sum ? slot->sum : SUM_AMBIGUOUS;
 		slot->count++;
 	}
 	lock_release(&table->lock);
@@ -103,11 +107,25 @@ HOT_PATH void pending_table_add_plain(struct pending_table *table, uint64_t cont
 					    .segments = {segment}});
 }
 
-SIDE_PATH void pending_table_retract(struct pending_table *table, uint64_t context)
+SIDE_PATH void pending_table_retract(struct pending_table *table, uint64_t context, unsigned side)
 {
 	struct pending ignored;
 
-	pending_table_take(table, context, 0, true, &ignored);
+	pending_table_take(table, context, side, true, &ignored);
+}
+
+void pending_table_note_sums(struct pending_table *table, uint64_t context, unsigned side,
+			     const void *buffer, uint32_t sum, uint32_t head_sum)
+{
+	lock_take(&table->lock);
+
+	struct pending *slot = table->count ? slot_for(table, context, side) : NULL;
+
+	if (slot && slot->count == 1 && slot->segments->iov_base == buffer) {
+		slot->sum = sum;
+		slot->head_sum = head_sum;
+	}
+	lock_release(&table->lock);
 }
 
 static void remove_slot(struct pending_table *table, struct pending *slot)

@@ -32,6 +32,7 @@ struct pending {
 	uint8_t kind, segment_count;
 	bool may_be_device;
 	uint32_t skip;
+	uint32_t sum, head_sum; /* of a source, at its post */
 	uint64_t len, addr;
 	/* What else can tell the program that it is over, and how often that had moved at the post.
 	 */
@@ -52,8 +53,11 @@ void pending_table_add(struct pending_table *table, const struct pending *operat
  */
 void pending_table_add_plain(struct pending_table *table, uint64_t context, uint32_t owner,
 			     const struct iovec *buffer);
-/* Takes that back, because its post failed. */
-void pending_table_retract(struct pending_table *table, uint64_t context);
+/* Takes an operation back, because its post failed. */
+void pending_table_retract(struct pending_table *table, uint64_t context, unsigned side);
+/* For a source that was added before it was summed. */
+void pending_table_note_sums(struct pending_table *table, uint64_t context, unsigned side,
+			     const void *buffer, uint32_t sum, uint32_t head_sum);
 /* Copies the entry out and ends one operation; a multi-receive only if it was released. */
 bool pending_table_take(struct pending_table *table, uint64_t context, unsigned side, bool released,
 			struct pending *operation);

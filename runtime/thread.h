@@ -73,6 +73,7 @@ struct thread {
 	struct usage usage;
 	bool progressed;
 
+	int64_t rechecks_paid; /* see recheck.h */
 	int64_t next_look;
 	struct looks looks;
 

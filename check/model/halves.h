@@ -76,7 +76,9 @@ struct local {
 
 	bool awaits_success; /* a call of the set-up has failed, so none is routine */
 	bool needs_polling, has_helper;
-	bool surely_outside; /* of any call, since `busy_until` */
+	bool surely_outside;		     /* of any call, since `busy_until` */
+	int64_t last_absence;		     /* when it was last seen to be about to make a call */
+	VECTOR(struct operation *) undriven; /* transmits whose domain has had no call since */
 	int64_t last_transfer;
 	struct list unending; /* open operations that nothing will ever end */
 	struct index by_context;
@@ -149,6 +151,7 @@ enum notice_kind {
 	NOTICE_PAIRED,
 	NOTICE_MISREPORTED,
 	NOTICE_MISMATCHED,
+	NOTICE_SPOILED,
 	NOTICE_JUDGED,
 	NOTICE_ANNOUNCED,
 	NOTICE_KINDS

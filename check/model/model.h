@@ -25,6 +25,19 @@ struct announcement {
 	bool gives_length, first_after;
 };
 
+/* What is known of the source of wrong bytes. */
+enum source {
+	SOURCE_UNKNOWN,
+	SOURCE_CHANGED, /* by the program, in flight */
+	/* The rest rule that out. */
+	SOURCE_KEPT,
+	SOURCE_INJECTED,
+	SOURCE_REPLAYED,
+	SOURCE_NOT_READ_AGAIN, /* after the post, before the wrong bytes were seen */
+	SOURCE_CAME_LATER,
+	SOURCE_NEVER_CAME, /* the destination holds what it held before */
+};
+
 /* Bytes that are not those that were sent. */
 struct mismatch {
 	const struct operation *operation;
@@ -37,6 +50,8 @@ struct mismatch {
 	const struct operation *stands_there;
 	bool zeros, previous_content;
 	int64_t came_later; /* or NEVER */
+	enum source source;
+	bool reposted; /* in flight, with other bytes */
 };
 
 struct observer {
@@ -69,6 +84,8 @@ struct observer {
 	/* The pair is certain, and the completion's length, tag or data is not the send's. */
 	void (*misreported)(void *self, const struct model *model, const struct arrival *arrival);
 	void (*mismatched)(void *self, const struct model *model, const struct mismatch *mismatch);
+	/* In place of that, where the program had changed the source. */
+	void (*spoiled)(void *self, const struct model *model, const struct mismatch *mismatch);
 	void (*announced)(void *self, const struct model *model,
 			  const struct announcement *announcement);
 	/* Just before the later one is posted. */

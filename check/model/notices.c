@@ -18,6 +18,7 @@ static bool listens(const struct observer *observer, enum notice_kind kind)
 		[NOTICE_PAIRED] = observer->paired,
 		[NOTICE_MISREPORTED] = observer->misreported,
 		[NOTICE_MISMATCHED] = observer->mismatched,
+		[NOTICE_SPOILED] = observer->spoiled,
 		[NOTICE_JUDGED] = observer->judged,
 		[NOTICE_ANNOUNCED] = observer->announced,
 	};
@@ -147,6 +148,9 @@ static void tell(const struct model *model, struct subscription to, const struct
 		break;
 	case NOTICE_MISMATCHED:
 		observer->mismatched(to.self, model, &notice->mismatch);
+		break;
+	case NOTICE_SPOILED:
+		observer->spoiled(to.self, model, &notice->mismatch);
 		break;
 	case NOTICE_JUDGED:
 		observer->judged(to.self, model, notice->arrival);

@@ -69,7 +69,9 @@ struct operation {
 	bool injects, fenced, delivery_complete, in_pieces;
 	bool uncertain;	  /* the call never returned, or its tape may lack its completion */
 	bool beyond_edge; /* its target's tape starts later */
-	bool failed, cancelled, guessed, interchangeable, source_changed;
+	bool failed, cancelled, guessed, interchangeable;
+	/* At its completion: what a second sum found, and whether --recheck asked for that. */
+	bool source_changed, rechecked;
 	bool completed_early; /* its target cannot have had it then */
 	bool scattered, announced, doubted, settled_source;
 	/* An earlier write to its place may land later: one from elsewhere, or any. */
@@ -85,6 +87,9 @@ struct operation {
 	uint64_t buf, context;
 	uint64_t lowest, highest; /* the bounds of its local buffers */
 	uint64_t local_key, number_on_counter;
+	uint64_t source_kept; /* so many leading bytes were the same at its completion */
+	/* After its post, the provider cannot have read the source again before this; or zero. */
+	int64_t unread_until;
 
 	/* One-sided operations. `local` is the address in the target process. */
 	struct object *named;  /* the region that had its key */
@@ -102,6 +107,8 @@ struct operation {
 
 struct arrival {
 	unsigned references;
+	/* Its source was posted again in flight: with other bytes; with those that came. */
+	bool reposted, brings_repost;
 	bool knows_length, knows_tag, knows_data, consumed_only, raced, unsure, settled;
 	struct origin origin;
 	struct operation *receive, *send; /* for a write with data: no receive, and the write */

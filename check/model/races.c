@@ -42,20 +42,31 @@ bool races_written_by_peer(const struct process *process, uint64_t start, uint64
 	return false;
 }
 
-bool races_source_changed(const struct operation *operation, int64_t time)
+static struct period flight_of(const struct operation *operation, int64_t time)
 {
-	const struct process *process = operation->origin.process;
-	struct period in_flight = {operation->origin.time, MIN(operation->completed, time)};
+	return (struct period){operation->origin.time, MIN(operation->completed, time)};
+}
 
+bool races_source_reposted(const struct operation *operation, int64_t time, uint32_t sum)
+{
 	if (operation->injects)
 		return false;
-	/* The program posted the same memory again, with other bytes, before it had it back. */
-	touches_each(past, process->local) {
+	touches_each(past, operation->origin.process->local) {
 		if (!past->writes && past->serial > operation->serial &&
-		    past->during.start <= in_flight.end && past->sum != operation->content.sum &&
+		    past->during.start <= flight_of(operation, time).end &&
+		    past->sum != operation->content.sum && (sum == SUM_OFF || past->sum == sum) &&
 		    overlap(operation->lowest, operation->highest, past->start, past->end))
 			return true;
 	}
-	return races_overwritten(process, operation->lowest, operation->highest, in_flight, NULL) ||
-	       races_written_by_peer(process, operation->lowest, operation->highest, time);
+	return false;
+}
+
+bool races_source_overwritten(const struct operation *operation, int64_t time)
+{
+	const struct process *process = operation->origin.process;
+
+	return !operation->injects &&
+	       (races_overwritten(process, operation->lowest, operation->highest,
+				  flight_of(operation, time), NULL) ||
+		races_written_by_peer(process, operation->lowest, operation->highest, time));
 }

@@ -9,14 +9,13 @@ bool races_overwritten(const struct process *process, uint64_t start, uint64_t e
 /* Whether a peer had posted a write to the range by then. */
 bool races_written_by_peer(const struct process *process, uint64_t start, uint64_t end,
 			   int64_t time);
-/* Whether the source may not have been what was summed when the provider read it, by then. */
-bool races_source_changed(const struct operation *operation, int64_t time);
-
-/* With --recheck, its completion showed that. */
-static inline bool source_was_changed(const struct operation *operation, int64_t time)
-{
-	return operation->source_changed && operation->completed <= time;
-}
+/* Whether a transfer may have written the source before the provider read it, by then. */
+bool races_source_overwritten(const struct operation *operation, int64_t time);
+/*
+ * Whether the program had by then posted the same memory again before it had it back: with bytes of
+ * that sum, or with any others if that is SUM_OFF.
+ */
+bool races_source_reposted(const struct operation *operation, int64_t time, uint32_t sum);
 
 static inline bool writes_locally(const struct operation *operation)
 {

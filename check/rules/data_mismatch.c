@@ -12,6 +12,21 @@ static const char *const promises[] = {
 	[PROMISE_COMPLETION] = "a completion at the destination promises that the data is in place",
 };
 
+static const char *const sources[] = {
+	[SOURCE_UNKNOWN] = "nothing shows whether that part of the source stayed as it was posted",
+	[SOURCE_KEPT] = "that part of the source was still as posted when its completion was read",
+	[SOURCE_INJECTED] = "the provider had to take the bytes during the post",
+	[SOURCE_NOT_READ_AGAIN] = ("the sender had made no call in that domain since the post, and "
+				   "this provider reads a source only inside calls"),
+};
+
+static enum blame blame_of(const struct mismatch *mismatch)
+{
+	if (mismatch->promise == PROMISE_NONE)
+		return BLAME_APPLICATION;
+	return mismatch->source == SOURCE_UNKNOWN ? BLAME_UNKNOWN : BLAME_PROVIDER;
+}
+
 static const char *say_promise(const struct mismatch *mismatch)
 {
 	const char *own = wording_for(mismatch->operation->endpoint)->promises[mismatch->promise];
@@ -34,14 +49,6 @@ static enum cause cause_of(const struct mismatch *mismatch)
 		return CAUSE_MESSAGE_DIFFERS;
 	return mismatch->operation->action == ACTION_WRITE ? CAUSE_WRITE_DIFFERS
 							   : CAUSE_READ_DIFFERS;
-}
-
-static struct phrase say_place(const struct mismatch *mismatch)
-{
-	if (mismatch->offset == mismatch->block_end)
-		return phrase("byte %" PRIu64, mismatch->offset);
-	return phrase("the block of bytes %" PRIu64 " to %" PRIu64, mismatch->offset,
-		      mismatch->block_end - 1);
 }
 
 static void tell_operations(struct inquiry *inquiry, const struct model *model,
@@ -67,9 +74,10 @@ static void tell_operations(struct inquiry *inquiry, const struct model *model,
 static void tell_bytes(struct inquiry *inquiry, struct finding *finding,
 		       const struct mismatch *mismatch)
 {
-	struct phrase seen = phrase("%s at %s: the data is wrong from %s",
-				    say_process(inquiry, mismatch->seen.process).text,
-				    say_moment(mismatch->seen.time).text, say_place(mismatch).text);
+	struct phrase seen =
+		phrase("%s at %s: the data is wrong from %s",
+		       say_process(inquiry, mismatch->seen.process).text,
+		       say_moment(mismatch->seen.time).text, say_bad_place(mismatch).text);
 
 	if (mismatch->wrong)
 		phrase_add(&seen, " (%s wrong in all)",
@@ -91,18 +99,32 @@ static void tell_bytes(struct inquiry *inquiry, struct finding *finding,
 	if (mismatch->nature == NATURE_UNKNOWN)
 		finding_add(finding, "the evidence cannot tell stale data from corrupt data");
 	finding_add(finding, "%s", say_promise(mismatch));
+	if (mismatch->promise && mismatch->source < countof(sources) && sources[mismatch->source])
+		finding_add(finding, "%s", sources[mismatch->source]);
 }
 
-static void advise(struct finding *finding, const struct mismatch *mismatch)
+static void advise(struct finding *finding, const struct model *model,
+		   const struct mismatch *mismatch)
 {
 	const struct operation *operation = mismatch->operation;
 
 	if (mismatch->promise == PROMISE_NONE)
 		finding->advice = phrase("%s", wording_for(operation->endpoint)->overtaken_advice);
-	else
+	else if (finding->blame == BLAME_PROVIDER)
 		finding->advice =
-			phrase("Replay it to show the fault without the program. Recording with "
-			       "--recheck rules out a source that changed in flight.");
+			phrase("Send the maintainers of %s a bundle (fabtape bundle), and "
+			       "until they mend it, try another provider or version.",
+			       operation->endpoint->grant.provider);
+	else
+		finding->advice = phrase(
+			"Keep the %" PRIu64 " B at 0x%" PRIx64
+			" as they are until the %s is over. %s",
+			operation->len, operation->buf, noun_of(operation),
+			operation->signalled && operation->completed <= model->now &&
+					!operation->guessed
+				? "To settle whether the program does, record with --recheck."
+				: "To settle whether the program does, give it a context and a "
+				  "completion of its own, read that, and record with --recheck.");
 	if (operation->action == ACTION_WRITE && mismatch->nature != NATURE_CORRUPT)
 		finding->imitation = phrase("late-tail:offset=%" PRIu64, mismatch->offset);
 	else if (operation->action != ACTION_READ)
@@ -119,30 +141,30 @@ static void on_mismatched(void *self, const struct model *model, const struct mi
 	const struct arrival *arrival = mismatch->arrival;
 	struct finding *finding = report_add(
 		inquiry->report,
-		&(struct claim){cause_of(mismatch),
-				.blame = mismatch->promise ? BLAME_PROVIDER : BLAME_APPLICATION,
-				.time = mismatch->seen.time,
-				.key = hash_pair(key_of_origin(inquiry, &operation->origin),
-						 mismatch->nature),
-				.calls = {&operation->origin, arrival && arrival->receive
-								      ? &arrival->receive->origin
-								      : NULL},
-				.announcement = arrival && arrival->send != operation
-							? &arrival->send->origin
-							: NULL,
-				.subjects = {subject_of_operation(operation)}});
+		&(struct claim){
+			cause_of(mismatch), .blame = blame_of(mismatch),
+			.time = mismatch->seen.time,
+			.key = hash_pair(key_of_origin(inquiry, &operation->origin),
+					 mismatch->nature),
+			.calls = {&operation->origin,
+				  arrival && arrival->receive ? &arrival->receive->origin : NULL},
+			.announcement = arrival && arrival->send != operation
+						? &arrival->send->origin
+						: NULL,
+			.subjects = {subject_of_operation(operation)}});
 
 	if (!finding)
 		return;
 	finding->nature = mismatch->nature;
 	finding->offset = mismatch->offset;
-	finding->summary = phrase("%s got %s data in a %s of %" PRIu64 " B over %s, starting at %s",
-				  say_process(inquiry, mismatch->seen.process).text,
-				  adjectives[mismatch->nature], noun_of(operation), operation->len,
-				  operation->endpoint->grant.provider, say_place(mismatch).text);
+	finding->summary =
+		phrase("%s got %s data in a %s of %" PRIu64 " B over %s, starting at %s",
+		       say_process(inquiry, mismatch->seen.process).text,
+		       adjectives[mismatch->nature], noun_of(operation), operation->len,
+		       operation->endpoint->grant.provider, say_bad_place(mismatch).text);
 	tell_operations(inquiry, model, finding, mismatch);
 	tell_bytes(inquiry, finding, mismatch);
-	advise(finding, mismatch);
+	advise(finding, model, mismatch);
 }
 
 const struct rule data_mismatch_rule = {.on = {.mismatched = on_mismatched}};

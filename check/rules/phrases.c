@@ -92,6 +92,14 @@ struct phrase say_post(struct inquiry *inquiry, const struct operation *operatio
 	return say_event(inquiry, &operation->origin, say_operation(inquiry, operation).text);
 }
 
+struct phrase say_bad_place(const struct mismatch *mismatch)
+{
+	if (mismatch->offset == mismatch->block_end)
+		return phrase("byte %" PRIu64, mismatch->offset);
+	return phrase("the block of bytes %" PRIu64 " to %" PRIu64, mismatch->offset,
+		      mismatch->block_end - 1);
+}
+
 struct phrase say_fields(const struct record *record)
 {
 	const struct shape_info *shape = call_shape(record->call);

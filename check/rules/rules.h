@@ -53,6 +53,8 @@ struct phrase say_operation(const struct inquiry *inquiry, const struct operatio
 struct phrase say_post(struct inquiry *inquiry, const struct operation *operation);
 /* Empty if it is not known. */
 const char *say_site(struct inquiry *inquiry, const struct origin *origin);
+/* The first wrong byte, or its block. */
+struct phrase say_bad_place(const struct mismatch *mismatch);
 /* The fields that are not zero, by name. */
 struct phrase say_fields(const struct record *record);
 struct phrase say_error(const struct completion_record *entry);

@@ -6,6 +6,7 @@
 #include "runtime/payload.h"
 #include "runtime/periodic.h"
 #include "runtime/readable.h"
+#include "runtime/recheck.h"
 #include "runtime/regions.h"
 
 #include <sys/param.h>
@@ -19,6 +20,12 @@ struct delivery {
 	struct placement placement;
 	uint32_t excuse; /* why the payload cannot be read, or SUM_FIRST */
 };
+
+static bool is_source(const struct delivery *delivery)
+{
+	return delivery->operation.kind == PENDING_SEND ||
+	       delivery->operation.kind == PENDING_WRITE;
+}
 
 static enum side side_of(const struct shadow *cq, uint64_t flags)
 {
@@ -85,11 +92,11 @@ static uint32_t locate(const struct shadow *cq, const struct fi_cq_tagged_entry 
 				 len - MIN(len, operation->skip), NULL};
 	if (counter_has_told(cq, operation))
 		return SUM_TOO_LATE;
+	if (is_source(delivery))
+		return SUM_FIRST;
 	if (operation->kind == PENDING_RECEIVE && !cq_has_flags(cq))
 		payload_cut_to_resident(&delivery->payload);
-	delivery->placement = (struct placement){operation->kind == PENDING_READ ||
-							 operation->kind == PENDING_WRITE,
-						 operation->addr};
+	delivery->placement = (struct placement){operation->kind == PENDING_READ, operation->addr};
 	return payload_readable(&delivery->payload, operation->may_be_device) ? SUM_FIRST
 									      : SUM_UNREADABLE;
 }
@@ -103,8 +110,7 @@ static void find_delivery(struct shadow *cq, const struct fi_cq_tagged_entry *en
 	delivery->excuse = SUM_OFF;
 	delivery->operation.kind = PENDING_NOTHING;
 	delivery->operation.counter = NULL;
-	if (recorder.options.payload == PAYLOAD_NONE || (remote && !entry->op_context) ||
-	    (side == SIDE_OTHER && !recorder.options.recheck))
+	if (recorder.options.payload == PAYLOAD_NONE || (remote && !entry->op_context))
 		return;
 	/* A write with data consumes a receive under FI_RX_CQ_DATA, and puts nothing in it. */
 	if (take(cq, entry->op_context, side, entry->flags & FI_MULTI_RECV, &delivery->operation))
@@ -113,37 +119,34 @@ static void find_delivery(struct shadow *cq, const struct fi_cq_tagged_entry *en
 		delivery->excuse = SUM_AMBIGUOUS;
 }
 
-static bool is_source(const struct delivery *delivery)
+static void add_source_sum(struct thread *thread, const struct shadow *cq,
+			   struct completion_record *record, const struct delivery *delivery)
 {
-	return delivery->operation.kind == PENDING_SEND ||
-	       delivery->operation.kind == PENDING_WRITE;
+	if (delivery->excuse == SUM_FIRST)
+		recheck_source(thread, record, &delivery->operation, &delivery->payload);
+	/* Another thread may have read the counter meanwhile. */
+	if (counter_has_told(cq, &delivery->operation))
+		record->sum = record->summed = record->source_sum = 0;
 }
 
 static void add_sums(struct thread *thread, const struct shadow *cq,
 		     struct completion_record *record, struct delivery *delivery)
 {
-	const struct payload *payload = &delivery->payload;
 	uint32_t sum = delivery->excuse;
 
 	if (sum == SUM_FIRST) {
-		sum = is_source(delivery)
-			      ? payload_sum_only(thread, &record->head, payload,
-						 delivery->placement)
-			      : payload_attach_sums(thread, &record->head, &record->blocks, payload,
-						    delivery->placement);
+		sum = payload_attach_sums(thread, &record->head, &record->blocks,
+					  &delivery->payload, delivery->placement);
 		/* Another thread may have read the counter meanwhile. */
 		if (counter_has_told(cq, &delivery->operation))
 			sum = SUM_TOO_LATE;
 	}
-	if (!sum_known(sum)) {
-		delivery->excuse = sum;
-		record->sum = is_source(delivery) ? SUM_OFF : sum;
-		record->blocks = 0;
-	} else if (is_source(delivery)) {
-		record->source_sum = sum;
+	record->sum = sum;
+	if (sum_known(sum)) {
+		record->summed = delivery->payload.len;
 	} else {
-		record->sum = sum;
-		record->summed = payload->len;
+		delivery->excuse = sum;
+		record->blocks = 0;
 	}
 }
 
@@ -177,8 +180,8 @@ static void look_behind(struct thread *thread, const struct shadow *cq,
 	if (entry->flags & FI_REMOTE_WRITE && cq->inherited.domain)
 		look_behind_write(thread, cq->inherited.domain->id, (uintptr_t)entry->buf,
 				  entry->len, data);
-	else if (delivery->excuse == SUM_FIRST && !delivery->placement.remote &&
-		 !is_source(delivery))
+	else if (delivery->excuse == SUM_FIRST && !is_source(delivery) &&
+		 !delivery->placement.remote)
 		look_behind_message(thread, &delivery->payload, data);
 }
 
@@ -203,7 +206,10 @@ SIDE_PATH HOT_PATH void record_completions(struct thread *thread, enum call call
 		record->peer = polled->sources ? polled->sources[i] : PEER_ANY;
 		record->index = i;
 		record->count = polled->asked;
-		add_sums(thread, cq, record, &delivery);
+		if (is_source(&delivery))
+			add_source_sum(thread, cq, record, &delivery);
+		else
+			add_sums(thread, cq, record, &delivery);
 		counter_note_reaped(&delivery.operation);
 		if (!record->blocks && !record->source_sum)
 			record->head.size = offsetof(struct completion_record, blocks);
@@ -232,6 +238,7 @@ void record_error_completion(struct thread *thread, struct shadow *cq,
 	if (take(cq, entry->op_context, side_of(cq, entry->flags), released, &operation) ||
 	    entry->flags & (FI_SEND | FI_WRITE | FI_READ | FI_RECV))
 		return;
-	if (!take(cq, entry->op_context, SIDE_RECEIVE, released, &operation))
-		take(cq, entry->op_context, SIDE_READ, released, &operation);
+	if (!take(cq, entry->op_context, SIDE_RECEIVE, released, &operation) &&
+	    !take(cq, entry->op_context, SIDE_READ, released, &operation))
+		take(cq, entry->op_context, SIDE_OTHER, released, &operation);
 }

@@ -14,6 +14,7 @@
 #include "runtime/payload.h"
 #include "runtime/periodic.h"
 #include "runtime/readable.h"
+#include "runtime/recheck.h"
 #include "runtime/site.h"
 
 struct message {
@@ -29,6 +30,7 @@ struct quick {
 	struct thread *thread;
 	struct post_record *record;
 	struct pending_table *table;
+	enum side side;
 	struct overlap_mark *overlap_mark;
 	uint32_t mark;
 };
@@ -59,14 +61,18 @@ static ALWAYS_INLINE void quick_expect(struct quick *quick, struct shadow *endpo
 	bool receives = direction == RECEIVE;
 
 	quick->table = NULL;
+	quick->side = !receives && cq_has_flags(cq) ? SIDE_OTHER : SIDE_RECEIVE;
 	if (recorder.options.payload == PAYLOAD_NONE ||
-	    !transfer_completes(endpoint, message->call, message->flags) ||
-	    (!receives && cq_has_flags(cq)))
+	    !transfer_completes(endpoint, message->call, message->flags))
 		return;
-	quick->table = &cq->pending;
-	pending_table_add_plain(quick->table, (uintptr_t)message->context, endpoint->id,
-				receives ? &(struct iovec){(void *)message->buf, message->len}
-					 : NULL);
+	if (!receives && !(message->flags & FI_INJECT) &&
+	    recheck_is_wanted(quick->thread, quick->record->head.time, message->len))
+		transfer_expect_source(quick->table = &cq->pending, quick->side, endpoint,
+				       quick->record);
+	else if (quick->side == SIDE_RECEIVE)
+		pending_table_add_plain(
+			quick->table = &cq->pending, (uintptr_t)message->context, endpoint->id,
+			receives ? &(struct iovec){(void *)message->buf, message->len} : NULL);
 }
 
 /* False if the call must go the long way. */
@@ -79,7 +85,6 @@ static ALWAYS_INLINE bool quick_begin(struct quick *quick, struct caller caller,
 	if (!this_thread || !is_quick(endpoint, &message, direction) ||
 	    !(quick->thread = thread_enter(caller)))
 		return false;
-	quick_expect(quick, endpoint, &message, direction);
 	quick->overlap_mark = overlap_enter(quick->thread, caller, endpoint, direction);
 
 	uint64_t site = site_of(quick->thread, caller);
@@ -112,6 +117,7 @@ static ALWAYS_INLINE bool quick_begin(struct quick *quick, struct caller caller,
 		look_note_data(quick->thread, record->data);
 	}
 	thread_publish(quick->thread, &record->head);
+	quick_expect(quick, endpoint, &message, direction);
 	return true;
 }
 
@@ -123,7 +129,7 @@ static ALWAYS_INLINE ssize_t quick_end(const struct quick *quick, ssize_t result
 	record->head.result = result;
 	overlap_leave(quick->overlap_mark);
 	if (result && quick->table)
-		pending_table_retract(quick->table, record->context);
+		pending_table_retract(quick->table, record->context, quick->side);
 	if (result == -FI_EAGAIN) {
 		fold_published(thread, quick->mark, &record->head,
 			       fold_key(record->head.call, record->object, result), record->peer);

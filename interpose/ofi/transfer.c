@@ -10,6 +10,7 @@
 #include "runtime/payload.h"
 #include "runtime/periodic.h"
 #include "runtime/readable.h"
+#include "runtime/recheck.h"
 #include "runtime/site.h"
 
 #include <sys/param.h>
@@ -30,6 +31,10 @@ struct transfer {
 	struct payload payload;
 	struct placement placement;
 	uint32_t excuse; /* why the source gets no sum, or SUM_FIRST */
+	bool rechecks;
+	/* Where it waits for its completion, or NULL if nothing need be known of it then. */
+	struct pending_table *table;
+	enum side side;
 };
 
 static uint32_t source_excuse(const struct transfer *transfer)
@@ -72,9 +77,6 @@ static void describe(struct transfer *transfer, struct shadow *endpoint, const s
 
 static enum pending_kind pending_kind_of(const struct transfer *transfer)
 {
-	bool rechecks = recorder.options.recheck && transfer->excuse == SUM_FIRST &&
-			!(transfer->flags & FI_INJECT);
-
 	switch (transfer->action) {
 	case ACTION_RECEIVE:
 		if (transfer->flags & (FI_PEEK | FI_DISCARD))
@@ -85,15 +87,14 @@ static enum pending_kind pending_kind_of(const struct transfer *transfer)
 	case ACTION_READ:
 		return transfer->post->target_count > 1 ? PENDING_SCATTERED : PENDING_READ;
 	case ACTION_SEND:
-		return rechecks ? PENDING_SEND : PENDING_NOTHING;
+		return transfer->rechecks ? PENDING_SEND : PENDING_NOTHING;
 	case ACTION_WRITE:
-		return rechecks ? PENDING_WRITE : PENDING_NOTHING;
+		return transfer->rechecks ? PENDING_WRITE : PENDING_NOTHING;
 	default:
 		return PENDING_NOTHING;
 	}
 }
 
-/* Where the operation waits for its completion, or NULL if nothing need be known of it then. */
 static struct pending_table *table_for(const struct transfer *transfer, enum side *side)
 {
 	struct shadow *endpoint = transfer->endpoint;
@@ -109,15 +110,16 @@ static struct pending_table *table_for(const struct transfer *transfer, enum sid
 		return NULL;
 	if (cq_has_flags(cq) && transfer->action != ACTION_RECEIVE)
 		*side = transfer->action == ACTION_READ ? SIDE_READ : SIDE_OTHER;
-	return *side == SIDE_OTHER && !recorder.options.recheck ? NULL : &cq->pending;
+	return *side == SIDE_OTHER && !transfer->rechecks && !recorder.options.recheck
+		       ? NULL
+		       : &cq->pending;
 }
 
-static void expect_completion(const struct transfer *transfer, struct pending_table *table,
-			      enum side side)
+static void expect_completion(const struct transfer *transfer)
 {
 	struct pending operation = {.context = (uintptr_t)transfer->post->context,
 				    .owner = transfer->endpoint->id,
-				    .side = (uint8_t)side,
+				    .side = (uint8_t)transfer->side,
 				    .kind = (uint8_t)pending_kind_of(transfer)};
 
 	if (operation.kind != PENDING_NOTHING && transfer->post->count > PENDING_SEGMENTS) {
@@ -133,7 +135,25 @@ static void expect_completion(const struct transfer *transfer, struct pending_ta
 		for (size_t i = 0; i < transfer->payload.count; i++)
 			operation.segments[i] = transfer->payload.segments[i];
 	}
-	pending_table_add(table, &operation);
+	pending_table_add(transfer->table, &operation);
+}
+
+SIDE_PATH HOT_PATH void transfer_expect_source(struct pending_table *table, enum side side,
+					       const struct shadow *endpoint,
+					       const struct post_record *send)
+{
+	struct counter *counter = endpoint->inherited.counters[COUNTS_SENDS];
+
+	pending_table_add(table, &(struct pending){.context = send->context,
+						   .owner = endpoint->id,
+						   .side = (uint8_t)side,
+						   .kind = PENDING_SEND,
+						   .segment_count = 1,
+						   .sum = (uint32_t)send->sum,
+						   .len = send->len,
+						   .counter = counter,
+						   .moves = counter ? counter->moves : 0,
+						   .segments = {{(void *)send->buf, send->len}}});
 }
 
 static SIDE_PATH void attach_vectors(struct post_record *record, const struct transfer *transfer)
@@ -234,6 +254,17 @@ static void add_late_sum(struct thread *thread, struct post_record *record,
 	}
 }
 
+static void keep_sums(const struct transfer *transfer, const struct post_record *record)
+{
+	bool has_blocks = record->head.size > offsetof(struct post_record, blocks);
+
+	if (transfer->table && transfer->rechecks)
+		pending_table_note_sums(
+			transfer->table, record->context, transfer->side, (void *)record->buf,
+			(uint32_t)record->sum,
+			has_blocks ? recheck_head_sum(record, transfer->placement.remote) : 0);
+}
+
 static bool sums_late(const struct transfer *transfer)
 {
 	return transfer->len >= LATE_SUM_SIZE && !(transfer->flags & FI_INJECT) &&
@@ -260,8 +291,10 @@ static ssize_t record_transfer(struct thread *thread, const struct transfer *tra
 	struct post_record *record = start_record(thread, transfer, site);
 	uint64_t blocks = summed ? reserve_blocks(record, transfer) : 0;
 
-	if (summed && !late)
+	if (summed && !late) {
 		add_sum(thread, record, transfer, blocks, record->head.time);
+		keep_sums(transfer, record);
+	}
 	thread_publish(thread, &record->head);
 
 	ssize_t result = __builtin_expect(misbehaving, false)
@@ -274,8 +307,10 @@ static ssize_t record_transfer(struct thread *thread, const struct transfer *tra
 			       fold_key(post->call, record->object, result), post->peer);
 		return result;
 	}
-	if (late && !result)
+	if (late && !result) {
 		add_late_sum(thread, record, transfer, blocks);
+		keep_sums(transfer, record);
+	}
 	thread->fold_count = 0;
 	periodic_after_progress(thread, record->head.time);
 	return result;
@@ -287,7 +322,6 @@ SIDE_PATH HOT_PATH ssize_t transfer(struct caller caller, struct fid_ep *ep,
 	struct shadow *endpoint = shadow_of(ep);
 	struct thread *thread = thread_enter(caller);
 	struct transfer transfer;
-	enum side side;
 
 	if (!thread)
 		return issue(endpoint, post);
@@ -299,11 +333,12 @@ SIDE_PATH HOT_PATH ssize_t transfer(struct caller caller, struct fid_ep *ep,
 	if (transfer.flags & FI_TRIGGER)
 		counters_note_trigger(endpoint);
 
+	transfer.rechecks = transfer.excuse == SUM_FIRST && !(transfer.flags & FI_INJECT) &&
+			    recheck_is_wanted(thread, clock_ticks(), transfer.payload.len);
 	/* First, because another thread can reap the operation before the call returns. */
-	struct pending_table *table = table_for(&transfer, &side);
-
-	if (table)
-		expect_completion(&transfer, table, side);
+	transfer.table = table_for(&transfer, &transfer.side);
+	if (transfer.table)
+		expect_completion(&transfer);
 
 	struct overlap_mark *overlap_mark =
 		overlap_enter(thread, caller, endpoint, direction_of(post->call));
@@ -311,9 +346,8 @@ SIDE_PATH HOT_PATH ssize_t transfer(struct caller caller, struct fid_ep *ep,
 
 	overlap_leave(overlap_mark);
 
-	if (table && result)
-		pending_table_take(table, (uintptr_t)post->context, side, true,
-				   &(struct pending){0});
+	if (transfer.table && result)
+		pending_table_retract(transfer.table, (uintptr_t)post->context, transfer.side);
 	thread_leave(thread);
 	return result;
 }

@@ -1,10 +1,14 @@
 /* The one way by which every send, receive, write, read and atomic reaches its provider. */
 #pragma once
 
+#include "interpose/ofi/completion.h"
 #include "interpose/ofi/shadow.h"
 #include "runtime/thread.h"
 
 ssize_t transfer(struct caller caller, struct fid_ep *ep, const struct post *post);
+/* Keeps the source of a send that took the short way, to sum it again at its completion. */
+void transfer_expect_source(struct pending_table *table, enum side side,
+			    const struct shadow *endpoint, const struct post_record *send);
 
 static inline enum direction direction_of(enum call call)
 {

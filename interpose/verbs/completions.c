@@ -7,6 +7,7 @@
 #include "runtime/periodic.h"
 #include "runtime/poll.h"
 #include "runtime/readable.h"
+#include "runtime/recheck.h"
 #include "runtime/regions.h"
 
 #include <arpa/inet.h>
@@ -72,9 +73,9 @@ static uint32_t locate(struct entry *entry)
 					  len - skip, NULL};
 	if (operation->kind == PENDING_RECEIVE && !(entry->fields & IBV_WC_EX_WITH_BYTE_LEN))
 		payload_cut_to_resident(&entry->payload);
-	entry->placement = (struct placement){operation->kind == PENDING_READ ||
-						      operation->kind == PENDING_WRITE,
-					      operation->addr};
+	if (is_source(entry))
+		return SUM_FIRST;
+	entry->placement = (struct placement){operation->kind == PENDING_READ, operation->addr};
 	return payload_readable(&entry->payload, false) ? SUM_FIRST : SUM_UNREADABLE;
 }
 
@@ -87,14 +88,14 @@ static void find_delivery(struct thread *thread, struct entry *entry)
 		return;
 	if (wc->status) {
 		/* Its side is not known, and all that follows it on the QP is flushed. */
-		if (!take(thread, entry, SIDE_TRANSMIT))
+		if (!take(thread, entry, SIDE_READ) && !take(thread, entry, SIDE_SOURCE))
 			take(thread, entry, SIDE_RECEIVE);
-	} else if (!is_source(entry) ||
-		   (recorder.options.recheck && wc->opcode <= IBV_WC_RDMA_WRITE)) {
-		entry->excuse =
-			take(thread, entry, wc->opcode & IBV_WC_RECV ? SIDE_RECEIVE : SIDE_TRANSMIT)
-				? locate(entry)
-				: SUM_AMBIGUOUS;
+	} else if (!is_source(entry) || wc->opcode <= IBV_WC_RDMA_WRITE) {
+		enum side side = is_source(entry)	    ? SIDE_SOURCE
+				 : wc->opcode & IBV_WC_RECV ? SIDE_RECEIVE
+							    : SIDE_READ;
+
+		entry->excuse = take(thread, entry, side) ? locate(entry) : SUM_AMBIGUOUS;
 	}
 }
 
@@ -103,8 +104,8 @@ static void add_sums(struct thread *thread, struct wc_record *record, const stru
 	if (entry->excuse != SUM_FIRST) {
 		record->sum = is_source(entry) ? SUM_OFF : entry->excuse;
 	} else if (is_source(entry)) {
-		record->source_sum =
-			payload_sum_only(thread, &record->head, &entry->payload, entry->placement);
+		recheck_source(thread, (struct completion_record *)record, &entry->operation,
+			       &entry->payload);
 	} else {
 		record->sum = payload_attach_sums(thread, &record->head, &record->blocks,
 						  &entry->payload, entry->placement);

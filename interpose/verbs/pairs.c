@@ -117,7 +117,8 @@ static void describe_route(struct path_record *record, struct ibv_context *conte
 static void forget_operations(struct verbs_shadow *qp)
 {
 	misbehave_forget_qp(qp);
-	pending_queue_clear(&qp->qp.transmits);
+	pending_queue_clear(&qp->qp.reads);
+	pending_queue_clear(&qp->qp.sources);
 	pending_queue_clear(&qp->qp.receives);
 	if (qp->qp.send_cq)
 		pending_table_drop_owner(&qp->qp.send_cq->pending, qp->id);

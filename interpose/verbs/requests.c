@@ -6,6 +6,7 @@
 #include "runtime/payload.h"
 #include "runtime/periodic.h"
 #include "runtime/readable.h"
+#include "runtime/recheck.h"
 
 #include <arpa/inet.h>
 #include <stdlib.h>
@@ -79,7 +80,16 @@ static struct pending_table *table_for(struct verbs_shadow *qp, enum side side)
 
 static struct pending_queue *pending_queue_for(struct verbs_shadow *qp, enum side side)
 {
-	return side == SIDE_RECEIVE ? &qp->qp.receives : &qp->qp.transmits;
+	if (side == SIDE_RECEIVE)
+		return &qp->qp.receives;
+	return side == SIDE_READ ? &qp->qp.reads : &qp->qp.sources;
+}
+
+static enum side side_of(enum pending_kind kind)
+{
+	return kind == PENDING_RECEIVE ? SIDE_RECEIVE
+	       : kind == PENDING_READ  ? SIDE_READ
+				       : SIDE_SOURCE;
 }
 
 static struct pending_table *table_of(const struct batch *batch,
@@ -103,7 +113,7 @@ static enum pending_kind pending_kind_of(const struct batch *batch,
 		return PENDING_NOTHING;
 	if (action == ACTION_READ)
 		return PENDING_READ;
-	if (!recorder.options.recheck || (action != ACTION_SEND && action != ACTION_WRITE))
+	if (action != ACTION_SEND && action != ACTION_WRITE)
 		return PENDING_NOTHING;
 	return action == ACTION_SEND ? PENDING_SEND : PENDING_WRITE;
 }
@@ -112,7 +122,7 @@ static void expect_completion(const struct batch *batch, const struct request_re
 			      const struct buffers *buffers)
 {
 	enum pending_kind kind = pending_kind_of(batch, record);
-	enum side side = kind == PENDING_RECEIVE ? SIDE_RECEIVE : SIDE_TRANSMIT;
+	enum side side = side_of(kind);
 
 	if (kind == PENDING_NOTHING)
 		return;
@@ -125,11 +135,17 @@ static void expect_completion(const struct batch *batch, const struct request_re
 				    .addr = record->addr};
 	struct pending_table *table = table_of(batch, record, side);
 
-	if (record->send_flags & IBV_SEND_INLINE && kind != PENDING_READ) {
+	/* A source that is let go still takes its turn, or the next one would pass for it. */
+	if (side == SIDE_SOURCE &&
+	    (record->send_flags & IBV_SEND_INLINE || !sum_known(record->sum) ||
+	     !recheck_is_wanted(batch->thread, record->head.time, record->len))) {
 		operation.kind = PENDING_NOTHING;
 	} else if (buffers->payload.count > PENDING_SEGMENTS) {
 		operation.kind = PENDING_SCATTERED;
 	} else {
+		operation.sum = (uint32_t)record->sum;
+		operation.head_sum =
+			recheck_head_sum(as_post(&record->head), kind == PENDING_WRITE);
 		operation.segment_count = (uint8_t)buffers->payload.count;
 		memcpy(operation.segments, buffers->pieces,
 		       operation.segment_count * sizeof(struct iovec));
@@ -143,7 +159,7 @@ static void expect_completion(const struct batch *batch, const struct request_re
 static void retract(const struct batch *batch, const struct request_record *record)
 {
 	enum pending_kind kind = pending_kind_of(batch, record);
-	enum side side = kind == PENDING_RECEIVE ? SIDE_RECEIVE : SIDE_TRANSMIT;
+	enum side side = side_of(kind);
 
 	if (kind == PENDING_NOTHING)
 		return;
@@ -151,7 +167,7 @@ static void retract(const struct batch *batch, const struct request_record *reco
 	struct pending_table *table = table_of(batch, record, side);
 
 	if (table)
-		pending_table_take(table, record->context, side, true, &(struct pending){0});
+		pending_table_retract(table, record->context, side);
 	else
 		pending_queue_retract(pending_queue_for(batch->owner, side), record->context);
 }

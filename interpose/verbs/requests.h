@@ -4,7 +4,8 @@
 #include "interpose/verbs/shadow.h"
 #include "runtime/thread.h"
 
-enum side { SIDE_TRANSMIT, SIDE_RECEIVE };
+/* Reads are apart from the sources of sends and writes, which may have the same wr_id. */
+enum side { SIDE_READ, SIDE_RECEIVE, SIDE_SOURCE };
 
 /*
  * Requests are on the tape before the provider gets them, and get their results afterwards. So

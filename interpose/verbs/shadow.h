@@ -35,7 +35,7 @@ struct qp_shadow {
 	uint32_t pd;
 	uint64_t send_ops;
 	bool signals_all;
-	struct pending_queue transmits, receives;
+	struct pending_queue reads, receives, sources;
 	struct builder *builder;
 	/* For faults: the signalled requests that were posted, and those that have completed. */
 	uint64_t signalled, reaped;

@@ -133,6 +133,18 @@ static enum awaited awaited_for(const struct operation *operation, const struct 
 	return operation && operation->context == entry->context ? AWAIT_OPERATION : AWAIT_STRAY;
 }
 
+static void note_reuse(struct builder *builder, const struct operation *operation)
+{
+	if (report_names(builder->report, KIND(BUFFER_REUSE), subject_of_operation(operation)))
+		note_add(builder, (struct note){place_of(operation), .kind = NOTE_BUFFER_CHANGES});
+}
+
+static void on_spoiled(void *self, const struct model *model, const struct mismatch *mismatch)
+{
+	if (!mismatch->operation->rechecked)
+		note_reuse(builder_of(self, model), mismatch->operation);
+}
+
 static void on_completed(void *self, const struct model *model, const struct operation *operation,
 			 const struct completion *entry)
 {
@@ -159,9 +171,8 @@ static void on_completed(void *self, const struct model *model, const struct ope
 	mark->operation = operation->serial;
 	if (mark->failed)
 		return;
-	if (operation->source_changed &&
-	    report_names(builder->report, KIND(BUFFER_REUSE), subject_of_operation(operation)))
-		note_add(builder, (struct note){place_of(operation), .kind = NOTE_BUFFER_CHANGES});
+	if (operation->source_changed && operation->rechecked)
+		note_reuse(builder, operation);
 	if (operation->peeks)
 		note_add(builder, (struct note){place_of(operation), .kind = NOTE_FINDS_MESSAGE});
 	if (operation->target)
@@ -394,6 +405,7 @@ bool scripts_write(struct tapeset *set, const char *folder, struct report *repor
 						 .completed = on_completed,
 						 .paired = on_paired,
 						 .misreported = on_misreported,
+						 .spoiled = on_spoiled,
 						 .announced = on_announced,
 						 .overwritten = on_overwritten,
 						 .inserted = on_inserted,

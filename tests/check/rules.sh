@@ -6,7 +6,7 @@ test_corrupt_message() {
 	record 1 --fault $fault -- traffic stream tcp
 	check 1
 	expect_payloads 20 1 0
-	expect '.findings[0] | .kind == "data-mismatch" and .offset == 2048 and
+	expect '.findings[0] | .kind == "data-mismatch" and .offset == 2048 and .blame == "provider" and
 		says("with tag 0x3 .* stream \\(traffic.c:[0-9]+\\)")'
 	replay reproduced --fault $fault
 	expect '.findings[0] | .offset == 3000 and .nature == "corrupt"'
@@ -132,6 +132,13 @@ test_replay_places_a_byte_in_a_short_message() {
 	record 0 -- traffic stream tcp
 	replay different --fault corrupt:size=8,offset=5
 	expect '.findings[0] | .offset == 5 and .nature == "corrupt"'
+}
+
+test_changed_source_is_blamed_on_the_application_on_both() {
+	record 0 -- traffic source_changed_early shm
+	check 1
+	expect 'kinds("error") == ["buffer-reuse"] and .findings[0].blame == "application"'
+	replay reproduced
 }
 
 test_recheck_blames_the_application() {

@@ -129,6 +129,26 @@ static bool changed_source(const char *provider)
 	return false;
 }
 
+/* The provider cannot have taken so much before there is a receive. */
+static bool source_changed_early(const char *provider)
+{
+	enum { LONG = 256 * 1024 };
+	static unsigned char bytes[LONG];
+
+	world_start(provider, (struct setup){0});
+	warm_up();
+	if (!world.rank) {
+		fill(bytes, LONG, 1);
+		POST(fi_send(world.main.ep, bytes, LONG, NULL, world.other, contexts));
+		memset(bytes, 0, LONG);
+	}
+	meet_idle();
+	if (world.rank)
+		POST(fi_recv(world.main.ep, bytes, LONG, NULL, FI_ADDR_UNSPEC, contexts));
+	queue_await(world.rank ? world.main.rx : world.main.tx, 1);
+	return false;
+}
+
 int main(int count, char **arguments)
 {
 	run_scenario((struct scenario[]){{"stream", stream},
@@ -139,6 +159,7 @@ int main(int count, char **arguments)
 					 {"deadlock", deadlock},
 					 {"question_and_answer", question_and_answer},
 					 {"changed_source", changed_source},
+					 {"source_changed_early", source_changed_early},
 					 {0}},
 		     count, arguments);
 }

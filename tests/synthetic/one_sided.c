@@ -10,6 +10,14 @@ static void announce(struct endpoint *from, struct endpoint *to, struct post *wr
 	look_at(write, 0);
 }
 
+/* That the right bytes follow shows that the source had them. */
+static void overtake(struct post *write, uint64_t flags)
+{
+	announce(rank[0], rank[1], write, flags);
+	land(write);
+	look_at(write, 1);
+}
+
 static struct post *delivered_write(struct region *region)
 {
 	struct post *write =
@@ -170,7 +178,7 @@ TEST(unrelated_message_is_no_hazard)
 TEST(promise_of_order)
 {
 	start_ofi(2, .order = OFI_ORDER_SAW);
-	announce(rank[0], rank[1], post_write(rank[0], registers(rank[1]), .len = LEN), 0);
+	overtake(post_write(rank[0], registers(rank[1]), .len = LEN), 0);
 	expect_findings("error data-mismatch provider");
 	expect_text("granted FI_ORDER_SAW");
 }
@@ -190,7 +198,7 @@ TEST(no_order_between_two_endpoints)
 TEST(promise_of_a_fence)
 {
 	start_ofi(2);
-	announce(rank[0], rank[1], post_write(rank[0], registers(rank[1]), .len = LEN),
+	overtake(post_write(rank[0], registers(rank[1]), .len = LEN),
 		 OFI_FENCE | OFI_DELIVERY_COMPLETE);
 	expect_findings("error data-mismatch provider");
 	expect_text("fenced");
@@ -203,7 +211,7 @@ TEST(promise_of_a_read_behind_the_write)
 	struct post *write = post_write(rank[0], region, .len = LEN);
 
 	complete(post_read(rank[0], region, .offset = LEN));
-	announce(rank[0], rank[1], write, 0);
+	overtake(write, 0);
 	expect_findings("error data-mismatch provider");
 	expect_text("a read that is ordered behind the write");
 }
@@ -242,7 +250,7 @@ TEST(promise_of_one_qp)
 	struct post *write =
 		post_write(rank[0], registers(rank[1]), .len = LEN, .unsignalled = true);
 
-	announce(rank[0], rank[1], write, 0);
+	overtake(write, 0);
 	expect_findings("error data-mismatch provider");
 	expect_text("one QP");
 }

@@ -106,6 +106,9 @@ test_small_cq() {
 }
 
 test_buffer_that_changes_in_flight() {
+	record 1 -- verbs_failing changed_in_flight
+	check 1
+	expect 'kinds("error") == ["buffer-reuse"]'
 	record 1 --recheck -- verbs_failing changed_in_flight
 	check 1
 	expect 'kinds("error") == ["buffer-reuse"]'

@@ -49,8 +49,10 @@ void remote_examine(const struct model *model, struct doubted_write *doubted)
 {
 	const struct operation *write = doubted->write;
 
+	doubted->reposted =
+		races_source_reposted(write, doubted->seen.time + model->uncertainty, SUM_OFF);
 	doubted->raced |=
-		races_source_changed(write, doubted->seen.time + model->uncertainty) ||
+		races_source_overwritten(write, doubted->seen.time + model->uncertainty) ||
 		races_overwritten(doubted->seen.process, write->local, write->local + write->len,
 				  (struct period){write->origin.time - model->uncertainty,
 						  doubted->seen.time},
@@ -241,9 +243,10 @@ static void conclude(const struct joining *joining, const struct doubted_write *
 		.block_end = doubted->comparison.first_bad_end,
 		.stands_there = doubted->comparison.as_earlier ? doubted->earlier : NULL,
 		.zeros = doubted->comparison.zeros,
-		.came_later = doubted->came_later};
+		.came_later = doubted->came_later,
+		.reposted = doubted->reposted};
 
-	if (doubted->raced || source_was_changed(write, joining->now) || write->failed ||
+	if (doubted->raced || write->failed ||
 	    (write->overwritten != NEVER &&
 	     write->overwritten <= doubted->seen.time + model->uncertainty)) {
 		write->why_unverified = UNVERIFIED_RACE;

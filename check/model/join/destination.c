@@ -37,9 +37,45 @@ static struct arrival *take_first(struct list *list)
 	return first;
 }
 
+/* Gives a doubt another turn, unless it is judged before its time. */
+static bool is_put_off(const struct joining *joining, const struct operation *operation,
+		       struct origin seen, int64_t *due)
+{
+	if (!operation || *due > joining->now || !source_is_awaited(operation, seen, *due))
+		return false;
+	*due = doubt_due(joining, (struct origin){.time = *due});
+	return true;
+}
+
+static void ripen_message(const struct joining *joining)
+{
+	struct list *doubts = &joining->join->doubted_messages;
+	struct arrival *arrival = take_first(doubts);
+
+	if (is_put_off(joining, arrival->send, arrival->origin, &arrival->due))
+		list_append(doubts, &arrival->link);
+	else if (matching_try_again(joining, arrival))
+		vector_push(&joining->worker->ripe_messages, arrival);
+	else
+		arrival_release(joining->worker, arrival);
+}
+
+static void ripen_write(const struct joining *joining)
+{
+	struct list *doubts = &joining->join->doubted_writes;
+	struct doubted_write *doubted = list_first(doubts, struct doubted_write, link);
+
+	list_unlink(&doubted->link);
+	if (is_put_off(joining, doubted->write, doubted->seen, &doubted->due)) {
+		list_append(doubts, &doubted->link);
+		return;
+	}
+	doubted->write->doubted = false;
+	vector_push(&joining->worker->ripe_writes, doubted);
+}
+
 static void ripen(struct joining *joining, int64_t until)
 {
-	struct worker *worker = joining->worker;
 	struct join *join = joining->join;
 
 	for (int64_t due; (due = join_due(join)) <= until;) {
@@ -48,21 +84,11 @@ static void ripen(struct joining *joining, int64_t until)
 			struct arrival *arrival = take_first(&join->unsettled);
 
 			matching_settle(joining, arrival);
-			arrival_release(worker, arrival);
+			arrival_release(joining->worker, arrival);
 		} else if (due == arrival_due(&join->doubted_messages, MAX_DOUBTS)) {
-			struct arrival *arrival = take_first(&join->doubted_messages);
-
-			if (matching_try_again(joining, arrival))
-				vector_push(&worker->ripe_messages, arrival);
-			else
-				arrival_release(worker, arrival);
+			ripen_message(joining);
 		} else {
-			struct doubted_write *doubted =
-				list_first(&join->doubted_writes, struct doubted_write, link);
-
-			list_unlink(&doubted->link);
-			doubted->write->doubted = false;
-			vector_push(&worker->ripe_writes, doubted);
+			ripen_write(joining);
 		}
 	}
 }

@@ -58,8 +58,12 @@ struct doubted_write {
 	struct comparison comparison;
 	struct inspection_record inspection;
 	int64_t came_later, due;
-	bool raced;
+	bool raced, reposted;
 };
+
+/* sources.c. Whether the completion that may tell of the source is still worth waiting for. */
+bool source_is_awaited(const struct operation *operation, struct origin seen, int64_t now);
+enum source source_judge(const struct joining *joining, const struct mismatch *mismatch);
 
 /* Takes the look over. */
 void remote_look(const struct joining *joining, struct look *look);

@@ -60,12 +60,22 @@ void mismatch_refine(const struct joining *joining, struct mismatch *mismatch,
 void mismatch_report(const struct joining *joining, struct operation *operation,
 		     struct arrival *arrival, const struct mismatch *mismatch)
 {
-	struct notice *notice =
-		notice_give(joining, NOTICE_MISMATCHED, EVERYBODY, operation, arrival);
+	enum source source = mismatch->source ? mismatch->source : source_judge(joining, mismatch);
+	bool spoiled = source == SOURCE_CHANGED;
 
-	operation_judge(operation, VERDICT_MISMATCHED);
+	if (spoiled || mismatch->reposted)
+		operation->why_unverified = UNVERIFIED_RACE;
+	else
+		operation_judge(operation, VERDICT_MISMATCHED);
+	if (mismatch->reposted && !spoiled)
+		return;
+
+	struct notice *notice = notice_give(joining, spoiled ? NOTICE_SPOILED : NOTICE_MISMATCHED,
+					    EVERYBODY, operation, arrival);
+
 	if (notice) {
 		notice->mismatch = *mismatch;
+		notice->mismatch.source = source;
 		notice->other =
 			operation_hold((struct operation *)(uintptr_t)mismatch->stands_there);
 	}
@@ -83,7 +93,10 @@ static void report_mismatch(const struct joining *joining, struct arrival *arriv
 				    .block_end = comparison.first_bad_end,
 				    .zeros = comparison.zeros,
 				    .previous_content = comparison.as_earlier,
-				    .came_later = NEVER};
+				    .came_later = NEVER,
+				    .source = arrival->brings_repost ? SOURCE_CHANGED
+								     : SOURCE_UNKNOWN,
+				    .reposted = arrival->reposted};
 
 	if (comparison.zeros || comparison.as_earlier)
 		mismatch.nature = NATURE_STALE;
@@ -115,10 +128,13 @@ static bool buffer_raced(const struct arrival *arrival)
 void verdict_examine(const struct model *model, struct arrival *arrival)
 {
 	const struct operation *send = arrival->send;
+	int64_t time = arrival->origin.time + model->uncertainty;
+	bool differs = send && send->content.sum != arrival->content.sum;
 
-	arrival->raced = send && send->content.sum != arrival->content.sum &&
-			 (buffer_raced(arrival) ||
-			  races_source_changed(send, arrival->origin.time + model->uncertainty));
+	arrival->raced = differs && (buffer_raced(arrival) || races_source_overwritten(send, time));
+	arrival->reposted = differs && races_source_reposted(send, time, SUM_OFF);
+	arrival->brings_repost = arrival->reposted && sum_known(arrival->content.sum) &&
+				 races_source_reposted(send, time, arrival->content.sum);
 }
 
 /*
@@ -166,7 +182,7 @@ void verdict_on_doubt(const struct joining *joining, struct arrival *arrival)
 
 	if (!comparison.bad)
 		verdict_on_agreement(arrival);
-	if (arrival->raced || (comparison.bad && source_was_changed(send, joining->now)))
+	if (arrival->raced || (arrival->reposted && !comparison.bad))
 		send->why_unverified = UNVERIFIED_RACE;
 	else if (!pair_is_certain(joining->model, arrival))
 		send->why_unverified = receive_queue_of(send->target)->crowded ? UNVERIFIED_CROWDED

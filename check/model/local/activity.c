@@ -34,18 +34,36 @@ static void follow_usage(const struct reading *reading, const struct usage_recor
 	keep(reading, episode, window, MILLISECOND);
 }
 
+static bool is_stamped_on_return(const struct record *record)
+{
+	enum action action = call_table[record->call].action;
+
+	return (action == ACTION_POLL && !call_has(record->call, TRAIT_BLOCKS)) ||
+	       action == ACTION_COMPLETION || action == ACTION_EVENT;
+}
+
+int64_t activity_earliest_start(const struct reading *reading)
+{
+	const struct process *process = reading->process;
+	int64_t time = reading->record->time;
+
+	return is_stamped_on_return(reading->record)
+		       ? MIN(time, MAX(process->busy_until, process->local->last_absence))
+		       : time;
+}
+
 /* A poll is stamped when it returns, so it does not show that the process was in no call before. */
 static void note_absence(const struct reading *reading, enum action action)
 {
 	const struct record *record = reading->record;
 	const struct process *process = reading->process;
 	struct local *local = process->local;
-	bool stamped_on_return = (action == ACTION_POLL && !call_has(record->call, TRAIT_BLOCKS)) ||
-				 action == ACTION_COMPLETION || action == ACTION_EVENT;
 
+	if (record->call == CALL_ABSENCE)
+		local->last_absence = record->time;
 	if ((action <= ACTION_REMARK || action == ACTION_LOOK) && record->call != CALL_ABSENCE)
 		return;
-	if (local->surely_outside && !stamped_on_return &&
+	if (local->surely_outside && !is_stamped_on_return(record) &&
 	    record->time - process->busy_until > MICROSECOND)
 		reading_log(reading,
 			    (struct line){.kind = LINE_ABSENT, .since = process->busy_until});

@@ -110,8 +110,7 @@ static void note_outcome(struct process *process, struct operation *operation,
 		operation->failed = true;
 		operation->why_unverified = UNVERIFIED_FAILED;
 	}
-	if (sum_known(record->source_sum) && !operation->guessed)
-		operation->source_changed = record->source_sum != operation->content.sum;
+	source_follow_completion(operation, record);
 }
 
 static void forget_last_arrival(const struct reading *reading)

@@ -133,6 +133,8 @@ void local_follow(struct worker *worker, struct process *process)
 		reading.thread->last_call = reading_origin(&reading);
 	if (record_unfinished(record) && !call_has(record->call, TRAIT_ALWAYS_WAITS))
 		reading.thread->blocked = reading_origin(&reading);
+	if (process->local->undriven.count && !belongs_to_no_api(action))
+		sources_follow_call(&reading);
 	if (action == ACTION_LOOK)
 		follow_look(&reading, as_look(record));
 	else if (action == ACTION_INSPECTION)
@@ -177,6 +179,7 @@ void local_release(struct worker *worker, struct process *process)
 		details_free(&thread->details);
 	}
 	operations_release(worker, process);
+	sources_release(worker, process);
 	map_free(&local->regions, NULL);
 	vector_free(&local->closed);
 }

@@ -15,6 +15,14 @@ void local_release(struct worker *worker, struct process *process);
 
 /* activity.c */
 void activity_follow(const struct reading *reading);
+/* Of the call at hand, which may be stamped when it returned. */
+int64_t activity_earliest_start(const struct reading *reading);
+/* sources.c */
+void source_follow_post(const struct reading *reading, struct operation *operation);
+void source_follow_completion(struct operation *operation, const struct completion_record *record);
+/* Before each call, while some transmit is undriven. */
+void sources_follow_call(const struct reading *reading);
+void sources_release(struct worker *worker, struct process *process);
 /* queues.c */
 /* The program does something else than to poll. True if it had gone long without progress. */
 bool wait_break_off(const struct reading *reading);

@@ -118,10 +118,12 @@ static void depart(const struct reading *reading, struct operation *operation)
 	struct process *process = reading->process;
 	struct work_queue *queue = work_queue_of(operation->endpoint);
 
-	if (operation->action == ACTION_SEND || operation->action == ACTION_WRITE)
+	if (operation->action == ACTION_SEND || operation->action == ACTION_WRITE) {
 		touch_note(reading, operation, operation->origin.time);
-	else if (queue && !queue->first_read)
+		source_follow_post(reading, operation);
+	} else if (queue && !queue->first_read) {
 		queue->first_read = operation->origin.time;
+	}
 	if (queue)
 		queue->unsignalled = operation->signalled ? 0 : queue->unsignalled + 1;
 	if (!operation->uncertain)

@@ -188,6 +188,9 @@ struct post_options {
 	uint64_t offset, key;	     /* in the region, and in place of its key */
 	const struct endpoint *from; /* for a directed receive */
 	bool unsignalled;
+	/* At its completion the recorder sums none of the source, or only so many bytes. */
+	bool summed_once;
+	uint64_t summed_head;
 	bool with_bytes; /* as under --payload full */
 };
 
@@ -214,9 +217,13 @@ struct post *post_add(enum action action, struct endpoint *endpoint, const struc
 /* What goes wrong on the way. */
 struct damage {
 	int site;
-	uint64_t flip; /* a byte that is changed */
-	uint64_t only; /* so many bytes arrive, and the rest stays as it was */
+	uint64_t flip;	/* a byte that is changed */
+	uint64_t only;	/* so many bytes arrive, and the rest stays as it was */
+	bool read_late; /* the source is taken as it is now */
 };
+
+/* The program fills it anew, or with a seed of zero clears it. */
+void changes_source(struct post *post, uint64_t seed);
 
 /* The bytes of a write or a read reach their destination, of which no record tells. */
 #define land(post, ...) post_land(post, OPTIONS(damage, __VA_ARGS__))

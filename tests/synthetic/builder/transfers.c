@@ -144,12 +144,21 @@ static void copy(unsigned char *to, const unsigned char *from, uint64_t len,
 		to[damage->flip] ^= 0x80;
 }
 
+void changes_source(struct post *post, uint64_t seed)
+{
+	if (seed)
+		fill(post->options.buffer, seed);
+	else
+		memset(post->options.buffer->bytes, 0, post->options.len);
+}
+
 void post_land(struct post *post, const struct damage *damage)
 {
 	unsigned char *remote = post->region->buffer->bytes + post->options.offset;
 
 	if (post->action == ACTION_WRITE)
-		copy(remote, post->sent, post->options.len, damage);
+		copy(remote, damage->read_late ? post->options.buffer->bytes : post->sent,
+		     post->options.len, damage);
 	else
 		copy(post->options.buffer->bytes, remote, post->options.len, damage);
 }
@@ -187,6 +196,12 @@ struct completion_record *complete(struct post *post)
 
 	if (post->action == ACTION_READ)
 		add_sums(entry, post, post->options.buffer->bytes, post->options.len);
+	if (post->sent && !post->options.summed_once && !(post->options.flags & OFI_INJECT)) {
+		entry->summed =
+			post->options.summed_head ? post->options.summed_head : post->options.len;
+		if (memcmp(post->sent, post->options.buffer->bytes, entry->summed) != 0)
+			entry->sum = sums_of(post, post->options.buffer->bytes, entry->summed).sum;
+	}
 	return entry;
 }
 
@@ -202,7 +217,7 @@ struct completion_record *post_arrive(struct post *send, struct post *receive,
 	unsigned char *bytes = buffer->bytes + receive->filled;
 	uint64_t len = MIN(send->options.len, receive->options.len - receive->filled);
 
-	copy(bytes, send->sent, len, damage);
+	copy(bytes, damage->read_late ? send->options.buffer->bytes : send->sent, len, damage);
 	add_payload(receive, bytes, len);
 
 	struct completion_record *entry = add_entry(receive->endpoint, receive, send, 0);

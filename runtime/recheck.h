@@ -1,0 +1,19 @@
+/*
+ * A second sum of a source, when its completion is read. It shows whether the program left the
+ * source alone, and so whose fault wrong bytes at the destination are.
+ *
+ * Each thread has an allowance for that. Beyond it, only the head of a long source is summed again,
+ * and a short one is let go. --recheck sums them all.
+ */
+#pragma once
+
+#include "runtime/payload.h"
+#include "runtime/pending_table.h"
+
+/* Whether a source that is posted at that time, in ticks, is worth keeping until its completion. */
+bool recheck_is_wanted(const struct thread *thread, int64_t now, uint64_t len);
+/* Of a post that has been summed, for `head_sum` in its pending operation. */
+uint32_t recheck_head_sum(const struct post_record *post, bool remote);
+/* Adds the outcome to a completion's record, which must have the room for blocks. */
+void recheck_source(struct thread *thread, struct completion_record *record,
+		    const struct pending *source, const struct payload *whole);
