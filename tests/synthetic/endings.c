@@ -243,3 +243,23 @@ TEST(wait_as_long_as_earlier_ones_is_no_error)
 	expect_findings("warning stall unknown");
 	expect_text("it had waited about as long before");
 }
+
+TEST(wait_for_a_process_that_still_gets_work_done_is_no_error)
+{
+	for (int works = 0; works < 2; works++) {
+		start_ofi(2, .caps = OFI_DIRECTED_RECV);
+
+		struct region *region = registers(rank[0]);
+
+		post_receive(rank[0], .from = rank[1]);
+		complete(post_read(rank[1], region));
+		starts_polling(rank[0], rank[0]->cq, LONG_WAIT);
+		for (int i = 0; i < 20; i++) {
+			pass(LONG_WAIT / 20);
+			if (works)
+				complete(post_read(rank[1], region));
+		}
+		kill_all();
+		expect_findings(works ? "warning stall unknown" : "error stall unknown");
+	}
+}
