@@ -88,7 +88,7 @@ struct standing {
 	int64_t on; /* a process, or negative */
 };
 
-/* The call that a set-up failure is about, in one process. */
+/* The call of the set-up that failed or crashed, in one process. */
 struct fatal_call {
 	size_t process;
 	enum call call;

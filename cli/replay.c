@@ -124,6 +124,9 @@ static struct phrase say_caveat(const struct replay_result *result)
 		text = phrase("A replay gives each operation a context of its own, so it cannot "
 			      "show the recorded %s.",
 			      finding_kind_name(first->kind));
+	else if (first->cause == CAUSE_OUTSIDE_CALL)
+		text = phrase("The recorded crash was outside the library's calls, and a replay "
+			      "makes only those.");
 	else if (strcmp(platform_name(&result->recorded_on).text,
 			platform_name(&result->replayed_on).text) != 0)
 		text = phrase("This does not clear %s, where the %s was recorded.",

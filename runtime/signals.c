@@ -118,15 +118,19 @@ const struct caught_signal *signals_latest(void)
 	return caught_count ? &caught[(caught_count - 1) % KEPT_SIGNALS] : NULL;
 }
 
+/* A handler that raises its fault again makes a second signal at the same place. */
 const struct caught_signal *signals_caught_at(uintptr_t instruction)
 {
+	const struct caught_signal *found = NULL;
+
 	for (unsigned age = 1; age <= KEPT_SIGNALS; age++) {
 		const struct caught_signal *signal = &caught[(caught_count - age) % KEPT_SIGNALS];
 
-		if (signal->number && signal->instruction == instruction)
-			return signal;
+		if (signal->number && signal->instruction == instruction &&
+		    (!found || (found->sender == SENDER_SELF && signal->sender == SENDER_KERNEL)))
+			found = signal;
 	}
-	return NULL;
+	return found;
 }
 
 /* After we return, so that a core dump shows the program where it was. */

@@ -267,6 +267,7 @@ struct thread_state {
 	struct arrival *last_arrival;
 	struct origin last_call;
 	struct origin blocked; /* in a call that never returned */
+	uint64_t blocked_position;
 	struct object *blocked_on;
 };
 

@@ -8,20 +8,50 @@
 enum { NULL_PAGE = 4096 };
 
 /* Where the tape does not name the thread, one that merely waits is the least likely. */
-static const struct origin *fatal_call(const struct model *model, const struct process *process)
+static const struct thread_state *dying_thread(const struct model *model,
+					       const struct process *process)
 {
 	const struct tape *tape = process->tape;
-	const struct origin *found = NULL;
+	const struct thread_state *found = NULL;
 
 	for (size_t i = 0; i < tape->threads.count; i++) {
-		const struct origin *call = &model->threads[process->first_thread + i].blocked;
+		const struct thread_state *thread = &model->threads[process->first_thread + i];
 
-		if (call->process &&
+		if (thread->blocked.process &&
 		    (tape->crash.sender ? tape->threads.items[i].id == tape->crash.thread
-					: !found || call_has(found->call, TRAIT_BLOCKS)))
-			found = call;
+					: !found || call_has(found->blocked.call, TRAIT_BLOCKS)))
+			found = thread;
 	}
 	return tape->crash.sender == SENDER_OTHER ? NULL : found;
+}
+
+static const struct origin *fatal_call(const struct model *model, const struct process *process)
+{
+	const struct thread_state *thread = dying_thread(model, process);
+
+	return thread ? &thread->blocked : NULL;
+}
+
+static bool is_setup(enum call call)
+{
+	return call_table[call].action >= ACTION_GETINFO && call_table[call].action < ACTION_SEND;
+}
+
+/* So that a replay makes it again. */
+static void note_fatal_setup(struct report *report, const struct model *model,
+			     const struct process *process)
+{
+	const struct thread_state *thread = dying_thread(model, process);
+
+	if (!thread || !is_setup(thread->blocked.call))
+		return;
+
+	size_t index = (size_t)(thread - model->threads) - process->first_thread;
+
+	vector_push(&report->fatal_calls,
+		    (struct fatal_call){process->index, thread->blocked.call, thread->blocked.time,
+					process->tape->threads.items[index].id,
+					thread->blocked_position});
 }
 
 static struct origin place_of(const struct process *process)
@@ -113,6 +143,10 @@ static struct phrase advice_for(const struct process *process, const struct orig
 	if (process->tape->status == SIGABRT)
 		return phrase(
 			"Read what it printed just before; an abort usually gives its reason.");
+	if (call && !is_setup(call->call))
+		return phrase("Check the buffers, the descriptors and the context that were given "
+			      "to the library, and that they were still there. If they are right, "
+			      "report it to the provider.");
 	if (call)
 		return phrase("fabtape replay makes the same %s with buffers of its own. If that "
 			      "crashes too, report it to the provider; if not, check the pointers "
@@ -200,6 +234,7 @@ static void on_finished(void *self, const struct model *model)
 
 		if (finding)
 			tell(inquiry, model, finding, run);
+		note_fatal_setup(inquiry->report, model, run->first_crashed);
 	}
 	free(runs);
 }

@@ -293,6 +293,7 @@ static struct script head_of(const struct builder *builder, const struct script 
 	head.error_completions = own->error_completions;
 	head.shares_contexts = own->shares_contexts;
 	head.failed = process->failed;
+	head.gave_up = process->failed && (process->last_error || head.waits_matter_from != NEVER);
 	head.hung = process->killed && head.waits_matter_from != NEVER;
 	choose_api(&head, builder->processes[index].reach);
 	if (process->tape->unknown_calls)

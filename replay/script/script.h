@@ -166,7 +166,9 @@ struct script {
 	struct needs needs;
 	uint64_t arena_size; /* of the memory that holds all its extents */
 	uint32_t error_completions;
-	bool failed, hung, keeps_bytes, shares_contexts, changes_buffers;
+	/* It failed; and that ended a wait or followed an error, or it was killed in a hang. */
+	bool failed, gave_up, hung;
+	bool keeps_bytes, shares_contexts, changes_buffers;
 
 	struct file_array shares;   /* one more than there are processes */
 	struct file_array partners; /* the processes with which it keeps the recorded order */

@@ -223,6 +223,16 @@ static bool anybody_got_more(void)
 	return false;
 }
 
+/* A failure tells the checker that errors and waits mattered, so the same must have happened. */
+static bool has_reason_to_fail(void)
+{
+	const struct script *script = worker.script;
+
+	return worker.error_completions > script->error_completions ||
+	       (script->gave_up &&
+		(script->error_completions ? worker.error_completions : !anybody_got_more()));
+}
+
 int main(int count, char **arguments)
 {
 	if (count != 3)
@@ -245,6 +255,5 @@ int main(int count, char **arguments)
 	own_cell()->got_more = worker.got_more || backend_has_unawaited();
 	meet(STAGE_FINISHED);
 	check_last_writes();
-	leave(worker.script->hung && !anybody_got_more(),
-	      worker.script->failed || worker.error_completions > worker.script->error_completions);
+	leave(worker.script->hung && !anybody_got_more(), has_reason_to_fail());
 }

@@ -88,7 +88,7 @@ test_wrong_key() {
 test_post_that_is_refused_for_ever() {
 	record 1 -- one_sided refused 'tcp;ofi_rxm'
 	check 1
-	expect 'kinds("error") == ["stall"] and (.findings[0] | says("to accept fi_write"))'
+	expect 'kinds("error") == ["stall"] and (.findings[0] | .cause == "no-progress" and says("refused with FI_EAGAIN"))'
 	replay reproduced
 	replay clean --provider sockets
 	expect '.operations == 1'

@@ -3,8 +3,8 @@
 test_wrong_provider() {
 	# A library of libfabric's would catch the signal, and exit.
 	IPATH_NO_BACKTRACE=1 record 134 -- setups wrong_provider psm
-	check 0
-	expect '.findings[0] | .kind == "provider-choice" and says("named no provider.*killed by SIGABRT before any transfer") and
+	check 1
+	expect '.findings[0] | .kind == "provider-choice" and says("named no provider.*died of SIGABRT before any transfer") and
 		says("offered, in this order: .*tcp") and says("that machine offers: .*udp") and says("mr_mode=")'
 	fits_a_screen fabtape check tapes
 }

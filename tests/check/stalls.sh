@@ -29,6 +29,6 @@ test_no_receive_posted() {
 
 test_receiver_that_does_not_poll() {
 	hang computing_receiver 'tcp;ofi_rxm'
-	expect '.findings[0] | says("rank 1 hardly polled") and says("for rank 1, which was (computing|away|asleep)")'
+	expect '.findings[0] | says("rank 1 made no call after the post") and says("for rank 1, which was (computing|away|asleep)")'
 	replay reproduced
 }

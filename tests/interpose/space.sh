@@ -120,7 +120,7 @@ test_record_itself_leaves_the_last_of_the_disk() {
 	wait $!
 	head -c 380k /dev/zero >disk/results
 	check 0
-	expect '[findings_but_bandwidth[].kind] == ["incomplete-tape"]'
+	expect '[findings_but_bandwidth[].kind] == ["incomplete-tape", "bad-ending"]'
 }
 
 test_replay_without_room_is_not_called_clean() {

@@ -131,8 +131,10 @@ void local_follow(struct worker *worker, struct process *process)
 		process->last_seen = MAX(process->last_seen, record->time + record->span);
 	if (record->site && record->call != CALL_OVERLAP)
 		reading.thread->last_call = reading_origin(&reading);
-	if (record_unfinished(record) && !call_has(record->call, TRAIT_ALWAYS_WAITS))
+	if (record_unfinished(record) && !call_has(record->call, TRAIT_ALWAYS_WAITS)) {
 		reading.thread->blocked = reading_origin(&reading);
+		reading.thread->blocked_position = cursor->position;
+	}
 	if (process->local->undriven.count && !belongs_to_no_api(action))
 		sources_follow_call(&reading);
 	if (action == ACTION_LOOK)

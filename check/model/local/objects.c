@@ -293,6 +293,7 @@ void follow_fault(const struct reading *reading, const struct fault *fault)
 	struct work_queue *queue = work_queue_of(about);
 	struct notice *notice = reading_notice(reading, NOTICE_FAULTED, EVERYBODY, NULL);
 
+	reading->process->last_error = reading->record->time;
 	if (about && about->kind == KIND_ENDPOINT)
 		about->endpoint->dialled = NULL;
 	if (queue && !queue->first_error.process)
