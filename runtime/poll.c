@@ -3,6 +3,9 @@
 #include "base/speed.h"
 #include "runtime/site.h"
 
+/* In a shorter gap, a peer can hardly post an operation and read its completion. */
+enum { SHORT_GAPS_PER_MILLISECOND = 100 };
+
 static struct poll_record *publish(struct thread *thread, struct caller caller,
 				   const struct poll_record *poll, uint32_t *mark)
 {
@@ -20,7 +23,10 @@ static struct poll_record *publish(struct thread *thread, struct caller caller,
 
 SIDE_PATH void poll_note_absence(struct thread *thread)
 {
-	if (clock_ticks() - thread->last_active > tape_clock.millisecond)
+	int64_t least =
+		tape_clock.millisecond / (thread->fold_count ? 1 : SHORT_GAPS_PER_MILLISECOND);
+
+	if (clock_ticks() - thread->last_active > least)
 		thread_commit(thread, thread_start_record(thread, CALL_ABSENCE, 0));
 }
 

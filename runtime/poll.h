@@ -3,7 +3,10 @@
 
 #include "runtime/fold.h"
 
-/* Proves that the thread was in no call since its last record, if that is long ago. */
+/*
+ * Proves that the thread was in no call since its last record: after 10 us, or among polls in vain
+ * only after a gap that ends their folds anyway.
+ */
 void poll_note_absence(struct thread *thread);
 
 static inline bool poll_may_follow_absence(const struct thread *thread)

@@ -11,6 +11,8 @@ static uint64_t read_counter(struct caller caller, enum call call, struct fid_cn
 
 	if (!thread)
 		return real(counter);
+	if (shadow->inherited.needs_polling)
+		poll_after_absence(thread);
 	poll_enter(thread, call, shadow->id);
 	if (misbehaving)
 		misbehave_progress(shadow);

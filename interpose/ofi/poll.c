@@ -24,6 +24,8 @@ static int wrap_poll(struct fid_poll *set, void **contexts, int count)
 
 	if (!thread)
 		return shadow->real.poll->poll(set, contexts, count);
+	if (shadow->inherited.needs_polling)
+		poll_after_absence(thread);
 	poll_enter(thread, CALL_POLL, shadow->id);
 
 	int result = shadow->real.poll->poll(set, contexts, count);

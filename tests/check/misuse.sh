@@ -37,3 +37,9 @@ test_early_completion() {
 	expect 'kinds_but_bandwidth("warning") == ["early-completion"] and .findings[0].blame == "provider"'
 	silent absent_target sockets
 }
+
+test_early_completion_just_before_a_poll() {
+	record 0 --fault weak-completion -- misuse briefly_absent_target 'tcp;ofi_rxm'
+	check 0
+	expect 'finding("early-completion") | .count >= 10'
+}

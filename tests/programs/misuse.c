@@ -1,5 +1,7 @@
 /* Misuse of libfabric, and uses that only look like it. */
 #include <pthread.h>
+#include <sched.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "world.h"
@@ -102,6 +104,40 @@ static bool absent_target(const char *provider)
 	return false;
 }
 
+static void await_step(const _Atomic int *steps, int wanted)
+{
+	for (double end = seconds() + PATIENCE_SECONDS; *steps < wanted && seconds() < end;)
+		sched_yield();
+}
+
+/* The target spins outside the library, and polls as soon as the sender has its completion. */
+static bool briefly_absent_target(const char *provider)
+{
+	enum { ROUNDS = 20 };
+	_Atomic int *steps = mmap(NULL, sizeof(*steps), PROT_READ | PROT_WRITE,
+				  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	world_start(provider, (struct setup){.tx_flags = FI_DELIVERY_COMPLETE});
+	warm_up();
+
+	struct queue *queue = world.rank ? world.main.rx : world.main.tx;
+
+	for (int round = 0; round < ROUNDS; round++) {
+		if (world.rank) {
+			POST(fi_recv(world.main.ep, memory[0], 64, NULL, FI_ADDR_UNSPEC, contexts));
+			++*steps;
+			await_step(steps, 2 * round + 2);
+			queue_await(queue, round + 1);
+		} else {
+			await_step(steps, 2 * round + 1);
+			POST(fi_send(world.main.ep, memory[0], 64, NULL, world.other, contexts));
+			queue_await(queue, round + 1);
+			++*steps;
+		}
+	}
+	return false;
+}
+
 int main(int count, char **arguments)
 {
 	run_scenario((struct scenario[]){{"shared_context", shared_context},
@@ -110,6 +146,7 @@ int main(int count, char **arguments)
 					 {"threads_in_turn", threads_in_turn},
 					 {"safe_threads", safe_threads},
 					 {"absent_target", absent_target},
+					 {"briefly_absent_target", briefly_absent_target},
 					 {0}},
 		     count, arguments);
 }
