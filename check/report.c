@@ -113,7 +113,7 @@ static enum call_role role_of(enum call call)
 	return action == ACTION_POLL ? AS_WAIT : AS_SETUP;
 }
 
-static void give_role(struct finding *finding, enum call_role role, const struct origin *origin)
+void finding_give_role(struct finding *finding, enum call_role role, const struct origin *origin)
 {
 	if (origin && !finding->calls[role].present)
 		finding->calls[role] = (struct role_call){
@@ -126,14 +126,13 @@ static void identify(struct finding *finding, const struct claim *claim)
 	finding->cause = claim->cause;
 	for (size_t i = 0; i < countof(claim->calls); i++)
 		if (claim->calls[i])
-			give_role(finding, role_of(claim->calls[i]->call), claim->calls[i]);
-	give_role(finding, AS_ANNOUNCEMENT, claim->announcement);
-	give_role(finding, AS_EARLIER, claim->earlier);
+			finding_give_role(finding, role_of(claim->calls[i]->call), claim->calls[i]);
+	finding_give_role(finding, AS_ANNOUNCEMENT, claim->announcement);
+	finding_give_role(finding, AS_EARLIER, claim->earlier);
 	memcpy(finding->subjects, claim->subjects, sizeof(finding->subjects));
 }
 
-static void add_sighting(struct report *report, const struct finding *finding,
-			 const struct claim *claim)
+static void add_sighting(struct report *report, struct finding *finding, const struct claim *claim)
 {
 	size_t process =
 		claim->calls[0] ? claim->calls[0]->process->index : claim->subjects[0].process;

@@ -99,7 +99,7 @@ struct fatal_call {
 
 /* A process that a finding has counted a claim about. */
 struct sighting {
-	const struct finding *finding;
+	struct finding *finding;
 	size_t process;
 };
 
@@ -140,6 +140,8 @@ struct finding *report_find(const struct report *report, const struct claim *cla
 void report_add_subject(struct report *report, enum finding_kind kind, struct subject subject);
 /* Whether a finding of one of the kinds, a bit for each, has named the subject so far. */
 bool report_names(const struct report *report, uint64_t kinds, struct subject subject);
+/* Unless another call has that role. */
+void finding_give_role(struct finding *finding, enum call_role role, const struct origin *origin);
 void finding_add(struct finding *finding, const char *pattern, ...)
 	__attribute__((format(printf, 2, 3)));
 void report_remove(struct report *report, size_t index);

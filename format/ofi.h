@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <errno.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -109,6 +110,13 @@ static inline uint64_t ofi_datatype_size(uint64_t datatype)
 static inline int ofi_only_releases(uint64_t flags, uint64_t len, uint64_t buf)
 {
 	return flags & OFI_MULTI_RECV && (!(flags & OFI_RECV) || (!len && !buf));
+}
+
+/* Whether an error entry is a delivery under FI_SOURCE_ERR, from a sender that the AV lacks. */
+static inline int ofi_only_lacks_source(int64_t err, uint64_t flags)
+{
+	return (err == EADDRNOTAVAIL || err == -EADDRNOTAVAIL) &&
+	       flags & (OFI_RECV | OFI_REMOTE_WRITE);
 }
 
 static inline int ofi_is_socket_format(uint64_t format)

@@ -70,6 +70,7 @@ struct observer {
 	/* Also for any that is odd. The operation is NULL when the entry belongs to none. */
 	void (*completed)(void *self, const struct model *model, const struct operation *operation,
 			  const struct completion *completion);
+	/* Also for any message that was truncated or discarded. */
 	void (*paired)(void *self, const struct model *model, const struct arrival *arrival);
 	/* A pair is final, whether it agrees or was doubted. */
 	void (*judged)(void *self, const struct model *model, const struct arrival *arrival);

@@ -169,31 +169,31 @@ static void translate_completion(const struct reading *reading,
 				 const struct completion_record *record)
 {
 	uint64_t flags = record->flags;
+	uint64_t err = ofi_only_lacks_source((int64_t)record->err, flags) ? 0 : record->err;
 
 	follow_completion(
 		reading,
-		&(struct completion){record,
-				     record->object,
-				     record->context,
-				     .peer = record->peer,
-				     .len = record->len,
-				     .failure = failure_of(record->err),
-				     .of_transmit = flags & (OFI_SEND | OFI_WRITE | OFI_READ),
-				     .of_receive = flags & OFI_RECV,
-				     .of_peers_write = flags & OFI_REMOTE_WRITE,
-				     .of_peers_read = flags & OFI_REMOTE_READ,
-				     .says_kind = flags,
-				     .one_sided = flags & (OFI_RMA | OFI_ATOMIC),
-				     .of_read = !(flags & (OFI_SEND | OFI_WRITE)),
-				     .says_tagged = flags & OFI_TAGGED,
-				     .says_untagged = (flags & (OFI_MSG | OFI_TAGGED)) == OFI_MSG,
-				     .has_data = flags & OFI_REMOTE_CQ_DATA,
-				     .releases = flags & OFI_MULTI_RECV,
-				     .only_releases =
-					     !record->err &&
-					     ofi_only_releases(flags, record->len, record->buf),
-				     .may_end_receive = record->context,
-				     .may_lack_context = true});
+		&(struct completion){
+			record,
+			record->object,
+			record->context,
+			.peer = record->peer,
+			.len = record->len,
+			.failure = failure_of(err),
+			.of_transmit = flags & (OFI_SEND | OFI_WRITE | OFI_READ),
+			.of_receive = flags & OFI_RECV,
+			.of_peers_write = flags & OFI_REMOTE_WRITE,
+			.of_peers_read = flags & OFI_REMOTE_READ,
+			.says_kind = flags,
+			.one_sided = flags & (OFI_RMA | OFI_ATOMIC),
+			.of_read = !(flags & (OFI_SEND | OFI_WRITE)),
+			.says_tagged = flags & OFI_TAGGED,
+			.says_untagged = (flags & (OFI_MSG | OFI_TAGGED)) == OFI_MSG,
+			.has_data = flags & OFI_REMOTE_CQ_DATA,
+			.releases = flags & OFI_MULTI_RECV,
+			.only_releases = !err && ofi_only_releases(flags, record->len, record->buf),
+			.may_end_receive = record->context,
+			.may_lack_context = true});
 }
 
 static void translate_poll(const struct reading *reading, const struct poll_record *record)

@@ -10,7 +10,7 @@ static const struct {
 	[FAILURE_CANCELLED] = {CAUSE_CANCELLED, BLAME_UNKNOWN, NULL},
 	[FAILURE_NO_MESSAGE] = {CAUSE_OTHER_ERROR, BLAME_UNKNOWN, NULL},
 	[FAILURE_TRUNCATED] = {CAUSE_TRUNCATED, BLAME_APPLICATION,
-			       "The message was longer than the receive that it matched."},
+			       "Post a receive that holds the whole message."},
 	[FAILURE_ACCESS] = {CAUSE_ACCESS_DENIED, BLAME_APPLICATION,
 			    "Compare the key, the address and the length with the region."},
 	[FAILURE_TIMEOUT] = {CAUSE_TIMED_OUT, BLAME_UNKNOWN, NULL},
@@ -76,6 +76,11 @@ static uint64_t flushes_key(const struct object *queue)
 	return hash_pair(queue->opened.process->index, queue->id);
 }
 
+static void remember(struct inquiry *inquiry, uint64_t key, struct finding *finding)
+{
+	*(struct finding **)map_obtain(&inquiry->memory, key, sizeof(void *)) = finding;
+}
+
 static void tell_of_peer(struct inquiry *inquiry, struct finding *finding,
 			 const struct model *model, const struct object *queue)
 {
@@ -89,8 +94,27 @@ static void tell_of_peer(struct inquiry *inquiry, struct finding *finding,
 		finding_add(finding, "%s had put its %s in the error state",
 			    say_process(inquiry, peer->opened.process).text,
 			    wording_for(peer)->work_queue);
-	*(struct finding **)map_obtain(&inquiry->memory, flushes_key(queue), sizeof(void *)) =
-		finding;
+	remember(inquiry, flushes_key(queue), finding);
+}
+
+static struct phrase advice_with_values(const struct operation *operation,
+					const struct completion *entry)
+{
+	const struct completion_record *record = entry->record;
+	const struct api_wording *wording = wording_of(record->head.call);
+
+	if (operation && entry->failure == FAILURE_TRUNCATED &&
+	    operation->action == ACTION_RECEIVE && !operation->multi && record->olen)
+		return phrase("Post a receive of at least %" PRIu64 " B in place of %" PRIu64 " B.",
+			      operation->len + record->olen, operation->len);
+	if (operation && entry->failure == FAILURE_ACCESS && operation->action != ACTION_SEND &&
+	    operation->action != ACTION_RECEIVE &&
+	    !(wording->error_is_local && wording->error_is_local(record)))
+		return phrase("The target needs an open region with key 0x%" PRIx64
+			      " that holds %" PRIu64 " B at 0x%" PRIx64 " and allows a remote %s.",
+			      operation->key, operation->len, operation->content.addr,
+			      action_name(operation->action));
+	return advice_for(entry->failure, wording);
 }
 
 static void on_completed(void *self, const struct model *model, const struct operation *operation,
@@ -142,7 +166,40 @@ static void on_completed(void *self, const struct model *model, const struct ope
 	tell(inquiry, model, finding, error.text, entry->record->prov_errno);
 	if (queue)
 		tell_of_peer(inquiry, finding, model, queue);
-	finding->advice = advice_for(failure, wording_of(entry->record->head.call));
+	finding->advice = advice_with_values(operation, entry);
+	if (failure == FAILURE_TRUNCATED && operation)
+		remember(inquiry, subject_key(subject_of_operation(operation)), finding);
+}
+
+static void on_paired(void *self, const struct model *model, const struct arrival *arrival)
+{
+	struct inquiry *inquiry = self;
+	const struct operation *send = arrival->send, *receive = arrival->receive;
+	struct finding **kept =
+		receive && arrival->consumed_only
+			? map_remove(&inquiry->memory, subject_key(subject_of_operation(receive)))
+			: NULL;
+	struct finding *finding = kept ? *kept : NULL;
+
+	(void)model;
+	free(kept);
+	/* A send that would have fitted was paired for want of the true one. */
+	if (!finding || (!receive->multi && send->len <= receive->len))
+		return;
+	inquiry->report->being_written = finding;
+	finding_give_role(finding, AS_TRANSMIT, &send->origin);
+	finding_add(finding, "%s; this is the message", say_post(inquiry, send).text);
+	inquiry->report->being_written = NULL;
+	if (receive->multi)
+		finding->advice = phrase("Have the buffer released while %" PRIu64
+					 " B are still free, or send less.",
+					 send->len);
+	else
+		finding->advice =
+			phrase("Post a receive of at least %" PRIu64 " B, or send at most %" PRIu64
+			       " B. If the message was meant for another receive, %s.",
+			       send->len, receive->len,
+			       send->tagged ? "give it another tag" : "post that one first");
 }
 
 /* The target of a bad request often hears of it before the sender does, and is not its cause. */
@@ -206,5 +263,7 @@ static void on_finished(void *self, const struct model *model)
 	}
 }
 
-const struct rule error_completion_rule = {
-	.on = {.faulted = on_faulted, .completed = on_completed, .finished = on_finished}};
+const struct rule error_completion_rule = {.on = {.faulted = on_faulted,
+						  .completed = on_completed,
+						  .paired = on_paired,
+						  .finished = on_finished}};

@@ -221,6 +221,18 @@ SIDE_PATH HOT_PATH void record_completions(struct thread *thread, enum call call
 	periodic_after_progress(thread, time);
 }
 
+static void finish_delivery(struct thread *thread, struct shadow *cq,
+			    struct completion_record *record,
+			    const struct fi_cq_tagged_entry *entry)
+{
+	struct delivery delivery;
+
+	find_delivery(cq, entry, &delivery);
+	add_sums(thread, cq, record, &delivery);
+	counter_note_reaped(&delivery.operation);
+	thread_commit(thread, &record->head);
+}
+
 void record_error_completion(struct thread *thread, struct shadow *cq,
 			     const struct fi_cq_err_entry *entry)
 {
@@ -232,6 +244,10 @@ void record_error_completion(struct thread *thread, struct shadow *cq,
 	record->err = (uint64_t)(int64_t)entry->err;
 	record->olen = entry->olen;
 	record->prov_errno = (uint64_t)(int64_t)entry->prov_errno;
+	if (ofi_only_lacks_source(entry->err, entry->flags)) {
+		finish_delivery(thread, cq, record, &common);
+		return;
+	}
 	thread_commit(thread, &record->head);
 
 	/* Some error entries come without flags. */

@@ -70,7 +70,10 @@ static void poll_cq(struct object *cq, enum call call, size_t count)
 	if (failed) {
 		struct fi_cq_tagged_entry entry = ofi_entry_at(&error, sizeof(entry), 0);
 
-		take_entry(cq, &entry, error.err ? abs(error.err) : FI_EOTHER);
+		if (ofi_only_lacks_source(error.err, error.flags))
+			take_entry(cq, &entry, 0);
+		else
+			take_entry(cq, &entry, error.err ? abs(error.err) : FI_EOTHER);
 	}
 	posts_repost_released();
 }

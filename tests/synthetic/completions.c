@@ -149,7 +149,45 @@ TEST(error_and_a_bad_end)
 	expect_findings("error error-completion application");
 	expect_causes("truncated");
 	expect_text("36 B did not fit");
+	expect_text("fi_send of 100 B to rank 1");
+	expect_text("at least 100 B, or send at most 64 B");
 	expect_unverified("1 truncated");
+}
+
+TEST(truncated_message_of_a_sender_without_a_tape)
+{
+	start_ofi(2);
+	rank[0]->process->has_no_tape = true;
+	fail(post_receive(rank[1]), OFI_ETRUNC)->olen = 36;
+	exits(rank[1], 1);
+	expect_text("at least 100 B in place of 64 B");
+	expect_no_text("this is the message");
+}
+
+static void receive_from_a_stranger(uint64_t flip)
+{
+	start_ofi(2, .caps = OFI_SOURCE_ERR);
+	struct post *receive = post_receive(rank[1]);
+	struct completion_record *entry =
+		deliver(post_send(rank[0], rank[1]), receive, .flip = flip);
+
+	entry->head.call = CALL_CQ_ERROR;
+	entry->err = EADDRNOTAVAIL;
+}
+
+TEST(unknown_source_is_a_delivery)
+{
+	receive_from_a_stranger(0);
+	expect_no_findings();
+	expect_payloads(1, 0, 0);
+
+	receive_from_a_stranger(5);
+	expect_findings("error data-mismatch provider");
+
+	start_ofi(2, .caps = OFI_SOURCE_ERR);
+	fail(post_send(rank[0], rank[1]), EADDRNOTAVAIL);
+	exits(rank[0], 1);
+	expect_findings("error error-completion unknown");
 }
 
 TEST(error_and_recovery)

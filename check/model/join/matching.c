@@ -281,10 +281,11 @@ static void accept(const struct joining *joining, struct arrival *arrival, struc
 
 	uint32_t followers = send->followers | (arrival->receive ? arrival->receive->followers : 0);
 
-	if (followers) {
-		notice_give(joining, NOTICE_PAIRED, followers, NULL, arrival);
+	if (followers || arrival->consumed_only)
+		notice_give(joining, NOTICE_PAIRED, arrival->consumed_only ? EVERYBODY : followers,
+			    NULL, arrival);
+	if (followers)
 		notice_give(joining, NOTICE_JUDGED, followers, NULL, arrival);
-	}
 	for (const struct look *look = arrival->looks; look; look = look->next)
 		remote_judge_look(joining, arrival, look);
 }
