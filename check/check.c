@@ -1,5 +1,6 @@
 #include "check/check.h"
 
+#include "check/consequences.h"
 #include "check/model/clocks.h"
 #include "check/rules/panel.h"
 
@@ -73,6 +74,7 @@ void check_run(const struct check_request *request, struct report *report)
 	if (tape_setting(request->set->tapes.items[0], SETTING_EXCERPT))
 		report->excerpt_of =
 			phrase("%s", tape_setting(request->set->tapes.items[0], SETTING_EXCERPT));
+	consequences_settle(report);
 	remove_artefacts(report, request->set);
 	report_sort(report);
 	model_free(&model);

@@ -31,8 +31,12 @@ enum finding_kind finding_kind_named(const char *name)
 
 uint64_t kinds_explaining(enum finding_kind kind)
 {
-	uint64_t kinds = kind == FINDING_BAD_ENDING ? KIND(KIND_COUNT) - 1 - KIND(BAD_ENDING) : 0;
+	uint64_t kinds = 0, rest = KIND(KIND_COUNT) - 1 - KIND(BAD_ENDING);
 
+	if (kind == FINDING_BAD_ENDING)
+		return rest;
+	if (kind == FINDING_PROVIDER_CHOICE)
+		return rest - KIND(PROVIDER_CHOICE);
 	for (enum finding_kind other = 0; other < FINDING_KIND_COUNT; other++)
 		kinds |= (kind_table[other].explains >> kind & 1) << other;
 	return kinds;

@@ -8,7 +8,7 @@
  *   - whether a C file can check it;
  *   - the kinds that it explains. Their rules see its subjects through is_explained(), and see
  *     nothing else of it. A kind may explain its own repeats, but there may be no other cycle.
- *     Every other kind explains a bad ending.
+ *     Every other kind explains a bad ending, and all the rest a choice of provider.
  *
  * The rows are in the order of a report: a cause comes before its consequences.
  */
@@ -22,7 +22,7 @@
 
 #define FINDING_KINDS(X) \
 X(SETUP_FAILURE, setup_failure, "setup-failure", ERROR, NEVER, true, \
-  KIND(CRASH) | KIND(PROVIDER_CHOICE)) \
+  KIND(CRASH)) \
 X(CRASH, crash, "crash", ERROR, NEVER, false, KIND(STALL)) \
 X(QP_MISMATCH, qp_mismatch, "qp-mismatch", ERROR, IF_ERROR, true, \
   KIND(QP_MISMATCH) | KIND(ERROR_COMPLETION) | KIND(LOST_MESSAGE) | KIND(STALL)) \
@@ -38,9 +38,9 @@ X(RECEIVER_NOT_READY, receiver_not_ready, "receiver-not-ready", WARNING, ALWAYS,
   KIND(ERROR_COMPLETION) | KIND(LOST_MESSAGE) | KIND(STALL)) \
 X(BUFFER_REUSE, buffer_reuse, "buffer-reuse", ERROR, NEVER, false, \
   KIND(COMPLETION_MISMATCH) | KIND(STALL)) \
+X(EARLY_COMPLETION, early_completion, "early-completion", WARNING, NEVER, false, 0) \
 X(DATA_MISMATCH, data_mismatch, "data-mismatch", ERROR, NEVER, true, \
   KIND(COMPLETION_MISMATCH) | KIND(ERROR_COMPLETION) | KIND(STALL)) \
-X(EARLY_COMPLETION, early_completion, "early-completion", WARNING, NEVER, false, 0) \
 X(COMPLETION_MISMATCH, completion_mismatch, "completion-mismatch", ERROR, NEVER, true, \
   KIND(COMPLETION_MISMATCH) | KIND(ERROR_COMPLETION) | KIND(STALL)) \
 X(DUPLICATE_COMPLETION, duplicate_completion, "duplicate-completion", ERROR, NEVER, true, 0) \

@@ -107,7 +107,8 @@ static struct phrase say_verdict(const struct report *report)
 		return phrase("Not everything was checked: %s could not be read in full. The rest "
 			      "shows no errors.",
 			      phrase_count(report->unread_files, "file", "files").text);
-	if (report_has(report, FINDING_BAD_ENDING, SEVERITY_NOTE))
+	if (report_has(report, FINDING_BAD_ENDING, SEVERITY_NOTE) ||
+	    report_has(report, FINDING_PROVIDER_CHOICE, SEVERITY_NOTE))
 		return phrase("The run did not end well, and no error on the tapes explains that.");
 	if (report_has(report, FINDING_STALL, SEVERITY_NOTE))
 		return phrase("No errors found, but see the wait above.");

@@ -20,10 +20,20 @@ enum finding_kind finding_option(const char *name)
 	die("--finding takes one of %s; not '%s'", kinds.text, name);
 }
 
+static bool can_be_aim(const struct report *report, const struct finding *finding)
+{
+	if (finding->kind == FINDING_PROVIDER_CHOICE)
+		return finding->leads && !report_has_errors(report);
+	/* The wrong data that it led to is what a replay or a C file must show. */
+	if (finding->kind == FINDING_EARLY_COMPLETION)
+		return finding->severity != SEVERITY_ERROR;
+	return finding->kind != FINDING_INCOMPLETE_TAPE;
+}
+
 struct finding *choose_finding(const struct report *report, enum finding_kind kind)
 {
 	vector_each(finding, &report->findings)
-		if (kind == FINDING_KIND_COUNT ? (*finding)->kind != FINDING_INCOMPLETE_TAPE
+		if (kind == FINDING_KIND_COUNT ? can_be_aim(report, *finding)
 					       : (*finding)->kind == kind)
 			return *finding;
 	if (kind != FINDING_KIND_COUNT)

@@ -12,7 +12,7 @@ void open_more_tapes(char *path, struct tapeset *set);
 void warn_of_gaps(const struct tapeset *set);
 
 enum finding_kind finding_option(const char *name);
-/* The first of that kind, or with FINDING_KIND_COUNT the first of all, if there is any. */
+/* The first of that kind, or with FINDING_KIND_COUNT the first that is worth keeping, if any. */
 struct finding *choose_finding(const struct report *report, enum finding_kind kind);
 
 /* For the commands that replay. */

@@ -1,6 +1,6 @@
-/* What was asked of libfabric, what it offered, and what the program took. */
+/* What was asked of libfabric, offered and taken, where that can bear on what went wrong. */
 #include "check/ofi/wording.h"
-#include "check/rules/rules.h"
+#include "check/rules/endings.h"
 #include "format/names.h"
 
 #include <inttypes.h>
@@ -10,6 +10,13 @@ struct choice {
 	struct phrase asked, offered, opened, granted;
 	unsigned providers;
 	bool named;
+};
+
+/* What went wrong in a run. */
+struct trouble {
+	bool any;
+	bool has_cause;	       /* an error, besides an abort of the program's own */
+	bool may_be_providers; /* an error that another provider might not give */
 };
 
 static struct choice *choice_of(struct inquiry *inquiry, const struct process *process)
@@ -67,8 +74,25 @@ static void on_record(void *self, const struct model *model, const struct record
 					 name_text(info, info->domain).text, say_grant(info).text);
 }
 
+static struct phrase advice_for(const struct choice *choice, const struct choice *first,
+				enum cause cause)
+{
+	if (cause == CAUSE_PROVIDERS_DIFFER)
+		return phrase("Another process of the run opened %s. If they are to talk, set "
+			      "FI_PROVIDER='%s' or '%s' for all of them.",
+			      first->opened.text, first->opened.text, choice->opened.text);
+	if (choice->named)
+		return phrase(
+			"No call failed. Put what the program needs in its hints, such as the "
+			"mr_mode and the mode that it can work with, so that it is offered no "
+			"other.");
+	return phrase("If another was meant, name it in fabric_attr->prov_name or in FI_PROVIDER. "
+		      "These hints can have: %s.",
+		      choice->offered.text);
+}
+
 static void report(struct inquiry *inquiry, const struct process *process,
-		   const struct choice *choice, enum cause cause)
+		   const struct choice *choice, const struct choice *first, enum cause cause)
 {
 	bool ended_early = cause == CAUSE_ENDED_EARLY;
 	const struct answer_record *present = tape_answer(process->tape, ANSWER_PRESENT);
@@ -97,35 +121,72 @@ static void report(struct inquiry *inquiry, const struct process *process,
 			    name_text(present, present->providers).text);
 	finding_add(finding, "%s%s", choice->opened.text[0] ? "" : "it opened none; ",
 		    choice->granted.text);
-	finding->advice = phrase(
-		choice->named
-			? "No call failed. See whether the program can work with what was granted."
-			: "If another was meant, name it in the hints or in FI_PROVIDER; one that "
-			  "is not listed is not there.");
+	finding->advice = advice_for(choice, first, cause);
+}
+
+static struct trouble *find_troubles(const struct report *report, const struct model *model)
+{
+	struct trouble *troubles = allocate(model_size(model), sizeof(*troubles));
+
+	map_each(slot, &report->sightings) {
+		const struct sighting *sighting = slot->value;
+		const struct finding *finding = sighting->finding;
+		struct trouble *trouble = &troubles[model->processes[sighting->process].run];
+		bool in_program = finding->cause == CAUSE_OUTSIDE_CALL;
+
+		if (finding->severity != SEVERITY_ERROR)
+			continue;
+		trouble->any = true;
+		trouble->has_cause |= !in_program || !finding->is_symptom;
+		trouble->may_be_providers |= !in_program && (finding->blame == BLAME_UNKNOWN ||
+							     finding->blame == BLAME_PROVIDER);
+	}
+	for (size_t i = 0; i < model_size(model); i++)
+		troubles[model->processes[i].run].any |=
+			model->processes[i].failed && !model->processes[i].tape->running;
+	return troubles;
+}
+
+static bool opened_endpoint(const struct process *process)
+{
+	map_each(slot, &process->objects)
+		if (((const struct object *)slot->value)->kind == KIND_ENDPOINT)
+			return true;
+	return false;
+}
+
+/* One that named its provider and went on to open an endpoint was content with the offer. */
+static bool gave_up_over_choice(const struct process *process, const struct choice *choice)
+{
+	return gave_up(process) && is_whole(process) && !process->last_serial &&
+	       !process->addressed && !process->tried_to_post &&
+	       !(choice->named && opened_endpoint(process));
 }
 
 static void on_finished(void *self, const struct model *model)
 {
+	struct inquiry *inquiry = self;
+	struct trouble *troubles = find_troubles(inquiry->report, model);
+
 	for (const struct process *process = model->processes;
 	     process < model->processes + model_size(model); process++) {
 		const struct choice *choice = choice_of(self, process),
 				    *first = choice_of(self, &model->processes[process->run]);
-		bool ended_early = tape_ended_badly(process->tape) && is_whole(process) &&
-				   !process->last_serial && !process->addressed &&
-				   !process->tried_to_post &&
-				   !is_explained(self, subject_of_process(process));
+		const struct trouble *trouble = &troubles[process->run];
 		bool differs = choice->opened.text[0] && first->opened.text[0] &&
 			       strcmp(choice->opened.text, first->opened.text) != 0;
 
 		if (!choice->providers)
 			continue;
-		if (ended_early)
-			report(self, process, choice, CAUSE_ENDED_EARLY);
-		else if (!choice->named && choice->providers > 1 && choice->opened.text[0])
-			report(self, process, choice, CAUSE_NONE_NAMED);
-		else if (differs)
-			report(self, process, choice, CAUSE_PROVIDERS_DIFFER);
+		if (!trouble->has_cause && gave_up_over_choice(process, choice))
+			report(self, process, choice, first, CAUSE_ENDED_EARLY);
+		else if (trouble->any && differs)
+			report(self, process, choice, first, CAUSE_PROVIDERS_DIFFER);
+		else if (trouble->may_be_providers && !choice->named && choice->providers > 1 &&
+			 choice->opened.text[0])
+			report(self, process, choice, first, CAUSE_NONE_NAMED);
 	}
+	free(troubles);
 }
 
 const struct rule provider_choice_rule = {.on = {.rare_record = on_record, .finished = on_finished},

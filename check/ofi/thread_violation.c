@@ -1,6 +1,7 @@
 /* The recorder saw two threads in calls at once where the granted threading forbids that. */
 #include "check/rules/rules.h"
 #include "format/names.h"
+#include "format/ofi.h"
 
 #include <inttypes.h>
 
@@ -22,6 +23,13 @@ static void tell_other_thread(struct inquiry *inquiry, const struct model *model
 	}
 }
 
+static const char *say_scope(uint64_t threading)
+{
+	if (threading == OFI_THREAD_DOMAIN)
+		return "the objects of that domain";
+	return threading == OFI_THREAD_COMPLETION ? "that CQ and its endpoints" : "that object";
+}
+
 static void on_record(void *self, const struct model *model, const struct record *record)
 {
 	struct inquiry *inquiry = self;
@@ -34,7 +42,8 @@ static void on_record(void *self, const struct model *model, const struct record
 	struct origin origin = model_origin(model, record);
 	struct finding *finding = report_add(
 		inquiry->report, &(struct claim){CAUSE_CONCURRENT_CALLS, .blame = BLAME_APPLICATION,
-						 .time = model->now, .key = overlap->threading});
+						 .time = model->now, .key = overlap->threading,
+						 .subjects = {subject_of_process(model->process)}});
 
 	if (!finding)
 		return;
@@ -52,7 +61,10 @@ static void on_record(void *self, const struct model *model, const struct record
 				  .text)
 			.text);
 	tell_other_thread(inquiry, model, finding, overlap->other_thread);
-	finding->advice = phrase("Put a lock around those calls, or ask for FI_THREAD_SAFE.");
+	finding->advice = phrase("Ask for FI_THREAD_SAFE in domain_attr->threading, in place of "
+				 "%s, or hold one lock around all calls on %s.",
+				 name_value(ROLE_THREADING, overlap->threading).text,
+				 say_scope(overlap->threading));
 }
 
 const struct rule thread_violation_rule = {.on = {.rare_record = on_record}};

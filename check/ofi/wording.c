@@ -114,7 +114,7 @@ const struct api_wording ofi_wording = {
 	.hazard_advice =
 		"Post the write with FI_DELIVERY_COMPLETE and read its completion before sending.",
 	.early_advice = "FI_DELIVERY_COMPLETE promises that the target has processed the "
-			"operation. Do not rely on it with this provider.",
+			"operation.",
 	.offset_advice =
 		"Without FI_MR_VIRT_ADDR in the granted mr_mode, a region starts at address 0.",
 	.local_key_advice = "Give each buffer the descriptor of a region that holds all of it.",

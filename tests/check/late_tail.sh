@@ -56,7 +56,8 @@ test_weak_completion() {
 	on_1_17 || skip "only libfabric 1.17 is known to lose this race"
 	record 1 --fault weak-completion -- doorbell safe 'tcp;ofi_rxm'
 	check 1
-	expect 'kinds_but_bandwidth("warning") - ["early-completion"] == [] and (.findings[0] | .nature == "stale" and .blame == "provider")'
+	expect 'kinds_but_bandwidth("warning") - ["early-completion"] == [] and
+		(finding("data-mismatch") | .nature == "stale" and .blame == "provider")'
 	replay reproduced --fault weak-completion --repeat 3
 }
 

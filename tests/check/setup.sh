@@ -7,6 +7,8 @@ test_wrong_provider() {
 	expect '.findings[0] | .kind == "provider-choice" and says("named no provider.*died of SIGABRT before any transfer") and
 		says("offered, in this order: .*tcp") and says("that machine offers: .*udp") and says("mr_mode=")'
 	fits_a_screen fabtape check tapes
+	expect_status '0|1' fabtape shrink tapes -o small --time 1 >said.txt
+	grep -q 'for the crash' said.txt || fail "shrink aimed at another finding: $(cat said.txt)"
 }
 
 test_hint_that_no_provider_meets_on_both() {

@@ -86,14 +86,85 @@ static void send_from_two_threads(void)
 	message(rank[0], rank[1]);
 }
 
-TEST(threads_at_once)
+static void calls_overlap(void)
 {
-	send_from_two_threads();
 	struct overlap_record *overlap = RECORD(rank[0], overlap, CALL_OVERLAP);
 
 	overlap->object = rank[0]->id;
 	overlap->other_thread = 1;
 	overlap->threading = OFI_THREAD_DOMAIN;
+}
+
+TEST(threads_at_once_and_then_a_crash)
+{
+	send_from_two_threads();
+	calls_overlap();
+	is_killed(rank[0], SIGSEGV);
+	expect_findings("error thread-violation application, error crash unknown");
+	expect_text("the crash followed: rank 0 died of SIGSEGV");
+
+	send_from_two_threads();
+	calls_overlap();
+	is_killed(rank[1], SIGSEGV);
+	expect_findings("error crash unknown, warning thread-violation application");
+}
+
+static void corrupt_a_message(void)
+{
+	struct post *receive = post_receive(rank[1]);
+
+	deliver(post_send(rank[0], rank[1]), receive, .flip = 5);
+}
+
+TEST(threads_at_once_excuse_the_provider_from_then_on)
+{
+	send_from_two_threads();
+	calls_overlap();
+	corrupt_a_message();
+	expect_findings("error thread-violation application, error data-mismatch unknown");
+
+	send_from_two_threads();
+	corrupt_a_message();
+	calls_overlap();
+	expect_findings("error data-mismatch provider, warning thread-violation application");
+}
+
+TEST(threads_at_once_lose_an_earlier_send)
+{
+	send_from_two_threads();
+	post_receive(rank[1]);
+	post_send(rank[0], rank[1]);
+	calls_overlap();
+	all_poll(LONG_WAIT);
+	kill_all();
+	expect_findings("error thread-violation application, error lost-message unknown");
+}
+
+TEST(threads_at_once_explain_no_other_mistake)
+{
+	send_from_two_threads();
+	calls_overlap();
+	struct post *receive = post_receive(rank[1]);
+
+	complete(post_send(rank[0], rank[1], .len = 100));
+	fail(receive, OFI_ETRUNC);
+	exits(rank[1], 1);
+	expect_findings("error error-completion application, warning thread-violation application");
+}
+
+TEST(shared_context_and_then_a_crash)
+{
+	start_ofi(1, .mode = OFI_CONTEXT);
+	post_receive(rank[0], .context = 0x100);
+	post_receive(rank[0], .context = 0x100);
+	is_killed(rank[0], SIGSEGV);
+	expect_findings("error context-reuse application, error crash unknown");
+}
+
+TEST(threads_at_once)
+{
+	send_from_two_threads();
+	calls_overlap();
 	expect_findings("warning thread-violation application");
 	expect_causes("concurrent-calls");
 	expect_text("FI_THREAD_DOMAIN forbids");

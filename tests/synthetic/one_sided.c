@@ -348,9 +348,18 @@ TEST(early_completion_that_does_harm)
 	struct post *write = write_to_an_absent_target("tcp;ofi_rxm");
 
 	announce(rank[0], rank[1], write, 0);
-	expect_findings("error data-mismatch provider, error early-completion provider, "
-			"warning early-completion provider");
-	expect_causes("write-differs, target-made-no-call, target-made-no-call");
+	expect_findings("error early-completion provider, error data-mismatch provider");
+	expect_causes("target-made-no-call, write-differs");
+	expect_damage("stale at 0");
+}
+
+TEST(early_completion_corrupts_nothing)
+{
+	struct post *write = write_to_an_absent_target("tcp;ofi_rxm");
+
+	land(write, .flip = 3000);
+	announce(rank[0], rank[1], write, 0);
+	expect_findings("error data-mismatch provider, warning early-completion provider");
 }
 
 TEST(adapter_needs_no_calls_of_the_target)

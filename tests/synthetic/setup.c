@@ -271,16 +271,38 @@ TEST(provider_was_named)
 	expect_no_findings();
 }
 
-TEST(first_of_several_providers)
+static void start_unnamed_pair(void)
 {
 	open_ofi(start_with_offers(NULL, "tcp"));
-	expect_findings("note provider-choice unknown");
-	expect_causes("none-named");
+	open_ofi(start_with_offers(NULL, "tcp"));
+	inserts(rank[0], rank[1]);
+	inserts(rank[1], rank[0]);
+	message(rank[0], rank[1]);
+}
+
+TEST(first_of_several_providers)
+{
+	start_unnamed_pair();
+	expect_no_findings();
+
+	start_unnamed_pair();
+	fail(post_send(rank[0], rank[1]), EIO);
+	exits(rank[0], 1);
+	expect_findings("error error-completion unknown, note provider-choice unknown x2");
+	expect_causes("other-error, none-named");
 	expect_text("named no provider, and opened tcp");
 	expect_text("in this order: tcp, udp");
 }
 
-TEST(processes_of_a_job_differ)
+TEST(choice_does_not_matter_to_a_mistake_of_the_program)
+{
+	start_unnamed_pair();
+	fail(post_receive(rank[1]), OFI_ETRUNC);
+	exits(rank[1], 1);
+	expect_findings("error error-completion application");
+}
+
+static void start_with_two_providers(void)
 {
 	open_ofi(start_with_offers("tcp", "tcp"));
 	open_ofi(start_with_offers("shm", "shm"), .provider = "shm");
@@ -288,9 +310,49 @@ TEST(processes_of_a_job_differ)
 		has_setting(rank[i], "SLURM_JOB_ID", "7");
 		has_setting(rank[i], "SLURM_STEP_ID", "0");
 	}
+}
+
+TEST(processes_of_a_job_differ)
+{
+	start_with_two_providers();
+	expect_no_findings();
+
+	start_with_two_providers();
+	exits(rank[0], 1);
 	expect_findings("note provider-choice unknown");
 	expect_causes("providers-differ");
 	expect_text("rank 1 named a provider, and opened shm");
+	expect_text("FI_PROVIDER='tcp' or 'shm'");
+}
+
+TEST(choice_leads_over_an_abort_of_the_program)
+{
+	is_killed(start_with_offers(NULL, "tcp"), SIGABRT);
+	expect_findings("note provider-choice unknown, error crash unknown");
+	expect_causes("ended-early, outside-call");
+
+	is_killed(start_with_offers(NULL, "tcp"), SIGSEGV);
+	expect_findings("error crash unknown");
+}
+
+TEST(crash_inside_a_call_leads_over_the_choice)
+{
+	const int signals[] = {SIGSEGV, SIGABRT};
+
+	for (size_t i = 0; i < countof(signals); i++) {
+		open_ofi(start_with_offers(NULL, "tcp"));
+		RECORD(rank[0], control, CALL_SETOPT)->head.result = RESULT_UNFINISHED;
+		is_killed(rank[0], signals[i]);
+		expect_findings("error crash unknown, note provider-choice unknown");
+		expect_causes("in-call, none-named");
+	}
+}
+
+TEST(named_provider_was_accepted)
+{
+	exits(open_ofi(start_with_offers("tcp", "tcp")), 1);
+	expect_no_findings();
+	expect_bad_endings("failed");
 }
 
 TEST(choice_leads_after_an_early_end)

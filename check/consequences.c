@@ -1,0 +1,97 @@
+#include "check/consequences.h"
+
+/* What a corrupted provider can do to its peers as well as to its own process. */
+#define BAD_TRAFFIC \
+	(KIND(DATA_MISMATCH) | KIND(COMPLETION_MISMATCH) | KIND(DUPLICATE_COMPLETION) | \
+	 KIND(ERROR_COMPLETION) | KIND(LOST_MESSAGE) | KIND(STALL))
+
+static const struct corruption {
+	enum finding_kind kind;
+	uint64_t in_process, in_run; /* the kinds of error that it can cause there */
+} corruptions[] = {
+	{FINDING_THREAD_VIOLATION, KIND(CRASH), BAD_TRAFFIC},
+	{FINDING_CONTEXT_REUSE, KIND(CRASH) | KIND(DUPLICATE_COMPLETION), 0},
+};
+
+static bool is_earlier(const struct finding *finding, const struct finding *other)
+{
+	if (!other || finding->time != other->time)
+		return !other || finding->time < other->time;
+	return finding->cause != other->cause ? finding->cause < other->cause
+					      : finding->serial < other->serial;
+}
+
+static void keep_earliest(struct map *map, uint64_t key, struct finding *finding)
+{
+	if (is_earlier(finding, map_get(map, key)))
+		map_put(map, key, finding);
+}
+
+/* The time of a wait is that of its start, and what kept it from ending may have come later. */
+static bool can_follow(const struct finding *effect, const struct finding *cause)
+{
+	return effect->severity == SEVERITY_ERROR && effect->blame != BLAME_APPLICATION &&
+	       effect->blame != BLAME_SYSTEM && (effect->waited || effect->time >= cause->time);
+}
+
+static void excuse(struct finding *effect, const struct finding *cause)
+{
+	effect->blame = BLAME_UNKNOWN;
+	effect->advice = phrase("The %s can cause this. Mend that first, and record again.",
+				finding_kind_name(cause->kind));
+}
+
+static void promote(struct finding *cause, const struct finding *effect)
+{
+	cause->severity = SEVERITY_ERROR;
+	cause->leads = true;
+	finding_add(cause, "the %s followed: %s", finding_kind_name(effect->kind),
+		    effect->summary.text);
+}
+
+static void settle(struct report *report, const struct corruption *corruption)
+{
+	struct map by_process = {0}, by_run = {0}, first_effects = {0}, causes = {0};
+
+	map_each(slot, &report->sightings) {
+		const struct sighting *seen = slot->value;
+
+		if (seen->finding->kind == corruption->kind) {
+			keep_earliest(&by_process, seen->process, seen->finding);
+			keep_earliest(&by_run, report->runs.items[seen->process], seen->finding);
+		}
+	}
+	map_each(slot, &report->sightings) {
+		const struct sighting *seen = slot->value;
+		uint64_t kind = UINT64_C(1) << seen->finding->kind;
+		struct finding *cause =
+			corruption->in_process & kind ? map_get(&by_process, seen->process)
+			: corruption->in_run & kind
+				? map_get(&by_run, report->runs.items[seen->process])
+				: NULL;
+
+		if (cause && can_follow(seen->finding, cause)) {
+			keep_earliest(&first_effects, cause->serial, seen->finding);
+			keep_earliest(&causes, seen->finding->serial, cause);
+		}
+	}
+	vector_each(finding, &report->findings) {
+		const struct finding *effect = map_get(&first_effects, (*finding)->serial),
+				     *cause = map_get(&causes, (*finding)->serial);
+
+		if (effect)
+			promote(*finding, effect);
+		if (cause)
+			excuse(*finding, cause);
+	}
+	map_free(&by_process, NULL);
+	map_free(&by_run, NULL);
+	map_free(&first_effects, NULL);
+	map_free(&causes, NULL);
+}
+
+void consequences_settle(struct report *report)
+{
+	for (size_t i = 0; i < countof(corruptions); i++)
+		settle(report, &corruptions[i]);
+}

@@ -1,0 +1,10 @@
+/*
+ * Some misuse corrupts the provider's own state, after which anything can fail. No operation links
+ * it to the errors that follow, so that is settled here, once all rules have spoken.
+ */
+#pragma once
+
+#include "check/report.h"
+
+/* Such a finding becomes an error and leads, and its consequences no longer blame the provider. */
+void consequences_settle(struct report *report);
