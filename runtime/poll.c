@@ -4,7 +4,7 @@
 #include "runtime/site.h"
 
 /* In a shorter gap, a peer can hardly post an operation and read its completion. */
-enum { SHORT_GAPS_PER_MILLISECOND = 100 };
+enum { SHORT_GAPS_PER_MILLISECOND = 200 };
 
 static struct poll_record *publish(struct thread *thread, struct caller caller,
 				   const struct poll_record *poll, uint32_t *mark)

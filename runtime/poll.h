@@ -4,7 +4,7 @@
 #include "runtime/fold.h"
 
 /*
- * Proves that the thread was in no call since its last record: after 10 us, or among polls in vain
+ * Proves that the thread was in no call since its last record: after 5 us, or among polls in vain
  * only after a gap that ends their folds anyway.
  */
 void poll_note_absence(struct thread *thread);

@@ -41,5 +41,5 @@ test_early_completion() {
 test_early_completion_just_before_a_poll() {
 	record 0 --fault weak-completion -- misuse briefly_absent_target 'tcp;ofi_rxm'
 	check 0
-	expect 'finding("early-completion") | .count >= 10'
+	expect 'finding("early-completion") | .count >= 5'
 }
