@@ -88,6 +88,7 @@ void options_read(struct options *options)
 	options->last = parse_size(option_value(OPTION_LAST));
 	options->last = options->last < LEAST_LAST ? 0 : options->last;
 	options->recheck = chosen(OPTION_RECHECK);
+	options->thorough = options->payload == PAYLOAD_FULL || *option_value(OPTION_FAULT);
 	options->usual = !options->kept_bytes && !options->recheck;
 	options->owner = strtoull(option_value(OPTION_OWNER), NULL, 16);
 }

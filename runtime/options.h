@@ -51,8 +51,9 @@ struct options {
 	size_t kept_bytes; /* payloads up to this size go on the tape whole */
 	enum stack_mode stacks;
 	bool recheck;
-	bool replays; /* the process is a worker of a replay */
-	bool usual;   /* no payload is kept or summed twice, and no label given */
+	bool thorough; /* evidence matters more than cost: bytes are kept, or a fault is tried */
+	bool replays;  /* the process is a worker of a replay */
+	bool usual;    /* no payload is kept or summed twice, and no label given */
 	uint64_t owner;
 };
 

@@ -30,6 +30,9 @@ static int64_t paid_at(const struct thread *thread, int64_t now, uint64_t bytes)
 
 static bool spend(struct thread *thread, int64_t now, uint64_t bytes)
 {
+	if (recorder.options.thorough)
+		return true;
+
 	int64_t paid = paid_at(thread, now, bytes);
 
 	if (paid <= now)

@@ -3,7 +3,7 @@
  * source alone, and so whose fault wrong bytes at the destination are.
  *
  * Each thread has an allowance for that. Beyond it, only the head of a long source is summed again,
- * and a short one is let go. --recheck sums them all.
+ * and a short one is let go. There is no limit under --recheck, --payload full or --fault.
  */
 #pragma once
 

@@ -141,6 +141,18 @@ test_changed_source_is_blamed_on_the_application_on_both() {
 	replay reproduced
 }
 
+test_fault_in_heavy_traffic_is_blamed_on_the_provider() {
+	record 0 --fault corrupt:size=1048576,nth=60,offset=500000 -- traffic flood shm
+	check 1
+	expect 'kinds("error") == ["data-mismatch"] and .findings[0].blame == "provider"'
+}
+
+test_source_that_is_gone_at_its_completion() {
+	record 0 -- traffic source_unmapped_early tcp
+	check 0
+	expect_payloads 2 0 0
+}
+
 test_recheck_blames_the_application() {
 	record 0 --recheck -- traffic changed_source tcp
 	check 1

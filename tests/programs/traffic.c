@@ -2,6 +2,7 @@
 #include "world.h"
 
 #include <signal.h>
+#include <sys/mman.h>
 
 enum { COUNT = 20, SIZE = 6000, RANKS = 4 };
 
@@ -149,6 +150,45 @@ static bool source_changed_early(const char *provider)
 	return false;
 }
 
+/* More, and faster, than the allowance for second sums. */
+static bool flood(const char *provider)
+{
+	enum { LONG = 1024 * 1024, ROUNDS = 60 };
+	static unsigned char bytes[LONG];
+
+	world_start(provider, (struct setup){0});
+	warm_up();
+	for (int round = 1; round <= ROUNDS; round++) {
+		POST(world.rank
+			     ? fi_recv(world.main.ep, bytes, LONG, NULL, FI_ADDR_UNSPEC, contexts)
+			     : fi_send(world.main.ep, bytes, LONG, NULL, world.other, contexts));
+		queue_await(world.rank ? world.main.rx : world.main.tx, round);
+	}
+	return false;
+}
+
+/* The sender knows from the receiver that the message is there, and reads its completion last. */
+static bool source_unmapped_early(const char *provider)
+{
+	unsigned char *bytes =
+		mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	world_start(provider, (struct setup){0});
+	warm_up();
+	if (world.rank) {
+		POST(fi_recv(world.main.ep, bytes, SIZE, NULL, FI_ADDR_UNSPEC, contexts));
+		queue_await(world.main.rx, 1);
+	} else {
+		fill(bytes, SIZE, 1);
+		POST(fi_send(world.main.ep, bytes, SIZE, NULL, world.other, contexts));
+	}
+	meet_idle();
+	munmap(bytes, SIZE);
+	if (!world.rank)
+		queue_await(world.main.tx, 1);
+	return false;
+}
+
 int main(int count, char **arguments)
 {
 	run_scenario((struct scenario[]){{"stream", stream},
@@ -160,6 +200,8 @@ int main(int count, char **arguments)
 					 {"question_and_answer", question_and_answer},
 					 {"changed_source", changed_source},
 					 {"source_changed_early", source_changed_early},
+					 {"flood", flood},
+					 {"source_unmapped_early", source_unmapped_early},
 					 {0}},
 		     count, arguments);
 }
