@@ -185,6 +185,21 @@ TEST(source_of_an_announced_write)
 	expect_findings("error buffer-reuse application");
 }
 
+TEST(source_of_a_write_whose_length_no_message_gives)
+{
+	for (int status = 0; status <= 1; status++) {
+		struct post *write = change_a_write();
+
+		message(rank[0], rank[1]);
+		look_at(write, 0);
+		exits(rank[1], status);
+		if (status)
+			expect_findings("error buffer-reuse application");
+		else
+			expect_no_findings();
+	}
+}
+
 TEST(source_of_a_write_that_nothing_announces)
 {
 	change_a_write();

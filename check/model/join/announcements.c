@@ -229,6 +229,12 @@ static bool is_convincing(const struct model *model, const struct doubted_write 
 	       (doubted->comparison.as_earlier && !doubted->comparison.zeros);
 }
 
+static bool source_did_harm(const struct joining *joining, const struct mismatch *mismatch)
+{
+	return tape_ended_badly(mismatch->seen.process->tape) &&
+	       source_judge(joining, mismatch) == SOURCE_CHANGED;
+}
+
 static void conclude(const struct joining *joining, const struct doubted_write *doubted)
 {
 	const struct model *model = joining->model;
@@ -252,7 +258,7 @@ static void conclude(const struct joining *joining, const struct doubted_write *
 		write->why_unverified = UNVERIFIED_RACE;
 	} else if (doubted->seen.time >= MIN(model->whole_until, model->known_until) ||
 		   write->origin.time < model->edge || !write->endpoint->grant.reliable ||
-		   !is_convincing(model, doubted)) {
+		   !(is_convincing(model, doubted) || source_did_harm(joining, &mismatch))) {
 		write->why_unverified = UNVERIFIED_UNSURE;
 	} else {
 		if (doubted->inspection.len)
