@@ -63,6 +63,14 @@ X(NO_OFFER, SETUP_FAILURE, "no-offer") \
 X(KEY_IN_USE, SETUP_FAILURE, "key-in-use") \
 X(OVER_LIMIT, SETUP_FAILURE, "over-limit") \
 X(BINDING_MISSING, SETUP_FAILURE, "binding-missing") \
+X(ADDRESS_IN_USE, SETUP_FAILURE, "address-in-use") \
+X(ADDRESS_NOT_LOCAL, SETUP_FAILURE, "address-not-local") \
+X(ADDRESS_UNRESOLVED, SETUP_FAILURE, "address-unresolved") \
+X(ROUTE_UNRESOLVED, SETUP_FAILURE, "route-unresolved") \
+X(NO_LISTENER, SETUP_FAILURE, "no-listener") \
+X(REJECTED, SETUP_FAILURE, "rejected") \
+X(UNREACHABLE, SETUP_FAILURE, "unreachable") \
+X(CONNECTION_FAILED, SETUP_FAILURE, "connection-failed") \
 X(CALL_FAILED, SETUP_FAILURE, "call-failed") \
 X(IN_CALL, CRASH, "in-call") \
 X(OUTSIDE_CALL, CRASH, "outside-call") \
@@ -131,6 +139,12 @@ X(COUNTER_LACKS_CAPABILITY, STALL, "counter-lacks-capability") \
 X(COUNTER_UNBOUND, STALL, "counter-unbound") \
 X(TOO_FEW_OPERATIONS, STALL, "too-few-operations") \
 X(NOT_COUNTED, STALL, "not-counted") \
+X(REQUEST_UNANSWERED, STALL, "request-unanswered") \
+X(REQUEST_UNREAD, STALL, "request-unread") \
+X(SHUTDOWN_UNTOLD, STALL, "shutdown-untold") \
+X(SHUTDOWN_UNNOTICED, STALL, "shutdown-unnoticed") \
+X(CM_EVENTS_UNACKNOWLEDGED, STALL, "cm-events-unacknowledged") \
+X(NO_EVENT, STALL, "no-event") \
 X(IDLE, STALL, "idle") \
 X(EXITED_WITH_FAILURE, BAD_ENDING, "failed") \
 X(WAS_ENDED, BAD_ENDING, "ended") \

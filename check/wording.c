@@ -6,7 +6,8 @@ enum setup_step setup_step_of(const struct record *record, bool builds)
 
 	builds |= action == ACTION_GETINFO || action == ACTION_OPEN || action == ACTION_REGISTER ||
 		  action == ACTION_BIND || action == ACTION_MODIFY || action == ACTION_INSERT;
-	if (!builds || record_unfinished(record))
+	/* The model follows those of a connection manager; see failed_connection.c. */
+	if (!builds || record_unfinished(record) || call_has(record->call, TRAIT_CM))
 		return SETUP_UNRELATED;
 	return record->result < 0 ? SETUP_FAILED : SETUP_SUCCEEDED;
 }

@@ -37,6 +37,19 @@ struct diagnosis {
 	struct phrase earlier_did;
 };
 
+struct connection;
+
+struct connection_wording {
+	/* Calls, the queue of events, and events. `acknowledge` is NULL if there is no such call.
+	 */
+	const char *listen, *accept, *reject, *read, *disconnect, *acknowledge;
+	const char *queue, *request, *established, *shutdown;
+	/* "got ECONNREFUSED". The record is NULL for an error that was never read. */
+	struct phrase (*say_failure)(const struct record *failure);
+	/* From its own tape alone. It starts as CAUSE_CALL_FAILED. */
+	void (*diagnose)(const struct connection *connection, struct diagnosis *diagnosis);
+};
+
 struct api_wording {
 	/* Names, to stand inside a sentence. */
 	const char *inject, *signalling, *refusal, *work_queue, *local_key, *event_source;
@@ -56,6 +69,8 @@ struct api_wording {
 
 	/* The target of one-sided operations may have to poll for them to go on. */
 	bool targets_poll;
+
+	const struct connection_wording *connections;
 
 	struct phrase (*say_error)(const struct completion_record *entry);
 	struct phrase (*say_event_error)(const struct record *event);

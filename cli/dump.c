@@ -96,8 +96,8 @@ static bool zero_says_something(const struct record *record, const struct field_
 	if (field->role == ROLE_QP_STATE)
 		return as_path(record)->mask & VERBS_QP_STATE;
 	return field->role == ROLE_PEER || field->role == ROLE_WR_OPCODE ||
-	       field->role == ROLE_ASYNC_EVENT || !strcmp(field->name, "len") ||
-	       !strcmp(field->name, "value");
+	       field->role == ROLE_ASYNC_EVENT || field->role == ROLE_CM_EVENT ||
+	       !strcmp(field->name, "len") || !strcmp(field->name, "value");
 }
 
 /* All that the call uses, by name. */

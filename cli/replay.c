@@ -253,6 +253,11 @@ static int lead(struct replay_request *request, struct tapeset *set, bool json)
 	trim_edges(set);
 	replay_lead(&replay, request, set, &result);
 	warn_of_gaps(set);
+
+	const char *left_out = call_left_out(choose_finding(&result.recorded, FINDING_KIND_COUNT));
+
+	if (left_out)
+		complain("%s is not replayed, so its finding cannot come back", left_out);
 	if (result.round.message.text[0])
 		complain("the replay stopped early: %s", result.round.message.text);
 	if (json && has_verdict(&result))

@@ -39,6 +39,9 @@ const struct call_info call_table[CALL_COUNT] = {
 #define VARIANT(id, name, variant, action, shape, fields, traits) \
 	V(id, name, variant, action, shape, fields, (traits) | TRAIT_VERBS)
 	VERBS_CALLS(VERB, VARIANT)
+#define CM(id, name, action, shape, fields, traits) \
+	VERB(id, name, action, shape, fields, (traits) | TRAIT_CM)
+	CM_CALLS(CM, VARIANT)
 #undef X
 };
 
@@ -46,6 +49,8 @@ const struct call_info call_table[CALL_COUNT] = {
 
 bool record_in_vain(const struct record *record)
 {
+	if (call_has(record->call, TRAIT_CM))
+		return call_table[record->call].action == ACTION_POLL && record->result == -EAGAIN;
 	return record_refused(record) || record->result == -EAGAIN ||
 	       record->result == -ETIMEDOUT ||
 	       (record->call == CALL_IBV_POLL_CQ && !record->result) ||
@@ -56,7 +61,7 @@ uint64_t record_calls(const struct record *record)
 {
 	enum shape shape = call_table[record->call].shape;
 
-	if (call_has(record->call, TRAIT_NOT_A_CALL))
+	if (call_has(record->call, TRAIT_NOT_A_CALL) || record_continues(record))
 		return 0;
 	/* A call with several entries, requests or addresses leaves a record for each. */
 	if (call_table[record->call].action == ACTION_COMPLETION && as_completion(record)->index)

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "format/cm_calls.h"
 #include "format/record.h"
 #include "format/verbs_calls.h"
 
@@ -63,7 +64,8 @@ enum trait {
 	TRAIT_OWN_FLAGS = 1 << 6, /* takes flags, and ignores those of its endpoint */
 	TRAIT_VERBS = 1 << 7,
 	TRAIT_BUILT = 1 << 8,	     /* is posted by ibv_wr_complete */
-	TRAIT_ALWAYS_WAITS = 1 << 9, /* a thread of its own sits in it for the whole run */
+	TRAIT_ALWAYS_WAITS = 1 << 9, /* a thread of its own may sit in it for the whole run */
+	TRAIT_CM = 1 << 12, /* only connects work queues, which a replay does in its own way */
 };
 
 /* clang-format off */
@@ -163,7 +165,7 @@ X(CNTR_SET, fi_cntr_set, COUNTER, control, C_(object) | C_(value), 0) \
 X(CNTR_ADDERR, fi_cntr_adderr, COUNTER, control, C_(object) | C_(value), 0) \
 X(CNTR_SETERR, fi_cntr_seterr, COUNTER, control, C_(object) | C_(value), 0) \
 X(EQ_READ, fi_eq_read, POLL, poll, Q_(object), 0) \
-X(EQ_SREAD, fi_eq_sread, POLL, poll, Q_(object) | Q_(timeout), BLOCKS_) \
+X(EQ_SREAD, fi_eq_sread, POLL, poll, Q_(object) | Q_(timeout), BLOCKS_ | TRAIT_ALWAYS_WAITS) \
 X(EQ_READERR, fi_eq_readerr, POLL, poll, Q_(object), 0) \
 X(EQ_EVENT, fi_eq_read, EVENT, event, USE_ALL, 0) \
 X(EQ_EVENT_AWAITED, event, EVENT, event, USE_ALL, NOT_A_CALL) \
@@ -267,7 +269,7 @@ X(COLLECTIVE_MSG, fi_collective_msg, COLLECTIVE, post, COMBINES, OPAQUE_ | MSG_)
 
 enum call {
 #define X(id, ...) CALL_##id,
-	CALLS(X, X) VERBS_CALLS(X, X)
+	CALLS(X, X) VERBS_CALLS(X, X) CM_CALLS(X, X)
 #undef X
 	CALL_COUNT
 };
@@ -343,6 +345,12 @@ static inline bool record_refused(const struct record *record)
 {
 	return call_posts(record->call) &&
 	       record->result == (call_has(record->call, TRAIT_VERBS) ? -ENOMEM : -EAGAIN);
+}
+
+/* The call went on to make others, and has a second record behind theirs. */
+static inline bool record_continues(const struct record *record)
+{
+	return call_table[record->call].shape == SHAPE_cm && as_cm(record)->stage == CM_BEGUN;
 }
 
 /* A poll that found nothing, or a refused post. */

@@ -20,6 +20,7 @@ struct named {
 #define VALUE(name, value) {value, "FI_" #name},
 #define IBV_BIT(name, bit) {UINT64_C(1) << (bit), "IBV_" #name},
 #define IBV_VALUE(name, value) {value, "IBV_" #name},
+#define RDMA_VALUE(name, value) {value, "RDMA_" #name},
 #define NAMED(...) (const struct named[]){__VA_ARGS__ {0, NULL}}
 
 static const struct named *const bit_names[ROLE_COUNT] = {
@@ -65,6 +66,10 @@ static const struct named *const value_names[ROLE_COUNT] = {
 	[ROLE_PORT_STATE] = NAMED(VERBS_PORT_STATES(IBV_VALUE)),
 	[ROLE_LINK_LAYER] = NAMED(VERBS_LINK_LAYERS(IBV_VALUE)),
 	[ROLE_ASYNC_EVENT] = NAMED(VERBS_EVENTS(IBV_VALUE)),
+	[ROLE_CM_EVENT] = NAMED(CM_EVENTS(RDMA_VALUE)),
+	[ROLE_PORT_SPACE] = NAMED(CM_PORT_SPACES(RDMA_VALUE)),
+	[ROLE_STAGE] = NAMED({CM_WHOLE, "whole"}, {CM_BEGUN, "begun"},
+			     {CM_RESUMED, "resumed"},),
 };
 /* clang-format on */
 

@@ -25,13 +25,14 @@
 	X(WC_STATUS, wc_status, 'n') X(WC_FLAGS, wc_flags, 'n') X(CQ_FIELDS, cq_fields, 'n') \
 	X(QP_TYPE, qp_type, 'n') X(QP_STATE, qp_state, 'n') X(QP_MASK, qp_mask, 'n') \
 	X(RIGHTS, rights, 'n') X(MTU, mtu, 'n') X(PORT_STATE, port_state, 'n') \
-	X(LINK_LAYER, link_layer, 'n') X(ASYNC_EVENT, async_event, 'n')
+	X(LINK_LAYER, link_layer, 'n') X(ASYNC_EVENT, async_event, 'n') \
+	X(CM_EVENT, cm_event, 'n') X(PORT_SPACE, port_space, 'n') X(STAGE, stage, 'n')
 
 #define SHAPES(X) \
 	X(process) X(setting) X(module) X(stack) X(end) X(notice) X(payload) X(info) X(getinfo) \
 	X(open) X(region) X(control) X(address) X(post) X(poll) X(completion) X(event) X(look) \
 	X(inspection) X(site) X(usage) X(sample) X(answer) X(overlap) \
-	X(device) X(port) X(memory) X(pair) X(path) X(request) X(wc) X(async)
+	X(device) X(port) X(memory) X(pair) X(path) X(request) X(wc) X(async) X(cm)
 
 /* Every record starts with these, after its time. */
 #define FIELDS_head(F, s) \
@@ -184,4 +185,14 @@
 	F(s, wc_flags, WC_FLAGS) F(s, src_qp, HEX)
 
 #define FIELDS_async(F, s) FIELDS_event(F, s) F(s, type, ASYNC_EVENT) F(s, port, NUMBER)
+
+/* Of librdmacm. An event has its channel and its id where an `event` has `object` and `other`. */
+#define FIELDS_cm(F, s) \
+	F(s, object, OBJECT) F(s, event, CM_EVENT) F(s, id, OBJECT) F(s, listener, OBJECT) \
+	F(s, stage, STAGE) F(s, status, NUMBER) F(s, channel, OBJECT) F(s, port_space, PORT_SPACE) \
+	F(s, node, TEXT) F(s, service, TEXT) F(s, passive, NUMBER) F(s, src, NAME) F(s, dst, NAME) \
+	F(s, timeout, NUMBER) F(s, backlog, NUMBER) F(s, level, NUMBER) F(s, option, NUMBER) \
+	F(s, device, OBJECT) F(s, pd_device, OBJECT) F(s, qp, OBJECT) F(s, has_param, NUMBER) \
+	F(s, responder_resources, NUMBER) F(s, initiator_depth, NUMBER) F(s, retry_count, NUMBER) \
+	F(s, rnr_retry_count, NUMBER) F(s, private_data_len, LENGTH)
 /* clang-format on */

@@ -19,18 +19,27 @@ static SIDE_PATH void *from_handle(struct caller caller, const char *library, vo
 	return theirs && theirs == reached ? ours : theirs;
 }
 
+static const char *library_with(const char *version)
+{
+	static const struct {
+		const char *prefix, *library;
+	} libraries[] = {{"IBVERBS_", "libibverbs.so.1"},
+			 {"RDMACM_", "librdmacm.so.1"},
+			 {"FABRIC_", "libfabric.so.1"}};
+
+	for (size_t i = 0; i < sizeof(libraries) / sizeof(*libraries); i++)
+		if (!strncmp(version, libraries[i].prefix, strlen(libraries[i].prefix)))
+			return libraries[i].library;
+	return NULL;
+}
+
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 __attribute__((visibility("default"))) void *dlvsym(void *handle, const char *name,
 						    const char *version)
 {
-	const char *library = NULL;
+	const char *library =
+		handle != RTLD_NEXT && handle != RTLD_DEFAULT ? library_with(version) : NULL;
 
-	if (handle != RTLD_NEXT && handle != RTLD_DEFAULT &&
-	    !strncmp(version, "IBVERBS_", strlen("IBVERBS_")))
-		library = "libibverbs.so.1";
-	else if (handle != RTLD_NEXT && handle != RTLD_DEFAULT &&
-		 !strncmp(version, "FABRIC_", strlen("FABRIC_")))
-		library = "libfabric.so.1";
 	if (library)
 		return from_handle(CALLER, library, handle, name, version);
 	/* This must be a jump, because the search starts from whoever called. The build sees to it.

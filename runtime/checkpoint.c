@@ -193,7 +193,7 @@ static void follow(uint32_t thread, const struct record *record)
 	checkpoint->requests += record->call == CALL_GETINFO;
 	if (action == ACTION_COMPLETION)
 		end_receive(as_completion(record));
-	else if (record->result < 0 && action != ACTION_GETINFO)
+	else if (record_continues(record) || (record->result < 0 && action != ACTION_GETINFO))
 		return;
 	else if (action == ACTION_RECEIVE && !(as_post(record)->flags & OFI_PEEK))
 		open_receive(thread, as_post(record));

@@ -63,7 +63,8 @@ static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *arg
 
 	if (stack->count == 1)
 		stack->first_frame_end = _Unwind_GetCFA(context);
-	if (address && (stack->count || address == walk->first))
+	/* A wrapper of ours stands between the program and a library that calls another. */
+	if (address && (stack->count ? !module_is_ours(address) : address == walk->first))
 		stack->frames[stack->count++] = address;
 	/* A stack that was switched by hand can end inside what its table takes for a frame. */
 	return ++walk->steps < MAX_FRAMES + OWN_FRAMES && stack->count < MAX_FRAMES &&

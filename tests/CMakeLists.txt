@@ -64,6 +64,11 @@ foreach(program verbs_failing verbs_healthy)
   target_link_libraries(${program} PRIVATE PkgConfig::VERBS PkgConfig::MLX5)
 endforeach()
 
+add_executable(connections programs/connections.c)
+target_link_libraries(connections PRIVATE PkgConfig::FABRIC)
+add_executable(cm_connections programs/cm_connections.c)
+target_link_libraries(cm_connections PRIVATE PkgConfig::RDMACM PkgConfig::VERBS)
+
 pkg_check_modules(OPEN_MPI IMPORTED_TARGET ompi-c)
 if(OPEN_MPI_FOUND)
   add_executable(mpi_mix programs/mpi_mix.c)

@@ -243,6 +243,8 @@ struct engine {
 	pthread_mutex_t mutex; /* for the next three */
 	struct map addresses, texts, by_label;
 	struct map requests; /* for connections: the callers, by process and handle */
+	struct map
+		connections; /* requests by process and handle, and ends that await their peers */
 };
 
 static inline uint64_t key_in_domain(const struct object *object, uint64_t key)

@@ -1,5 +1,6 @@
 /* Drives the two halves; see halves.h. */
 #include "base/progress.h"
+#include "check/model/connections.h"
 #include "check/model/join/join.h"
 #include "check/model/local/local.h"
 
@@ -310,6 +311,7 @@ void model_run(struct model *model)
 	queues_finish(model);
 	vector_each(meeting, &engine->workers->meetings)
 		model_join_runs(model, meeting->first, meeting->second);
+	connections_finish(model);
 	runs_finish(model);
 	model->now = engine->latest;
 	notices_finish(model);
@@ -347,6 +349,7 @@ static void free_engine(struct engine *engine, size_t count)
 	map_free(&engine->addresses, free_address);
 	map_free(&engine->by_label, NULL);
 	map_free(&engine->requests, NULL);
+	map_free(&engine->connections, NULL);
 	agenda_free(&engine->unread);
 	agenda_free(&engine->refills);
 	agenda_free(&engine->unjoined);
@@ -365,6 +368,7 @@ static void free_process(void *argument, size_t turn, unsigned member)
 	struct model *model = argument;
 	struct process *process = &model->processes[turn];
 
+	connections_free(process);
 	map_each(slot, &process->objects)
 		object_release(slot->value);
 	map_free(&process->objects, NULL);
@@ -385,6 +389,7 @@ void model_free(struct model *model)
 	free(model->processes->local);
 	free(model->processes->join);
 	free_engine(model->engine, model_size(model));
+	vector_free(&model->listeners);
 	free(model->threads);
 	free(model->processes);
 }

@@ -149,6 +149,7 @@ struct model {
 	struct process *processes;
 	struct thread_state *threads;
 	size_t thread_count;
+	VECTOR(struct connection *) listeners;
 	int64_t whole_until;	   /* no tape has a gap before this */
 	int64_t edge, known_until; /* between these, every tape has everything */
 

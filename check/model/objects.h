@@ -149,7 +149,7 @@ struct work_queue {
 
 struct endpoint {
 	struct object *root; /* the one that has the name */
-	struct object *addresses;
+	struct object *addresses, *events;
 	struct object *completions[2];
 	bool selective[2], shares_receives, listens;
 	struct object *counters[COUNTED_KINDS];
@@ -201,7 +201,8 @@ struct object {
 	struct origin opened;
 	int64_t closed;
 	struct grant grant;
-	void *details; /* its API's own, in one allocation */
+	struct connection *connection; /* or NULL; see connections.h */
+	void *details;		       /* its API's own, in one allocation */
 };
 
 /* A range of local memory that an operation read or wrote. */
@@ -256,6 +257,7 @@ struct process {
 	struct map objects;
 	struct list open; /* operations, oldest first */
 	VECTOR(struct episode) episodes;
+	VECTOR(struct connection *) connections; /* oldest first */
 
 	struct local *local; /* see halves.h */
 	struct join *join;
@@ -268,6 +270,8 @@ struct thread_state {
 	struct origin last_call;
 	struct origin blocked; /* in a call that never returned */
 	uint64_t blocked_position;
+	/* A poll that never returned, even in a thread that only stands by. */
+	struct origin blocked_poll;
 	struct object *blocked_on;
 };
 
@@ -327,6 +331,12 @@ static inline bool is_queue(enum object_kind kind)
 {
 	return kind == KIND_COMPLETIONS || kind == KIND_COUNTER || kind == KIND_EVENTS ||
 	       kind == KIND_SET;
+}
+
+/* That make calls. One thread of a tape stands for the records that belong to none. */
+static inline bool has_several_threads(const struct process *process)
+{
+	return process->tape->threads.count > 2;
 }
 
 static inline bool is_opaque(const struct process *process, int64_t time)

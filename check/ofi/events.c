@@ -276,6 +276,8 @@ static void translate(const struct reading *reading)
 		translate_event(reading, as_event(record));
 	else if (record->result >= 0)
 		translate_setup(reading, record);
+	if (action == ACTION_EVENT || (action >= ACTION_OPEN && action <= ACTION_CONNECTION))
+		ofi_translate_connection(reading);
 }
 
 static bool is_routine(const struct process *process, const struct record *record)

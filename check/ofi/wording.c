@@ -121,6 +121,7 @@ const struct api_wording ofi_wording = {
 
 	.targets_poll = true,
 
+	.connections = &ofi_connection_wording,
 	.say_error = say_entry_error,
 	.say_event_error = say_event_error,
 	.setup_step = setup_step,

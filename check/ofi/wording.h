@@ -6,6 +6,7 @@
 /* The hints may be NULL. */
 struct phrase say_request(const struct getinfo_record *call, const struct info_record *hints,
 			  const struct tape *tape);
+extern const struct connection_wording ofi_connection_wording;
 /* For the table of wording; see diagnosis.c. */
 void ofi_diagnose(const struct failed_call *failure, struct diagnosis *diagnosis);
 void ofi_tell_request(struct finding *finding, const struct failed_call *failure);

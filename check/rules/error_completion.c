@@ -1,4 +1,5 @@
 /* The provider reported that an operation, or a connection, failed. */
+#include "check/model/connections.h"
 #include "check/rules/rules.h"
 #include "format/hash.h"
 
@@ -223,7 +224,8 @@ static void on_faulted(void *self, const struct model *model, const struct fault
 	const struct object *about = map_get(&model->process->objects, fault->about);
 	struct phrase name = wording->say_event_error(record);
 	struct claim claim =
-		claim_of(model, failure, name.text, is_caused_by_peer(inquiry, fault, about));
+		claim_of(model, failure, name.text,
+			 is_caused_by_peer(inquiry, fault, about) || is_unconnected(about));
 
 	claim.calls[0] = about ? &about->opened : NULL;
 

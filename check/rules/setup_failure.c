@@ -1,12 +1,9 @@
 /* A call of the set-up failed, nothing later made it good, and the process ended badly. */
-#include "check/rules/rules.h"
+#include "check/rules/failed_connection.h"
 #include "format/names.h"
 
 #include <inttypes.h>
 #include <sys/resource.h>
-
-/* A process that lives this long after a failure has coped with it. */
-#define OUTLIVED (3 * WAITING)
 
 struct holdings {
 	uint64_t registered, counts[HOLDING_COUNT];
@@ -307,8 +304,11 @@ static void on_finished(void *self, const struct model *model)
 	for (const struct process *process = model->processes;
 	     process < model->processes + model_size(model); process++) {
 		struct attempt *attempt = attempt_of(self, process);
+		bool is_fatal = attempt->tries && was_fatal(&attempt->failure);
 
-		if (attempt->tries && was_fatal(&attempt->failure))
+		if (!report_failed_connection(self, model, process,
+					      is_fatal ? &attempt->failure.origin : NULL) &&
+		    is_fatal)
 			report(self, model, attempt);
 		forget(attempt);
 	}

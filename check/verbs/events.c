@@ -98,6 +98,8 @@ static void translate(const struct reading *reading)
 
 	if (call_posts(record->call))
 		translate_request(reading, as_request(record));
+	else if (call_has(record->call, TRAIT_CM))
+		verbs_translate_cm(reading, as_cm(record));
 	else if (action == ACTION_COMPLETION)
 		translate_completion(reading, as_wc(record));
 	else if (action == ACTION_POLL)

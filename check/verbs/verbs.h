@@ -6,3 +6,4 @@
 void verbs_translate_setup(const struct reading *reading, const struct record *record);
 struct fabric_address *verbs_address_at(const struct reading *reading, const struct route *route,
 					uint64_t number);
+void verbs_translate_cm(const struct reading *reading, const struct cm_record *record);

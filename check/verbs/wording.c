@@ -1,4 +1,5 @@
 #include "check/rules/rules.h"
+#include "check/verbs/cm.h"
 #include "check/verbs/qp.h"
 #include "format/names.h"
 
@@ -99,6 +100,7 @@ const struct api_wording verbs_wording = {
 	.offset_advice = "The region starts at the iova that it was registered with.",
 	.local_key_advice = "Give each element the lkey of a region that holds all of it.",
 
+	.connections = &cm_wording,
 	.say_error = say_status,
 	.say_event_error = say_event_type,
 	.setup_step = setup_step,

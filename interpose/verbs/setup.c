@@ -7,6 +7,8 @@
 
 static _Atomic unsigned generation = 1;
 
+_Thread_local struct outer_call outer_call __attribute__((tls_model("initial-exec")));
+
 void *import_resolve(struct import *import, struct caller caller, const char *library,
 		     const char *name, const char *version)
 {
@@ -33,7 +35,14 @@ struct thread *verbs_enter(struct caller caller, const void *known)
 	    (!verbs_shadow_of(known) && module_is_loaded(libfabric) &&
 	     stack_passes_through(caller, libfabric)))
 		return NULL;
-	return thread_enter(caller);
+
+	struct thread *thread = thread_enter(caller);
+
+	if (thread && outer_call_is_last(thread)) {
+		outer_call.record->stage = CM_BEGUN;
+		outer_call.record->head.result = 0;
+	}
+	return thread;
 }
 
 static void *start(struct call_in_progress *call, struct thread *thread, struct caller caller,

@@ -30,6 +30,24 @@ void imports_forget(void);
 #define WRAP(version, ...) WRAP_FROM("libibverbs.so.1", "IBVERBS_" version, __VA_ARGS__)
 #define REAL(name) real_##name(CALLER)
 
+/*
+ * A call of librdmacm, while the library runs. The thread is free for the calls that it makes of
+ * verbs, so the record can be changed only while it is the last in the ring.
+ */
+struct outer_call {
+	struct cm_record *record; /* NULL if there is no such call */
+	const struct ring *ring;
+	uint32_t sequence, used;
+};
+
+extern _Thread_local struct outer_call outer_call __attribute__((tls_model("initial-exec")));
+
+static inline bool outer_call_is_last(const struct thread *thread)
+{
+	return outer_call.record && thread->ring == outer_call.ring &&
+	       thread->ring->sequence == outer_call.sequence && thread->used == outer_call.used;
+}
+
 /* NULL unless the call is the program's. One on a known object is; `known` may be NULL. */
 struct thread *verbs_enter(struct caller caller, const void *known);
 

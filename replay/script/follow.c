@@ -361,7 +361,8 @@ static void on_record(void *self, const struct model *model, const struct record
 	enum action action = call_table[record->call].action;
 
 	mark->api = api_index_of(record->call);
-	mark_record(builder, mark, record);
+	if (!call_has(record->call, TRAIT_CM))
+		mark_record(builder, mark, record);
 	if (!mark->is_step || mark->kind != STEP_CALL || record->result < 0)
 		return;
 

@@ -115,14 +115,24 @@ static const struct {
 	const char *field;
 	struct phrase (*replace)(struct aliases *aliases, const char *text);
 } text_fields[] = {
-	{SHAPE_process, "host", alias_host},	   {SHAPE_process, "boot", alias_boot},
-	{SHAPE_process, "command", alias_command}, {SHAPE_process, "recorder", as_it_is},
-	{SHAPE_process, "clock", as_it_is},	   {SHAPE_setting, "name", as_it_is},
-	{SHAPE_site, "text", alias_prose},	   {SHAPE_notice, "text", alias_trouble},
-	{SHAPE_info, "provider", as_it_is},	   {SHAPE_open, "provider", as_it_is},
-	{SHAPE_getinfo, "node", alias_node},	   {SHAPE_getinfo, "service", alias_service},
-	{SHAPE_sample, "counter", alias_prose},	   {SHAPE_answer, "change", alias_prose},
-	{SHAPE_answer, "providers", as_it_is},	   {SHAPE_device, "firmware", as_it_is},
+	{SHAPE_process, "host", alias_host},
+	{SHAPE_process, "boot", alias_boot},
+	{SHAPE_process, "command", alias_command},
+	{SHAPE_process, "recorder", as_it_is},
+	{SHAPE_process, "clock", as_it_is},
+	{SHAPE_setting, "name", as_it_is},
+	{SHAPE_site, "text", alias_prose},
+	{SHAPE_notice, "text", alias_trouble},
+	{SHAPE_info, "provider", as_it_is},
+	{SHAPE_open, "provider", as_it_is},
+	{SHAPE_getinfo, "node", alias_node},
+	{SHAPE_getinfo, "service", alias_service},
+	{SHAPE_cm, "node", alias_node},
+	{SHAPE_cm, "service", alias_service},
+	{SHAPE_sample, "counter", alias_prose},
+	{SHAPE_answer, "change", alias_prose},
+	{SHAPE_answer, "providers", as_it_is},
+	{SHAPE_device, "firmware", as_it_is},
 };
 
 /* The checker reads fabtape's own settings, and a provider's name is no host's. */
@@ -262,7 +272,8 @@ static void learn_record(struct aliases *aliases, const struct record *record)
 {
 	enum shape shape = call_table[record->call].shape;
 
-	if (shape != SHAPE_getinfo && shape != SHAPE_info && shape != SHAPE_device)
+	if (shape != SHAPE_getinfo && shape != SHAPE_info && shape != SHAPE_device &&
+	    shape != SHAPE_cm)
 		return;
 	for (unsigned place = HEAD_WORDS; place < call_shape(record->call)->words; place++) {
 		enum role role = shape_field(call_shape(record->call), place)->role;

@@ -265,7 +265,8 @@ static void on_record(void *self, const struct model *model, const struct record
 
 	if (is_setup(model, record) && survey->setup.count < MAX_SETUP_MOMENTS)
 		vector_push(&survey->setup, (struct moment){record->time, model->process->index});
-	survey->has_connections |= call_table[record->call].action == ACTION_CONNECTION;
+	survey->has_connections |= call_table[record->call].action == ACTION_CONNECTION &&
+				   !call_has(record->call, TRAIT_CM);
 }
 
 static void add_refusal(struct surveyor *surveyor, const struct object *endpoint,

@@ -70,13 +70,21 @@ test_perftest() {
 	done
 }
 
+test_perftest_through_rdmacm() {
+	local run=(ib_send_bw -R -F -n 100 -s 1024 -d rxe0)
+	record_pair listens_by_rdma "${run[@]}" -- "${run[@]}" 192.0.2.1
+	stat_of
+	expect '.calls.rdma_connect > 0 and .calls.rdma_accept == .calls.rdma_connect'
+	replay clean --pace fast
+}
+
 test_calls_under_libfabric_are_not_recorded() {
 	local run=(fi_pingpong -p verbs -e msg -I 20 -S 1024)
 	record_pair pingpong_listens "${run[@]}" -- "${run[@]}" 192.0.2.1
 	# The last two are a few bytes long, and this program's completions give no length.
 	expect_payloads 40 0 2
 	stat_of
-	expect '.calls.fi_send > 0 and (.calls | keys | any(startswith("ibv_")) | not)'
+	expect '.calls.fi_send > 0 and (.calls | keys | any(test("^(ibv|rdma)_")) | not)'
 	replay clean
 	expect '.replayed_on.provider == "verbs" and .payloads.verified >= 40'
 }

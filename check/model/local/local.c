@@ -131,7 +131,9 @@ void local_follow(struct worker *worker, struct process *process)
 		process->last_seen = MAX(process->last_seen, record->time + record->span);
 	if (record->site && record->call != CALL_OVERLAP)
 		reading.thread->last_call = reading_origin(&reading);
-	if (record_unfinished(record) && !call_has(record->call, TRAIT_ALWAYS_WAITS)) {
+	if (call_has(record->call, TRAIT_CM)) /* so the one before it has returned */
+		reading.thread->blocked = (struct origin){0};
+	if ((record_unfinished(record) || record_continues(record)) && !stands_by(&reading)) {
 		reading.thread->blocked = reading_origin(&reading);
 		reading.thread->blocked_position = cursor->position;
 	}

@@ -51,6 +51,13 @@ static inline enum side side_of(enum action action)
 	return action == ACTION_RECEIVE ? SIDE_RECEIVE : SIDE_TRANSMIT;
 }
 
+/* A thread that only awaits events says nothing of what its process does. */
+static inline bool stands_by(const struct reading *reading)
+{
+	return call_has(reading->record->call, TRAIT_ALWAYS_WAITS) &&
+	       has_several_threads(reading->process);
+}
+
 static inline void reading_is_opaque(const struct reading *reading)
 {
 	if (!is_opaque(reading->process, reading->record->time))

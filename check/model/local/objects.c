@@ -82,9 +82,8 @@ struct object *follow_open(const struct reading *reading, const struct opening *
 {
 	struct object *object = create(reading, opening->id, opening->kind, opening->grant);
 
-	/* One thread of a tape stands for the records that belong to none. */
 	reading->process->local->has_helper |=
-		opening->has_helper || reading->process->tape->threads.count > 2;
+		opening->has_helper || has_several_threads(reading->process);
 	if (!object)
 		return NULL;
 	if (opening->is_domain)
@@ -234,6 +233,8 @@ static void bind_endpoint(struct endpoint *endpoint, struct object *other, unsig
 		bind_counter(endpoint, other, binds);
 	else if (other->kind == KIND_ADDRESSES)
 		endpoint->addresses = other;
+	else if (other->kind == KIND_EVENTS)
+		endpoint->events = other;
 	else if (other->kind == KIND_ENDPOINT && other->endpoint->shares_receives)
 		endpoint->receive_queue = other->endpoint->receive_queue;
 }

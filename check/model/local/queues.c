@@ -84,6 +84,7 @@ void follow_poll(const struct reading *reading, const struct poll *poll)
 	if (poll->shows == SHOWS_MISS || poll->shows == SHOWS_THRESHOLD)
 		object->queue->awaited = poll->shows == SHOWS_MISS ? poll->value : 0;
 	if (record_unfinished(record)) {
+		reading->thread->blocked_poll = reading_origin(reading);
 		reading->thread->blocked_on = object;
 		return;
 	}
@@ -126,7 +127,7 @@ void queues_finish(struct model *model)
 {
 	for (struct thread_state *thread = model->threads;
 	     thread < model->threads + model->thread_count; thread++)
-		if (thread->blocked_on && thread->blocked.process)
-			note_poll(thread->blocked_on->queue, thread->blocked,
-				  thread->blocked.process->end);
+		if (thread->blocked_on)
+			note_poll(thread->blocked_on->queue, thread->blocked_poll,
+				  thread->blocked_poll.process->end);
 }

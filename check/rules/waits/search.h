@@ -31,6 +31,10 @@ bool find_wrong_queue(struct search *search);
 bool find_receive(struct search *search);
 bool find_unseen_write(struct search *search);
 bool find_counter(struct search *search);
+bool find_unconnected(struct search *search);
+bool find_unacknowledged_cm_event(struct search *search);
+bool find_untold_shutdown(struct search *search);
+bool find_event(struct search *search);
 bool find_blocked(struct search *search);
 bool find_idle(struct search *search);
 
@@ -49,5 +53,12 @@ bool lacked_progress(const struct object *endpoint, int64_t since);
 /* Makes that the cause of the wait. */
 void blame_progress(const struct search *search, struct wait *wait, const struct object *endpoint,
 		    int64_t since);
+/* How long it waited for an event of the connection. Zero if it ended well. */
+int64_t waited_for_event(const struct search *search, const struct connection *connection,
+			 int64_t since);
+/* Its last poll, dated back to then unless that one poll was the whole wait. */
+struct origin polling_since(const struct queue *queue, int64_t since);
+/* If the wait is for an operation on a connection that the other side has ended, says so. */
+void explain_by_shutdown(struct search *search);
 /* The value awaited, the value reached, and what it counts. */
 struct phrase say_counter(const struct object *counter);

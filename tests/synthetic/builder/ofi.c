@@ -198,20 +198,71 @@ void ofi_start(size_t count, const struct ofi_options *options)
 			inserts(started[i], started[peer]);
 }
 
-static void add_event(struct endpoint *endpoint, uint64_t event, uint64_t about, uint64_t request)
+static struct event_record *add_event(struct endpoint *endpoint, enum call call, uint64_t about)
 {
-	uint64_t queue = add_open(endpoint, CALL_EQ_OPEN, endpoint->device)->object;
-	struct event_record *record = RECORD(endpoint, event, CALL_EQ_EVENT);
+	struct event_record *record = RECORD(endpoint, event, call);
 
-	record->object = queue;
-	record->event = event;
+	record->object = endpoint->eq;
 	record->other = about;
-	record->handle = request;
+	return record;
+}
+
+static void open_connected(struct endpoint *endpoint, uint64_t request)
+{
+	if (!endpoint->eq)
+		endpoint->eq = add_open(endpoint, CALL_EQ_OPEN, endpoint->device)->object;
+	open_endpoint(endpoint, &(struct ofi_options){.type = OFI_EP_MSG}, request);
+	add_binding(endpoint, endpoint->eq, 0);
+}
+
+void listens(struct endpoint *server)
+{
+	if (!server->eq)
+		server->eq = add_open(server, CALL_EQ_OPEN, server->device)->object;
+	add_info(server, &(struct ofi_options){.type = OFI_EP_MSG});
+	server->listener = add_open(server, CALL_PASSIVE_EP, server->device)->object;
+
+	struct control_record *binding = RECORD(server, control, CALL_PEP_BIND);
+
+	binding->object = server->listener;
+	binding->other = server->eq;
+	RECORD(server, address, CALL_LISTEN)->object = server->listener;
+	add_name(server, CALL_NAME, server->listener, LISTENING + server->number);
+}
+
+void dials(struct endpoint *client, const struct endpoint *server)
+{
+	open_connected(client, 0);
+	add_name(client, CALL_CONNECT, client->id, LISTENING + server->number);
+}
+
+void reads_request(struct endpoint *server, const struct endpoint *client)
+{
+	struct event_record *request = add_event(server, CALL_EQ_EVENT, server->listener);
+
+	request->event = OFI_CONNREQ;
+	request->handle = client->number;
+}
+
+void accepts(struct endpoint *server, const struct endpoint *client)
+{
+	open_connected(server, client->number);
+	RECORD(server, address, CALL_ACCEPT)->object = server->id;
+}
+
+void gets_event(struct endpoint *endpoint, uint64_t event)
+{
+	add_event(endpoint, CALL_EQ_EVENT, endpoint->id)->event = event;
+}
+
+void gets_event_error(struct endpoint *endpoint, uint64_t error)
+{
+	add_event(endpoint, CALL_EQ_ERROR, endpoint->id)->err = error;
 }
 
 static void add_connected(struct endpoint *endpoint, const struct endpoint *peer, bool names)
 {
-	add_event(endpoint, OFI_CONNECTED, endpoint->id, 0);
+	gets_event(endpoint, OFI_CONNECTED);
 	if (names) {
 		add_name(endpoint, CALL_NAME, endpoint->id, endpoint->number);
 		add_name(endpoint, CALL_PEER, endpoint->id, peer->number);
@@ -220,19 +271,10 @@ static void add_connected(struct endpoint *endpoint, const struct endpoint *peer
 
 void connects(struct endpoint *client, struct endpoint *server, bool names)
 {
-	static const struct ofi_options options = {.type = OFI_EP_MSG};
-
-	add_info(server, &options);
-
-	uint64_t listener = add_open(server, CALL_PASSIVE_EP, server->device)->object;
-
-	RECORD(server, address, CALL_LISTEN)->object = listener;
-	add_name(server, CALL_NAME, listener, LISTENING + server->number);
-	open_endpoint(client, &options, 0);
-	add_name(client, CALL_CONNECT, client->id, LISTENING + server->number);
-	add_event(server, OFI_CONNREQ, listener, client->number);
-	open_endpoint(server, &options, client->number);
-	RECORD(server, address, CALL_ACCEPT)->object = server->id;
+	listens(server);
+	dials(client, server);
+	reads_request(server, client);
+	accepts(server, client);
 	add_connected(server, client, names);
 	add_connected(client, server, names);
 }

@@ -62,6 +62,7 @@ struct endpoint {
 	const struct api *api;
 	uint64_t number; /* its address in every AV, and its QP number */
 	uint64_t id, device, domain, av, cq, receive_cq, counter, srq;
+	uint64_t eq, listener;
 	bool virtual_addresses, gives_no_length, datagrams;
 };
 
@@ -122,6 +123,13 @@ struct endpoint *ofi_open(struct endpoint *endpoint, const struct ofi_options *o
 struct address_record *inserts(struct endpoint *endpoint, const struct endpoint *peer);
 /* For FI_EP_MSG. Without `names`, only the request shows who is connected to whom. */
 void connects(struct endpoint *client, struct endpoint *server, bool names);
+/* The steps of that. Each listener has an address of its own. */
+void listens(struct endpoint *server);
+void dials(struct endpoint *client, const struct endpoint *server);
+void reads_request(struct endpoint *server, const struct endpoint *client);
+void accepts(struct endpoint *server, const struct endpoint *client);
+void gets_event(struct endpoint *endpoint, uint64_t event);
+void gets_event_error(struct endpoint *endpoint, uint64_t error);
 /* A new counter of the endpoint, bound with these flags unless they are zero. */
 void binds_counter(struct endpoint *endpoint, uint64_t flags);
 /* These let the time pass: reading the same value all along, and waiting until the timeout. */
