@@ -87,7 +87,7 @@
 	F(s, library, VERSION) F(s, flags, FLAGS) F(s, size, NUMBER) F(s, format, CQ_FORMAT) \
 	F(s, av_type, AV_TYPE) F(s, rx_ctx_bits, NUMBER) F(s, wait, WAIT) F(s, wait_set, OBJECT) \
 	F(s, index, NUMBER) F(s, caps, CAPS) F(s, op_flags, FLAGS) F(s, order, ORDER) \
-	F(s, fields, CQ_FIELDS)
+	F(s, fields, CQ_FIELDS) F(s, max_sge, NUMBER) F(s, comp_vector, NUMBER)
 
 #define FIELDS_region(F, s) \
 	F(s, object, OBJECT) F(s, parent, OBJECT) F(s, buf, BUFFER) F(s, len, LENGTH) \
@@ -97,7 +97,8 @@
 #define FIELDS_control(F, s) \
 	F(s, object, OBJECT) F(s, other, OBJECT) F(s, flags, BINDING) F(s, command, COMMAND) \
 	F(s, option, OPTION) F(s, value, NUMBER) F(s, context, CONTEXT) F(s, key, KEY) \
-	F(s, name, TEXT) F(s, limit, NUMBER)
+	F(s, name, TEXT) F(s, limit, NUMBER) F(s, events, NUMBER) F(s, acked, NUMBER) \
+	F(s, async_events, NUMBER) F(s, async_acked, NUMBER)
 
 #define FIELDS_address(F, s) \
 	F(s, object, OBJECT) F(s, peer, PEER) F(s, name, NAME) F(s, addr_format, ADDR_FORMAT) \
@@ -150,12 +151,14 @@
 	F(s, object, OBJECT) F(s, parent, OBJECT) F(s, name, TEXT) F(s, firmware, TEXT) \
 	F(s, vendor, HEX) F(s, part, NUMBER) F(s, ports, NUMBER) F(s, max_qp, NUMBER) \
 	F(s, max_qp_wr, NUMBER) F(s, max_sge, NUMBER) F(s, max_cqe, NUMBER) F(s, max_srq_wr, NUMBER) \
-	F(s, max_mr_size, HEX) F(s, max_qp_rd_atom, NUMBER) F(s, max_qp_init_rd_atom, NUMBER)
+	F(s, max_mr_size, HEX) F(s, max_qp_rd_atom, NUMBER) F(s, max_qp_init_rd_atom, NUMBER) \
+	F(s, max_srq_sge, NUMBER) F(s, comp_vectors, NUMBER)
 
 #define FIELDS_port(F, s) \
 	F(s, object, OBJECT) F(s, port, NUMBER) F(s, state, PORT_STATE) \
 	F(s, link_layer, LINK_LAYER) F(s, lid, NUMBER) F(s, lmc, NUMBER) F(s, active_mtu, MTU) \
-	F(s, active_width, NUMBER) F(s, active_speed, NUMBER) F(s, gids, GIDS)
+	F(s, active_width, NUMBER) F(s, active_speed, NUMBER) F(s, gids, GIDS) \
+	F(s, gid_tbl_len, NUMBER) F(s, pkey_tbl_len, NUMBER)
 
 #define FIELDS_memory(F, s) \
 	FIELDS_region(F, s) F(s, iova, BUFFER) F(s, lkey, KEY) F(s, rights, RIGHTS) \

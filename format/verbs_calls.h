@@ -22,6 +22,9 @@
 #define REGISTERS \
 	(M_(object) | M_(parent) | M_(buf) | M_(len) | M_(key) | M_(iova) | M_(lkey) | M_(rights))
 #define ROUTES (T_(object) | T_(parent) | (T_(mask) - T_(port)))
+#define MAKES_CQ (OPENS | O_(size) | O_(wait_set) | O_(comp_vector))
+#define MAKES_SRQ (OPENS | O_(size) | O_(max_sge))
+#define AWAITS_ACKS (C_(object) | C_(async_events) | C_(async_acked))
 #define HAPPENS (USE(async, object) | USE(async, other) | USE(async, type) | USE(async, port))
 
 #define VERBS_CALLS(X, V) \
@@ -83,20 +86,20 @@
 	X(IBV_DEALLOC_MW, ibv_dealloc_mw, QUERY, control, C_(object) | C_(key), 0) \
 	X(IBV_CREATE_CHANNEL, ibv_create_comp_channel, OPEN, open, OPENS, 0) \
 	X(IBV_DESTROY_CHANNEL, ibv_destroy_comp_channel, CLOSE, control, C_(object), 0) \
-	X(IBV_CREATE_CQ, ibv_create_cq, OPEN, open, OPENS | O_(size) | O_(wait_set), 0) \
-	X(IBV_CREATE_CQ_EX, ibv_create_cq_ex, OPEN, open, OPENS | O_(size) | O_(wait_set) | O_(fields), 0) \
+	X(IBV_CREATE_CQ, ibv_create_cq, OPEN, open, MAKES_CQ, 0) \
+	X(IBV_CREATE_CQ_EX, ibv_create_cq_ex, OPEN, open, MAKES_CQ | O_(fields), 0) \
 	X(IBV_RESIZE_CQ, ibv_resize_cq, CONTROL, control, C_(object) | C_(value), 0) \
-	X(IBV_DESTROY_CQ, ibv_destroy_cq, CLOSE, control, C_(object), 0) \
-	X(IBV_CREATE_SRQ, ibv_create_srq, OPEN, open, OPENS | O_(size), 0) \
-	X(IBV_CREATE_SRQ_EX, ibv_create_srq_ex, OPEN, open, OPENS | O_(size), 0) \
+	X(IBV_DESTROY_CQ, ibv_destroy_cq, CLOSE, control, AWAITS_ACKS | C_(events) | C_(acked), 0) \
+	X(IBV_CREATE_SRQ, ibv_create_srq, OPEN, open, MAKES_SRQ, 0) \
+	X(IBV_CREATE_SRQ_EX, ibv_create_srq_ex, OPEN, open, MAKES_SRQ, 0) \
 	X(IBV_MODIFY_SRQ, ibv_modify_srq, CONTROL, control, C_(object) | C_(value) | C_(limit), 0) \
-	X(IBV_DESTROY_SRQ, ibv_destroy_srq, CLOSE, control, C_(object), 0) \
+	X(IBV_DESTROY_SRQ, ibv_destroy_srq, CLOSE, control, AWAITS_ACKS, 0) \
 	X(IBV_CREATE_AH, ibv_create_ah, OPEN, path, ROUTES, 0) \
 	X(IBV_DESTROY_AH, ibv_destroy_ah, CLOSE, control, C_(object), 0) \
 	X(IBV_CREATE_QP, ibv_create_qp, OPEN, pair, USE_ALL, 0) \
 	X(IBV_CREATE_QP_EX, ibv_create_qp_ex, OPEN, pair, USE_ALL, 0) \
 	X(IBV_MODIFY_QP, ibv_modify_qp, MODIFY, path, ~T_(parent), 0) \
-	X(IBV_DESTROY_QP, ibv_destroy_qp, CLOSE, control, C_(object), 0) \
+	X(IBV_DESTROY_QP, ibv_destroy_qp, CLOSE, control, AWAITS_ACKS, 0) \
 	X(IBV_ATTACH_MCAST, ibv_attach_mcast, COLLECTIVE, control, C_(object), OPAQUE_) \
 	X(IBV_DETACH_MCAST, ibv_detach_mcast, QUERY, control, C_(object), 0) \
 	X(BYPASS, bypass, BYPASS, notice, USE_ALL, NOT_A_CALL)

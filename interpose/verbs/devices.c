@@ -78,6 +78,8 @@ static void describe_port(struct port_record *record, const struct ibv_port_attr
 	record->active_mtu = attr->active_mtu;
 	record->active_width = attr->active_width;
 	record->active_speed = attr->active_speed;
+	record->gid_tbl_len = (uint64_t)attr->gid_tbl_len;
+	record->pkey_tbl_len = attr->pkey_tbl_len;
 }
 
 int slot_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr,
@@ -212,6 +214,8 @@ static void take_over(struct verbs_shadow *shadow, struct device_record *record,
 	record->max_mr_size = attr.max_mr_size;
 	record->max_qp_rd_atom = (uint64_t)attr.max_qp_rd_atom;
 	record->max_qp_init_rd_atom = (uint64_t)attr.max_qp_init_rd_atom;
+	record->max_srq_sge = (uint64_t)attr.max_srq_sge;
+	record->comp_vectors = (uint64_t)((struct ibv_context *)shadow->object)->num_comp_vectors;
 	patch(shadow->object, shadow->device);
 }
 
@@ -318,19 +322,28 @@ uint32_t pd_adopt(struct thread *thread, struct ibv_pd *pd)
 
 WRAP_DESTROY("1.1", ibv_dealloc_pd, IBV_DEALLOC_PD, struct ibv_pd)
 
+static bool is_about_port(enum ibv_event_type type)
+{
+	return (type >= IBV_EVENT_PORT_ACTIVE && type <= IBV_EVENT_SM_CHANGE) ||
+	       type == IBV_EVENT_CLIENT_REREGISTER || type == IBV_EVENT_GID_CHANGE;
+}
+
+static struct verbs_shadow *element_of(const struct ibv_async_event *event)
+{
+	return is_about_port(event->event_type) || event->event_type == IBV_EVENT_DEVICE_FATAL
+		       ? NULL
+		       : verbs_shadow_of(event->element.qp);
+}
+
 static void record_event(struct thread *thread, uint32_t device,
-			 const struct ibv_async_event *event)
+			 const struct ibv_async_event *event, const struct verbs_shadow *element)
 {
 	struct async_record *record = thread_start_record(thread, CALL_IBV_ASYNC_EVENT, 0);
-	enum ibv_event_type type = event->event_type;
 
 	record->object = device;
-	record->type = type;
-	if ((type >= IBV_EVENT_PORT_ACTIVE && type <= IBV_EVENT_SM_CHANGE) ||
-	    type == IBV_EVENT_CLIENT_REREGISTER || type == IBV_EVENT_GID_CHANGE)
-		record->port = (uint64_t)event->element.port_num;
-	else if (type != IBV_EVENT_DEVICE_FATAL)
-		record->other = verbs_shadow_id(event->element.qp);
+	record->type = event->event_type;
+	record->port = is_about_port(event->event_type) ? (uint64_t)event->element.port_num : 0;
+	record->other = element ? element->id : 0;
 	thread_commit(thread, &record->head);
 }
 
@@ -344,11 +357,14 @@ WRAP("1.1", int, ibv_get_async_event, struct ibv_context *context, struct ibv_as
 	struct blocking_call call =
 		blocking_begin(CALLER, CALL_IBV_GET_ASYNC_EVENT, device, 0, 0, 0);
 	int result = REAL(ibv_get_async_event)(context, event);
+	struct verbs_shadow *element = result ? NULL : element_of(event);
 
+	if (element)
+		element->async_events++;
 	if (call.thread) {
 		blocking_returned(&call, result ? -errno : 0);
 		if (!result)
-			record_event(call.thread, device, event);
+			record_event(call.thread, device, event, element);
 		thread_leave(call.thread);
 	}
 	return result;

@@ -137,12 +137,13 @@ static void note_unknown_qp(struct caller caller, const struct ibv_qp *qp)
 	}
 }
 
-static void record_port(struct caller caller, struct ibv_qp *qp, uint8_t port)
+static void record_port(struct caller caller, const void *object, struct ibv_context *context,
+			uint8_t port)
 {
-	struct thread *thread = verbs_enter(caller, qp);
+	struct thread *thread = verbs_enter(caller, object);
 
 	if (thread) {
-		device_record_port(thread, qp->context, port);
+		device_record_port(thread, context, port);
 		thread_leave(thread);
 	}
 }
@@ -155,7 +156,7 @@ WRAP("1.1", int, ibv_modify_qp, struct ibv_qp *qp, struct ibv_qp_attr *attr, int
 	if (!shadow)
 		note_unknown_qp(CALLER, qp);
 	else if (mask & IBV_QP_PORT)
-		record_port(CALLER, qp, attr->port_num);
+		record_port(CALLER, qp, qp->context, attr->port_num);
 
 	struct path_record *record = call_on_object(&call, CALLER, CALL_IBV_MODIFY_QP, qp);
 
@@ -189,7 +190,7 @@ WRAP("1.1", int, ibv_destroy_qp, struct ibv_qp *qp)
 		shadow ? verbs_shadow_by_key(key_of_qp(qp->context, qp->qp_num)) : NULL;
 	struct call_in_progress call;
 
-	call_on_object(&call, CALLER, CALL_IBV_DESTROY_QP, qp);
+	describe_events(call_on_object(&call, CALLER, CALL_IBV_DESTROY_QP, qp), shadow);
 	call_publish(&call);
 
 	int result = REAL(ibv_destroy_qp)(qp);
@@ -208,6 +209,10 @@ WRAP("1.1", int, ibv_destroy_qp, struct ibv_qp *qp)
 WRAP("1.1", struct ibv_ah *, ibv_create_ah, struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
 	struct call_in_progress call;
+
+	if (verbs_shadow_of(pd))
+		record_port(CALLER, pd, pd->context, attr->port_num);
+
 	struct path_record *record = call_on_pd(&call, CALLER, CALL_IBV_CREATE_AH, pd);
 
 	record->parent = verbs_shadow_id(pd);

@@ -25,6 +25,7 @@ static void begin_cq(struct call_in_progress *call, struct caller caller, enum c
 	record->size = asked.cqe;
 	record->wait_set = verbs_shadow_id(asked.channel);
 	record->fields = asked.wc_flags;
+	record->comp_vector = asked.comp_vector;
 }
 
 static void end_cq(struct call_in_progress *call, struct ibv_cq *cq)
@@ -50,6 +51,7 @@ WRAP("1.1", struct ibv_cq *, ibv_create_cq, struct ibv_context *context, int siz
 	begin_cq(&call, CALLER, CALL_IBV_CREATE_CQ, context,
 		 (struct ibv_cq_init_attr_ex){.cqe = (uint32_t)size,
 					      .channel = channel,
+					      .comp_vector = (uint32_t)vector,
 					      .wc_flags = VERBS_STANDARD_FIELDS});
 
 	struct ibv_cq *cq = REAL(ibv_create_cq)(context, size, cq_context, channel, vector);
@@ -63,8 +65,10 @@ struct ibv_cq_ex *slot_create_cq_ex(struct ibv_context *context, struct ibv_cq_i
 	struct call_in_progress call;
 
 	begin_cq(&call, CALLER, CALL_IBV_CREATE_CQ_EX, context,
-		 (struct ibv_cq_init_attr_ex){
-			 .cqe = attr->cqe, .channel = attr->channel, .wc_flags = attr->wc_flags});
+		 (struct ibv_cq_init_attr_ex){.cqe = attr->cqe,
+					      .channel = attr->channel,
+					      .comp_vector = attr->comp_vector,
+					      .wc_flags = attr->wc_flags});
 
 	struct ibv_cq_ex *cq = device_of(context)->extended.create_cq_ex(context, attr);
 
@@ -107,9 +111,12 @@ WRAP("1.1", int, ibv_get_cq_event, struct ibv_comp_channel *channel, struct ibv_
 
 	struct blocking_call call = blocking_begin(CALLER, CALL_IBV_GET_CQ_EVENT, id, 0, 0, 0);
 	int result = REAL(ibv_get_cq_event)(channel, cq, cq_context);
+	struct verbs_shadow *woken = result ? NULL : verbs_shadow_of(*cq);
 
-	if (call.thread && !result)
-		call.record->value = verbs_shadow_id(*cq);
+	if (woken)
+		woken->events++;
+	if (call.thread && woken)
+		call.record->value = woken->id;
 	blocking_end(&call, result ? -errno : 0);
 	return result;
 }
@@ -126,7 +133,10 @@ static void begin_srq(struct call_in_progress *call, struct caller caller, enum 
 static bool srq_created(struct call_in_progress *call, struct ibv_srq *srq,
 			const struct ibv_srq_attr *granted)
 {
-	((struct open_record *)call->record)->size = granted->max_wr;
+	struct open_record *record = (struct open_record *)call->record;
+
+	record->size = granted->max_wr;
+	record->max_sge = granted->max_sge;
 	return call_created(call, srq);
 }
 

@@ -111,6 +111,23 @@ int call_end_with(struct call_in_progress *call, int result)
 	return result;
 }
 
+void describe_events(struct control_record *record, const struct verbs_shadow *shadow)
+{
+	if (!shadow)
+		return;
+	record->events = shadow->events;
+	record->async_events = shadow->async_events;
+	if (record->head.call == CALL_IBV_DESTROY_CQ) {
+		record->acked = ((const struct ibv_cq *)shadow->object)->comp_events_completed;
+		record->async_acked =
+			((const struct ibv_cq *)shadow->object)->async_events_completed;
+	} else if (record->head.call == CALL_IBV_DESTROY_QP) {
+		record->async_acked = ((const struct ibv_qp *)shadow->object)->events_completed;
+	} else if (record->head.call == CALL_IBV_DESTROY_SRQ) {
+		record->async_acked = ((const struct ibv_srq *)shadow->object)->events_completed;
+	}
+}
+
 void record_bypass(struct thread *thread, const char *how)
 {
 	struct notice_record *record = thread_start_record(thread, CALL_BYPASS, TEXT_MAX);

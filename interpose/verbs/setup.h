@@ -68,13 +68,16 @@ struct verbs_shadow *call_created(struct call_in_progress *call, void *object);
 /* Ends a call that gives zero, an error number, or -1 with errno, and passes that on. */
 int call_end_with(struct call_in_progress *call, int result);
 
+/* Destroying a CQ, a QP or an SRQ waits until as many events are acknowledged as were taken. */
+void describe_events(struct control_record *record, const struct verbs_shadow *shadow);
+
 /* The shadow is taken first, since another thread may get the same address at once. */
 #define WRAP_DESTROY(version, name, id, type) \
 	WRAP(version, int, name, type *object) \
 	{ \
 		struct verbs_shadow *shadow = verbs_shadow_of(object); \
 		struct call_in_progress call; \
-		call_on_object(&call, CALLER, CALL_##id, object); \
+		describe_events(call_on_object(&call, CALLER, CALL_##id, object), shadow); \
 		call_publish(&call); \
 		int result = REAL(name)(object); \
 		if (!result) \

@@ -46,6 +46,8 @@ struct verbs_shadow {
 	struct verbs_shadow *_Atomic next;
 	void *object;
 	uint32_t id;
+	/* Those that the program has taken. The object itself counts the acknowledged ones. */
+	_Atomic uint32_t events, async_events;
 	/* Of an SRQ, and of a CQ whose entries do not name their QP. */
 	struct pending_table pending;
 	union {
