@@ -71,6 +71,14 @@ X(NO_LISTENER, SETUP_FAILURE, "no-listener") \
 X(REJECTED, SETUP_FAILURE, "rejected") \
 X(UNREACHABLE, SETUP_FAILURE, "unreachable") \
 X(CONNECTION_FAILED, SETUP_FAILURE, "connection-failed") \
+X(BAD_VALUE, SETUP_FAILURE, "bad-value") \
+X(WRONG_MASK, SETUP_FAILURE, "wrong-mask") \
+X(WRONG_STATE, SETUP_FAILURE, "wrong-state") \
+X(GRH_MISSING, SETUP_FAILURE, "grh-missing") \
+X(GID_MISSING, SETUP_FAILURE, "gid-missing") \
+X(GID_FAMILIES_DIFFER, SETUP_FAILURE, "gid-families-differ") \
+X(GID_UNREACHABLE, SETUP_FAILURE, "gid-unreachable") \
+X(PORT_DOWN, SETUP_FAILURE, "port-down") \
 X(CALL_FAILED, SETUP_FAILURE, "call-failed") \
 X(IN_CALL, CRASH, "in-call") \
 X(OUTSIDE_CALL, CRASH, "outside-call") \
@@ -83,6 +91,8 @@ X(READS_TOO_DEEP, QP_MISMATCH, "reads-too-deep") \
 X(MTU_DIFFERS, QP_MISMATCH, "mtu-differs") \
 X(MTU_TOO_LARGE, QP_MISMATCH, "mtu-too-large") \
 X(QKEY_DIFFERS, QP_MISMATCH, "qkey-differs") \
+X(PATH_MIXES_FAMILIES, QP_MISMATCH, "gid-families-differ") \
+X(POSTED_TOO_EARLY, QP_MISMATCH, "posted-too-early") \
 X(UNKNOWN_KEY, RMA_RANGE, "unknown-key") \
 X(OTHER_DOMAIN, RMA_RANGE, "other-domain") \
 X(REGION_CLOSED, RMA_RANGE, "region-closed") \
@@ -97,6 +107,9 @@ X(CONTEXT_IN_USE, CONTEXT_REUSE, "context-in-use") \
 X(CQ_TOO_SMALL, QUEUE_OVERFLOW, "cq-too-small") \
 X(CQ_OVERRAN, QUEUE_OVERFLOW, "cq-overran") \
 X(NONE_SIGNALLED, QUEUE_OVERFLOW, "none-signalled") \
+X(SEND_QUEUE_FULL, QUEUE_OVERFLOW, "send-queue-full") \
+X(RECEIVE_QUEUE_FULL, QUEUE_OVERFLOW, "receive-queue-full") \
+X(REQUEST_TOO_LARGE, QUEUE_OVERFLOW, "request-too-large") \
 X(RETRIES_EXHAUSTED, RECEIVER_NOT_READY, "retries-exhausted") \
 X(SEND_DELAYED, RECEIVER_NOT_READY, "send-delayed") \
 X(SOURCE_CHANGED, BUFFER_REUSE, "source-changed") \
@@ -134,6 +147,11 @@ X(SENDER_LEFT, STALL, "sender-left") \
 X(POST_REFUSED, STALL, "post-refused") \
 X(CQ_NOT_POLLED, STALL, "cq-not-polled") \
 X(NOT_SIGNALLED, STALL, "not-signalled") \
+X(ARMED_LATE, STALL, "armed-late") \
+X(NOT_ARMED, STALL, "not-armed") \
+X(NOT_DRAINED, STALL, "not-drained") \
+X(NOT_SOLICITED, STALL, "not-solicited") \
+X(EVENTS_UNACKNOWLEDGED, STALL, "events-unacknowledged") \
 X(CALL_BLOCKED, STALL, "call-blocked") \
 X(COUNTER_LACKS_CAPABILITY, STALL, "counter-lacks-capability") \
 X(COUNTER_UNBOUND, STALL, "counter-unbound") \

@@ -55,6 +55,8 @@ struct api_wording {
 	const char *inject, *signalling, *refusal, *work_queue, *local_key, *event_source;
 	const char *counted[COUNTED_KINDS],
 		*counting_peers; /* a counter's bindings; the capability */
+	/* What sets the depth of each side of a work queue, and of a shared receive queue. */
+	const char *depths[2], *shared_depth;
 	/* What follows the description of an operation that is so. */
 	const char *unsignalled, *delivery_complete;
 
@@ -91,9 +93,12 @@ struct api_wording {
 	void (*tell_limits)(struct finding *finding, const struct failed_call *failure);
 	/* The error is about the operation's own buffer. */
 	bool (*error_is_local)(const struct completion_record *entry);
-	/* Adds the limit on reads in flight. Returns advice if it held back so many, else NULL. */
-	const char *(*tell_read_limit)(struct finding *finding, const struct object *endpoint,
-				       uint64_t depth);
+	/* Its latest post that failed, if that was too large for a slot; and why. Else NULL. */
+	const struct origin *(*find_oversized)(const struct object *endpoint,
+					       struct diagnosis *diagnosis);
+	/* Adds the limit on reads in flight. Returns advice if it held back so many, else none. */
+	struct phrase (*tell_read_limit)(struct finding *finding, const struct object *endpoint,
+					 uint64_t depth);
 	/* Whether the call opened an extension that is not recorded, and its name. */
 	bool (*opens_extension)(const struct record *record, struct bytes *name);
 };

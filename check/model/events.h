@@ -42,6 +42,7 @@ struct opening {
 
 	uint64_t size, set; /* of a queue */
 	bool gives_length, gives_data, gives_tag, counts_others;
+	enum arming arming;
 
 	unsigned context_bits; /* of an address table */
 };
@@ -77,6 +78,8 @@ struct post {
 	uint64_t key, local_key;
 	bool has_data, multi, peeks, claims, discards, injects, fenced, delivery_complete;
 	bool asks_for_completion, may_never_start;
+	bool solicits;	     /* it wakes a receiver that is armed only for such */
+	uint64_t companions; /* other posts of its call, that a refusal would take along */
 };
 
 struct poll {

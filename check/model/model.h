@@ -13,6 +13,8 @@
 
 /* How long a doubt waits for evidence that clears or explains it. */
 #define HORIZON SECOND
+/* Shorter waits for a receive are the ordinary race between one who reposts and its sender. */
+#define NOTICEABLE (10 * MILLISECOND)
 
 enum nature { NATURE_UNKNOWN, NATURE_STALE, NATURE_CORRUPT };
 
@@ -82,6 +84,8 @@ struct observer {
 	 */
 	void (*completed_early)(void *self, const struct model *model,
 				const struct operation *operation);
+	/* A work queue's transmit was noticeably long on its way, and is older than its receive. */
+	void (*received_late)(void *self, const struct model *model, const struct arrival *arrival);
 	/* The pair is certain, and the completion's length, tag or data is not the send's. */
 	void (*misreported)(void *self, const struct model *model, const struct arrival *arrival);
 	void (*mismatched)(void *self, const struct model *model, const struct mismatch *mismatch);

@@ -16,6 +16,7 @@ static bool listens(const struct observer *observer, enum notice_kind kind)
 		[NOTICE_FAULTED] = observer->faulted,
 		[NOTICE_COMPLETED_EARLY] = observer->completed_early,
 		[NOTICE_PAIRED] = observer->paired,
+		[NOTICE_RECEIVED_LATE] = observer->received_late,
 		[NOTICE_MISREPORTED] = observer->misreported,
 		[NOTICE_MISMATCHED] = observer->mismatched,
 		[NOTICE_SPOILED] = observer->spoiled,
@@ -142,6 +143,9 @@ static void tell(const struct model *model, struct subscription to, const struct
 		break;
 	case NOTICE_PAIRED:
 		observer->paired(to.self, model, notice->arrival);
+		break;
+	case NOTICE_RECEIVED_LATE:
+		observer->received_late(to.self, model, notice->arrival);
 		break;
 	case NOTICE_MISREPORTED:
 		observer->misreported(to.self, model, notice->arrival);

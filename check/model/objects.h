@@ -59,7 +59,7 @@ enum order { ORDER_SEND = 1 << 0, ORDER_WRITE = 1 << 1, ORDER_READ = 1 << 2 };
 struct grant {
 	const char *provider, *device_name;
 	struct object *domain, *device;
-	uint64_t data_mask, prefix, transmit_depth;
+	uint64_t data_mask, prefix, transmit_depth, receive_depth;
 	unsigned order;
 	bool reliable, connected, directed, manual_progress, virtual_addresses;
 	bool owns_contexts;
@@ -76,6 +76,12 @@ struct queue {
 	bool has_silent; /* operations that ought to give no completion report here */
 	struct origin last_poll;
 	VECTOR(struct object *) members;
+	/*
+	 * Where a set only wakes its sleeper, that sleep does not show the queue to be empty, and
+	 * is a wait for the queue only while it is armed.
+	 */
+	enum arming { NEEDS_NO_ARMING, UNARMED, ARMED, ARMED_FOR_SOLICITED } arming;
+	int64_t seen_empty;
 
 	/* Its size if that is known, and the completions of transmits that are still to be read. */
 	uint64_t size, owed;
@@ -103,6 +109,7 @@ struct receive_queue {
 	unsigned claimed;    /* messages that a peek has reserved */
 	int64_t blind_since; /* some receives give no completion */
 	int64_t emptied;     /* when a receive last ended */
+	size_t most_posted;
 
 	/* The joining half's. */
 	struct list sends, writes;
@@ -132,6 +139,15 @@ struct refusal {
 	uint64_t position, peer;
 	struct target target; /* of a one-sided operation */
 	int64_t last;
+
+	/* These outlast the count. What the queue held then, and how much of it was unsignalled. */
+	uint64_t held, unsignalled;
+	struct refused_post {
+		uint64_t context, buf;
+		uint64_t slots; /* that it needs at once */
+	} post;
+	bool abandoned; /* no post with its context has been accepted since */
+	bool may_retry; /* it or an earlier one seems to have been tried again */
 };
 
 /* Of an endpoint whose transmits end in the order of their posts, and which flushes after an error.
@@ -141,7 +157,8 @@ struct work_queue {
 	struct list transmits; /* the open ones */
 	struct origin first_error;
 	bool ready;
-	bool drained; /* the program asked for the flush */
+	bool drained;  /* the program asked for the flush */
+	bool solicits; /* some transmit of it did */
 	uint64_t flushed, resets;
 	uint64_t unsignalled;		     /* its latest transmits, in a row */
 	int64_t first_read, last_completion; /* or zeros */
@@ -300,6 +317,7 @@ struct completion {
 	bool releases, only_releases; /* a buffer for many messages */
 	bool may_end_receive;	      /* although it is of a peer's write */
 	bool may_lack_context;
+	bool empties_queue;    /* its poll had room for more */
 	bool endpoint_is_gone; /* or was never named */
 	bool queue_has_silent; /* as of then */
 	/* The last operation that had the context, if none is open and it is still remembered. */

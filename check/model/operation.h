@@ -66,7 +66,7 @@ struct operation {
 	enum unverified why_unverified;
 
 	bool tagged, has_data, signalled, multi, peeks, claims, discards;
-	bool injects, fenced, delivery_complete, in_pieces;
+	bool solicits, injects, fenced, delivery_complete, in_pieces;
 	bool uncertain;	  /* the call never returned, or its tape may lack its completion */
 	bool beyond_edge; /* its target's tape starts later */
 	bool failed, cancelled, guessed, interchangeable;
@@ -79,6 +79,8 @@ struct operation {
 	/* A receive that was posted to an empty queue, and since when that was so. */
 	bool after_none;
 	int64_t none_since;
+	/* On a work queue: when all transmits before it were known to be over, or NEVER. */
+	int64_t first_since;
 
 	uint32_t thread, followers;
 	size_t thread_index;
@@ -123,6 +125,7 @@ struct arrival {
 	size_t open_receives;
 	int64_t due;	      /* while it is unsettled or doubted */
 	int64_t polled_until; /* its queue, in vain */
+	int64_t previous;     /* the arrival before it from the same sender, or zero */
 	struct content content, before;
 	struct look *looks; /* that wait for it to be paired */
 	struct inspection_record *inspection;
@@ -148,6 +151,12 @@ static inline enum counted counted_as(const struct operation *operation)
 	return operation->action == ACTION_READ || call_has(operation->origin.call, TRAIT_FETCHES)
 		       ? COUNTED_READS
 		       : COUNTED_WRITES;
+}
+
+/* The receive that the arrival used up, or NULL. */
+static inline const struct operation *receive_used_by(const struct arrival *arrival)
+{
+	return arrival->receive ? arrival->receive : arrival->slot;
 }
 
 static inline bool carries_payload(const struct operation *operation)

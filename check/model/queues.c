@@ -10,6 +10,21 @@ int64_t queue_waited(const struct queue *queue, int64_t since)
 	return MAX(polled_within(&queue->polls, earlier), polled_within(&queue->polls, last));
 }
 
+const struct operation *receive_in_line_for(const struct operation *send)
+{
+	const struct receive_queue *queue = receive_queue_of(send->target);
+	const struct operation *receive =
+		list_first(&queue->receives, const struct operation, waiting);
+
+	list_each(earlier, &queue->sends, const struct operation, waiting) {
+		if (earlier == send || !receive)
+			break;
+		if (earlier->endpoint == send->endpoint && !earlier->failed && !earlier->cancelled)
+			receive = list_item(receive->waiting.next, const struct operation, waiting);
+	}
+	return receive;
+}
+
 int64_t endpoint_polled(const struct object *endpoint, const struct poll_history *also,
 			struct period period)
 {

@@ -305,15 +305,15 @@ static void report_reads(struct examination *examination, const struct phase *re
 		    write->depth);
 	tell_phase(examination->inquiry, finding, read);
 
-	const char *advice =
+	struct phrase advice =
 		wording->tell_read_limit
 			? wording->tell_read_limit(finding, read->endpoint, read->depth)
-			: NULL;
+			: (struct phrase){{0}};
 
 	slowness_tell(examination->inquiry, examination->model, finding, &slowness);
-	if (advice && !slowness.culprit) {
+	if (advice.text[0] && !slowness.culprit) {
 		finding->blame = BLAME_APPLICATION;
-		finding->advice = phrase("%s", advice);
+		finding->advice = advice;
 	}
 }
 

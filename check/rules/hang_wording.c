@@ -26,7 +26,10 @@ void tell_wait(const struct hang *hang, struct finding *finding, size_t index, b
 	    queue->last_poll.time != wait->origin.time)
 		finding_add(finding, "%s",
 			    say_event(hang->inquiry, &queue->last_poll,
-				      phrase("last polled with %s",
+				      phrase("last %s %s",
+					     call_has(queue->last_poll.call, TRAIT_BLOCKS)
+						     ? "waited in"
+						     : "polled with",
 					     call_table[queue->last_poll.call].name)
 					      .text)
 				    .text);

@@ -1,15 +1,30 @@
 /* More work than a queue was granted room for. */
 #include "check/model/queues.h"
-#include "check/rules/rules.h"
+#include "check/rules/full_queue.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
 
-/* When a CQ was first reported to have overrun, if it was. */
-static struct origin *overrun_of(struct inquiry *inquiry, const struct object *queue)
+/* What is known of a CQ or a work queue before the tapes end. */
+struct sighted {
+	struct origin origin; /* of an overrun; or of the post that left none signalled */
+	struct phrase post;
+};
+
+static struct sighted *sighted_at(struct inquiry *inquiry, const struct object *queue)
 {
-	return map_obtain(&inquiry->memory, subject_key(subject_of_object(queue)),
-			  sizeof(struct origin));
+	return map_obtain(&inquiry->memory, hash_pair(queue->opened.process->index, queue->id),
+			  sizeof(struct sighted));
+}
+
+/* Its process is NULL if there is none. */
+static const struct sighted *sighting_of(const struct inquiry *inquiry, const struct object *queue)
+{
+	static const struct sighted none;
+	const struct sighted *sighted =
+		map_get(&inquiry->memory, hash_pair(queue->opened.process->index, queue->id));
+
+	return sighted ? sighted : &none;
 }
 
 static struct finding *add(struct inquiry *inquiry, enum cause cause, const struct object *queue,
@@ -22,17 +37,6 @@ static struct finding *add(struct inquiry *inquiry, enum cause cause, const stru
 					  .calls = {&queue->opened}});
 }
 
-static void tell_queue(struct inquiry *inquiry, struct finding *finding, const struct object *queue,
-		       uint64_t size)
-{
-	finding_add(finding, "%s",
-		    say_event(inquiry, &queue->opened,
-			      phrase("%s gave room for %" PRIu64,
-				     call_table[queue->opened.call].name, size)
-				      .text)
-			    .text);
-}
-
 static bool fills_with_unsignalled(const struct operation *operation)
 {
 	const struct work_queue *queue = work_queue_of(operation->endpoint);
@@ -43,24 +47,24 @@ static bool fills_with_unsignalled(const struct operation *operation)
 
 static void on_posted(void *self, const struct model *model, const struct operation *operation)
 {
-	struct inquiry *inquiry = self;
-	uint64_t unsignalled = operation->endpoint->grant.transmit_depth;
+	if (model->now < model->whole_until &&
+	    !sighting_of(self, operation->endpoint)->origin.process)
+		*sighted_at(self, operation->endpoint) =
+			(struct sighted){operation->origin, say_operation(self, operation)};
+}
 
-	if (model->now >= model->whole_until)
-		return;
-
-	struct finding *finding =
-		add(inquiry, CAUSE_NONE_SIGNALLED, operation->endpoint, false, model->now);
+static void examine_unsignalled(struct inquiry *inquiry, const struct object *endpoint)
+{
+	const struct sighted *last = sighting_of(inquiry, endpoint);
+	struct finding *finding = last->origin.process ? add(inquiry, CAUSE_NONE_SIGNALLED,
+							     endpoint, false, last->origin.time)
+						       : NULL;
 
 	if (!finding)
 		return;
-	finding->summary =
-		phrase("%s filled a send queue with %" PRIu64 " unsignalled requests in a row",
-		       say_process(inquiry, model->process).text, unsignalled);
-	tell_queue(inquiry, finding, operation->endpoint, unsignalled);
-	finding_add(finding, "%s", say_post(inquiry, operation).text);
-	finding->advice = phrase("Most adapters free those slots only when a later completion is "
-				 "read, so the queue stays full. Signal one before that.");
+	tell_none_signalled(inquiry, finding, endpoint);
+	tell_queue(inquiry, finding, endpoint, endpoint->grant.transmit_depth);
+	finding_add(finding, "%s", say_event(inquiry, &last->origin, last->post.text).text);
 }
 
 static void note_overrun(struct inquiry *inquiry, const struct model *model, uint64_t id,
@@ -68,8 +72,8 @@ static void note_overrun(struct inquiry *inquiry, const struct model *model, uin
 {
 	const struct object *queue = object_find(model->process, id, KIND_COMPLETIONS);
 
-	if (queue && !overrun_of(inquiry, queue)->process)
-		*overrun_of(inquiry, queue) = model_origin(model, record);
+	if (queue && !sighting_of(inquiry, queue)->origin.process)
+		sighted_at(inquiry, queue)->origin = model_origin(model, record);
 }
 
 static void on_faulted(void *self, const struct model *model, const struct fault *fault)
@@ -107,7 +111,7 @@ static void examine(struct inquiry *inquiry, const struct process *process,
 		    const struct object *object)
 {
 	const struct queue *queue = object->queue;
-	const struct origin *overran = overrun_of(inquiry, object);
+	const struct origin *overran = &sighting_of(inquiry, object)->origin;
 
 	if (!queue->overload && !overran->process)
 		return;
@@ -139,6 +143,10 @@ static void examine(struct inquiry *inquiry, const struct process *process,
 		finding_add(finding, "some of them never came, although the CQ was polled");
 	finding->advice = phrase("Make the CQ as large as all the queues that complete in it, or "
 				 "poll before posting more.");
+	if (queue->overload)
+		phrase_add(&finding->advice,
+			   " This run needed %" PRIu64 " entries, and had %" PRIu64 ".",
+			   queue->overload, queue->size);
 }
 
 static void on_finished(void *self, const struct model *model)
@@ -152,6 +160,9 @@ static void on_finished(void *self, const struct model *model)
 
 			if (object->kind == KIND_COMPLETIONS)
 				examine(inquiry, process, object);
+			else if (object->kind == KIND_ENDPOINT &&
+				 !examine_refusals(inquiry, object))
+				examine_unsignalled(inquiry, object);
 		}
 	}
 }

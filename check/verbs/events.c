@@ -3,6 +3,26 @@
 
 #include <sys/param.h>
 
+static void note_failed_post(const struct reading *reading, struct qp *qp,
+			     const struct request_record *record)
+{
+	qp->failures.post = reading_origin(reading);
+	qp->failures.result = record->head.result;
+	qp->failures.state_at_post = qp->settings.state;
+	qp->failures.inline_bytes = record->send_flags & VERBS_SEND_INLINE ? record->len : 0;
+	qp->failures.elements =
+		MAX(record_bytes(record, record->segments).size / sizeof(struct segment),
+		    record->len > 0);
+}
+
+/* A chain stops at its first bad request, and ibv_wr_complete takes all or none. */
+static uint64_t companions_of(const struct request_record *record)
+{
+	uint64_t taken = call_has(record->head.call, TRAIT_BUILT) ? 0 : record->index;
+
+	return record->count > taken ? record->count - taken - 1 : 0;
+}
+
 static void translate_request(const struct reading *reading, const struct request_record *record)
 {
 	const struct object *qp = map_get(&reading->process->objects, record->object);
@@ -10,6 +30,9 @@ static void translate_request(const struct reading *reading, const struct reques
 	bool receives = call_table[record->head.call].action == ACTION_RECEIVE;
 	const struct work_queue *queue = receives ? NULL : work_queue_of(qp);
 
+	if (record->head.result < 0 && record->head.result != -ECANCELED &&
+	    !record_unfinished(&record->head) && work_queue_of(qp))
+		note_failed_post(reading, qp->details, record);
 	handle = queue ? handle : NULL;
 	follow_post(reading,
 		    &(struct post){as_post(&record->head), PEER_ANY,
@@ -23,7 +46,9 @@ static void translate_request(const struct reading *reading, const struct reques
 				   .delivery_complete = queue && qp->grant.reliable,
 				   .asks_for_completion =
 					   receives || record->send_flags & VERBS_SEND_SIGNALED,
-				   .may_never_start = queue && queue->drained});
+				   .may_never_start = queue && queue->drained,
+				   .solicits = record->send_flags & VERBS_SEND_SOLICITED,
+				   .companions = companions_of(record)});
 }
 
 static enum failure failure_of(uint64_t status)
@@ -73,6 +98,8 @@ static void translate_completion(const struct reading *reading, const struct wc_
 			.says_kind = good,
 			.one_sided = good && opcode != VERBS_WC_SEND && opcode != VERBS_WC_RECV,
 			.has_data = good && record->wc_flags & VERBS_WC_WITH_IMM,
+			.empties_queue = record->head.result == (int64_t)record->index + 1 &&
+					 record->index + 1 < record->count,
 			.may_end_receive = true, .endpoint_is_gone = !record->qp});
 }
 
@@ -91,6 +118,49 @@ static void translate_event(const struct reading *reading, const struct async_re
 							       type == VERBS_EVENT_QP_REQ_ERR});
 }
 
+static struct origin origin_at_return(const struct reading *reading)
+{
+	struct origin origin = reading_origin(reading);
+
+	origin.time += reading->record->span;
+	return origin;
+}
+
+static void translate_arming(const struct reading *reading, const struct control_record *record)
+{
+	const struct object *object =
+		object_find(reading->process, record->object, KIND_COMPLETIONS);
+	struct cq *cq = object && !record->head.result ? object->details : NULL;
+
+	if (!cq)
+		return;
+	cq->armed = origin_at_return(reading);
+	cq->arms += record->head.repeats + 1;
+	/* A sleep is read at its start, so its event may be one that this call asked for. */
+	if (cq->woken.process && cq->woken.time > cq->armed.time)
+		return;
+	/* Arming for some does not narrow an arming for all. */
+	object->queue->arming = record->value && (object->queue->arming != ARMED || cq->arms == 1)
+					? ARMED_FOR_SOLICITED
+					: ARMED;
+}
+
+static void translate_poll(const struct reading *reading, const struct poll_record *record)
+{
+	bool was_woken = record->head.call == CALL_IBV_GET_CQ_EVENT && !record->head.result;
+	const struct object *object =
+		was_woken ? object_find(reading->process, record->value, KIND_COMPLETIONS) : NULL;
+	struct cq *cq = object ? object->details : NULL;
+
+	follow_poll(reading, &(struct poll){record->object, .was_woken = was_woken});
+	if (!cq)
+		return;
+	cq->woken = origin_at_return(reading);
+	cq->events += record->head.repeats + 1;
+	if (!cq->armed.process || cq->armed.time <= cq->woken.time)
+		object->queue->arming = UNARMED;
+}
+
 static void translate(const struct reading *reading)
 {
 	const struct record *record = reading->record;
@@ -103,14 +173,15 @@ static void translate(const struct reading *reading)
 	else if (action == ACTION_COMPLETION)
 		translate_completion(reading, as_wc(record));
 	else if (action == ACTION_POLL)
-		follow_poll(reading,
-			    &(struct poll){as_poll(record)->object,
-					   .was_woken = record->call == CALL_IBV_GET_CQ_EVENT &&
-							!record->result});
+		translate_poll(reading, as_poll(record));
+	else if (action == ACTION_ARM)
+		translate_arming(reading, as_control(record));
 	else if (action == ACTION_EVENT)
 		translate_event(reading, as_async(record));
 	else if (record->result >= 0)
 		verbs_translate_setup(reading, record);
+	else
+		verbs_translate_failure(reading, record);
 }
 
 static bool is_routine(const struct process *process, const struct record *record)

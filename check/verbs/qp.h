@@ -14,9 +14,12 @@ struct device {
 	struct device_record limits;
 	struct port_record ports[MAX_PORTS]; /* less their strings */
 	uint64_t told_lids[MAX_PORTS]; /* what the program was told, and so gives to its peers */
+	/* The latest call to destroy something of it that never returned. */
+	struct origin stuck;
+	struct control_record stuck_call;
 	size_t gid_count;
 	struct port_gid {
-		uint64_t port;
+		uint64_t port, index;
 		unsigned char gid[GID_SIZE];
 	} gids[];
 };
@@ -28,11 +31,27 @@ struct route {
 	unsigned char gid[GID_SIZE], own_gid[GID_SIZE];
 };
 
+/* Of a CQ that has a channel. */
+struct cq {
+	const struct object *channel;
+	struct origin armed, woken; /* the latest of each, at the time when it returned */
+	uint64_t arms, events;
+};
+
+/* The latest calls on a QP that failed, with its state then. A reset leaves them. */
+struct qp_failures {
+	uint64_t state_at_modify, state_at_post;
+	struct origin post;
+	int64_t result;
+	uint64_t inline_bytes, elements;
+};
+
 struct qp {
 	struct pair_record made;
 	struct path_record settings; /* all that was set since the last reset, less the strings */
 	struct route route;
 	struct origin connected;
+	struct qp_failures failures;
 };
 
 static inline const struct qp *qp_of(const struct object *object)
@@ -46,11 +65,13 @@ static inline const struct device *device_of(const struct object *object)
 }
 
 /* NULL if the tape does not describe it. */
-static inline const struct port_record *qp_port(const struct object *qp)
+static inline const struct port_record *port_of(const struct device *device, uint64_t port)
 {
-	const struct device *device = device_of(qp);
-	uint64_t port = qp_of(qp)->settings.port;
-
 	return device && port < MAX_PORTS && device->ports[port].head.size ? &device->ports[port]
 									   : NULL;
+}
+
+static inline const struct port_record *qp_port(const struct object *qp)
+{
+	return port_of(device_of(qp), qp_of(qp)->settings.port);
 }

@@ -1,10 +1,11 @@
 /* The two ends of a connection were set up with values that do not fit each other, or the port. */
 #include "check/model/queues.h"
 #include "check/rules/rules.h"
-#include "check/verbs/qp.h"
+#include "check/verbs/diagnosis.h"
 #include "format/names.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 enum { PSN_MASK = 0xffffff };
 /* In a request, this bit asks for the QP's own Q_Key. */
@@ -13,31 +14,15 @@ enum { PSN_MASK = 0xffffff };
 struct misfit {
 	const struct object *qp, *peer;
 	enum cause cause;
-	struct phrase what;
+	struct phrase what, advice;
 };
 
-static bool found(struct misfit *misfit, enum cause cause, struct phrase what)
+static bool found(struct misfit *misfit, enum cause cause, struct phrase what, struct phrase advice)
 {
 	misfit->cause = cause;
 	misfit->what = what;
+	misfit->advice = advice;
 	return true;
-}
-
-static const char *advice_for(enum cause cause)
-{
-	switch (cause) {
-	case CAUSE_WRONG_PEER:
-		return "Check the QP number, LID and GID that the two sides exchange.";
-	case CAUSE_NOT_CONNECTED:
-		return "Bring both QPs to IBV_QPS_RTR before either sends.";
-	case CAUSE_MTU_DIFFERS:
-	case CAUSE_MTU_TOO_LARGE:
-		return "Give both ends the smaller of the two ports' active MTUs.";
-	case CAUSE_QKEY_DIFFERS:
-		return "A datagram with another Q_Key is dropped without an error.";
-	default:
-		return "Make the values given to ibv_modify_qp agree at the two ends.";
-	}
 }
 
 static bool is_connected(const struct model *model, const struct object *qp)
@@ -87,26 +72,64 @@ static bool misfit_in_names(const struct model *model, struct misfit *misfit)
 		     phrase("QP 0x%" PRIx64 " is connected to QP 0x%" PRIx64
 			    " at %s, and not to QP 0x%" PRIx64 ", which is connected to it",
 			    qp_of(astray)->made.qpn, qp_of(astray)->settings.dest_qp,
-			    say_route(&qp_of(astray)->route).text, qp_of(right)->made.qpn));
+			    say_route(&qp_of(astray)->route).text, qp_of(right)->made.qpn),
+		     phrase("Connect QP 0x%" PRIx64 " with dest_qp_num 0x%" PRIx64
+			    " and that QP's own address. Check what the two sides exchange, and "
+			    "its byte order.",
+			    qp_of(astray)->made.qpn, qp_of(right)->made.qpn));
+}
+
+/* The largest that both ports carry. */
+static struct phrase advise_mtu(const struct misfit *misfit)
+{
+	const struct port_record *own = qp_port(misfit->qp), *other = qp_port(misfit->peer);
+	uint64_t mtu = own && own->active_mtu && other && other->active_mtu
+			       ? MIN(own->active_mtu, other->active_mtu)
+			       : MIN(qp_of(misfit->qp)->settings.path_mtu,
+				     qp_of(misfit->peer)->settings.path_mtu);
+
+	return phrase("Set path_mtu to %s at both ends: exchange the ports' active_mtu, and take "
+		      "the smaller.",
+		      name_value(ROLE_MTU, mtu).text);
+}
+
+/* RoCE v1 takes any two GIDs, but the kernel need not refuse them for v2 either. */
+static bool misfit_in_gids(struct misfit *misfit)
+{
+	const struct route *route = &qp_of(misfit->qp)->route;
+	const struct port_record *port = qp_port(misfit->qp);
+	const char *own = gid_family(route->own_gid), *other = gid_family(route->gid);
+
+	if (!port || port->link_layer != VERBS_LINK_LAYER_ETHERNET || !own || !other ||
+	    !strcmp(own, other))
+		return false;
+	return found(misfit, CAUSE_PATH_MIXES_FAMILIES,
+		     phrase("the sender's GID %s is %s, and its dgid is %s",
+			    name_gid(route->own_gid).text, own, other),
+		     advise_gid(device_of(misfit->qp), port->port, route->own_gid, route->gid));
 }
 
 static bool misfit_in_mtu(struct misfit *misfit)
 {
 	const struct path_record *own = &qp_of(misfit->qp)->settings,
 				 *other = &qp_of(misfit->peer)->settings;
-	const struct port_record *port = qp_port(misfit->peer);
+	const struct port_record *port = qp_port(misfit->peer), *own_port = qp_port(misfit->qp);
 
+	if (own_port && own_port->active_mtu && (!port || own_port->active_mtu < port->active_mtu))
+		port = own_port;
 	if (own->path_mtu != other->path_mtu)
 		return found(
 			misfit, CAUSE_MTU_DIFFERS,
 			phrase("path_mtu is %" PRIu64 " at one end and %" PRIu64 " at the other",
-			       verbs_mtu_bytes(own->path_mtu), verbs_mtu_bytes(other->path_mtu)));
+			       verbs_mtu_bytes(own->path_mtu), verbs_mtu_bytes(other->path_mtu)),
+			advise_mtu(misfit));
 	if (port && port->active_mtu && own->path_mtu > port->active_mtu)
 		return found(misfit, CAUSE_MTU_TOO_LARGE,
 			     phrase("path_mtu is %" PRIu64
 				    ", and the active MTU of the port is %" PRIu64,
 				    verbs_mtu_bytes(own->path_mtu),
-				    verbs_mtu_bytes(port->active_mtu)));
+				    verbs_mtu_bytes(port->active_mtu)),
+			     advise_mtu(misfit));
 	return false;
 }
 
@@ -123,16 +146,24 @@ static bool misfit_in_settings(const struct model *model, struct misfit *misfit,
 		return found(misfit, CAUSE_TYPE_DIFFERS,
 			     phrase("one end is %s and the other %s",
 				    name_value(ROLE_QP_TYPE, own->made.type).text,
-				    name_value(ROLE_QP_TYPE, other->made.type).text));
+				    name_value(ROLE_QP_TYPE, other->made.type).text),
+			     phrase("Create both QPs with qp_type %s.",
+				    name_value(ROLE_QP_TYPE, own->made.type).text));
 	if (misfit->qp->grant.reliable &&
 	    (own->settings.sq_psn ^ other->settings.rq_psn) & PSN_MASK)
 		return found(
 			misfit, CAUSE_PSN_DIFFERS,
 			phrase("sq_psn is 0x%" PRIx64 ", and the receiver's rq_psn is 0x%" PRIx64,
-			       own->settings.sq_psn & PSN_MASK, other->settings.rq_psn & PSN_MASK));
+			       own->settings.sq_psn & PSN_MASK, other->settings.rq_psn & PSN_MASK),
+			phrase("Set the receiver's rq_psn to 0x%" PRIx64
+			       ": each end takes the other's sq_psn.",
+			       own->settings.sq_psn & PSN_MASK));
 	if (operation->failed && right & ~other->settings.rights)
 		return found(misfit, CAUSE_TARGET_LACKS_RIGHT,
 			     phrase("the target's qp_access_flags lack %s",
+				    name_value(ROLE_RIGHTS, right).text),
+			     phrase("Add %s to qp_access_flags where the target moves its QP to "
+				    "IBV_QPS_INIT.",
 				    name_value(ROLE_RIGHTS, right).text));
 	if (has_read(model, misfit->qp) &&
 	    own->settings.max_rd_atomic > other->settings.max_dest_rd_atomic)
@@ -140,8 +171,16 @@ static bool misfit_in_settings(const struct model *model, struct misfit *misfit,
 			     phrase("max_rd_atomic is %" PRIu64
 				    ", and the target's max_dest_rd_atomic is %" PRIu64,
 				    own->settings.max_rd_atomic,
-				    other->settings.max_dest_rd_atomic));
-	return misfit_in_mtu(misfit);
+				    other->settings.max_dest_rd_atomic),
+			     phrase("Raise the target's max_dest_rd_atomic to %" PRIu64 "%s.",
+				    own->settings.max_rd_atomic,
+				    other->settings.max_dest_rd_atomic
+					    ? phrase(", or lower max_rd_atomic to %" PRIu64,
+						     other->settings.max_dest_rd_atomic)
+						      .text
+					    : ""));
+	return ((operation->failed || operation->completed == NEVER) && misfit_in_gids(misfit)) ||
+	       misfit_in_mtu(misfit);
 }
 
 static bool misfit_of_datagram(struct misfit *misfit, const struct operation *send)
@@ -153,7 +192,10 @@ static bool misfit_of_datagram(struct misfit *misfit, const struct operation *se
 		return found(misfit, CAUSE_QKEY_DIFFERS,
 			     phrase("the datagram has Q_Key 0x%" PRIx64
 				    ", and its target has 0x%" PRIx64,
-				    qkey, qp_of(misfit->peer)->settings.qkey));
+				    qkey, qp_of(misfit->peer)->settings.qkey),
+			     phrase("Send with remote_qkey 0x%" PRIx64
+				    ". A datagram with another Q_Key is dropped without an error.",
+				    qp_of(misfit->peer)->settings.qkey));
 	return false;
 }
 
@@ -177,7 +219,10 @@ static bool find_misfit(const struct model *model, const struct operation *opera
 		return misfit_in_settings(model, misfit, operation);
 	return found(misfit, CAUSE_NOT_CONNECTED,
 		     phrase("the other end is in %s, and was never connected",
-			    name_value(ROLE_QP_STATE, qp_of(misfit->peer)->settings.state).text));
+			    name_value(ROLE_QP_STATE, qp_of(misfit->peer)->settings.state).text),
+		     phrase("Bring QP 0x%" PRIx64
+			    " to IBV_QPS_RTR, and let its peer send only after it has heard so.",
+			    qp_of(misfit->peer)->made.qpn));
 }
 
 static void tell_end(struct inquiry *inquiry, struct finding *finding, const struct object *qp)
@@ -227,7 +272,7 @@ static void examine(struct inquiry *inquiry, const struct model *model,
 	tell_end(inquiry, finding, misfit.peer);
 	finding_add(finding, "%s; %s", say_post(inquiry, operation).text,
 		    outcome ? outcome : "it went well all the same");
-	finding->advice = phrase("%s", advice_for(misfit.cause));
+	finding->advice = misfit.advice;
 }
 
 /* These are the errors that a peer causes, or its silence. */
@@ -309,19 +354,84 @@ static void examine_unarrived(struct inquiry *inquiry, const struct model *model
 	}
 }
 
+/* A receive needs INIT, and any other request RTS. */
+static void examine_early_post(struct inquiry *inquiry, const struct object *qp)
+{
+	const struct qp_failures *failures = &qp_of(qp)->failures;
+	const struct process *process = failures->post.process;
+	uint64_t needed = call_table[failures->post.call].action == ACTION_RECEIVE ? VERBS_QPS_INIT
+										   : VERBS_QPS_RTS;
+
+	if (!process || failures->result != -EINVAL || failures->state_at_post >= needed ||
+	    !is_whole(process) || !tape_ended_badly(process->tape) ||
+	    process->last_success > failures->post.time || work_queue_of(qp)->last_completion)
+		return;
+
+	struct finding *finding = report_add(
+		inquiry->report,
+		&(struct claim){CAUSE_POSTED_TOO_EARLY, .blame = BLAME_APPLICATION,
+				.time = failures->post.time,
+				.key = key_of_origin(inquiry, &failures->post),
+				.calls = {&failures->post},
+				.subjects = {subject_of_work_queue(qp),
+					     subject_of_work_queue(work_queue_peer(qp))}});
+
+	if (!finding)
+		return;
+	finding->summary =
+		phrase("%s of %s failed with EINVAL: its QP was still in %s",
+		       call_table[failures->post.call].name, say_process(inquiry, process).text,
+		       name_value(ROLE_QP_STATE, failures->state_at_post).text);
+	finding_add(finding, "%s",
+		    say_event(inquiry, &failures->post,
+			      phrase("it posted to QP 0x%" PRIx64, qp_of(qp)->made.qpn).text)
+			    .text);
+	finding_add(finding, "%s %s", say_process(inquiry, process).text, say_ending(process).text);
+	finding->advice = phrase("Move the QP to %s before this post.",
+				 name_value(ROLE_QP_STATE, needed).text);
+}
+
+static bool did_harm(const struct report *report, const struct model *model,
+		     const struct finding *warning)
+{
+	const struct process *processes = model->processes;
+
+	vector_each(finding, &report->findings)
+		if ((*finding)->cause == warning->cause && (*finding)->severity == SEVERITY_ERROR &&
+		    processes[(*finding)->calls[AS_TRANSMIT].process].run ==
+			    processes[warning->calls[AS_TRANSMIT].process].run)
+			return true;
+	return false;
+}
+
+/* Small requests may go well before a large one fails. */
+static void withdraw_warnings(struct report *report, const struct model *model)
+{
+	for (size_t i = report->findings.count; i--;) {
+		const struct finding *finding = report->findings.items[i];
+
+		if (finding->kind == FINDING_QP_MISMATCH && finding->severity == SEVERITY_WARNING &&
+		    did_harm(report, model, finding))
+			report_remove(report, i);
+	}
+}
+
 static void on_finished(void *self, const struct model *model)
 {
 	for (size_t i = 0; i < model_size(model); i++) {
 		map_each(slot, &model->processes[i].objects) {
 			const struct object *object = slot->value;
 
-			if (qp_of(object))
+			if (qp_of(object)) {
+				examine_early_post(self, object);
 				examine_stuck(self, model, object);
+			}
 			if (object->kind == KIND_ENDPOINT && object->grant.device)
 				examine_unarrived(self, model,
 						  &object->endpoint->own_receive_queue);
 		}
 	}
+	withdraw_warnings(((struct inquiry *)self)->report, model);
 }
 
 const struct rule qp_mismatch_rule = {

@@ -75,6 +75,7 @@ static void open_qp(const struct reading *reading, const struct pair_record *rec
 	opening.grant.hears_strangers = record->type == VERBS_QPT_UD;
 	opening.grant.order = ORDER_SEND | ORDER_WRITE | ORDER_READ;
 	opening.grant.transmit_depth = record->max_send_wr;
+	opening.grant.receive_depth = record->max_recv_wr;
 
 	struct object *object = follow_open(reading, &opening);
 
@@ -100,7 +101,22 @@ static void open_other(const struct reading *reading, const struct open_record *
 	opening.set = record->wait_set;
 	opening.gives_length = fields & VERBS_WC_EX_WITH_BYTE_LEN;
 	opening.gives_data = fields & VERBS_WC_EX_WITH_IMM;
-	follow_open(reading, &opening);
+	if (opening.kind == KIND_ENDPOINT)
+		opening.grant.receive_depth = record->size;
+
+	const struct object *channel =
+		opening.kind == KIND_COMPLETIONS
+			? object_find(reading->process, record->wait_set, KIND_SET)
+			: NULL;
+
+	/* A tape that starts late may lack the call that armed it. */
+	if (channel)
+		opening.arming = record->head.time < reading->process->edge ? ARMED : UNARMED;
+
+	struct object *object = follow_open(reading, &opening);
+
+	if (object && channel)
+		object->details = duplicate(&(struct cq){.channel = channel}, sizeof(struct cq));
 }
 
 static void note_port(const struct reading *reading, const struct port_record *record)
@@ -121,6 +137,7 @@ static void note_port(const struct reading *reading, const struct port_record *r
 						     sizeof(*device->gids));
 	for (size_t at = 0; at + GID_SIZE <= gids.size; at += GID_SIZE) {
 		device->gids[device->gid_count].port = record->port;
+		device->gids[device->gid_count].index = at / GID_SIZE;
 		memcpy(device->gids[device->gid_count++].gid, gids.data + at, GID_SIZE);
 	}
 }
@@ -181,7 +198,7 @@ static void modify(const struct reading *reading, const struct path_record *reco
 	if (record->mask & VERBS_QP_STATE && record->state == VERBS_QPS_RESET &&
 	    qp->settings.state) {
 		follow_reset(reading, object);
-		*qp = (struct qp){.made = qp->made};
+		*qp = (struct qp){.made = qp->made, .failures = qp->failures};
 	}
 	merge_settings(&qp->settings, record);
 	work_queue_of(object)->drained = qp->settings.state == VERBS_QPS_ERR;
@@ -220,6 +237,28 @@ static void translate_register(const struct reading *reading, const struct memor
 				   when(rights & VERBS_ACCESS_REMOTE_ATOMIC, RIGHT_REMOTE_ATOMIC) |
 				   when(rights & VERBS_ACCESS_LOCAL_WRITE, RIGHT_LOCAL_WRITE)},
 			true});
+}
+
+void verbs_translate_failure(const struct reading *reading, const struct record *record)
+{
+	enum action action = call_table[record->call].action;
+
+	if (action != ACTION_MODIFY && action != ACTION_CLOSE)
+		return;
+
+	struct object *object = map_get(&reading->process->objects, as_control(record)->object);
+	struct qp *qp = work_queue_of(object) ? object->details : NULL;
+	struct device *device =
+		object && object->grant.device ? object->grant.device->details : NULL;
+
+	if (action == ACTION_MODIFY && qp)
+		qp->failures.state_at_modify = work_queue_of(object)->first_error.process
+						       ? VERBS_QPS_ERR
+						       : qp->settings.state;
+	if (action == ACTION_CLOSE && device && record_unfinished(record)) {
+		device->stuck = reading_origin(reading);
+		device->stuck_call = *as_control(record);
+	}
 }
 
 void verbs_translate_setup(const struct reading *reading, const struct record *record)

@@ -1,7 +1,9 @@
 #include "check/rules/rules.h"
 #include "check/verbs/cm.h"
-#include "check/verbs/qp.h"
+#include "check/verbs/diagnosis.h"
 #include "format/names.h"
+
+#include <sys/param.h>
 
 static struct phrase say_status(const struct completion_record *entry)
 {
@@ -32,16 +34,6 @@ static enum holding holding(const struct object *object)
 	return work_queue_of(object) ? HOLDING_ENDPOINT : HOLDING_OTHER;
 }
 
-static void diagnose(const struct failed_call *failure, struct diagnosis *diagnosis)
-{
-	if (failure->record->call == CALL_IBV_GET_DEVICE_LIST)
-		*diagnosis = (struct diagnosis){
-			CAUSE_NO_DEVICE, BLAME_SYSTEM, phrase("the node has no RDMA device"),
-			.advice =
-				phrase("Run on a node where ibv_devices lists one. A container "
-				       "needs /dev/infiniband and the device's provider library.")};
-}
-
 static void tell_request(struct finding *finding, const struct failed_call *failure)
 {
 	struct phrase fields = say_fields(failure->record);
@@ -57,18 +49,55 @@ static bool error_is_local(const struct completion_record *entry)
 	return status == VERBS_WC_LOC_PROT_ERR || status == VERBS_WC_LOC_QP_OP_ERR;
 }
 
-static const char *tell_read_limit(struct finding *finding, const struct object *endpoint,
-				   uint64_t depth)
+static const struct origin *find_oversized(const struct object *endpoint,
+					   struct diagnosis *diagnosis)
+{
+	const struct qp *qp = qp_of(endpoint);
+
+	if (!qp || !qp->failures.post.process)
+		return NULL;
+
+	bool receives = call_table[qp->failures.post.call].action == ACTION_RECEIVE;
+	bool too_long = qp->failures.inline_bytes > qp->made.max_inline_data;
+	const char *side = receives ? "recv" : "send";
+	uint64_t slots = receives ? qp->made.max_recv_sge : qp->made.max_send_sge;
+
+	if (too_long) {
+		diagnosis->reason =
+			phrase("%" PRIu64 " B inline, and the QP's max_inline_data is %" PRIu64,
+			       qp->failures.inline_bytes, qp->made.max_inline_data);
+		diagnosis->advice = phrase(
+			"Leave out IBV_SEND_INLINE above %" PRIu64
+			" B, or create the QP with a cap.max_inline_data of %" PRIu64 " or more.",
+			qp->made.max_inline_data, qp->failures.inline_bytes);
+	} else if (qp->failures.elements > slots) {
+		diagnosis->reason =
+			phrase("num_sge is %" PRIu64 ", and the QP's max_%s_sge is %" PRIu64,
+			       qp->failures.elements, side, slots);
+		diagnosis->advice =
+			phrase("Create the QP with a cap.max_%s_sge of %" PRIu64 " or more.", side,
+			       qp->failures.elements);
+	}
+	return diagnosis->reason.text[0] ? &qp->failures.post : NULL;
+}
+
+static struct phrase tell_read_limit(struct finding *finding, const struct object *endpoint,
+				     uint64_t depth)
 {
 	if (!qp_of(endpoint))
-		return NULL;
+		return (struct phrase){{0}};
 
 	uint64_t limit = qp_of(endpoint)->settings.max_rd_atomic;
 
 	finding_add(finding, "the QP has max_rd_atomic %" PRIu64, limit);
-	return limit <= 2 && depth > 2 * limit
-		       ? "Raise max_rd_atomic, and max_dest_rd_atomic at the target."
-		       : NULL;
+	if (limit > 2 || depth <= 2 * limit)
+		return (struct phrase){{0}};
+
+	uint64_t most = device_of(endpoint) ? device_of(endpoint)->limits.max_qp_init_rd_atom : 0;
+
+	return phrase("Raise max_rd_atomic from %" PRIu64 " to %" PRIu64
+		      ", and max_dest_rd_atomic at the target with it.",
+		      limit, most > limit ? MIN(depth, most) : depth);
 }
 
 const struct api_wording verbs_wording = {
@@ -78,6 +107,8 @@ const struct api_wording verbs_wording = {
 	.work_queue = "QP",
 	.local_key = "lkey",
 	.event_source = "device",
+	.depths = {"cap.max_send_wr", "cap.max_recv_wr"},
+	.shared_depth = "attr.max_wr",
 	.unsignalled = ", unsignalled",
 	.delivery_complete = "",
 
@@ -90,9 +121,11 @@ const struct api_wording verbs_wording = {
 	.endpoint_has_no_order = "that QP promises no order",
 
 	.failure_advice[FAILURE_CANCELLED] =
-		"The QP was already in error; ibv_get_async_event would have said why.",
+		"The QP was already in error. Call ibv_get_async_event to learn why, and take the "
+		"QP through IBV_QPS_RESET before posting again.",
 	.failure_advice[FAILURE_TIMEOUT] =
-		"The other QP did not answer: it was gone or in error, or the path was down.",
+		"The other QP did not answer. Keep it alive until this side has read its last "
+		"completion; if it was, check the path, or raise timeout and retry_cnt.",
 	.failure_advice[FAILURE_OTHER] = "Look at the other end's errors, and at the kernel's log.",
 	.overtaken_advice = "Send on the QP of the write, or read the write's completion first.",
 	.hazard_advice = "Send on the QP of the write, or read the write's completion first.",
@@ -105,8 +138,9 @@ const struct api_wording verbs_wording = {
 	.say_event_error = say_event_type,
 	.setup_step = setup_step,
 	.holding = holding,
-	.diagnose = diagnose,
+	.diagnose = verbs_diagnose,
 	.tell_request = tell_request,
 	.error_is_local = error_is_local,
+	.find_oversized = find_oversized,
 	.tell_read_limit = tell_read_limit,
 };

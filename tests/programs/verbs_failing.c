@@ -6,6 +6,8 @@
 
 #define LONG_ENOUGH 1.5
 
+enum { HANG_SECONDS = 2 };
+
 static bool expects_silence;
 
 /* The follower stays, so that the leader's failure is not its absence. */
@@ -195,18 +197,86 @@ static bool small_cq(void)
 	return !duet.leads || complete_within(12, LONG_ENOUGH);
 }
 
-static bool asleep(void)
+static bool take_event(void)
 {
 	struct ibv_cq *cq;
 	void *context;
 
+	return !ibv_get_cq_event(duet.cq->channel, &cq, &context);
+}
+
+static bool asleep(void)
+{
 	duet_start((struct score){.channel = true});
 	post_receive(0, 0, 64);
 	MUST(!ibv_req_notify_cq(duet.cq, false));
 	puts("waiting");
 	fflush(stdout);
 	alarm(60);
-	return !ibv_get_cq_event(duet.cq->channel, &cq, &context);
+	return take_event();
+}
+
+/* One chain, so that no adapter can empty the queue meanwhile. */
+static bool full_send_queue(void)
+{
+	enum { DEPTH = 7, LENGTH = DEPTH + 3 };
+	struct ibv_send_wr chain[LENGTH];
+
+	duet_start((struct score){.depth = DEPTH});
+
+	struct ibv_sge data = element(0, 64);
+
+	for (int i = 0; i < LENGTH; i++) {
+		chain[i] = request(IBV_WR_RDMA_WRITE, &data);
+		chain[i].next = i + 1 < LENGTH ? &chain[i + 1] : NULL;
+	}
+	return !duet.leads || (!post(chain) && complete(LENGTH));
+}
+
+/* The message is there before the leader goes on. */
+static void follower_sends(void)
+{
+	if (duet.leads)
+		post_receive(0, 0, 64);
+	meet();
+	if (!duet.leads) {
+		transmit(IBV_WR_SEND, 0, 64);
+		MUST(complete(1));
+	}
+	meet();
+}
+
+static bool armed_late(void)
+{
+	duet_start((struct score){.channel = true});
+	follower_sends();
+	if (!duet.leads)
+		return true;
+	MUST(!ibv_req_notify_cq(duet.cq, false));
+	alarm(HANG_SECONDS);
+	return take_event();
+}
+
+static bool unacknowledged(void)
+{
+	duet_start((struct score){.channel = true});
+	for (int i = 0; i < 3; i++) {
+		MUST(!duet.leads || !ibv_req_notify_cq(duet.cq, false));
+		follower_sends();
+		MUST(!duet.leads || (take_event() && complete(1)));
+	}
+	if (!duet.leads)
+		return true;
+	ibv_ack_cq_events(duet.cq, 2);
+	MUST(!ibv_destroy_qp(duet.qp));
+	alarm(HANG_SECONDS);
+	return !ibv_destroy_cq(duet.cq);
+}
+
+static bool route_without_grh(void)
+{
+	duet_start((struct score){0});
+	return ibv_create_ah(duet.pd, &(struct ibv_ah_attr){.dlid = 1, .port_num = 1});
 }
 
 /* Root is exempt from the limit, so the test drops that privilege. */
@@ -247,6 +317,10 @@ int main(int count, char **arguments)
 					      {"never_signalled", never_signalled},
 					      {"small_cq", small_cq},
 					      {"asleep", asleep},
+					      {"full_send_queue", full_send_queue},
+					      {"armed_late", armed_late},
+					      {"unacknowledged", unacknowledged},
+					      {"route_without_grh", route_without_grh},
 					      {"too_much_memory", too_much_memory},
 					      {"probes_memory", probes_memory},
 					      {0}};

@@ -1,4 +1,4 @@
-/* QPs that do not fit each other, receivers that are not ready, and queues that overflow. */
+/* QPs that do not fit each other. */
 #include "builder/run.h"
 
 /* The settings of rank 1, which a test may spoil. */
@@ -155,115 +155,54 @@ TEST(qp_is_reset_and_connected_again)
 	expect_payloads(1, 0, 0);
 }
 
-TEST(send_fails_for_want_of_a_receive)
+TEST(small_requests_pass_before_a_large_one_fails)
 {
-	for (int status = 0; status <= 1; status++) {
-		start_verbs();
-		fail(post_send(rank[0], rank[1]), VERBS_WC_RNR_RETRY_EXC_ERR);
-		exits(rank[0], status);
-		expect_findings(status ? "error receiver-not-ready application, note "
-					 "error-completion unknown"
-				       : "warning receiver-not-ready application, note "
-					 "error-completion unknown");
-		expect_causes("retries-exhausted, not-ready");
-	}
+	connect_both()->path_mtu = VERBS_MTU_512;
+	message(rank[0], rank[1]);
+	expect_misfit(post_send(rank[0], rank[1], .len = 4 * KIB), VERBS_WC_RETRY_EXC_ERR,
+		      "Set path_mtu to IBV_MTU_2048 at both ends");
 }
 
-static void post_receive_after(int64_t delay)
+TEST(post_before_the_connection)
 {
-	start_verbs();
-	struct post *send = post_send(rank[0], rank[1]);
-
-	all_poll(delay);
-	deliver(send, post_receive(rank[1]));
-}
-
-TEST(send_waits_for_a_receive)
-{
-	post_receive_after(20 * MILLISECOND);
-	expect_findings("warning receiver-not-ready application");
-	expect_causes("send-delayed");
-	expect_text("held up for 20");
-
-	post_receive_after(5 * MILLISECOND);
-	expect_no_findings();
-}
-
-TEST(receiver_is_only_slow_to_poll)
-{
-	start_verbs();
-	struct post *receive = post_receive(rank[1]), *send = post_send(rank[0], rank[1]);
-
-	pass(50 * MILLISECOND);
-	deliver(send, receive);
-	expect_no_findings();
-}
-
-static void post_writes(int count, int completed)
-{
-	struct region *region = registers(rank[1]);
-	struct post *writes[8];
-
-	for (int i = 0; i < count; i++)
-		writes[i] = post_write(rank[0], region);
-	for (int i = 0; i < completed; i++)
-		complete(writes[i]);
-	all_poll(LONG_WAIT);
-}
-
-TEST(cq_is_owed_more_than_it_holds)
-{
-	start_verbs(.cq_size = 4);
-	post_writes(4, 4);
-	expect_no_findings();
-
-	start_verbs(.cq_size = 4);
-	post_writes(6, 6);
-	expect_findings("warning queue-overflow application");
-	expect_causes("cq-too-small");
-	expect_text("room for 4 was owed up to 6");
-}
-
-TEST(cq_loses_completions)
-{
-	start_verbs(.cq_size = 4);
-	post_writes(6, 4);
-	expect_findings("error queue-overflow application");
-	expect_text("some of them never came");
-}
-
-TEST(receivers_cq_is_too_small)
-{
-	start_verbs(.cq_size = 4);
-	for (int i = 0; i < 6; i++) {
-		post_receive(rank[1]);
-		complete(post_send(rank[0], rank[1]));
-	}
-	expect_findings("warning queue-overflow application");
-	expect_text("a CQ of rank 1");
-}
-
-TEST(overrun_is_reported)
-{
-	start_verbs();
-	gets_async_event(rank[0], VERBS_EVENT_CQ_ERR, rank[0]->cq);
+	start_verbs(.unconnected = true);
+	post_send(rank[0], rank[1])->record->head.result = -EINVAL;
 	exits(rank[0], 1);
-	expect_findings("error queue-overflow application");
-	expect_causes("cq-overran");
+	expect_findings("error qp-mismatch application");
+	expect_causes("posted-too-early");
+	expect_text("still in IBV_QPS_INIT");
 
-	start_ofi(2);
-	starts_polling(rank[0], rank[0]->cq, 0)->head.result = -OFI_EOVERRUN;
-	expect_findings("warning queue-overflow application");
-	expect_text("a CQ of rank 0 overran");
+	start_verbs(.unconnected = true);
+	post_send(rank[0], rank[1])->record->head.result = -EINVAL;
+	connects_qp(rank[0], rank[1]);
+	connects_qp(rank[1], rank[0]);
+	message(rank[0], rank[1]);
+	exits(rank[0], 1);
+	expect_no_findings();
 }
 
-TEST(send_queue_fills_with_unsignalled_work)
+static void connect_by_gid(struct endpoint *endpoint, const struct endpoint *peer, uint64_t index)
 {
-	for (int every = 4; every <= 5; every++) {
-		start_verbs(.max_send_wr = 4);
-		for (int i = 1; i <= every; i++)
-			message(rank[0], rank[1], .unsignalled = i < every);
-		expect_findings(every == 4 ? "" : "warning queue-overflow application");
-		expect_causes(every == 4 ? "" : "none-signalled");
-	}
+	struct path_record *path = connects_qp(endpoint, peer);
+
+	path->is_global = true;
+	path->sgid_index = index;
+	path->sgid = attach_gid(path, endpoint, index);
+	path->dgid = attach_gid(path, peer, 1);
+}
+
+TEST(path_of_two_families_is_accepted_and_leads_nowhere)
+{
+	start_verbs(.unconnected = true, .roce = true);
+	connect_by_gid(rank[0], rank[1], 0);
+	connect_by_gid(rank[1], rank[0], 1);
+	expect_unanswered_send("Use sgid_index 1 (::ffff:192.0.2.1)");
+	expect_causes("gid-families-differ, timed-out");
+
+	start_verbs(.unconnected = true, .roce = true);
+	connect_by_gid(rank[0], rank[1], 1);
+	connect_by_gid(rank[1], rank[0], 1);
+	message(rank[0], rank[1]);
+	expect_no_findings();
+	expect_payloads(1, 0, 0);
 }

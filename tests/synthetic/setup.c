@@ -247,7 +247,7 @@ TEST(no_device)
 TEST(qp_cannot_be_connected)
 {
 	start_verbs(.unconnected = true);
-	connects_qp(rank[0], rank[1])->head.result = -EINVAL;
+	connects_qp(rank[0], rank[1])->head.result = -EIO;
 	moves_qp(rank[0], VERBS_QPS_RESET);
 	exits(rank[0], 1);
 	expect_findings("error setup-failure unknown");

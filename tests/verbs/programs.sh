@@ -126,6 +126,27 @@ test_hang_in_a_completion_channel() {
 	replay reproduced
 }
 
+# only_cause PIECE STATUS CAUSE TEXT
+only_cause() {
+	record "$2" -- verbs_failing "$1"
+	check 1
+	expect "[.findings[].cause] == [\"$3\"] and (.findings[0] | .blame == \"application\" and
+		any(.evidence[], .advice; test(\"$4\")))"
+}
+
+test_full_send_queue() {
+	only_cause full_send_queue 1 send-queue-full 'max_send_wr from 7 to at least 10'
+}
+
+test_misused_completion_events() {
+	only_cause armed_late 142 armed-late 'no poll followed'
+	only_cause unacknowledged 142 events-unacknowledged '3 events taken with ibv_get_cq_event, and 2 given'
+}
+
+test_route_without_a_grh() {
+	only_cause route_without_grh 1 grh-missing 'sgid_index 1 .::ffff:192.0.2'
+}
+
 test_locked_memory_limit() {
 	(
 		ulimit -l 8192

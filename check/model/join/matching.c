@@ -248,6 +248,7 @@ static struct channel *pair(const struct joining *joining, struct arrival *arriv
 	stop_waiting(joining->join, send);
 	arrival->send = send;
 	send->arrived = arrival->origin.time;
+	arrival->previous = channel->last_arrival;
 	channel->last_arrival = arrival->origin.time;
 	channel->newest_arrived = MAX(channel->newest_arrived, send->serial);
 	return channel;
@@ -261,6 +262,13 @@ static void note_flight(const struct joining *joining, const struct arrival *arr
 
 	flow->fastest = MIN(flow->fastest, flight);
 	drift_note_flight(joining, send->origin.process, flight);
+}
+
+static bool was_received_late(const struct arrival *arrival, const struct operation *send)
+{
+	return arrival->origin.time - send->origin.time >= NOTICEABLE &&
+	       work_queue_of(send->endpoint) && receive_used_by(arrival) &&
+	       receive_used_by(arrival)->origin.time > send->origin.time;
 }
 
 static void accept(const struct joining *joining, struct arrival *arrival, struct operation *send)
@@ -286,6 +294,8 @@ static void accept(const struct joining *joining, struct arrival *arrival, struc
 			    NULL, arrival);
 	if (followers)
 		notice_give(joining, NOTICE_JUDGED, followers, NULL, arrival);
+	if (was_received_late(arrival, send))
+		notice_give(joining, NOTICE_RECEIVED_LATE, EVERYBODY, NULL, arrival);
 	for (const struct look *look = arrival->looks; look; look = look->next)
 		remote_judge_look(joining, arrival, look);
 }

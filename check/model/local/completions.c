@@ -15,6 +15,7 @@ static struct arrival *start_arrival(const struct reading *reading, struct objec
 	arrival->tag = entry->record->tag;
 	arrival->data = entry->record->data;
 	arrival->taker = taker;
+	arrival->polled_until = polled_last(&queue->queue->polls);
 	arrival->sender_number = taker ? entry->sender_number : 0;
 	reading_log(reading, (struct line){.kind = LINE_ARRIVED, .arrival = arrival});
 	return reading->thread->last_arrival = arrival;
@@ -46,7 +47,6 @@ static void take_message(const struct reading *reading, struct arrival *arrival,
 
 	arrival->receive = operation_hold(receive);
 	arrival->open_receives = receive_queue_of(receive->endpoint)->receives.count;
-	arrival->polled_until = polled_last(&queue->polls);
 	arrival->buf = receive->multi ? record->buf : receive->buf;
 	arrival->consumed_only = entry->failure || receive->discards;
 	arrival->knows_length = queue->gives_length && !arrival->consumed_only;
@@ -141,6 +141,8 @@ void follow_completion(const struct reading *reading, const struct completion *e
 	process->local->transfers++;
 	process->local->last_transfer = now;
 	queue_progress(process, queue->queue, now);
+	if (entry->empties_queue)
+		queue->queue->seen_empty = now;
 	if (!entry->failure)
 		reading_succeeds(reading);
 	note_outcome(process, operation, entry);

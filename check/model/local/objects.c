@@ -72,6 +72,7 @@ static void open_queue(const struct reading *reading, struct object *object,
 			       .gives_data = opening->gives_data,
 			       .gives_tag = opening->gives_tag,
 			       .size = opening->size,
+			       .arming = opening->arming,
 			       .counts_others = opening->counts_others || lacks_base,
 			       .lacks_base = lacks_base};
 	if (set && object->kind != KIND_SET)

@@ -97,6 +97,15 @@ void operation_finish(const struct reading *reading, struct operation *operation
 						   .operation = operation_hold(operation)});
 	}
 	remember(reading, operation);
+
+	struct work_queue *queue = work_queue_of(operation->endpoint);
+	struct operation *next =
+		queue && list_first(&queue->transmits, struct operation, counted) == operation
+			? list_item(operation->counted.next, struct operation, counted)
+			: NULL;
+
+	if (next)
+		next->first_since = time;
 	unlist(reading->worker, operation, time);
 }
 

@@ -17,6 +17,7 @@ static void take_traits(struct operation *operation, const struct post *post)
 	operation->peeks = post->peeks;
 	operation->claims = post->claims;
 	operation->discards = post->discards;
+	operation->solicits = post->solicits;
 	operation->injects = post->injects;
 	operation->fenced = post->fenced;
 	operation->delivery_complete = post->delivery_complete;
@@ -111,6 +112,7 @@ static void await_message(struct operation *receive)
 		receive_queue->blind_since = MIN(receive_queue->blind_since, receive->origin.time);
 	else if (!receive->peeks)
 		list_append(&receive_queue->receives, &receive->waiting);
+	receive_queue->most_posted = MAX(receive_queue->most_posted, receive_queue->receives.count);
 }
 
 static void depart(const struct reading *reading, struct operation *operation)
@@ -124,8 +126,12 @@ static void depart(const struct reading *reading, struct operation *operation)
 	} else if (queue && !queue->first_read) {
 		queue->first_read = operation->origin.time;
 	}
-	if (queue)
+	if (queue) {
 		queue->unsignalled = operation->signalled ? 0 : queue->unsignalled + 1;
+		queue->solicits |= operation->solicits;
+		operation->first_since =
+			queue->transmits.count == 1 ? operation->origin.time : NEVER;
+	}
 	if (!operation->uncertain)
 		reading_succeeds(reading);
 	if (operation->action == ACTION_READ && !operation->signalled &&
@@ -144,16 +150,36 @@ static void depart(const struct reading *reading, struct operation *operation)
 		    (struct line){.kind = LINE_POSTED, .operation = operation_hold(operation)});
 }
 
+static uint64_t count_held(const struct endpoint *endpoint, enum side side)
+{
+	if (side == SIDE_RECEIVE)
+		return endpoint->receive_queue->receives.count;
+	return endpoint->work_queue ? endpoint->work_queue->transmits.count : 0;
+}
+
+static void note_acceptance(struct refusal *refusal, const struct post_record *record)
+{
+	if (!refusal->abandoned || record->head.call != refusal->first.call ||
+	    record->len != refusal->target.len)
+		return;
+	refusal->abandoned = record->context != refusal->post.context;
+	/* Some programs number their tries. */
+	refusal->may_retry |= !refusal->abandoned || record->buf == refusal->post.buf;
+}
+
 static void note_refusal(const struct reading *reading, struct endpoint *endpoint,
 			 const struct post *post)
 {
 	const struct record *record = reading->record;
-	struct refusal *refusal = &endpoint->refusal[side_of(call_table[record->call].action)];
+	enum side side = side_of(call_table[record->call].action);
+	struct refusal *refusal = &endpoint->refusal[side];
 
 	if (record->result == -ECANCELED)
 		return;
 	if (!record_refused(record)) {
 		refusal->count = 0;
+		if (!record->result)
+			note_acceptance(refusal, post->record);
 		return;
 	}
 	if (!refusal->count)
@@ -163,7 +189,14 @@ static void note_refusal(const struct reading *reading, struct endpoint *endpoin
 			.thread_index = reading->cursor->index,
 			.position = reading->cursor->position,
 			.peer = post->peer,
-			.target = {post->record->addr, post->record->len, post->record->key}};
+			.target = {post->record->addr, post->record->len, post->record->key},
+			.held = count_held(endpoint, side),
+			.unsignalled = side == SIDE_TRANSMIT && endpoint->work_queue
+					       ? endpoint->work_queue->unsignalled
+					       : 0,
+			.post = {post->record->context, post->record->buf, post->companions + 1},
+			.abandoned = true,
+			.may_retry = refusal->may_retry};
 	refusal->count += record->repeats + 1;
 	refusal->last = record->time + record->span;
 }

@@ -7,7 +7,10 @@ static void note_poll(struct queue *queue, struct origin origin, int64_t end)
 {
 	poll_history_add(&queue->polls, origin.time, end);
 	queue->last_poll = origin;
+	queue->seen_empty = MAX(queue->seen_empty, end);
 	vector_each(member, &queue->members) {
+		if ((*member)->queue->arming == UNARMED)
+			continue;
 		poll_history_add(&(*member)->queue->polls, origin.time, end);
 		(*member)->queue->last_poll = origin;
 	}

@@ -9,6 +9,9 @@ bool is_accounted_for(const struct inquiry *inquiry, const struct operation *ope
 
 bool has_receive_for(const struct operation *send)
 {
+	if (work_queue_of(send->endpoint) && send->endpoint->grant.connected &&
+	    !receive_queue_is_blind(receive_queue_of(send->target)))
+		return receive_in_line_for(send);
 	list_each(receive, &receive_queue_of(send->target)->receives, const struct operation,
 		  waiting)
 		if (receive_accepts(receive, send))

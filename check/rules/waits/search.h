@@ -23,6 +23,9 @@ struct search {
 		for (const struct object *object = slot->value; \
 		     object && object->kind == KIND_ENDPOINT; object = NULL)
 
+/* These two are in the folder of the API that has such waits. */
+bool find_unacknowledged(struct search *search);
+bool find_missed_wakeup(struct search *search);
 bool find_near_miss(struct search *search);
 bool find_miscount(struct search *search);
 bool find_transmits(struct search *search);

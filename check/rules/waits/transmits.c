@@ -43,7 +43,8 @@ static void explain_transmit(const struct search *search, const struct operation
 		wait->reason = phrase("%s has no receive posted that matches it", name.text);
 		wait->advice = phrase(
 			"Let %s post %s receive of %" PRIu64 " B or more%s.", name.text,
-			operation->tagged ? "a" : "an untagged", operation->len,
+			operation->tagged || work_queue_of(target) ? "a" : "an untagged",
+			operation->len,
 			operation->tagged ? phrase(" for tag 0x%" PRIx64, operation->tag).text
 					  : "");
 		wait->blame = BLAME_APPLICATION;
@@ -78,6 +79,10 @@ static void find_transmit(struct search *search, const struct operation *operati
 	int64_t waited = queue_waited(queue->queue, operation->origin.time);
 
 	if (waited < WAITING || operation->endpoint->closed < operation->origin.time + WAITING)
+		return;
+	/* Its completion wakes nobody there, and may well lie in the queue. */
+	if (queue->queue->arming == ARMED_FOR_SOLICITED &&
+	    queue->queue->seen_empty < operation->origin.time + WAITING)
 		return;
 
 	/* The oldest leads, unless a later one had every reason to complete. */

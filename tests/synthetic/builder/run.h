@@ -61,7 +61,7 @@ struct endpoint {
 	struct process *process;
 	const struct api *api;
 	uint64_t number; /* its address in every AV, and its QP number */
-	uint64_t id, device, domain, av, cq, receive_cq, counter, srq;
+	uint64_t id, device, domain, av, cq, receive_cq, counter, srq, channel;
 	uint64_t eq, listener;
 	bool virtual_addresses, gives_no_length, datagrams;
 };
@@ -145,8 +145,9 @@ void closes(struct endpoint *endpoint);
 
 struct qp_options {
 	int site;
-	uint64_t type, cq_size, max_send_wr;
-	bool srq, unconnected;
+	uint64_t type, cq_size, max_send_wr, max_recv_wr;
+	bool srq, unconnected, channel;
+	bool roce; /* its port has an IPv6 GID, and then an IPv4 one */
 };
 
 /* Two more processes, with a QP each. */
@@ -158,6 +159,13 @@ struct endpoint *verbs_open(struct endpoint *endpoint, const struct qp_options *
 struct path_record *connects_qp(struct endpoint *endpoint, const struct endpoint *peer);
 void moves_qp(struct endpoint *endpoint, uint64_t state);
 void gets_async_event(struct endpoint *endpoint, uint64_t type, uint64_t object);
+/* One of the two GIDs of a port on RoCE. */
+uint64_t attach_gid(void *record, const struct endpoint *owner, uint64_t index);
+/* `value` is solicited_only. */
+struct control_record *arms(struct endpoint *endpoint);
+/* In ibv_get_cq_event: it returns at once, or never. */
+void takes_event(struct endpoint *endpoint);
+void sleeps_on_channel(struct endpoint *endpoint);
 
 /* Memory */
 

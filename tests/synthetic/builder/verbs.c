@@ -89,15 +89,47 @@ static uint64_t add_open(struct endpoint *endpoint, enum call call, uint64_t par
 
 	record->parent = parent;
 	record->size = size;
+	record->wait_set = call == CALL_IBV_CREATE_CQ ? endpoint->channel : 0;
 	return record->object = new_object(endpoint);
 }
 
-static void open_device(struct endpoint *endpoint)
+static void write_gid(unsigned char *gid, const struct endpoint *owner, uint64_t index)
+{
+	static const unsigned char starts[2][GID_SIZE] = {{0xfe, 0x80},
+							  {[10] = 0xff, 0xff, 192, 0, 2}};
+
+	memcpy(gid, starts[index], GID_SIZE);
+	gid[GID_SIZE - 1] = (unsigned char)owner->number;
+}
+
+uint64_t attach_gid(void *record, const struct endpoint *owner, uint64_t index)
+{
+	unsigned char gid[GID_SIZE];
+
+	write_gid(gid, owner, index);
+	return record_attach(record, gid, GID_SIZE);
+}
+
+static void make_roce(struct port_record *port, const struct endpoint *owner)
+{
+	unsigned char gids[2][GID_SIZE];
+
+	write_gid(gids[0], owner, 0);
+	write_gid(gids[1], owner, 1);
+	port->link_layer = VERBS_LINK_LAYER_ETHERNET;
+	port->lid = 0;
+	port->gid_tbl_len = 16;
+	port->gids = record_attach(&port->head, gids, sizeof(gids));
+}
+
+static void open_device(struct endpoint *endpoint, bool roce)
 {
 	struct device_record *device = RECORD(endpoint, device, CALL_IBV_OPEN_DEVICE);
 
 	endpoint->device = device->object = new_object(endpoint);
 	device->ports = 1;
+	device->max_qp_wr = device->max_cqe = 2 * DEPTH;
+	device->max_qp_rd_atom = device->max_qp_init_rd_atom = 16;
 	set_text(device, &device->name, "mlx5_0");
 
 	struct port_record *port = RECORD(endpoint, port, CALL_IBV_PORT);
@@ -109,6 +141,8 @@ static void open_device(struct endpoint *endpoint)
 				     .link_layer = VERBS_LINK_LAYER_INFINIBAND,
 				     .lid = LID,
 				     .active_mtu = VERBS_MTU_2048};
+	if (roce)
+		make_roce(port, endpoint);
 	endpoint->domain = add_open(endpoint, CALL_IBV_ALLOC_PD, endpoint->device, 0);
 
 	struct memory_record *heap = RECORD(endpoint, memory, CALL_IBV_REG_MR);
@@ -145,13 +179,18 @@ void moves_qp(struct endpoint *endpoint, uint64_t state)
 
 struct endpoint *verbs_open(struct endpoint *endpoint, const struct qp_options *options)
 {
+	uint64_t receives = options->max_recv_wr ? options->max_recv_wr : DEPTH;
+
 	endpoint->api = &verbs;
 	endpoint->virtual_addresses = true;
 	endpoint->datagrams = options->type == VERBS_QPT_UD;
 	if (!endpoint->domain)
-		open_device(endpoint);
+		open_device(endpoint, options->roce);
 	if (options->srq && !endpoint->srq)
-		endpoint->srq = add_open(endpoint, CALL_IBV_CREATE_SRQ, endpoint->domain, DEPTH);
+		endpoint->srq = add_open(endpoint, CALL_IBV_CREATE_SRQ, endpoint->domain, receives);
+	if (options->channel)
+		endpoint->channel =
+			add_open(endpoint, CALL_IBV_CREATE_CHANNEL, endpoint->device, 0);
 	endpoint->cq = endpoint->receive_cq =
 		add_open(endpoint, CALL_IBV_CREATE_CQ, endpoint->device,
 			 options->cq_size ? options->cq_size : DEPTH);
@@ -168,7 +207,9 @@ struct endpoint *verbs_open(struct endpoint *endpoint, const struct qp_options *
 				   .srq = endpoint->srq,
 				   .max_send_wr =
 					   options->max_send_wr ? options->max_send_wr : DEPTH,
-				   .max_recv_wr = DEPTH};
+				   .max_recv_wr = receives,
+				   .max_send_sge = 1,
+				   .max_recv_sge = 1};
 	moves_qp(endpoint, VERBS_QPS_INIT);
 	if (endpoint->datagrams)
 		moves_qp(endpoint, VERBS_QPS_RTS);
@@ -214,4 +255,30 @@ void gets_async_event(struct endpoint *endpoint, uint64_t type, uint64_t object)
 	event->object = endpoint->device;
 	event->other = object;
 	event->type = type;
+}
+
+struct control_record *arms(struct endpoint *endpoint)
+{
+	struct control_record *record = RECORD(endpoint, control, CALL_IBV_REQ_NOTIFY_CQ);
+
+	record->object = endpoint->cq;
+	return record;
+}
+
+static struct poll_record *add_sleep(struct endpoint *endpoint)
+{
+	struct poll_record *record = RECORD(endpoint, poll, CALL_IBV_GET_CQ_EVENT);
+
+	record->object = endpoint->channel;
+	return record;
+}
+
+void takes_event(struct endpoint *endpoint)
+{
+	add_sleep(endpoint)->value = endpoint->cq;
+}
+
+void sleeps_on_channel(struct endpoint *endpoint)
+{
+	add_sleep(endpoint)->head.result = RESULT_UNFINISHED;
 }
