@@ -1,6 +1,7 @@
 #include "format/gather.h"
 
 #include "base/team.h"
+#include "base/time.h"
 #include "format/archive.h"
 #include "format/content.h"
 #include "format/found_tapes.h"
@@ -14,6 +15,9 @@ enum { LEAST_EXPANSION_MIB = 128, EXPANSION_PER_BYTE = 200 };
 
 /* Fewer are not worth more threads. */
 enum { MANY_FILES = 64 };
+
+enum { FRESH_SECONDS = 2, SETTLING_NAPS = 10 };
+#define SETTLING_NAP (30 * MILLISECOND)
 
 struct ring_file {
 	char *path;
@@ -287,6 +291,37 @@ static void attach_ring(struct gathering *gathering, const struct ring_file *rin
 	tapeset_close(&unasked);
 }
 
+/* Between its tape and its first ring, or between its last ring and our look at the folder. */
+static bool may_be_starting_or_ending(const struct tape *tape)
+{
+	struct stat status;
+
+	return tape->ending == ENDING_NONE && !tape->has_rings && !tape->trouble &&
+	       !tape->in_memory && !stat(tape->path, &status) &&
+	       labs(time(NULL) - status.st_mtime) <= FRESH_SECONDS;
+}
+
+static void await_fresh_tapes(const struct tapeset *set)
+{
+	int naps = SETTLING_NAPS;
+
+	vector_each(tape, &set->tapes) {
+		const char *path = (*tape)->path;
+
+		while (file_has_suffix(path, TAPE_SUFFIX) && may_be_starting_or_ending(*tape)) {
+			char *ring = format("%.*s.1" RING_SUFFIX,
+					    (int)(strlen(path) - strlen(TAPE_SUFFIX)), path);
+
+			if (!tape_add_ring(*tape, ring))
+				tape_catch_up(*tape);
+			free(ring);
+			if (!may_be_starting_or_ending(*tape) || naps-- <= 0)
+				break;
+			time_sleep(SETTLING_NAP);
+		}
+	}
+}
+
 bool gather_tapes(struct tapeset *set, char *const *paths, size_t count, struct phrase *error)
 {
 	struct gathering gathering = {.set = set};
@@ -299,6 +334,7 @@ bool gather_tapes(struct tapeset *set, char *const *paths, size_t count, struct 
 		free(ring->path);
 	}
 	attach_packed_rings(&gathering);
+	await_fresh_tapes(set);
 	vector_free(&gathering.rings);
 	map_free(&gathering.by_identity, NULL);
 	map_free(&gathering.searched, NULL);

@@ -16,6 +16,8 @@ enum ring_flag {
 	RING_ABANDONED = 1 << 0, /* the recorder stopped, and the program went on */
 	RING_OF_THE_LIVING =
 		1 << 1, /* a copy, made when `heartbeat` says; the process may have gone on */
+	RING_DYING =
+		1 << 2, /* a signal has killed the process, and the kernel still clears it away */
 };
 
 struct ring {

@@ -29,7 +29,7 @@
 	X(CM_EVENT, cm_event, 'n') X(PORT_SPACE, port_space, 'n') X(STAGE, stage, 'n')
 
 #define SHAPES(X) \
-	X(process) X(setting) X(module) X(stack) X(end) X(notice) X(payload) X(info) X(getinfo) \
+	X(process) X(setting) X(module) X(stack) X(end) X(signal) X(notice) X(payload) X(info) X(getinfo) \
 	X(open) X(region) X(control) X(address) X(post) X(poll) X(completion) X(event) X(look) \
 	X(inspection) X(site) X(usage) X(sample) X(answer) X(overlap) \
 	X(device) X(port) X(memory) X(pair) X(path) X(request) X(wc) X(async) X(cm)
@@ -57,6 +57,8 @@
 #define FIELDS_end(F, s) \
 	F(s, how, ENDING) F(s, status, NUMBER) F(s, busy, NUMBER) F(s, stopped_by, NUMBER) \
 	F(s, sender, NUMBER) F(s, addr, BUFFER) F(s, thread, NUMBER)
+
+#define FIELDS_signal(F, s) F(s, number, NUMBER)
 
 #define FIELDS_notice(F, s) F(s, text, TEXT)
 

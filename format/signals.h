@@ -4,6 +4,9 @@
 #include <signal.h>
 #include <stdbool.h>
 
+/* A program that is told to stop has this long to wind down. */
+enum { WIND_DOWN_MILLISECONDS = 10000 };
+
 static inline bool signal_crashes(int signal)
 {
 	return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||

@@ -17,6 +17,7 @@
 /* Far beyond any run, and small enough that sums of times cannot overflow. */
 #define LONGEST_TIME 1e17
 
+enum { COMPARED_TAIL = 256 };
 enum { PAGE_GROUP = 64 * 1024, MAX_TABLES = 1024 };
 
 static void keep(struct map *map, uint64_t id, const struct record *record)
@@ -81,6 +82,10 @@ static void note_fact(struct tape *tape, const struct record *record)
 	case CALL_END:
 		note_end(tape, as_end(record));
 		break;
+	case CALL_SIGNAL:
+		tape->caught = (int)(as_signal(record)->number & 0xff);
+		tape->caught_tick = record->time;
+		break;
 	case CALL_SAMPLE:
 		vector_push(&tape->samples, duplicate(record, record->size));
 		break;
@@ -139,9 +144,11 @@ static bool index_chunk(struct tape *tape, const struct chunk_header *header,
 	uint32_t expected = follows ? last->sequence + 1 : tape->has_edge ? place.sequence : 0;
 
 	if (follows && place.sequence <= last->sequence) {
-		if (place.sequence < last->sequence || last->from_ring ||
+		if (place.sequence < last->sequence || (last->from_ring && place.from_ring) ||
 		    place.coded_size < last->coded_size)
 			return false;
+		if (last->from_ring)
+			free((void *)last->data);
 		*last = place;
 	} else {
 		if (header->thread != THREAD_NONE && place.sequence > expected)
@@ -246,8 +253,7 @@ void tape_release(const struct tape *tape, const unsigned char *chunk)
 
 static bool index_file(struct tape *tape)
 {
-	tape->intact_size = sizeof(struct tape_header);
-	for (struct walk walk = {.file = tape->file}; walk_on(&walk);
+	for (struct walk walk = {.file = tape->file, .end = tape->intact_size}; walk_on(&walk);
 	     tape->intact_size = walk.end) {
 		const struct chunk_header *header = &walk.header;
 		const unsigned char *chunk = tape->file.data + walk.at;
@@ -302,6 +308,7 @@ static bool read_file(struct tape *tape, struct phrase *error)
 				tape->path, version, TAPE_VERSION);
 		return false;
 	}
+	tape->intact_size = sizeof(struct tape_header);
 	if (!index_file(tape)) {
 		*error = phrase("%s: the start of the tape is %s, so none of it can be read",
 				tape->path, tape->ends_inside_chunk ? "cut off" : "damaged");
@@ -333,6 +340,28 @@ struct tape *tape_adopt(const char *name, struct mapping bytes, struct phrase *e
 		       error);
 }
 
+/* A flight recorder puts another file in its place. */
+static bool continues(const struct tape *tape, struct mapping file)
+{
+	size_t start = tape->intact_size - MIN(tape->intact_size, COMPARED_TAIL);
+
+	return file.size > tape->file.size &&
+	       !memcmp(file.data + start, tape->file.data + start, tape->intact_size - start);
+}
+
+void tape_catch_up(struct tape *tape)
+{
+	struct mapping file = {0};
+
+	if (tape->in_memory || !file_map(tape->path, &file) || !continues(tape, file)) {
+		file_unmap(&file);
+		return;
+	}
+	vector_push(&tape->outgrown, tape->file);
+	tape->file = file;
+	index_file(tape);
+}
+
 /* The recorder's mapping holds a lock on the file for as long as the process lives. */
 bool ring_in_use(const char *path)
 {
@@ -353,6 +382,9 @@ static void take_ring(struct tape *tape, const struct ring *ring, bool running)
 		ring_encode(ring, !running && !is_copy, encoder, tape->layout, scratch);
 	void *copy = duplicate(chunk.data, chunk.size);
 
+	/* Whatever its thread has packed before this is in the file by now. */
+	tape->read_at = time_on(CLOCK_REALTIME);
+	tape_catch_up(tape);
 	if (!index_chunk(tape, &encoder->chunk.header,
 			 (struct chunk_place){.data = copy, .from_ring = true}))
 		free(copy);
@@ -369,7 +401,8 @@ static void take_ring(struct tape *tape, const struct ring *ring, bool running)
 		tape->end_tick = encoder->chunk.header.last_time;
 	}
 	tape->has_rings = true;
-	tape->running |= running;
+	tape->dying |= (ring->flags & RING_DYING) != 0;
+	tape->running = (tape->running || running) && !tape->dying;
 	/* A chunk that was being appended is still in its ring. */
 	tape->ends_inside_chunk = false;
 	free(scratch);
@@ -418,6 +451,9 @@ void tape_close(struct tape *tape)
 		free(*sample);
 	vector_each(answer, &tape->answers)
 		free(*answer);
+	vector_each(file, &tape->outgrown)
+		file_unmap(file);
+	vector_free(&tape->outgrown);
 	vector_free(&tape->samples);
 	vector_free(&tape->answers);
 	vector_free(&tape->threads);
@@ -569,6 +605,17 @@ int64_t tape_last_heartbeat(const struct tape *tape)
 	return tape->heartbeat > tape->last_sample.nanoseconds
 		       ? tape_time_of_sample(tape, (uint64_t)tape->heartbeat)
 		       : INT64_MIN;
+}
+
+int64_t tape_told_to_stop(const struct tape *tape)
+{
+	int64_t told = tape_time(tape, tape->caught_tick);
+	int64_t last = tape->ending != ENDING_NONE ? tape_time(tape, tape->end_tick)
+						   : MAX(tape_last_heartbeat(tape),
+							 tape_time(tape, tape->last_sample.ticks));
+
+	return tape->caught && last - told < WIND_DOWN_MILLISECONDS * MILLISECOND ? told
+										  : INT64_MAX;
 }
 
 bool tape_crashed(const struct tape *tape)

@@ -52,7 +52,8 @@ struct tape {
 	char *path;
 	uint64_t owner; /* the `fabtape record` that launched it, or zero */
 	struct mapping file;
-	bool in_memory; /* the bytes are allocated, and the path is only a name */
+	VECTOR(struct mapping) outgrown; /* earlier mappings, in which chunks may lie */
+	bool in_memory;			 /* the bytes are allocated, and the path is only a name */
 	const unsigned char *table_chunk;
 	const struct layout *layout;
 	VECTOR(struct tape_thread) threads;
@@ -74,9 +75,12 @@ struct tape {
 	int stopped_by; /* a signal that it caught, before it exited */
 	struct crash crash;
 	int64_t end_tick;
+	int caught; /* the last signal that told it to stop, or zero */
+	int64_t caught_tick;
+	int64_t read_at;   /* the time of day at which its rings were read */
 	int64_t heartbeat; /* in nanoseconds, as in a sample; or zero */
 	uint64_t busy;	   /* as in a ring */
-	bool has_rings, running;
+	bool has_rings, running, dying;
 	bool last_seen_alive; /* its rings are copies, made at its last heartbeat */
 	bool outran_rings;    /* and it has gone on since */
 	bool has_edge;	      /* a flight recorder has dropped its start */
@@ -98,6 +102,8 @@ struct tape *tape_open(const char *path, struct phrase *error);
 struct tape *tape_adopt(const char *name, struct mapping bytes, struct phrase *error);
 /* Takes in what a thread left behind, if the ring belongs to this tape. */
 bool tape_add_ring(struct tape *tape, const char *path);
+/* Takes in what its process has appended since it was opened. */
+void tape_catch_up(struct tape *tape);
 bool tape_add_dead_ring(struct tape *tape, struct mapping bytes);
 void tape_close(struct tape *tape);
 
@@ -118,6 +124,8 @@ void tape_release(const struct tape *tape, const unsigned char *chunk);
 /* Writes the intact chunks, those from rings too, as one file. */
 bool tape_save(const struct tape *tape, const char *path);
 
+/* When it was told to stop, if it did so or may still; otherwise INT64_MAX. */
+int64_t tape_told_to_stop(const struct tape *tape);
 bool tape_crashed(const struct tape *tape);
 /* Whether its process failed by itself, and was not just stopped. */
 bool tape_ended_badly(const struct tape *tape);

@@ -12,9 +12,6 @@
 #include <pthread.h>
 #include <unistd.h>
 
-/* A program that is told to stop has this long to wind down. */
-enum { WIND_DOWN_MILLISECONDS = 10000 };
-
 struct ending_room {
 	struct encoder encoder;
 	unsigned char records[CHUNK_INPUT_SIZE];
@@ -150,6 +147,33 @@ void ending_record(enum ending how, int status)
 			  &(struct request){how, status,
 					    how == ENDING_EXIT && status ? signal_being_handled()
 									 : 0});
+}
+
+static void append_signal(void *signal)
+{
+	PRESERVE_CALLER_STATE;
+	struct encoder *encoder = system_allocate(sizeof(*encoder));
+	struct signal_record record;
+
+	record_start(&record, CALL_SIGNAL, clock_ticks());
+	record.number = (uint64_t)(uintptr_t)signal;
+	if (encoder)
+		recorder_append(
+			recorder_encode(encoder, THREAD_NONE, 0,
+					(struct bytes){(unsigned char *)&record, sizeof(record)}));
+	system_free(encoder, sizeof(*encoder));
+}
+
+/* The first of several counts, and a program that lives on may be told again. */
+void ending_announce(int signal)
+{
+	static _Atomic int64_t quiet_until;
+	int64_t now = clock_ticks();
+
+	if (recorder.pid != getpid() || recorder.stopped || now < quiet_until)
+		return;
+	quiet_until = now + WIND_DOWN_MILLISECONDS * tape_clock.millisecond;
+	aside_run(append_signal, (void *)(uintptr_t)signal);
 }
 
 void ending_withdraw(void)

@@ -227,9 +227,12 @@ static void end_at_exit(int status, void *unused)
 	ending_record(ENDING_EXIT, status);
 }
 
-static void end_by_crash(int signal)
+static void end_by_signal(int signal)
 {
-	ending_record(ENDING_SIGNAL, signal);
+	if (signal_crashes(signal))
+		ending_record(ENDING_SIGNAL, signal);
+	else
+		ending_announce(signal);
 }
 
 static void start_child(void)
@@ -267,7 +270,7 @@ static void start_reading(void)
 {
 	recorder.under_valgrind = module_is_loaded(VALGRIND_MODULE);
 	if (!recorder.under_valgrind)
-		signals_start(end_by_crash);
+		signals_start(end_by_signal);
 	else if (recorder.options.stacks == STACKS_SITE)
 		recorder.options.stacks = STACKS_ALL;
 }

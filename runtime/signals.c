@@ -31,7 +31,7 @@ static struct action {
 /* A child of vfork shares those with us, but not its handlers. Zero until the tape starts. */
 static pid_t owner;
 
-static void (*before_crash)(int signal);
+static void (*before_end)(int signal);
 static struct caught_signal caught[KEPT_SIGNALS];
 static _Atomic unsigned caught_count;
 
@@ -105,12 +105,14 @@ static __attribute__((noinline)) void note_caught(int signal, const siginfo_t *i
 	struct caught_signal *noted = &caught[(caught_count - 1) % KEPT_SIGNALS];
 
 	/* Only for these do we ask the kernel to fill in the details. */
-	if (!signal_crashes(signal))
-		return;
-	noted->sender = info->si_code > 0	? SENDER_KERNEL
-			: info->si_pid == owner ? SENDER_SELF
-						: SENDER_OTHER;
-	noted->address = info->si_code > 0 ? (uintptr_t)info->si_addr : 0;
+	if (signal_crashes(signal)) {
+		noted->sender = info->si_code > 0	? SENDER_KERNEL
+				: info->si_pid == owner ? SENDER_SELF
+							: SENDER_OTHER;
+		noted->address = info->si_code > 0 ? (uintptr_t)info->si_addr : 0;
+	} else if (signal != SIGALRM) {
+		before_end(signal);
+	}
 }
 
 const struct caught_signal *signals_latest(void)
@@ -141,7 +143,7 @@ static __attribute__((noinline)) void die_of(int signal, siginfo_t *info)
 	int error = errno;
 	sigset_t held;
 
-	before_crash(signal);
+	before_end(signal);
 	kernel_action(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
 	if (!recurs) {
 		sigemptyset(&held);
@@ -215,11 +217,11 @@ static void follow_fork(void)
 	memset(caught, 0, sizeof(caught));
 }
 
-void signals_start(void (*on_crash)(int signal))
+void signals_start(void (*on_ending)(int signal))
 {
 	if (owner)
 		return;
-	before_crash = on_crash;
+	before_end = on_ending;
 	owner = getpid();
 	pthread_atfork(NULL, NULL, follow_fork);
 	for (int signal = 1; signal < NSIG; signal++)

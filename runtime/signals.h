@@ -43,8 +43,8 @@ struct caught_signal {
 	int64_t time; /* in ticks */
 };
 
-/* The function runs in the dying thread, just before the signal takes its course. */
-void signals_start(void (*on_crash)(int signal));
+/* The function runs just before a crash takes its course, or a handler hears that it is to stop. */
+void signals_start(void (*on_ending)(int signal));
 /* NULL if there is none. Only the last few are kept. */
 const struct caught_signal *signals_latest(void);
 const struct caught_signal *signals_caught_at(uintptr_t instruction);

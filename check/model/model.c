@@ -37,6 +37,7 @@ static void start_process(struct process *process, size_t index, struct tape *ta
 	process->edge = tape_edge(tape);
 	process->known_until = tape->last_seen_alive ? tape_last_heartbeat(tape) : NEVER;
 	process->end = tape->ending == ENDING_NONE ? NEVER : tape_time(tape, tape->end_tick);
+	process->told_to_stop = tape_told_to_stop(tape);
 	process->killed = tape->ending == ENDING_SIGNAL || tape->stopped_by ||
 			  (tape->ending == ENDING_NONE && tape->has_rings);
 	process->failed = tape->ending == ENDING_EXIT ? tape->status != 0 : process->killed;
@@ -253,7 +254,7 @@ static void find_ends(struct model *model)
 	for (size_t i = 0; i < model_size(model); i++) {
 		struct process *process = &model->processes[i];
 		const struct process_record *start = process->tape->process;
-		uint64_t age = (uint64_t)time_on(CLOCK_REALTIME) - start->wall_time;
+		uint64_t age = (uint64_t)process->tape->read_at - start->wall_time;
 
 		process->whole_until = MIN(tape_whole_until(process->tape), process->bypassed);
 		if (process->tape->running && age < UINT64_C(1) << 60)

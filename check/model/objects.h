@@ -253,6 +253,7 @@ struct process {
 	int64_t whole_until, bypassed, last_seen, end;
 	/* Its tape may lack what came before the edge, and after the last copy of its rings. */
 	int64_t edge, known_until;
+	int64_t told_to_stop; /* from then on, its waits and its progress do not count */
 	/* It did not end by its own choice, or still runs; it did not end well. */
 	bool killed, failed;
 	int64_t forgetful_since; /* closed regions have been forgotten */

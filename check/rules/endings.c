@@ -9,12 +9,18 @@ bool gave_up(const struct process *process)
 {
 	const struct tape *tape = process->tape;
 
-	return tape_ended_badly(tape) && (!tape_crashed(tape) || tape->status == SIGABRT);
+	return tape_ended_badly(tape) && process->told_to_stop == NEVER &&
+	       (!tape_crashed(tape) || tape->status == SIGABRT);
 }
 
 bool was_ended(const struct process *process)
 {
 	return process->killed && !process->tape->running && !tape_crashed(process->tape);
+}
+
+int64_t cut_off_at(const struct process *process)
+{
+	return MIN(process->end, process->told_to_stop);
 }
 
 const struct origin *blocked_call(const struct model *model, const struct process *process)
@@ -32,7 +38,7 @@ enum state state_of(const struct model *model, const struct process *process)
 		return STATE_UNKNOWN;
 	if (!process->killed || tape_crashed(process->tape))
 		return STATE_GONE;
-	if (process->busy_until >= process->end - WAITING)
+	if (process->busy_until >= cut_off_at(process) - WAITING)
 		return STATE_POLLING;
 	if (blocked_call(model, process))
 		return STATE_BLOCKED;

@@ -21,6 +21,8 @@ const char *state_name(enum state state);
 bool gave_up(const struct process *process);
 /* By a signal that is no crash. One that still runs was not. */
 bool was_ended(const struct process *process);
+/* Where its waits end: it was told to stop, or its tape ends. */
+int64_t cut_off_at(const struct process *process);
 /* The call that never returned, or NULL. */
 const struct origin *blocked_call(const struct model *model, const struct process *process);
 

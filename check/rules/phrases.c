@@ -132,6 +132,8 @@ struct phrase say_ending(const struct process *process)
 	if (tape->stopped_by && sigabbrev_np(tape->stopped_by))
 		return phrase("exited with status %d on SIG%s", tape->status,
 			      sigabbrev_np(tape->stopped_by));
+	if (process->killed && process->told_to_stop != NEVER && sigabbrev_np(tape->caught))
+		return phrase("was killed after SIG%s", sigabbrev_np(tape->caught));
 	if (process->killed)
 		return phrase("was killed");
 	if (tape->ending == ENDING_EXIT)

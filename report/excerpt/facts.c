@@ -162,6 +162,13 @@ static void add_ending(struct excerpt_tape *output, struct record_list *list)
 					    .result = room.head.result};
 		excerpt_tape_add(output, list, &room.head);
 	}
+	if (tape_told_to_stop(tape) != INT64_MAX) {
+		struct signal_record *signal =
+			record_start(&room, CALL_SIGNAL, MIN(time, tape_told_to_stop(tape)));
+
+		signal->number = (uint64_t)tape->caught;
+		excerpt_tape_add(output, list, &room.head);
+	}
 	if (tape_gap(tape)) {
 		struct notice_record *notice = record_start(&room, CALL_TROUBLE, time);
 

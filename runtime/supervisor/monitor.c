@@ -108,13 +108,19 @@ static void read_numbers(const char *text, unsigned skipped, uint64_t *numbers, 
 
 static void watch(struct monitored *process, int pid, int64_t now)
 {
-	enum { FIELDS_BEFORE_UTIME = 12 };
+	enum { FIELDS_BEFORE_FLAGS = 7, FIELDS_BEFORE_UTIME = 12, PF_SIGNALED = 0x400 };
 	struct phrase status = read_start(phrase("/proc/%d/stat", pid).text);
 	const char *after_name = strrchr(status.text, ')');
-	uint64_t times[2];
+	uint64_t times[2], flags;
 
 	if (!after_name || !strncmp(after_name, ") Z", strlen(") Z")))
 		return;
+	/* Unpinning much memory, or dumping core, takes seconds that are no part of any wait. */
+	read_numbers(after_name, FIELDS_BEFORE_FLAGS, &flags, 1);
+	if (flags & PF_SIGNALED) {
+		process->ring->flags |= RING_DYING;
+		return;
+	}
 	read_numbers(after_name, FIELDS_BEFORE_UTIME, times, countof(times));
 	if (process->seen && now - process->seen >= SECOND / 10) {
 		double share = (double)(times[0] + times[1] - process->cpu_ticks) /

@@ -101,7 +101,7 @@ static bool finish(const struct salvage *salvage, const struct tape *tape)
 	for (size_t i = 0; i < salvage->known_count; i++) {
 		if (salvage->known[i].pid == tape->process->pid) {
 			child_exit = salvage->known[i];
-			time = time_now();
+			time = tape->dying ? time : time_now();
 		}
 	}
 	/* A recorder that could not write has said so only in its ring. */

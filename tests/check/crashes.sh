@@ -46,6 +46,12 @@ test_fault_that_is_survived_and_signal_to_stop_are_no_crash_optimised() {
 	done
 }
 
+test_polling_after_a_signal_to_stop_is_no_wait() {
+	record 137 -- crashes winds_down udp
+	check 0
+	expect '[findings_but_bandwidth[].kind] == ["bad-ending"]'
+}
+
 test_child_that_nobody_reaped_is_dead() {
 	: >said.txt
 	fabtape record -o tapes -- crashes is_never_reaped udp >said.txt &

@@ -67,3 +67,15 @@ test_nothing_piles_up() {
 no_process() {
 	! pgrep -r R,S,D -x "$1" >/dev/null
 }
+
+test_tape_that_is_read_while_it_grows_is_whole() {
+	local looks=0
+	fabtape record -o tapes -- flood calls sockets &
+	await compgen -G 'tapes/*.tape' >/dev/null
+	while [ $((looks++)) -lt 30 ]; do
+		stat_of
+		expect 'all(.processes[]; .complete)'
+		[ -n "$(jobs -r)" ] || break
+	done
+	wait $!
+}

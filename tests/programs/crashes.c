@@ -108,6 +108,20 @@ static bool is_told_to_stop(const char *provider)
 	return raise(SIGTERM);
 }
 
+static void poll_on(int number)
+{
+	POLL_UNTIL(!number, 1);
+	raise(SIGKILL);
+}
+
+static bool winds_down(const char *provider)
+{
+	world_start(provider, (struct setup){.ranks = 1});
+	POST(fi_recv(world.main.ep, buffer, sizeof(buffer), NULL, FI_ADDR_UNSPEC, contexts));
+	signal(SIGTERM, poll_on);
+	return raise(SIGTERM);
+}
+
 static bool is_never_reaped(const char *provider)
 {
 	siginfo_t info;
@@ -131,6 +145,7 @@ int main(int count, char **arguments)
 					 {"handler_exits", handler_exits},
 					 {"survives_then_fails", survives_then_fails},
 					 {"is_told_to_stop", is_told_to_stop},
+					 {"winds_down", winds_down},
 					 {"is_never_reaped", is_never_reaped},
 					 {0}},
 		     count, arguments);

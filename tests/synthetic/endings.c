@@ -263,3 +263,33 @@ TEST(wait_for_a_process_that_still_gets_work_done_is_no_error)
 		expect_findings(works ? "warning stall unknown" : "error stall unknown");
 	}
 }
+
+TEST(winding_down_is_no_wait)
+{
+	for (int told = 0; told < 2; told++) {
+		start_ofi(2);
+		message(rank[0], rank[1]);
+		post_receive(rank[1]);
+		post_send(rank[0], rank[1]);
+		for (int i = 0; i < 2 * told; i++)
+			is_told_to_stop(rank[i]);
+		all_poll(LONG_WAIT);
+		kill_all();
+		expect_findings(told ? "" : "error lost-message provider");
+	}
+}
+
+TEST(winding_down_hides_no_stall)
+{
+	start_ofi(2, .caps = OFI_DIRECTED_RECV);
+	post_receive(rank[0], .from = rank[1], .tag = 1);
+	post_receive(rank[1], .from = rank[0], .tag = 1);
+	all_poll(LONG_WAIT);
+	is_told_to_stop(rank[0]);
+	is_told_to_stop(rank[1]);
+	message(rank[0], rank[1], .tag = 2);
+	message(rank[1], rank[0], .tag = 2);
+	pass(LONG_WAIT);
+	kill_all();
+	expect_causes("deadlock");
+}

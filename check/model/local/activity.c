@@ -80,8 +80,11 @@ void activity_follow(const struct reading *reading)
 	const struct record *record = reading->record;
 	struct process *process = reading->process;
 	enum action action = call_table[record->call].action;
-	struct period during = {record->time, record->time + record->span};
+	struct period during = {record->time,
+				MIN(record->time + record->span, process->told_to_stop)};
 
+	if (record->time >= process->told_to_stop)
+		return;
 	if (process->local->needs_polling && !process->local->has_helper)
 		note_absence(reading, action);
 	if (record->call == CALL_USAGE)

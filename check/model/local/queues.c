@@ -5,6 +5,9 @@
 
 static void note_poll(struct queue *queue, struct origin origin, int64_t end)
 {
+	end = MIN(end, origin.process->told_to_stop);
+	if (origin.time > end)
+		return;
 	poll_history_add(&queue->polls, origin.time, end);
 	queue->last_poll = origin;
 	queue->seen_empty = MAX(queue->seen_empty, end);
@@ -20,6 +23,10 @@ void queue_progress(struct process *process, struct queue *queue, int64_t now)
 {
 	int64_t before = process->last_progress;
 
+	if (queue)
+		queue->error_waits_since = NEVER;
+	if (now >= process->told_to_stop)
+		return;
 	process->last_progress = now;
 	if (!queue)
 		return;
@@ -33,7 +40,6 @@ void queue_progress(struct process *process, struct queue *queue, int64_t now)
 	if (quiet.end - quiet.start >= WAITING && polled_within(&queue->polls, quiet) >= WAITING)
 		queue->long_wait = quiet;
 	queue->last_progress = now;
-	queue->error_waits_since = NEVER;
 }
 
 /* Only the first post or cancel after a poll can end a wait. */

@@ -18,7 +18,7 @@ bool find_blocked(struct search *search)
 {
 	const struct process *process = search->process;
 	const struct origin *call = blocked_call(search->model, process);
-	int64_t waited = call ? process->end - MAX(call->time, process->last_progress) : 0;
+	int64_t waited = call ? cut_off_at(process) - MAX(call->time, process->last_progress) : 0;
 
 	if (!process->killed || waited < WAITING)
 		return false;

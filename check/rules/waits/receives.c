@@ -70,7 +70,7 @@ enum telling { TELLS_NOTHING, TELLS_IDLENESS, TELLS_NEED, TELLS_CAUSE };
 
 static bool may_have_been_awaited(const struct process *process, const struct operation *receive)
 {
-	if (gave_up(process) || process->tape->stopped_by)
+	if (gave_up(process) || process->tape->stopped_by || process->told_to_stop != NEVER)
 		return !receive->cancelled || receive == process->abandoned;
 	return !receive->cancelled && receive->endpoint->closed == NEVER;
 }

@@ -41,7 +41,7 @@ int64_t waited_to_the_end(const struct process *process, const struct queue *que
 		since = MAX(since, process->last_written->origin.time);
 	return MAX(waited_before_giving_up(process, queue, since),
 		   polled_last(&queue->polls) <
-				   (cut_off ? process->end : process->busy_until) - WAITING
+				   (cut_off ? cut_off_at(process) : process->busy_until) - WAITING
 			   ? 0
 			   : queue_waited(queue, MAX(since, process->last_progress)));
 }
@@ -110,6 +110,7 @@ bool is_standing(struct search *search, const struct operation *receive)
 bool lacked_progress(const struct object *endpoint, int64_t since)
 {
 	return endpoint->grant.manual_progress && is_whole(endpoint->opened.process) &&
+	       endpoint->opened.process->told_to_stop > since + WAITING / 2 &&
 	       endpoint_polled(endpoint, NULL, (struct period){since, NEVER}) < WAITING / 2;
 }
 

@@ -20,7 +20,8 @@ static void explain_transmit(const struct search *search, const struct operation
 		      endpoint_polled(target, &wait->queue->polls, since) >= WAITING / 2;
 
 	wait->on = peer;
-	if (!object_alive(target, operation->origin.time + WAITING / 2)) {
+	if (!object_alive(target, operation->origin.time + WAITING / 2) ||
+	    peer->told_to_stop < operation->origin.time + WAITING / 2) {
 		wait->cause = CAUSE_PEER_GONE;
 		wait->reason = phrase("%s had closed its endpoint or was gone", name.text);
 		wait->advice = phrase(

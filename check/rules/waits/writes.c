@@ -4,7 +4,7 @@
 /* Its last long time without a call, if it went on to do no more than wind down. */
 static struct period last_absence(const struct process *process, struct origin *call)
 {
-	struct period absence = {process->busy_until, process->end};
+	struct period absence = {process->busy_until, cut_off_at(process)};
 
 	*call = process->last_call;
 	if (absence.end - absence.start >= WAITING || !gave_up(process))

@@ -128,6 +128,11 @@ void has_setting(struct endpoint *endpoint, const char *name, const char *value)
 	set_text(setting, &setting->value, value);
 }
 
+void is_told_to_stop(struct endpoint *endpoint)
+{
+	RECORD(endpoint, signal, CALL_SIGNAL)->number = SIGTERM;
+}
+
 static struct end_record *ends(struct endpoint *endpoint, enum ending how, int status)
 {
 	struct end_record *end = RECORD(endpoint, end, CALL_END);

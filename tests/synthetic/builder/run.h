@@ -75,6 +75,8 @@ struct endpoint *start_process(void);
 struct endpoint *another_endpoint(const struct endpoint *sibling);
 void exits(struct endpoint *endpoint, int status);
 struct end_record *is_killed(struct endpoint *endpoint, int signal);
+/* Its handler for SIGTERM is called. */
+void is_told_to_stop(struct endpoint *endpoint);
 /* Those that have not ended. */
 void kill_all(void);
 void all_still_run(void);
