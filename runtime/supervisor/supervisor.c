@@ -51,6 +51,14 @@ static bool holds_record_lock(int file)
 	return !fcntl(file, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK && lock.l_pid == getpid();
 }
 
+/* MPICH's launcher kills the ranks when it closes, and would then report our signal 9. */
+static bool is_launchers_socket(const char *number)
+{
+	const char *socket = getenv("PMI_FD");
+
+	return socket && !strcmp(socket, number);
+}
+
 /* The other end of a pipe or a socket must see when the program closes it. Ours close on exec. */
 static void drop_inherited_files(void)
 {
@@ -61,7 +69,7 @@ static void drop_inherited_files(void)
 		int file = (int)strtol(entry->d_name, NULL, 10);
 
 		if (*entry->d_name == '.' || file == STDERR_FILENO || fcntl(file, F_GETFD) ||
-		    holds_record_lock(file))
+		    holds_record_lock(file) || is_launchers_socket(entry->d_name))
 			continue;
 		if (file > STDERR_FILENO || dup2(null, file) < 0)
 			close(file);

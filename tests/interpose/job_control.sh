@@ -350,3 +350,12 @@ test_lock_that_the_caller_took_stays() {
 	start /usr/bin/python3 locked.py fabtape record -o tapes -- listener
 	grep -q "POSIX .* $record " /proc/locks || fail "the lock is gone"
 }
+
+# MPICH's launcher kills what is left of a rank when that socket closes.
+test_launchers_socket_closes_only_after_record_has_the_status() {
+	mkfifo socket
+	PMI_FD=7 fabtape record -o tapes -- sh -c 'exec 7>&-; sleep 0.3; exit 5' 7>socket 2>/dev/null &
+	cat socket
+	kill -KILL $! 2>/dev/null || true
+	wait $! || [ $? = 5 ] || fail "the socket closed before record had ended"
+}
