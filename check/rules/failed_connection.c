@@ -198,19 +198,23 @@ bool report_failed_connection(struct inquiry *inquiry, const struct model *model
 	const struct connection *failed = last_to_fail(process);
 	enum severity severity = failed ? harm_of(failed) : SEVERITY_USUAL;
 
+	if (!severity)
+		return false;
+
+	enum action action = call_table[failed->failed.call].action;
+	bool by_event = action == ACTION_EVENT || action == ACTION_POLL;
+	bool is_same_call = failed_call && failed_call->time == failed->failed.time;
+
 	/* A connection manager passes on the failure of a call that it made, which says more. */
-	if (!severity || (failed_call && failed_call->time != failed->failed.time))
+	if (failed_call && !by_event && failed_call->time < failed->failed.time)
 		return false;
 
 	struct diagnosis diagnosis = diagnose(inquiry, model, failed);
-	enum action action = call_table[failed->failed.call].action;
 	const struct origin *call =
-		(action == ACTION_EVENT || action == ACTION_POLL) && is_done(&failed->started)
-			? &failed->started
-			: &failed->failed;
+		by_event && is_done(&failed->started) ? &failed->started : &failed->failed;
 
-	if (!diagnosis.cause || (failed_call && diagnosis.cause == CAUSE_CALL_FAILED))
-		return !diagnosis.cause;
+	if (!diagnosis.cause || (is_same_call && diagnosis.cause == CAUSE_CALL_FAILED))
+		return is_same_call && !diagnosis.cause;
 
 	struct finding *finding = report_add(
 		inquiry->report,
@@ -222,8 +226,8 @@ bool report_failed_connection(struct inquiry *inquiry, const struct model *model
 
 	if (finding) {
 		tell(inquiry, finding, failed, call, &diagnosis);
-		/* Only a replay that keeps the wait is ended in the same state. */
-		finding->waited = !tape_ended_badly(process->tape);
+		finding->waited =
+			!tape_ended_badly(process->tape) || failed->trouble == TROUBLE_NO_ANSWER;
 	}
-	return true;
+	return is_same_call;
 }

@@ -149,6 +149,19 @@ TEST(server_rejects)
 	expect_text("got RDMA_CM_EVENT_REJECTED with status 28: rank 1 turned the request down");
 }
 
+TEST(failure_of_the_clean_up_hides_no_rejection)
+{
+	start_call(PORT + 1);
+	gets(CLIENT, CM_EVENT_REJECTED, NO_SERVICE);
+
+	struct path_record *modify = RECORD(CLIENT, path, CALL_IBV_MODIFY_QP);
+
+	modify->object = CLIENT->id;
+	modify->head.result = -EINVAL;
+	exits(CLIENT, 1);
+	expect_causes("no-listener, call-failed");
+}
+
 TEST(nothing_listens_at_the_port)
 {
 	start_call(PORT + 1);
