@@ -1,6 +1,6 @@
 /* The provider reported that an operation, or a connection, failed. */
+#include "check/rules/endings.h"
 #include "check/model/connections.h"
-#include "check/rules/rules.h"
 #include "format/hash.h"
 
 static const struct {
@@ -243,10 +243,25 @@ static void on_faulted(void *self, const struct model *model, const struct fault
 	finding->advice = advice_for(failure, wording);
 }
 
+/* It read an error, went on working, and still did when it was ended. */
+static bool was_outlived(const struct model *model, const struct finding *finding)
+{
+	if (finding->kind != FINDING_ERROR_COMPLETION || !finding->mentions.count)
+		return false;
+
+	const struct process *process = &model->processes[finding->mentions.items[0].process];
+
+	return was_ended(process) && process->last_success > process->last_error + WAITING &&
+	       process->last_success > cut_off_at(process) - WAITING;
+}
+
 static void on_finished(void *self, const struct model *model)
 {
 	const struct inquiry *inquiry = self;
 
+	vector_each(finding, &inquiry->report->findings)
+		if (was_outlived(model, *finding))
+			(*finding)->severity = SEVERITY_NOTE;
 	for (size_t i = 0; i < model_size(model) && inquiry->memory.count; i++) {
 		map_each(slot, &model->processes[i].objects) {
 			const struct object *queue = slot->value;

@@ -317,7 +317,9 @@ static void cut_record(struct cutter *cutter, struct track *track, const struct 
 		map_get(&cutter->parts,
 			key_of_place((struct place){place.thread_index, place.position + 1}));
 
-	if (action == ACTION_COMPLETION) {
+	if (record_unfinished(record) && tape_crashed(cutter->output.tape) && !part) {
+		keep(cutter, track, record);
+	} else if (action == ACTION_COMPLETION) {
 		track->kept_entry = part;
 		(part ? keep_entry : drop_entry)(cutter, track, (struct completion_record *)record);
 	} else if (part && call_posts(record->call)) {

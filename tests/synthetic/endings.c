@@ -293,3 +293,17 @@ TEST(winding_down_hides_no_stall)
 	kill_all();
 	expect_causes("deadlock");
 }
+
+TEST(error_that_a_process_outlived_until_it_was_ended)
+{
+	for (int works = 0; works < 2; works++) {
+		start_ofi(2);
+		fail(post_write(rank[0], registers(rank[1])), EIO);
+		all_poll(LONG_WAIT);
+		if (works)
+			message(rank[0], rank[1]);
+		kill_all();
+		expect_findings(works ? "note error-completion unknown"
+				      : "error error-completion unknown");
+	}
+}
