@@ -9,10 +9,10 @@ enum bound_source { OF_DEVICE, OF_PORT, OF_FIELD };
 
 struct bound {
 	enum call call;
-	uint64_t mask; /* of ibv_modify_qp, which must have this bit */
+	unsigned mask; /* of ibv_modify_qp, which must have this bit */
 	size_t field;
 	const char *name;
-	uint64_t least;
+	unsigned least;
 	enum bound_source source;
 	size_t limit; /* where it stands in the record of its source; or itself, for a field */
 	const char *limit_name;
@@ -102,14 +102,13 @@ static bool breaks(const struct bound *bound, const struct record *record,
 
 	if (!limit || (value >= bound->least && value <= most))
 		return false;
-	*diagnosis = (struct diagnosis){
-		CAUSE_BAD_VALUE,
-		BLAME_APPLICATION,
-		phrase("%s is %" PRIu64 ", and must be from %" PRIu64 " to %" PRIu64, bound->name,
-		       value, bound->least, most),
-		{phrase("the device is %s", subject->grant.device_name)},
-		.advice = phrase("Give %s a value from %" PRIu64 " to %" PRIu64 ".", bound->name,
-				 bound->least, most)};
+	*diagnosis = (struct diagnosis){CAUSE_BAD_VALUE,
+					BLAME_APPLICATION,
+					phrase("%s is %" PRIu64 ", and must be from %u to %" PRIu64,
+					       bound->name, value, bound->least, most),
+					{phrase("the device is %s", subject->grant.device_name)},
+					.advice = phrase("Give %s a value from %u to %" PRIu64 ".",
+							 bound->name, bound->least, most)};
 	if (bound->source == OF_FIELD || value < bound->least)
 		return true;
 	diagnosis->cause = CAUSE_OVER_LIMIT;
