@@ -129,6 +129,7 @@ X(TRUNCATED, ERROR_COMPLETION, "truncated") \
 X(ACCESS_DENIED, ERROR_COMPLETION, "access-denied") \
 X(TIMED_OUT, ERROR_COMPLETION, "timed-out") \
 X(NOT_READY, ERROR_COMPLETION, "not-ready") \
+X(PEER_LEFT, ERROR_COMPLETION, "peer-left") \
 X(OTHER_ERROR, ERROR_COMPLETION, "other-error") \
 X(NEVER_ARRIVED, LOST_MESSAGE, "never-arrived") \
 X(DEADLOCK, STALL, "deadlock") \

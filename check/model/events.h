@@ -85,6 +85,7 @@ struct post {
 struct poll {
 	uint64_t queue;
 	bool error_waits, was_woken;
+	bool takes_nothing; /* it only makes progress, and does not show the queue to be empty */
 	/* A counter's value or its errors, as read; or a value awaited, which it reached or missed.
 	 */
 	enum { SHOWS_NOTHING, SHOWS_VALUE, SHOWS_ERRORS, SHOWS_THRESHOLD, SHOWS_MISS } shows;

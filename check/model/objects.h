@@ -82,6 +82,7 @@ struct queue {
 	 */
 	enum arming { NEEDS_NO_ARMING, UNARMED, ARMED, ARMED_FOR_SOLICITED } arming;
 	int64_t seen_empty;
+	int64_t driven_until; /* by polls that can take no entry */
 
 	/* Its size if that is known, and the completions of transmits that are still to be read. */
 	uint64_t size, owed;
@@ -253,6 +254,7 @@ struct process {
 	int64_t whole_until, bypassed, last_seen, end;
 	/* Its tape may lack what came before the edge, and after the last copy of its rings. */
 	int64_t edge, known_until;
+	int64_t last_result;
 	int64_t told_to_stop; /* from then on, its waits and its progress do not count */
 	/* It did not end by its own choice, or still runs; it did not end well. */
 	bool killed, failed;

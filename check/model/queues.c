@@ -25,6 +25,12 @@ const struct operation *receive_in_line_for(const struct operation *send)
 	return receive;
 }
 
+bool queue_only_driven(const struct queue *queue, int64_t since)
+{
+	return queue->driven_until >= since + WAITING &&
+	       MAX(queue->seen_empty, queue->last_progress) < since + WAITING / 2;
+}
+
 int64_t endpoint_polled(const struct object *endpoint, const struct poll_history *also,
 			struct period period)
 {

@@ -204,6 +204,9 @@ static void translate_poll(const struct reading *reading, const struct poll_reco
 	follow_poll(reading,
 		    &(struct poll){record->object,
 				   .error_waits = result == -OFI_EAVAIL && call != CALL_CNTR_WAIT,
+				   .takes_nothing =
+					   (call == CALL_CQ_READ || call == CALL_CQ_READFROM) &&
+					   !record->count,
 				   .shows = call == CALL_CNTR_READ	? SHOWS_VALUE
 					    : call == CALL_CNTR_READERR ? SHOWS_ERRORS
 					    : call != CALL_CNTR_WAIT	? SHOWS_NOTHING

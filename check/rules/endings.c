@@ -1,4 +1,5 @@
 #include "check/rules/endings.h"
+#include "format/names.h"
 
 #include <signal.h>
 #include <sys/param.h>
@@ -107,6 +108,11 @@ void tell_last_act(struct inquiry *inquiry, struct finding *finding, const struc
 					     call->time});
 		phrase_add(&line, "; its last call was %s at %s%s%s", call_table[call->call].name,
 			   say_moment(process->busy_until).text, *site ? ", in " : "", site);
+		if (process->last_result < 0)
+			phrase_add(&line, "; that failed with %s",
+				   name_result(&(struct record){.call = call->call,
+								.result = process->last_result})
+					   .text);
 	}
 	finding_add(finding, "%s", line.text);
 }

@@ -1,7 +1,9 @@
 /* The provider reported that an operation, or a connection, failed. */
-#include "check/rules/endings.h"
 #include "check/model/connections.h"
+#include "check/rules/endings.h"
 #include "format/hash.h"
+
+#include <sys/param.h>
 
 static const struct {
 	enum cause cause;
@@ -98,6 +100,55 @@ static void tell_of_peer(struct inquiry *inquiry, struct finding *finding,
 	remember(inquiry, flushes_key(queue), finding);
 }
 
+/* The other end, if its process had closed it or had exited as if all were well. */
+static const struct object *peer_that_left(const struct model *model,
+					   const struct operation *operation)
+{
+	const struct object *peer = operation->target
+					    ? operation->target
+					    : operation->endpoint->endpoint->root->endpoint->peer;
+	const struct process *process = peer ? peer->opened.process : NULL;
+
+	if (!process || process->failed || !is_whole(process) || work_queue_of(peer))
+		return NULL;
+	return model_surely_before(model, process, MIN(peer->closed, process->end), model->process,
+				   model->now)
+		       ? peer
+		       : NULL;
+}
+
+static void tell_of_leaving(struct inquiry *inquiry, struct finding *finding,
+			    const struct operation *operation, const struct object *peer)
+{
+	const struct process *process = peer->opened.process;
+	struct phrase name = say_process(inquiry, process);
+	const struct operation *oldest = NULL;
+	uint64_t unfinished = 0;
+
+	list_each(send, &receive_queue_of(operation->endpoint)->sends, const struct operation,
+		  waiting)
+		if (send->endpoint == peer && send->signalled && send->completed == NEVER &&
+		    !unfinished++)
+			oldest = send;
+	phrase_add(&finding->summary, ": %s had %s", name.text,
+		   peer->closed == NEVER ? "exited" : "closed its endpoint");
+	finding_add(finding, "%s %s at %s", name.text,
+		    peer->closed == NEVER ? "exited" : "closed its endpoint",
+		    say_moment(MIN(peer->closed, process->end)).text);
+	finding->advice =
+		phrase("Keep the endpoint of %s open until its peers are done, as with a barrier.",
+		       name.text);
+	if (!oldest)
+		return;
+	phrase_add(&finding->summary, " with %s unfinished",
+		   phrase_count(unfinished, "send", "sends").text);
+	finding_add(finding, "%s; it had not read this completion", say_post(inquiry, oldest).text);
+	finding_give_role(finding, AS_TRANSMIT, &oldest->origin);
+	finding->advice = phrase("Let %s read the completions of all its sends before it closes "
+				 "its endpoint or exits.",
+				 name.text);
+}
+
 static struct phrase advice_with_values(const struct operation *operation,
 					const struct completion *entry)
 {
@@ -141,7 +192,14 @@ static void on_completed(void *self, const struct model *model, const struct ope
 		peer_failed_first(inquiry, queue);
 	struct phrase error = say_error(entry->record);
 	struct claim claim = claim_of(model, failure, error.text, is_consequence);
+	const struct object *left = operation && claim.cause == CAUSE_OTHER_ERROR
+					    ? peer_that_left(model, operation)
+					    : NULL;
 
+	if (left) {
+		claim.cause = CAUSE_PEER_LEFT;
+		claim.blame = BLAME_APPLICATION;
+	}
 	claim.subjects[0] = subject_of_work_queue(queue);
 	if (operation) {
 		claim.key = hash_pair(claim.key, key_of_origin(inquiry, &operation->origin));
@@ -168,6 +226,8 @@ static void on_completed(void *self, const struct model *model, const struct ope
 	if (queue)
 		tell_of_peer(inquiry, finding, model, queue);
 	finding->advice = advice_with_values(operation, entry);
+	if (left)
+		tell_of_leaving(inquiry, finding, operation, left);
 	if (failure == FAILURE_TRUNCATED && operation)
 		remember(inquiry, subject_key(subject_of_operation(operation)), finding);
 }

@@ -67,7 +67,7 @@ struct roll roll_of(const struct hang *hang, bool (*chosen)(const struct hang *,
 	return roll;
 }
 
-/* A process that has found an error gives up for that reason, whatever it still had posted. */
+/* A process that has found an error gives up for that reason, and leaves its peers waiting. */
 static bool has_error_before(const struct hang *hang, const struct wait *wait)
 {
 	const struct process *processes = hang->model->processes;
@@ -87,9 +87,10 @@ static void find_waits(const struct hang *hang)
 
 	for (size_t i = 0; i < model_size(hang->model); i++) {
 		all[i] = wait_of(hang->inquiry, hang->model, process_at(hang, i));
-		hang->roots[i] = NOBODY;
+		const struct process *first = hang->endings[process_at(hang, i)->run].first_failed;
+
 		if (all[i].origin.process && !all[i].reason.text[0] &&
-		    (all[i].idle || gave_up(process_at(hang, i))))
+		    (all[i].idle || gave_up(process_at(hang, i)) || (first && gave_up(first))))
 			all[i].explained |= has_error_before(hang, &all[i]);
 	}
 	/* A send that a near miss has explained since is no wait of its own. */
@@ -166,6 +167,32 @@ static void find_root(struct hang *hang, size_t start)
 		hang->roots[at] = root;
 }
 
+static void find_roots(struct hang *hang)
+{
+	for (size_t i = 0; i < model_size(hang->model); i++) {
+		hang->roots[i] = NOBODY;
+		hang->in_cycle[i] = false;
+	}
+	for (size_t i = 0; i < model_size(hang->model); i++)
+		find_root(hang, i);
+}
+
+/* A cycle is no deadlock where one of its members would only have to poll another endpoint. */
+static void open_cycles(struct hang *hang)
+{
+	bool *opened = allocate(model_size(hang->model), sizeof(bool));
+
+	for (size_t i = 0; i < model_size(hang->model); i++) {
+		if (!hang->in_cycle[i] || hang->waits[i].cause != CAUSE_NO_PROGRESS ||
+		    opened[hang->roots[i]])
+			continue;
+		hang->waits[i].on = NULL;
+		opened[hang->roots[i]] = true;
+	}
+	free(opened);
+	find_roots(hang);
+}
+
 struct hang hang_find(struct inquiry *inquiry, const struct model *model)
 {
 	size_t count = model_size(model);
@@ -180,8 +207,8 @@ struct hang hang_find(struct inquiry *inquiry, const struct model *model)
 	find_waits(&hang);
 	set_aside_behind_crashes(&hang);
 	take_census(&hang);
-	for (size_t i = 0; i < count; i++)
-		find_root(&hang, i);
+	find_roots(&hang);
+	open_cycles(&hang);
 	return hang;
 }
 

@@ -41,7 +41,7 @@ static int64_t time_both_waited(const struct operation *send, const struct queue
 	const struct object *sender = send->endpoint;
 
 	window.end = MIN(window.end, queue->error_waits_since);
-	if (queue->arming != NEEDS_NO_ARMING)
+	if (queue->arming != NEEDS_NO_ARMING || queue_only_driven(queue, window.start))
 		window.end = MIN(window.end, queue->seen_empty);
 	if (send->delivery_complete && send->completed != NEVER && !send->guessed)
 		return polled_within(&queue->polls, window);

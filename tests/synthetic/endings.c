@@ -307,3 +307,28 @@ TEST(error_that_a_process_outlived_until_it_was_ended)
 				      : "error error-completion unknown");
 	}
 }
+
+TEST(error_names_the_peer_that_left_with_sends_unfinished)
+{
+	start_ofi(2, .type = OFI_EP_MSG);
+	connects(rank[0], rank[1], true);
+	post_send(rank[0], rank[1]);
+	post_send(rank[0], rank[1]);
+	closes(rank[0]);
+	exits(rank[0], 0);
+	pass(MILLISECOND);
+	fail(post_receive(rank[1]), ENOTCONN);
+	exits(rank[1], 1);
+	expect_findings("error error-completion application");
+	expect_causes("peer-left");
+	expect_text("rank 0 had closed its endpoint with 2 sends unfinished");
+}
+
+TEST(note_gives_the_error_of_the_last_call)
+{
+	start_ofi(1);
+	message(rank[0], rank[0]);
+	add_record(rank[0], CALL_CLOSE)->result = -EBUSY;
+	exits(rank[0], 1);
+	expect_text("that failed with FI_EBUSY");
+}

@@ -401,3 +401,38 @@ TEST(message_that_came_just_before_the_end_is_not_neglected)
 	kill_all();
 	expect_causes("idle");
 }
+
+TEST(polls_with_a_count_of_zero_do_not_accuse_the_provider)
+{
+	for (int receiver_only = 0; receiver_only < 2; receiver_only++) {
+		start_ofi(2);
+
+		struct post *receive = post_receive(rank[1]), *send = post_send(rank[0], rank[1]);
+		struct endpoint *careless = rank[receiver_only], *other = rank[!receiver_only];
+
+		if (receiver_only)
+			complete(send);
+		else
+			arrive(send, receive);
+		starts_polling(careless, careless->cq, LONG_WAIT)->count = 0;
+		polls(LONG_WAIT, other);
+		kill_all();
+		expect_findings("error stall application");
+		expect_causes("cq-not-polled");
+	}
+}
+
+TEST(cycle_through_an_endpoint_that_is_not_polled_is_no_deadlock)
+{
+	start_ofi(2, .manual_progress = true, .caps = OFI_DIRECTED_RECV);
+
+	struct endpoint *bulk = open_ofi(another_endpoint(rank[1]), .manual_progress = true);
+
+	inserts(rank[0], bulk);
+	post_receive(rank[1], .from = rank[0]);
+	post_read(rank[0], registers(bulk));
+	polls(LONG_WAIT, rank[0], rank[1]);
+	kill_all();
+	expect_findings("error stall application x2");
+	expect_causes("no-progress");
+}

@@ -107,4 +107,7 @@ void activity_follow(const struct reading *reading)
 	if (record->site || !process->last_call.process ||
 	    (record->call != process->last_call.call && !call_has(record->call, TRAIT_NOT_A_CALL)))
 		process->last_call = reading_origin(reading);
+	if (!call_has(record->call, TRAIT_NOT_A_CALL))
+		process->last_result =
+			record_in_vain(record) || record_unfinished(record) ? 0 : record->result;
 }

@@ -3,14 +3,16 @@
 
 #include <sys/param.h>
 
-static void note_poll(struct queue *queue, struct origin origin, int64_t end)
+static void note_poll(struct queue *queue, struct origin origin, int64_t end, bool takes_nothing)
 {
+	int64_t *seen = takes_nothing ? &queue->driven_until : &queue->seen_empty;
+
 	end = MIN(end, origin.process->told_to_stop);
 	if (origin.time > end)
 		return;
 	poll_history_add(&queue->polls, origin.time, end);
 	queue->last_poll = origin;
-	queue->seen_empty = MAX(queue->seen_empty, end);
+	*seen = MAX(*seen, end);
 	vector_each(member, &queue->members) {
 		if ((*member)->queue->arming == UNARMED)
 			continue;
@@ -100,7 +102,7 @@ void follow_poll(const struct reading *reading, const struct poll *poll)
 
 	struct queue *queue = object->queue;
 
-	note_poll(queue, reading_origin(reading), end);
+	note_poll(queue, reading_origin(reading), end, poll->takes_nothing);
 	if (poll->error_waits)
 		queue->error_waits_since = MIN(queue->error_waits_since, record->time);
 	if (poll->was_woken)
@@ -138,5 +140,5 @@ void queues_finish(struct model *model)
 	     thread < model->threads + model->thread_count; thread++)
 		if (thread->blocked_on)
 			note_poll(thread->blocked_on->queue, thread->blocked_poll,
-				  thread->blocked_poll.process->end);
+				  thread->blocked_poll.process->end, false);
 }

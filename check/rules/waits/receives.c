@@ -102,7 +102,13 @@ static enum telling examine(struct search *search, const struct operation *recei
 			    .on = queue->error_waits_since == NEVER ? sender_for(receive) : NULL,
 			    .count = 1};
 
-	if ((send && explain_by_sender(search, &wait, send)) || queue->error_waits_since != NEVER)
+	if (send && receive->signalled &&
+	    queue_only_driven(queue, MAX(send->origin.time, receive->origin.time))) {
+		wait.other = send;
+		blame_unread_queue(&wait);
+	}
+	if (wait.other || (send && explain_by_sender(search, &wait, send)) ||
+	    queue->error_waits_since != NEVER)
 		telling = TELLS_CAUSE;
 	if (!receive->signalled && receive->counter)
 		wait.detail = say_counter(receive->counter);

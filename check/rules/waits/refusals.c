@@ -24,6 +24,29 @@ static void explain_by_peer(struct search *search, const struct object *endpoint
 	}
 }
 
+/* A provider takes no more work than its CQ has room to complete. */
+static bool explain_by_unread_queue(struct search *search, const struct object *endpoint,
+				    const struct refusal *refusal)
+{
+	const struct object *queue = endpoint->endpoint->completions[SIDE_TRANSMIT];
+	struct wait *wait = &search->wait;
+	uint64_t unread = 0;
+
+	if (!queue || !queue_only_driven(queue->queue, refusal->first.time))
+		return false;
+	list_each(operation, &search->process->open, const struct operation, open)
+		unread += operation->completions == queue && operation->signalled &&
+			  operation->action != ACTION_RECEIVE &&
+			  (operation->action != ACTION_SEND || operation->arrived != NEVER);
+	if (!unread)
+		return false;
+	wait->detail = wait->reason;
+	phrase_add(&wait->detail, ", while %s had a completion to give",
+		   phrase_count(unread, "earlier operation", "earlier operations").text);
+	blame_unread_queue(wait);
+	return true;
+}
+
 static bool find_refusal(struct search *search, const struct object *object, enum side side)
 {
 	const struct endpoint *endpoint = object->endpoint;
@@ -53,7 +76,7 @@ static bool find_refusal(struct search *search, const struct object *object, enu
 		.explained = is_explained(search->inquiry, subject_of_work_queue(object))};
 	if (!polled)
 		search->wait.advice = phrase("Read the endpoint's CQ between the tries.");
-	else if (side == SIDE_TRANSMIT)
+	else if (side == SIDE_TRANSMIT && !explain_by_unread_queue(search, object, refusal))
 		explain_by_peer(search, object, refusal);
 	return true;
 }

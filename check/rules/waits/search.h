@@ -38,6 +38,7 @@ bool find_unconnected(struct search *search);
 bool find_unacknowledged_cm_event(struct search *search);
 bool find_untold_shutdown(struct search *search);
 bool find_event(struct search *search);
+bool find_unread_completion(struct search *search);
 bool find_blocked(struct search *search);
 bool find_idle(struct search *search);
 
@@ -63,5 +64,7 @@ int64_t waited_for_event(const struct search *search, const struct connection *c
 struct origin polling_since(const struct queue *queue, int64_t since);
 /* If the wait is for an operation on a connection that the other side has ended, says so. */
 void explain_by_shutdown(struct search *search);
+/* Makes it the cause that the completion goes to a queue whose polls take no entry. */
+void blame_unread_queue(struct wait *wait);
 /* The value awaited, the value reached, and what it counts. */
 struct phrase say_counter(const struct object *counter);

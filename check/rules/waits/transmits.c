@@ -81,6 +81,8 @@ static void find_transmit(struct search *search, const struct operation *operati
 
 	if (waited < WAITING || operation->endpoint->closed < operation->origin.time + WAITING)
 		return;
+	if (queue_only_driven(queue->queue, operation->origin.time))
+		return;
 	/* Its completion wakes nobody there, and may well lie in the queue. */
 	if (queue->queue->arming == ARMED_FOR_SOLICITED &&
 	    queue->queue->seen_empty < operation->origin.time + WAITING)

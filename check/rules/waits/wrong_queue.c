@@ -145,3 +145,40 @@ bool find_wrong_queue(struct search *search)
 			   "that nobody polls:"),
 		    phrase("Poll the CQ that is bound for transmits."));
 }
+
+void blame_unread_queue(struct wait *wait)
+{
+	wait->cause = CAUSE_CQ_NOT_POLLED;
+	wait->blame = BLAME_APPLICATION;
+	wait->on = NULL;
+	wait->reason =
+		phrase("it polled that CQ only with a count of 0, which takes no completion%s",
+		       wait->other ? ":" : "");
+	wait->advice = phrase("Read the CQ with a count of 1 or more, and take its completions.");
+}
+
+bool find_unread_completion(struct search *search)
+{
+	const struct process *process = search->process;
+
+	list_each(operation, &process->open, const struct operation, open) {
+		const struct queue *queue = operation->signalled && operation->completions
+						    ? operation->completions->queue
+						    : NULL;
+
+		if (!process->failed || !queue || operation->action == ACTION_RECEIVE ||
+		    operation->cancelled || !queue_only_driven(queue, operation->origin.time) ||
+		    waited_to_the_end(process, queue, operation->origin.time) < WAITING)
+			continue;
+		search->wait = (struct wait){
+			operation->origin,
+			"the completion of ",
+			say_operation(search->inquiry, operation),
+			.queue = queue,
+			.waited = waited_to_the_end(process, queue, operation->origin.time),
+			.count = 1};
+		blame_unread_queue(&search->wait);
+		return true;
+	}
+	return false;
+}
