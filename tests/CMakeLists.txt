@@ -75,7 +75,7 @@ if(OPEN_MPI_FOUND)
   target_link_libraries(mpi_mix PRIVATE PkgConfig::OPEN_MPI)
 endif()
 
-foreach(unit coding sums)
+foreach(unit coding runtimes sums)
   add_executable(${unit}_test format/${unit}_test.c)
   target_link_libraries(${unit}_test PRIVATE fabtape_check)
   add_test(NAME format/${unit} COMMAND ${unit}_test)
