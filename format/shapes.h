@@ -43,7 +43,8 @@
 	F(s, host, TEXT) F(s, boot, TEXT) F(s, network, NUMBER) F(s, command, TEXT) \
 	F(s, recorder, TEXT) F(s, clock, TEXT) F(s, wall_time, NUMBER) \
 	F(s, ticks_per_second, NUMBER) F(s, cpus_allowed, NUMBER) F(s, cpus_online, NUMBER) \
-	F(s, memlock_limit, NUMBER) F(s, file_limit, NUMBER) F(s, forked, NUMBER)
+	F(s, memlock_limit, NUMBER) F(s, file_limit, NUMBER) F(s, forked, NUMBER) \
+	F(s, true_stacks, NUMBER)
 
 #define FIELDS_setting(F, s) F(s, name, TEXT) F(s, value, TEXT)
 

@@ -544,6 +544,18 @@ bool tape_is_of_replay(const struct tape *tape)
 	return replayed && *replayed;
 }
 
+size_t tape_trusted_frames(const struct tape *tape, const struct stack_record *stack)
+{
+	size_t count = record_bytes(stack, stack->frames).size / sizeof(uint64_t);
+
+	if ((tape->process && tape->process->true_stacks) || stack->id == tape->crash.site)
+		return count;
+
+	const char *mode = tape_setting(tape, "FABTAPE_STACKS");
+
+	return mode && !strcmp(mode, "all") ? count : MIN(count, 1);
+}
+
 const struct answer_record *tape_answer(const struct tape *tape, enum answer_kind kind)
 {
 	vector_each(answer, &tape->answers)

@@ -117,6 +117,12 @@ const char *tape_setting(const struct tape *tape, const char *name);
 /* Cut from others, by `bundle` or `shrink`. */
 bool tape_is_excerpt(const struct tape *tape);
 bool tape_is_of_replay(const struct tape *tape);
+/*
+ * How many leading frames are fact. Older recorders took one stack for each return address, so its
+ * outer frames are those of the first call from there. They did tell apart the callers of a
+ * header's inline function, which only the symbols can know for one.
+ */
+size_t tape_trusted_frames(const struct tape *tape, const struct stack_record *stack);
 /* The first of that kind, or NULL. */
 const struct answer_record *tape_answer(const struct tape *tape, enum answer_kind kind);
 /* Gives the memory of a chunk that has been read back to the system. */
