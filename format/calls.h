@@ -194,6 +194,7 @@ X(EDGE, edge, FACT, notice, 0, NOT_A_CALL) \
 	X(SITE, site, FACT, site, USE_ALL, NOT_A_CALL) \
 	X(END, end, FACT, end, USE_ALL, NOT_A_CALL) \
 X(SIGNAL, signal, FACT, signal, USE_ALL, NOT_A_CALL) \
+X(BACKTRACE, backtrace, FACT, backtrace, USE_ALL, NOT_A_CALL) \
 X(TROUBLE, trouble, FACT, notice, USE_ALL, NOT_A_CALL) \
 X(GETINFO, fi_getinfo, GETINFO, getinfo, USE_ALL, 0) \
 X(HINTS, hints, DETAIL, info, USE_ALL, NOT_A_CALL) \

@@ -31,7 +31,7 @@
 #define SHAPES(X) \
 	X(process) X(setting) X(module) X(stack) X(end) X(signal) X(notice) X(payload) X(info) X(getinfo) \
 	X(open) X(region) X(control) X(address) X(post) X(poll) X(completion) X(event) X(look) \
-	X(inspection) X(site) X(usage) X(sample) X(answer) X(overlap) \
+	X(inspection) X(site) X(usage) X(sample) X(answer) X(overlap) X(backtrace) \
 	X(device) X(port) X(memory) X(pair) X(path) X(request) X(wc) X(async) X(cm)
 
 /* Every record starts with these, after its time. */
@@ -53,6 +53,9 @@
 #define FIELDS_stack(F, s) F(s, id, NUMBER) F(s, frames, WORDS)
 
 #define FIELDS_site(F, s) F(s, id, NUMBER) F(s, text, TEXT)
+
+/* Its site is the stack that this thread had, as seen from outside. */
+#define FIELDS_backtrace(F, s) F(s, tid, NUMBER) F(s, is_main, NUMBER)
 
 /* The last three, and the site, tell of a crash. */
 #define FIELDS_end(F, s) \

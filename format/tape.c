@@ -53,6 +53,16 @@ static void note_end(struct tape *tape, const struct end_record *end)
 					     end->head.site, (uint32_t)end->thread};
 }
 
+static void note_backtrace(struct tape *tape, const struct backtrace_record *record)
+{
+	size_t count = tape->backtraces.count;
+
+	if (!count || tape->backtraces.items[count - 1].tick <= record->head.time)
+		vector_push(&tape->backtraces,
+			    (struct backtrace){record->head.time, record->head.site,
+					       (uint32_t)record->tid, record->is_main != 0});
+}
+
 static void note_fact(struct tape *tape, const struct record *record)
 {
 	switch (record->call) {
@@ -85,6 +95,9 @@ static void note_fact(struct tape *tape, const struct record *record)
 	case CALL_SIGNAL:
 		tape->caught = (int)(as_signal(record)->number & 0xff);
 		tape->caught_tick = record->time;
+		break;
+	case CALL_BACKTRACE:
+		note_backtrace(tape, as_backtrace(record));
 		break;
 	case CALL_SAMPLE:
 		vector_push(&tape->samples, duplicate(record, record->size));
@@ -456,6 +469,7 @@ void tape_close(struct tape *tape)
 	vector_free(&tape->outgrown);
 	vector_free(&tape->samples);
 	vector_free(&tape->answers);
+	vector_free(&tape->backtraces);
 	vector_free(&tape->threads);
 	vector_free(&tape->settings);
 	map_free(&tape->thread_numbers, NULL);

@@ -48,6 +48,14 @@ struct crash {
 	uint32_t thread;
 };
 
+/* A thread's stack, taken from outside. Those that were taken together have the same tick. */
+struct backtrace {
+	int64_t tick;
+	uint64_t site;
+	uint32_t tid;
+	bool is_main;
+};
+
 struct tape {
 	char *path;
 	uint64_t owner; /* the `fabtape record` that launched it, or zero */
@@ -64,8 +72,9 @@ struct tape {
 	char *host, *boot, *command, *clock;
 	VECTOR(struct setting) settings;
 	VECTOR(struct record *) samples, answers;
-	struct map site_names;	    /* text by id, in place of the next two */
-	struct map modules, stacks; /* records by id */
+	VECTOR(struct backtrace) backtraces; /* in order of time */
+	struct map site_names;		     /* text by id, in place of the next two */
+	struct map modules, stacks;	     /* records by id */
 	struct clock_sample first_sample, last_sample;
 	struct timebase timebase;
 	size_t clock_number; /* in its set */

@@ -8,6 +8,8 @@
 /* A chunk's clock sample of zero means none. */
 #define FIRST_TICK (1000 * SECOND)
 
+enum { KEPT_BACKTRACE_ROUNDS = 8 };
+
 static int64_t tick_of(const struct excerpt_tape *output, int64_t time)
 {
 	return time_map_apply(output->time_map, time) + FIRST_TICK;
@@ -147,6 +149,33 @@ static void add_samples(struct excerpt_tape *output, struct record_list *list)
 	}
 }
 
+/* The latest say where it hung, and whether it still moved. */
+static size_t first_kept_backtrace(const struct excerpt_tape *output)
+{
+	const struct backtrace *all = output->tape->backtraces.items;
+	size_t first = output->options->whole ? 0 : output->tape->backtraces.count;
+
+	for (unsigned rounds = 0; first && rounds < KEPT_BACKTRACE_ROUNDS; first--)
+		rounds += first == 1 || all[first - 2].tick != all[first - 1].tick;
+	return first;
+}
+
+static void add_backtraces(struct excerpt_tape *output, struct record_list *list)
+{
+	const struct tape *tape = output->tape;
+
+	for (size_t i = first_kept_backtrace(output); i < tape->backtraces.count; i++) {
+		const struct backtrace *original = &tape->backtraces.items[i];
+		struct backtrace_record record;
+
+		record_start(&record, CALL_BACKTRACE, tape_time(tape, original->tick));
+		record.head.site = original->site;
+		record.tid = original->tid;
+		record.is_main = original->is_main;
+		excerpt_tape_add(output, list, &record.head);
+	}
+}
+
 /* A process that still runs ends here, as if it had been killed. */
 static void add_ending(struct excerpt_tape *output, struct record_list *list)
 {
@@ -195,6 +224,7 @@ void excerpt_tape_add_facts(struct excerpt_tape *output, struct record_list *lis
 {
 	add_process(output, list);
 	add_settings(output, list);
+	add_backtraces(output, list);
 	if (output->tape->crash.site)
 		map_put(&output->sites, output->tape->crash.site, output);
 	add_sites(output, list);
