@@ -5,7 +5,7 @@ set_source_files_properties(
   help.c PROPERTIES OBJECT_DEPENDS "${helps}" COMPILE_OPTIONS -fno-lto
                     COMPILE_DEFINITIONS HELP="${CMAKE_CURRENT_SOURCE_DIR}/help")
 
-add_executable(fabtape main.c record.c recorder_options.c wrap.c)
+add_executable(fabtape all_traffic.c main.c record.c recorder_options.c wrap.c)
 target_link_libraries(fabtape PRIVATE fabtape_arguments fabtape_options fabtape_supervise)
 add_dependencies(fabtape signal-sentinel)
 set_target_properties(fabtape PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -1,6 +1,7 @@
 #include "base/file.h"
 #include "base/message.h"
 #include "base/room.h"
+#include "cli/all_traffic.h"
 #include "cli/commands.h"
 #include "cli/parts.h"
 #include "cli/recorder_options.h"
@@ -90,6 +91,8 @@ int record_command(int count, char **arguments)
 			 strerror(errno));
 		become(program.command);
 	}
+	if (option_choice(OPTION_ALL_TRAFFIC, option_value(OPTION_ALL_TRAFFIC)) > 0)
+		steer_all_traffic(program.command);
 	launch_set(OPTION_OUTPUT, options.output);
 	spool_start(&spool, options.output, option_value(OPTION_RINGS));
 	launch_set(OPTION_RING_FOLDER, spool.local ? spool.local : "");

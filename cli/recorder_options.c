@@ -36,6 +36,8 @@ void take_recorder_option(int option)
 		set_choice(OPTION_STACKS, "--stacks", optarg);
 	else if (option == 'r')
 		launch_set(OPTION_RECHECK, "1");
+	else if (option == 'A')
+		launch_set(OPTION_ALL_TRAFFIC, "1");
 	else if (option == 'l')
 		set_last(optarg);
 	else if (option == 'R')

@@ -7,7 +7,8 @@
 #define RECORDER_OPTIONS \
 	{"payload", required_argument, NULL, 'p'}, {"stacks", required_argument, NULL, 's'}, \
 	{"recheck", no_argument, NULL, 'r'}, {"fault", required_argument, NULL, 'f'}, \
-	{"last", required_argument, NULL, 'l'}, {"rings", required_argument, NULL, 'R'}
+	{"last", required_argument, NULL, 'l'}, {"rings", required_argument, NULL, 'R'}, \
+	{"all-traffic", no_argument, NULL, 'A'}
 /* clang-format on */
 
 void take_recorder_option(int option);

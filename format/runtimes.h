@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Functions through which a program calls a runtime. */
 struct entry_points {
@@ -15,14 +16,56 @@ struct entry_points {
 	const char *name; /* what the user wrote, or NULL if that follows from the symbol */
 };
 
-struct runtime {
-	const char *name;
-	const char *libraries; /* by the names of their files */
-	const char
-		*functions; /* that are its own in any binary, since it may be linked statically */
-	const struct entry_points *entries;
+/* A variable, with the value that keeps a runtime's traffic where it is recorded. */
+struct steering {
+	const char *name, *value;
+	const char *rivals;  /* other variables by which a user makes the same choice, or NULL */
+	const char *library; /* without which the runtime would refuse it, or NULL */
+	bool needs_device;   /* it would leave no way without an active verbs port */
 };
 
+/* Masks of the bits of a tag. Any other bit marks a message of the runtime's own protocol. */
+struct tag_layout {
+	uint64_t tag, communicator;
+	uint64_t source;     /* zero if that is in the completion data */
+	uint64_t passengers; /* they tell how a message is sent, and every receive ignores them */
+	uint64_t collective, acknowledgement;
+	/* How to know that it is in use: by the hints, and by a value of `tag_mode`. */
+	bool hints_give_format;
+	const char *modes;
+};
+
+struct collective_tag {
+	int tag;
+	const char *name;
+};
+
+/* Each list ends with zeros, and all but the entries may be NULL. */
+struct runtime {
+	const char *name;
+	/* By the names of their files: what a program links, and what comes with that. */
+	const char *libraries, *parts;
+	const char *functions; /* its own in any binary, since it may be linked statically */
+	const struct entry_points *entries;
+
+	const struct tag_layout *layouts; /* only where its tags hold what the user gave */
+	const char *tag_mode;		  /* the variable that chooses among them */
+	const struct collective_tag *collectives;
+
+	const struct steering *steerings;
+	const char *other_ways;	      /* that its traffic can take, in words */
+	const char *no_shared_memory; /* settings, as NAME=VALUE, under which it uses none */
+	bool tags_carry_all; /* if it posts one tagged message, no message goes elsewhere */
+	const char *remedy;  /* where its variables are not enough */
+};
+
+/* It ends with a row without a name. A runtime that may lie on another comes before it. */
+extern const struct runtime runtimes[];
+
+/* What the recorder saw loaded when it began a tape: the name of the first such runtime. */
+#define SETTING_RUNTIME "FABTAPE_RUNTIME"
+
+bool patterns_fit(const char *patterns, const char *text);
 /* NULL if it belongs to none. The name may have a folder. */
 const struct runtime *runtime_of_library(const char *file_name);
 /*
@@ -31,3 +74,25 @@ const struct runtime *runtime_of_library(const char *file_name);
  */
 const struct runtime *runtime_of_function(const char *symbol, const struct runtime *of_its_library,
 					  struct phrase *entry);
+
+struct tape;
+
+/* The first of the table that its process is known to have loaded, or NULL. */
+const struct runtime *runtime_of_tape(const struct tape *tape);
+
+/* What the user gave to a send or a receive. */
+struct envelope {
+	bool internal;		/* of a collective or a protocol, and not the user's */
+	bool acknowledges;	/* internal: it answers the user's send with this tag */
+	const char *collective; /* internal: such as "allreduce", which another may be made of */
+	bool any_tag;
+	/* With neither, a receive names its source by its address, and without one takes any. */
+	bool any_source, has_source;
+	int64_t tag;
+	int64_t source;	      /* a rank in the communicator */
+	int64_t communicator; /* the runtime's number for it; MPI_COMM_WORLD has zero */
+};
+
+/* False where the layout is not certain. It reads the start of the tape each time. */
+bool runtime_decode_tag(const struct tape *tape, uint64_t tag, uint64_t ignore, bool has_data,
+			uint64_t data, struct envelope *out);

@@ -1,6 +1,7 @@
 #include "format/settings.h"
 
 #include "base/memory.h"
+#include "format/runtimes.h"
 #include "format/tape.h"
 
 #include <string.h>
@@ -20,6 +21,7 @@ enum sense { SENSE_SECRET, SENSE_PLACE, SENSE_UNKNOWN, SENSE_SIZE, SENSE_WORDS, 
 static const char fabrics_and_launchers[] =
 	"FI_* GASNET_* MPIR_CVAR_* MPICH_OFI_* I_MPI_FABRICS I_MPI_OFI_* SHMEM_* PSM2_* PSM3_* "
 	"OMPI_MCA_btl* OMPI_MCA_mtl* OMPI_MCA_osc* OMPI_MCA_pml* OMPI_COMM_WORLD_* PMI_SIZE "
+	"OMPI_MCA_opal_common_ofi_* NCCL_P2P_DISABLE NCCL_SHM_DISABLE "
 	"RDMAV_* IBV_* UCX_TLS UCX_NET_DEVICES SLURM_CPUS_* SLURM_JOB_CPUS_PER_NODE SLURM_JOB_ID "
 	"SLURM_STEP_ID SLURM_NTASKS* SLURM_NNODES SLURM_NETWORK "
 	"FABTAPE_PAYLOAD FABTAPE_STACKS FABTAPE_RECHECK FABTAPE_LAST FABTAPE_REPLAYS";
@@ -226,7 +228,8 @@ enum keeping setting_keeping(const char *name, size_t name_length, const char *v
 
 const char *setting_shown(const char *name, const char *value)
 {
-	if (fits_any(SETTING_EXCERPT " " SETTING_KINDS " " SETTING_ANONYMOUS, name, strlen(name)))
+	if (fits_any(SETTING_EXCERPT " " SETTING_KINDS " " SETTING_ANONYMOUS " " SETTING_RUNTIME,
+		     name, strlen(name)))
 		return value;
 
 	enum keeping keeping = setting_keeping(name, strlen(name), value, strlen(value));

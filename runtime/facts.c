@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "format/settings.h"
 #include "runtime/clock.h"
+#include "runtime/loaded.h"
 #include "runtime/recorder.h"
 #include "runtime/system.h"
 
@@ -114,10 +115,25 @@ static uint32_t describe_variable(void *room, const char *variable)
 	return setting->head.size;
 }
 
+static uint32_t describe_runtime(void *room)
+{
+	const struct runtime *runtime = loaded_runtime();
+
+	if (!runtime)
+		return 0;
+
+	struct setting_record *setting = record_start(room, CALL_SETTING, clock_ticks());
+
+	setting->name = record_attach_text(room, SETTING_RUNTIME);
+	setting->value = record_attach_text(room, runtime->name);
+	return setting->head.size;
+}
+
 struct bytes facts_gather(void *room)
 {
 	size_t used = describe_process(room);
 
+	used += describe_runtime((char *)room + used);
 	for (char **variable = environ; variable && *variable; variable++)
 		if (used + RECORD_MAX_SIZE < CHUNK_INPUT_SIZE)
 			used += describe_variable((char *)room + used, *variable);

@@ -18,12 +18,14 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPTION_RECHECK] = {"FABTAPE_RECHECK", "0|1", "0"},
 	[OPTION_FAULT] = {"FABTAPE_FAULT", NULL, ""},
 	[OPTION_LAST] = {"FABTAPE_LAST", NULL, ""},
+	[OPTION_ALL_TRAFFIC] = {"FABTAPE_ALL_TRAFFIC", "0|1", "0"},
 	[OPTION_RINGS] = {"FABTAPE_RINGS", NULL, ""},
 	[OPTION_RING_FOLDER] = {"FABTAPE_RING_FOLDER", NULL, ""},
 	[OPTION_TOKEN] = {"FABTAPE_TOKEN", NULL, ""},
 	[OPTION_OWNER] = {"FABTAPE_OWNER", NULL, "0"},
 	[OPTION_JOB_NAME] = {"FABTAPE_JOB_NAME", NULL, ""},
 	[OPTION_REPLAYS] = {"FABTAPE_REPLAYS", NULL, ""},
+	[OPTION_STEERED] = {"FABTAPE_STEERED", NULL, ""},
 };
 
 int option_choice(enum option_id option, const char *value)

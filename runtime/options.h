@@ -19,6 +19,7 @@ enum option_id {
 	OPTION_RECHECK,
 	OPTION_FAULT,
 	OPTION_LAST,
+	OPTION_ALL_TRAFFIC,
 	OPTION_RINGS,
 	OPTION_TOKEN,
 	/* fabtape sets these for its own children. */
@@ -26,6 +27,7 @@ enum option_id {
 	OPTION_JOB_NAME,
 	OPTION_RING_FOLDER,
 	OPTION_REPLAYS,
+	OPTION_STEERED, /* the variables that --all-traffic has set */
 	OPTION_COUNT
 };
 
