@@ -146,6 +146,7 @@ X(PEER_DOWN, STALL, "peer-down") \
 X(PEER_UNRECORDED, STALL, "peer-unrecorded") \
 X(SENDER_LEFT, STALL, "sender-left") \
 X(POST_REFUSED, STALL, "post-refused") \
+X(POST_DROPPED, STALL, "post-dropped") \
 X(CQ_NOT_POLLED, STALL, "cq-not-polled") \
 X(NOT_SIGNALLED, STALL, "not-signalled") \
 X(ARMED_LATE, STALL, "armed-late") \

@@ -187,6 +187,9 @@ static int install(int signal, struct sigaction action, struct sigaction *old)
 							       : is_function(action.sa_handler))) {
 		actions[signal].flags = action.sa_flags;
 		actions[signal].handler = action.sa_handler;
+		/* A thread that has overflowed its stack can tell of it only on another. */
+		if (signal == SIGSEGV && action.sa_handler == SIG_DFL)
+			action.sa_flags |= SA_ONSTACK;
 		action.sa_sigaction = dispatch;
 		if (signal_crashes(signal))
 			action.sa_flags = (action.sa_flags & ~EMULATED_FLAGS) | SA_SIGINFO;
@@ -308,8 +311,8 @@ static bool current_action(int signal, struct sigaction *action)
 		return owner == getpid() && !is_function(action->sa_handler);
 	action->sa_handler = actions[signal].handler;
 	if (signal_crashes(signal))
-		action->sa_flags = (action->sa_flags & ~EMULATED_FLAGS) |
-				   (actions[signal].flags & EMULATED_FLAGS);
+		action->sa_flags = (action->sa_flags & ~(EMULATED_FLAGS | SA_ONSTACK)) |
+				   (actions[signal].flags & (EMULATED_FLAGS | SA_ONSTACK));
 	return owner == getpid();
 }
 

@@ -171,6 +171,7 @@ struct endpoint {
 	struct object *completions[2];
 	bool selective[2], shares_receives, listens;
 	struct object *counters[COUNTED_KINDS];
+	uint64_t messages_sent_here;
 	uint64_t counts[COUNTED_KINDS]; /* of operations, whether a counter is bound or not */
 	struct receive_queue *receive_queue;
 	uint64_t receive_context; /* its index among the receive contexts */
@@ -255,7 +256,8 @@ struct process {
 	/* Its tape may lack what came before the edge, and after the last copy of its rings. */
 	int64_t edge, known_until;
 	int64_t last_result;
-	int64_t told_to_stop; /* from then on, its waits and its progress do not count */
+	bool has_received, answers; /* its first transmit came after a message */
+	int64_t told_to_stop;	    /* from then on, its waits and its progress do not count */
 	/* It did not end by its own choice, or still runs; it did not end well. */
 	bool killed, failed;
 	int64_t forgetful_since; /* closed regions have been forgotten */

@@ -74,6 +74,24 @@ static bool follows_ending(const struct run_ending *run)
 	       run->first_ended->end < run->first_crashed->end;
 }
 
+/* The open operation in whose buffer the library faulted, or NULL. */
+static const struct operation *owner_of_address(const struct model *model,
+						const struct process *process)
+{
+	const struct crash *crash = &process->tape->crash;
+
+	if (crash->sender != SENDER_KERNEL || process->tape->status != SIGSEGV ||
+	    !fatal_call(model, process))
+		return NULL;
+	list_each(operation, &process->open, const struct operation, open)
+		if (!operation->in_pieces && crash->addr >= operation->lowest &&
+		    crash->addr < operation->highest &&
+		    (operation->signalled || operation->action == ACTION_RECEIVE) &&
+		    !operation->counter)
+			return operation;
+	return NULL;
+}
+
 static struct claim claim_of(const struct model *model, const struct run_ending *run)
 {
 	const struct process *process = run->first_crashed;
@@ -81,6 +99,7 @@ static struct claim claim_of(const struct model *model, const struct run_ending 
 
 	return (struct claim){call ? CAUSE_IN_CALL : CAUSE_OUTSIDE_CALL,
 			      follows_ending(run) ? SEVERITY_WARNING : SEVERITY_ERROR,
+			      owner_of_address(model, process) ? BLAME_APPLICATION : BLAME_UNKNOWN,
 			      .time = process->end,
 			      .key = hash_pair((uint64_t)process->tape->status,
 					       call ? call->call : process->last_call.call),
@@ -152,6 +171,9 @@ static struct phrase advice_for(const struct process *process, const struct orig
 			      "crashes too, report it to the provider; if not, check the pointers "
 			      "that the program gave it.",
 			      call_table[call->call].name);
+	if (!process->tape->crash.sender && process->tape->status == SIGSEGV)
+		return phrase("It could not say where, which is usual when a stack overflows. Look "
+			      "for deep recursion or a large local array, or take a core dump.");
 	return phrase("Start from that place, with a core dump or AddressSanitizer. Look for a "
 		      "buffer or a context that was freed while an operation had it.");
 }
@@ -197,6 +219,12 @@ static void tell(struct inquiry *inquiry, const struct model *model, struct find
 	if (later.count)
 		finding_add(finding, "%s crashed after it", say_roll(&later).text);
 	finding->advice = advice_for(process, call);
+	if (owner_of_address(model, process)) {
+		finding_add(finding, "%s; that address is in its buffer",
+			    say_post(inquiry, owner_of_address(model, process)).text);
+		finding->advice = phrase("Keep that buffer mapped, and writable for a receive, "
+					 "until its completion has been read.");
+	}
 }
 
 /* Connections break and set-ups fail when a peer dies, and those that are ended next see it too. */

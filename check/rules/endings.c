@@ -39,7 +39,8 @@ enum state state_of(const struct model *model, const struct process *process)
 		return STATE_UNKNOWN;
 	if (!process->killed || tape_crashed(process->tape))
 		return STATE_GONE;
-	if (process->busy_until >= cut_off_at(process) - WAITING)
+	if (process->busy_until >= cut_off_at(process) - WAITING &&
+	    call_table[process->last_call.call].action >= ACTION_CONNECTION)
 		return STATE_POLLING;
 	if (blocked_call(model, process))
 		return STATE_BLOCKED;

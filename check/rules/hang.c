@@ -93,6 +93,7 @@ static void find_waits(const struct hang *hang)
 		    (all[i].idle || gave_up(process_at(hang, i)) || (first && gave_up(first))))
 			all[i].explained |= has_error_before(hang, &all[i]);
 	}
+	explain_by_dropped_posts(hang->inquiry, hang->model, all);
 	/* A send that a near miss has explained since is no wait of its own. */
 	for (size_t i = 0; i < model_size(hang->model); i++)
 		if (all[i].on && all[all[i].on->index].other && !all[all[i].on->index].on)

@@ -46,6 +46,11 @@ void tell_wait(const struct hang *hang, struct finding *finding, size_t index, b
 		finding_add(finding, "%s", wait->reason.text);
 	if (wait->other)
 		finding_add(finding, "%s", say_post(hang->inquiry, wait->other).text);
+	if (wait->refused)
+		finding_add(finding, "%s",
+			    say_event(hang->inquiry, wait->refused,
+				      call_table[wait->refused->call].name)
+				    .text);
 	if (in_full)
 		finding_add(finding, "%s",
 			    say_state(hang->inquiry, process, state_at(hang, index)).text);

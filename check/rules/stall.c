@@ -1,6 +1,6 @@
 /*
  * Processes waited in vain. Those that wait for the same root, or the same cycle, are one finding.
- * It is an error only if the tapes show that the wait would not have ended.
+ * It is an error unless the tapes show why the wait may have been harmless.
  */
 #include "check/rules/hang.h"
 
@@ -50,13 +50,26 @@ static const char *excuse_for(const struct hang *hang, size_t root)
 	const struct process *waiter = wait->origin.process;
 	const struct census *census = &hang->censuses[waiter->run];
 	bool root_is_gone = !waits(hang, root) && state_at(hang, root) == STATE_GONE;
+	bool all_ended_well = true;
 
-	for (size_t i = 0; i < model_size(hang->model); i++)
-		if (is_member(hang, i, root) &&
-		    (!process_at(hang, i)->killed || gave_up(process_at(hang, i))))
+	for (size_t i = 0; i < model_size(hang->model); i++) {
+		const struct process *process = process_at(hang, i);
+
+		if (!is_member(hang, i, root))
+			continue;
+		if (!process->killed || gave_up(process))
 			return NULL;
+		all_ended_well &= !process->failed;
+	}
 	if (wait->blame == BLAME_PROVIDER || has_unread_error(wait))
 		return NULL;
+	if (wait->excuse)
+		return wait->excuse;
+	if (wait->for_anyone && !wait->blame && all_ended_well)
+		return "it stopped in good order when it was told to, as an idle server does";
+	if (wait->for_anyone && waiter->answers && !waits(hang, root) && !root_is_gone &&
+	    state_at(hang, root) >= STATE_COMPUTING)
+		return "it has only answered others, and an idle server waits like this too";
 	if (wait->for_anyone && !hang->in_cycle[root] && !census->others_failed &&
 	    (waits(hang, root) || !was_ended(process_at(hang, root))) &&
 	    (census->others || census->waiting == 1))
@@ -94,7 +107,8 @@ static void report(const struct hang *hang, size_t root)
 				excuse ? SEVERITY_WARNING : SEVERITY_ERROR,
 				.blame = excuse ? BLAME_UNKNOWN : blame_of(hang, root),
 				.time = since, .key = key_of(hang, root), .count = members,
-				.calls = {&wait->origin, wait->other ? &wait->other->origin : NULL},
+				.calls = {&wait->origin,
+					  wait->other ? &wait->other->origin : wait->refused},
 				.subjects = {subject_of_process(process_at(hang, root))}});
 
 	if (!finding)

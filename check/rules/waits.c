@@ -2,12 +2,24 @@
 
 /* The most telling comes first. Refusals behind a stuck transmit, say, are its consequence. */
 static bool (*const finders[])(struct search *search) = {
-	find_unacknowledged,  find_missed_wakeup, find_near_miss,
-	find_miscount,	      find_transmits,	  find_unconnected,
-	find_refusals,	      find_wrong_queue,	  find_receive,
-	find_unseen_write,    find_counter,	  find_unacknowledged_cm_event,
-	find_untold_shutdown, find_event,	  find_unread_completion,
-	find_blocked,	      find_idle,
+	find_unacknowledged,
+	find_missed_wakeup,
+	find_near_miss,
+	find_miscount,
+	find_transmits,
+	find_unconnected,
+	find_refusals,
+	find_wrong_queue,
+	find_receive,
+	find_unreceived,
+	find_unseen_write,
+	find_counter,
+	find_unacknowledged_cm_event,
+	find_untold_shutdown,
+	find_event,
+	find_unread_completion,
+	find_blocked,
+	find_idle,
 };
 
 struct wait wait_of(struct inquiry *inquiry, const struct model *model,

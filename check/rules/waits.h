@@ -8,9 +8,11 @@ struct wait {
 	const char *awaited;  /* "the completion of ", or the like */
 	struct phrase what, reason;
 	struct phrase detail, advice; /* either may be empty */
+	const char *excuse;	      /* why it may be harmless, if its process was ended */
 	enum cause cause;
 	const struct queue *queue;
 	const struct operation *other; /* the reason ends by pointing at it */
+	const struct origin *refused;  /* or at this */
 	int64_t waited;
 	/* Whose turn it was; NULL if that is not known, or if the reason says all. */
 	const struct process *on;
@@ -21,5 +23,8 @@ struct wait {
 	bool idle;	 /* nothing shows that the process needed what did not come */
 };
 
+/* Gives that cause to the waits, by process, that a post which was never made again explains. */
+void explain_by_dropped_posts(struct inquiry *inquiry, const struct model *model,
+			      struct wait *waits);
 struct wait wait_of(struct inquiry *inquiry, const struct model *model,
 		    const struct process *process);

@@ -95,3 +95,40 @@ TEST(timeout_that_the_program_survives)
 	awaits_counter(rank[1], 8, LONG_WAIT);
 	expect_no_findings();
 }
+
+TEST(counted_receive_lacks_its_message)
+{
+	static const char *const causes[] = {"too-few-operations", "tag-differs", "not-counted"};
+
+	for (int way = 0; way < 3; way++) {
+		start_ofi(2);
+		binds_counter(rank[1], OFI_RECV);
+		post_receive(rank[1], .tag = 1);
+		post_receive(rank[1], .tag = 2);
+		complete(post_send(rank[0], rank[1], .tag = 1));
+		if (way)
+			complete(post_send(rank[0], rank[1], .tag = way == 1 ? 3 : 2,
+					   .len = way == 2 ? 4096 : 0));
+		exits(rank[0], 0);
+		gives_up_on(rank[1], 2, 1);
+		expect_findings(way ? "error stall application" : "error stall unknown");
+		expect_causes(causes[way]);
+	}
+}
+
+TEST(counter_speaks_for_a_queue_that_is_only_driven)
+{
+	start_ofi(2);
+	for (int i = 0; i < 2; i++)
+		binds_counter(rank[i], OFI_SEND | OFI_RECV);
+	post_receive(rank[1]);
+	post_send(rank[0], rank[1]);
+	for (int i = 0; i < 2; i++) {
+		reads_counter(rank[i], 1);
+		starts_polling(rank[i], rank[i]->cq, LONG_WAIT)->count = 0;
+	}
+	pass(LONG_WAIT);
+	kill_all();
+	expect_findings("warning stall unknown x2");
+	expect_causes("idle");
+}

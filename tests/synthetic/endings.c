@@ -332,3 +332,49 @@ TEST(note_gives_the_error_of_the_last_call)
 	exits(rank[0], 1);
 	expect_text("that failed with FI_EBUSY");
 }
+
+TEST(idle_server_beside_a_sleeping_client)
+{
+	for (int server = 0; server < 2; server++) {
+		start_ofi(2);
+		message(rank[1], rank[0]);
+		message(rank[0], rank[1]);
+		post_receive(rank[server]);
+		polls(LONG_WAIT, rank[server]);
+		kill_all();
+		expect_findings(server ? "error stall unknown" : "warning stall unknown");
+	}
+}
+
+TEST(idle_peers_that_stop_in_good_order)
+{
+	start_ofi(2);
+	message(rank[0], rank[1]);
+	post_receive(rank[0]);
+	post_receive(rank[1]);
+	all_poll(LONG_WAIT);
+	for (int i = 0; i < 2; i++) {
+		struct end_record *end = is_killed(rank[i], 0);
+
+		end->how = ENDING_EXIT;
+		end->stopped_by = SIGTERM;
+	}
+	expect_findings("warning stall unknown x2");
+}
+
+TEST(fault_in_the_buffer_of_an_open_receive)
+{
+	start_ofi(1);
+
+	struct post *receive = post_receive(rank[0]);
+
+	enters_a_call(rank[0]);
+
+	struct end_record *end = is_killed(rank[0], SIGSEGV);
+
+	end->sender = SENDER_KERNEL;
+	end->thread = rank[0]->process->thread;
+	end->addr = receive->options.buffer->addr + 8;
+	expect_findings("error crash application");
+	expect_text("that address is in its buffer");
+}

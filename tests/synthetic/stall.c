@@ -436,3 +436,28 @@ TEST(cycle_through_an_endpoint_that_is_not_polled_is_no_deadlock)
 	expect_findings("error stall application x2");
 	expect_causes("no-progress");
 }
+
+TEST(refused_send_is_never_made_again)
+{
+	start_ofi(2);
+	post_receive(rank[0]);
+	post_receive(rank[1]);
+	post_send(rank[0], rank[1])->record->head.result = -EAGAIN;
+	all_poll(LONG_WAIT);
+	kill_all();
+	expect_findings("error stall application x2");
+	expect_causes("post-dropped");
+}
+
+TEST(message_completes_at_its_sender_and_finds_no_receive)
+{
+	start_ofi(2);
+	message(rank[0], rank[1]);
+	post_receive(rank[0]);
+	complete(post_send(rank[0], rank[1]));
+	all_poll(LONG_WAIT);
+	kill_all();
+	expect_findings("error stall application x2");
+	expect_causes("no-receive");
+	expect_text("and it posted no other");
+}

@@ -36,6 +36,7 @@ static void start_waiting(struct join *join, struct operation *send)
 	bool writes = send->action != ACTION_SEND;
 
 	receive_queue->unsummed += !writes && !sum_known(send->content.sum);
+	send->target->endpoint->messages_sent_here += !writes;
 	list_append(writes ? &receive_queue->writes : &receive_queue->sends, &send->waiting);
 	index_add(&join->by_sum,
 		  writes ? write_key(send->data) : message_key(receive_queue, send->content.sum),

@@ -45,6 +45,7 @@ static void take_message(const struct reading *reading, struct arrival *arrival,
 	const struct queue *queue = arrival->completions->queue;
 	uint64_t receive_context;
 
+	reading->process->has_received = true;
 	arrival->receive = operation_hold(receive);
 	arrival->open_receives = receive_queue_of(receive->endpoint)->receives.count;
 	arrival->buf = receive->multi ? record->buf : receive->buf;

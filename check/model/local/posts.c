@@ -144,6 +144,7 @@ static void depart(const struct reading *reading, struct operation *operation)
 	if (!process->first_inject && call_has(operation->origin.call, TRAIT_SILENT))
 		process->first_inject = operation->origin.time;
 	wait_break_off(reading);
+	process->answers |= !process->last_transmit && process->has_received;
 	operation_release(reading->worker, process->last_transmit);
 	process->last_transmit = operation_hold(operation);
 	reading_log(reading,

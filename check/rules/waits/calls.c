@@ -3,6 +3,14 @@
 
 /* Set-up calls take seconds on a busy node, or for a large region. */
 #define LONG_CALL (20 * WAITING)
+#define SLOW_SETUP (4 * WAITING)
+
+static bool sets_up(enum call call)
+{
+	enum action action = call_table[call].action;
+
+	return action >= ACTION_GETINFO && action < ACTION_CONNECTION && action != ACTION_CLOSE;
+}
 
 static struct wait wait_in(const struct origin *call, int64_t waited)
 {
@@ -31,6 +39,8 @@ bool find_blocked(struct search *search)
 		return false;
 	search->wait = wait_in(call, waited);
 	search->wait.for_anyone = is_meant_to_block;
+	if (waited < SLOW_SETUP && sets_up(call->call))
+		search->wait.excuse = "a set-up can take that long on a busy node";
 	return true;
 }
 

@@ -226,7 +226,7 @@ bool find_unacknowledged_cm_event(struct search *search)
 						 .text),
 				phrase("Give every event to %s before %s, which waits for that.",
 				       acknowledge, name),
-				CAUSE_CM_EVENTS_UNACKNOWLEDGED,
+				.cause = CAUSE_CM_EVENTS_UNACKNOWLEDGED,
 				.waited = process->end - call->time,
 				.blame = BLAME_APPLICATION,
 				.count = 1};

@@ -16,12 +16,19 @@ struct account {
 	uint64_t bound[COUNTED_KINDS], unbound[COUNTED_KINDS];
 	unsigned bindings;
 	uint64_t of_peers, due; /* the value that all its operations would give */
+	uint64_t starved;	/* receives beyond the messages that were sent */
 	bool lacks_capability;
 };
 
 static bool is_of_peers(enum counted kind)
 {
 	return kind == COUNTED_PEERS_WRITES || kind == COUNTED_PEERS_READS;
+}
+
+static bool has_known_senders(const struct object *endpoint)
+{
+	return receive_queue_of(endpoint) == &endpoint->endpoint->own_receive_queue &&
+	       !receive_queue_of(endpoint)->lost_track;
 }
 
 static struct account account_of(const struct object *counter)
@@ -42,13 +49,20 @@ static struct account account_of(const struct object *counter)
 			account.bound[kind] += bound ? endpoint->counts[kind] : 0;
 			account.unbound[kind] +=
 				bound || endpoint->counters[kind] ? 0 : endpoint->counts[kind];
+			if (bound && kind == COUNTED_RECEIVES && has_known_senders(object))
+				account.starved +=
+					endpoint->counts[kind] -
+					MIN(endpoint->counts[kind], endpoint->messages_sent_here);
 			if (bound && is_of_peers(kind) && endpoint->counts[kind]) {
 				account.of_peers += endpoint->counts[kind];
 				account.lacks_capability |= !object->grant.counts_peers;
 			}
 		}
 	}
-	account.due = counter->queue->expected + account.of_peers;
+	account.starved =
+		MIN(account.starved, counter->queue->expected -
+					     MIN(counter->queue->expected, counter->queue->value));
+	account.due = counter->queue->expected + account.of_peers - account.starved;
 	return account;
 }
 
@@ -74,8 +88,12 @@ struct phrase say_counter(const struct object *counter)
 			: phrase("the counter ");
 	const char *joint = "; it is bound for ";
 
-	phrase_add(&text, value_is_known(queue) ? "reached %" PRIu64 : "was last seen at %" PRIu64,
-		   queue->value);
+	if (queue->last_read || queue->value)
+		phrase_add(&text,
+			   value_is_known(queue) ? "reached %" PRIu64 : "was last seen at %" PRIu64,
+			   queue->value);
+	else
+		phrase_add(&text, "was never read");
 	if (queue->errors)
 		phrase_add(&text, " with %s", phrase_count(queue->errors, "error", "errors").text);
 	for (enum counted kind = 0; kind < COUNTED_KINDS; kind++) {
@@ -163,7 +181,8 @@ static const struct process *sole_peer(const struct object *counter)
 {
 	endpoints_each(object, counter->opened.process)
 		if (object->endpoint->counters[COUNTED_PEERS_WRITES] == counter ||
-		    object->endpoint->counters[COUNTED_PEERS_READS] == counter)
+		    object->endpoint->counters[COUNTED_PEERS_READS] == counter ||
+		    object->endpoint->counters[COUNTED_RECEIVES] == counter)
 			return object->endpoint->peer ? object->endpoint->peer->opened.process
 						      : names_sole_peer(object);
 	return NULL;
@@ -179,9 +198,14 @@ static void explain_by_shortage(const struct account *account, struct wait *wait
 	uint64_t awaited = account->counter->queue->awaited;
 
 	wait->cause = CAUSE_TOO_FEW_OPERATIONS;
-	wait->for_anyone = counts_peers(account);
+	wait->for_anyone = counts_peers(account) || account->starved;
 	wait->on = sole_peer(account->counter);
 	wait->reason = phrase("all that it counts comes to only %" PRIu64, account->due);
+	if (account->starved) {
+		phrase_add(&wait->reason, ", for no message was sent for %s",
+			   phrase_count(account->starved, "receive", "receives").text);
+		return;
+	}
 	if (!awaited || account->counter->queue->counts_others)
 		return;
 	wait->blame = BLAME_APPLICATION;
@@ -207,6 +231,62 @@ static struct wait wait_on(const struct object *counter, int64_t waited)
 	return wait;
 }
 
+/* Counted receives are never paired, so only the newest messages are tried against them. */
+static const struct operation *newest_message(const struct operation *receive, bool accepted)
+{
+	enum { TRIED_SENDS = 64 };
+	size_t tried = 0;
+
+	list_each_reverse(send, &receive_queue_of(receive->endpoint)->sends, const struct operation,
+			  waiting) {
+		if (accepted ? receive_accepts(receive, send)
+			     : !has_posted_receive_for(send) && receive->tagged && send->tagged &&
+				       (!receive->address || sent_by(receive->address, send)))
+			return send;
+		if (++tried == TRIED_SENDS)
+			break;
+	}
+	return NULL;
+}
+
+static bool explain_by_receive(const struct search *search, const struct account *account,
+			       struct wait *wait)
+{
+	enum { TRIED_RECEIVES = 64 };
+	size_t tried = 0;
+
+	list_each_reverse(receive, &search->process->open, const struct operation, open) {
+		if (receive->action != ACTION_RECEIVE || receive->counter != account->counter ||
+		    receive->multi)
+			continue;
+		if (++tried > TRIED_RECEIVES)
+			break;
+
+		const struct operation *fitting = newest_message(receive, true),
+				       *send = fitting ? fitting : newest_message(receive, false);
+
+		if (!send || (fitting && (fitting->len <= receive->len || !receive->tagged ||
+					  receive->ignore)))
+			continue;
+		wait->cause = fitting ? CAUSE_NOT_COUNTED : CAUSE_TAG_DIFFERS;
+		wait->blame = BLAME_APPLICATION;
+		wait->other = send;
+		wait->reason = phrase(
+			fitting ? "%s is too short for this message, and so counts as an error:"
+				: "no message was sent for %s, and this one differs only in its "
+				  "tag:",
+			say_operation(search->inquiry, receive).text);
+		wait->advice = fitting ? phrase("Post a receive of at least %" PRIu64
+						" B, and read the counter's errors too.",
+						send->len)
+				       : phrase("Send with tag 0x%" PRIx64
+						", or receive with tag 0x%" PRIx64 ".",
+						receive->tag, send->tag);
+		return true;
+	}
+	return false;
+}
+
 /* It could never have reached the value, whatever became of the operations. */
 static bool is_miscounted(struct search *search, const struct account *account, struct wait *wait)
 {
@@ -215,7 +295,10 @@ static bool is_miscounted(struct search *search, const struct account *account, 
 	/* Tapes that start late cannot count. */
 	if (search->model->edge != INT64_MIN || is_opaque(search->process, search->model->now))
 		return false;
-	if (explain_by_capability(account, wait) || explain_by_binding(search, account, wait))
+	if (explain_by_capability(account, wait) ||
+	    ((counter->awaited || gave_up(search->process)) && !account->starved &&
+	     explain_by_receive(search, account, wait)) ||
+	    (!account->starved && explain_by_binding(search, account, wait)))
 		return true;
 	if (counter->awaited <= account->due || counter->counts_others)
 		return false;

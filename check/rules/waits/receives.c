@@ -87,6 +87,11 @@ static enum telling examine(struct search *search, const struct operation *recei
 	if (waited < WAITING || receive->endpoint->closed < receive->origin.time + WAITING)
 		return best;
 
+	/* The program takes its counter's word. */
+	if (receive->signalled && receive->counter &&
+	    queue_only_driven(queue, receive->origin.time))
+		return best;
+
 	const struct operation *send = message_for(receive);
 	enum telling telling = is_standing(search, receive) ? TELLS_IDLENESS : TELLS_NEED;
 
@@ -154,4 +159,52 @@ static enum telling find_best(struct search *search)
 bool find_receive(struct search *search)
 {
 	return find_best(search) >= TELLS_NEED;
+}
+
+bool find_unreceived(struct search *search)
+{
+	const struct process *process = search->process;
+
+	if ((!process->killed && !gave_up(process)) || call_posts(process->last_call.call))
+		return false;
+	endpoints_each(object, process) {
+		const struct receive_queue *receives = &object->endpoint->own_receive_queue;
+		const struct operation *send =
+			list_first(&receives->sends, const struct operation, waiting);
+		const struct object *polled =
+			send ? send->target->endpoint->completions[SIDE_RECEIVE] : NULL;
+		int64_t waited =
+			polled ? waited_to_the_end(process, polled->queue, send->origin.time) : 0;
+
+		/* A sender that still awaits the completion tells of it in its own wait. */
+		if (waited < WAITING || receives->receives.count || receives->claimed ||
+		    receives->lost_track || receive_queue_is_blind(receives) || send->failed ||
+		    !send->endpoint->grant.reliable ||
+		    (send->signalled && send->completed == NEVER) ||
+		    !polled->queue->last_poll.process ||
+		    !object_alive(send->target, send->origin.time + WAITING) ||
+		    is_in_library(search->inquiry, &polled->queue->last_poll) ||
+		    is_accounted_for(search->inquiry, send))
+			continue;
+		search->wait = (struct wait){
+			polled->queue->last_poll,
+			"a completion in ",
+			phrase("%s", call_table[polled->queue->last_poll.call].name),
+			phrase("this message was sent there, and needs a receive:"),
+			receives->emptied
+				? phrase("its last receive ended at %s, and it posted no other",
+					 say_moment(receives->emptied).text)
+				: phrase("it never posted a receive there"),
+			phrase("Let %s post a receive of %" PRIu64
+			       " B or more, and another whenever one is used up or released.",
+			       say_process(search->inquiry, process).text, send->len),
+			.cause = CAUSE_NO_RECEIVE,
+			.other = send,
+			.waited = waited,
+			.blame = BLAME_APPLICATION,
+			.count = 1};
+		search->wait.origin.time = MAX(send->origin.time, process->last_progress);
+		return true;
+	}
+	return false;
 }

@@ -89,3 +89,54 @@ bool find_refusals(struct search *search)
 			return true;
 	return false;
 }
+
+static bool take_dropped(struct inquiry *inquiry, struct wait *wait, const struct object *endpoint)
+{
+	const struct refusal *refusal = &endpoint->endpoint->refusal[SIDE_TRANSMIT];
+	const char *call = call_table[refusal->first.call].name;
+
+	if (!wait->origin.process || wait->blame || wait->explained ||
+	    wait->cause == CAUSE_POST_REFUSED ||
+	    cut_off_at(wait->origin.process) < refusal->last + WAITING)
+		return false;
+	wait->cause = CAUSE_POST_DROPPED;
+	wait->blame = BLAME_APPLICATION;
+	wait->on = NULL;
+	wait->idle = wait->for_anyone = false;
+	wait->refused = &refusal->first;
+	wait->reason = phrase("this was refused with %s, and never made again:",
+			      wording_for(endpoint)->refusal);
+	wait->advice = phrase("Let %s check what %s returns. On %s, poll the CQ and call it again.",
+			      say_process(inquiry, refusal->first.process).text, call,
+			      wording_for(endpoint)->refusal);
+	return true;
+}
+
+void explain_by_dropped_posts(struct inquiry *inquiry, const struct model *model,
+			      struct wait *waits)
+{
+	for (size_t i = 0; i < model_size(model); i++) {
+		const struct process *process = &model->processes[i];
+
+		endpoints_each(object, process) {
+			const struct refusal *refusal = &object->endpoint->refusal[SIDE_TRANSMIT];
+
+			/* One that was cut off, or is busy elsewhere, might have tried again. */
+			if (!refusal->count || work_queue_of(object) || !is_whole(process) ||
+			    refusal->last - refusal->first.time >= WAITING ||
+			    is_in_library(inquiry, &refusal->first) ||
+			    (process->failed && process->busy_until < refusal->last + WAITING))
+				continue;
+
+			const struct fabric_address *address =
+				names_lookup(object, refusal->peer, &(uint64_t){0});
+			const struct object *peer = object->endpoint->peer ? object->endpoint->peer
+						    : address ? address_last_owner(address)
+							      : NULL;
+
+			if (!peer ||
+			    !take_dropped(inquiry, &waits[peer->opened.process->index], object))
+				take_dropped(inquiry, &waits[i], object);
+		}
+	}
+}

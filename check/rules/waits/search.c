@@ -7,6 +7,14 @@ bool is_accounted_for(const struct inquiry *inquiry, const struct operation *ope
 	return is_explained(inquiry, subject) || map_get(&inquiry->memory, subject_key(subject));
 }
 
+bool has_posted_receive_for(const struct operation *send)
+{
+	list_each(receive, &send->target->opened.process->open, const struct operation, open)
+		if (receive->action == ACTION_RECEIVE && receive_accepts(receive, send))
+			return true;
+	return false;
+}
+
 bool has_receive_for(const struct operation *send)
 {
 	if (work_queue_of(send->endpoint) && send->endpoint->grant.connected &&

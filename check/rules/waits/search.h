@@ -32,6 +32,7 @@ bool find_transmits(struct search *search);
 bool find_refusals(struct search *search);
 bool find_wrong_queue(struct search *search);
 bool find_receive(struct search *search);
+bool find_unreceived(struct search *search);
 bool find_unseen_write(struct search *search);
 bool find_counter(struct search *search);
 bool find_unconnected(struct search *search);
@@ -44,6 +45,8 @@ bool find_idle(struct search *search);
 
 /* By another finding, or by the wait of an earlier process whose near miss it is. */
 bool is_accounted_for(const struct inquiry *inquiry, const struct operation *operation);
+bool has_posted_receive_for(const struct operation *send);
+/* The same, or perhaps one that gives no completion. */
 bool has_receive_for(const struct operation *send);
 /* Only a process that did not go on by itself shows that it needed what it waited for. */
 int64_t waited_to_the_end(const struct process *process, const struct queue *queue, int64_t since);

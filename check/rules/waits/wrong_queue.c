@@ -167,7 +167,8 @@ bool find_unread_completion(struct search *search)
 						    : NULL;
 
 		if (!process->failed || !queue || operation->action == ACTION_RECEIVE ||
-		    operation->cancelled || !queue_only_driven(queue, operation->origin.time) ||
+		    operation->cancelled || operation->counter ||
+		    !queue_only_driven(queue, operation->origin.time) ||
 		    waited_to_the_end(process, queue, operation->origin.time) < WAITING)
 			continue;
 		search->wait = (struct wait){
