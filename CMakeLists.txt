@@ -8,6 +8,7 @@ pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(LZ4 REQUIRED liblz4)
 pkg_check_modules(XXHASH REQUIRED libxxhash>=0.8)
+pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 # The archive comes first, so that the recorder needs no liblz4 on a compute node.
 find_library(LZ4_ARCHIVE NAMES liblz4.a lz4 HINTS ${LZ4_LIBRARY_DIRS} REQUIRED)
 pkg_check_modules(FABRIC IMPORTED_TARGET libfabric>=1.17)

@@ -133,12 +133,12 @@ static void print_value(const json_t *value)
 		       json_string_value(value));
 }
 
-static void print_text(const struct cursor *cursor, json_t *fields)
+static void print_text(struct dump *dump, const struct cursor *cursor, json_t *fields)
 {
 	const struct record *record = cursor->record;
-	const char *site = json_string_value(json_object_get(fields, "site")), *name;
+	const char *site = symbols_site(&dump->symbols, cursor->tape, record->site);
+	const char *callers = strstr(site, " < "), *name;
 	const char *const in_head[] = {"result", "site", "repeats", "span"};
-	struct phrase place = phrase("%s", site ? site : "");
 	json_t *value;
 
 	printf("%11.6f %3zu.%-2u %s", (double)record->time / SECOND, cursor->process,
@@ -155,8 +155,8 @@ static void print_text(const struct cursor *cursor, json_t *fields)
 		printf(", %" PRIu64 " times", record->repeats + 1);
 	if (record->repeats || record->span >= MILLISECOND || record->call == CALL_PAUSE)
 		printf(" in %s", phrase_duration(record->span).text);
-	if (place.text[0])
-		printf("  @ %.*s", (int)strcspn(place.text, ")") + 1, place.text);
+	if (*site)
+		printf("  @ %.*s", (int)(callers ? (size_t)(callers - site) : strlen(site)), site);
 	putchar('\n');
 	json_decref(fields);
 }
@@ -182,7 +182,7 @@ static void print_record(struct dump *dump, const struct cursor *cursor)
 	json_t *fields = fields_to_json(dump, cursor);
 
 	if (!dump->json) {
-		print_text(cursor, fields);
+		print_text(dump, cursor, fields);
 		return;
 	}
 

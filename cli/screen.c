@@ -43,14 +43,22 @@ static void put_colour(const struct screen *screen, const char *code)
 		put(screen, code, (int)strlen(code));
 }
 
+/* For "exchange" or "main (halo.c:70)", and not the punctuation that follows. */
+static const char *after_caller(const char *text)
+{
+	const char *end = text + strcspn(text, " ,;");
+
+	return !strncmp(end, " (", 2) && strchr(end, ')') ? strchr(end, ')') + 1 : end;
+}
+
 /* Breaks at spaces to fit a terminal. In a file or a pipe, a line stays whole for grep. */
 static void put_rest(struct screen *screen, int column, const char *text)
 {
 	for (const char *word = text; *word;) {
 		int length = (int)strcspn(word, " ");
 
-		if (screen->brief_sites && !strncmp(word, "< ", 2) && strchr(word, ')')) {
-			word = strchr(word, ')') + 1;
+		if (screen->brief_sites && !strncmp(word, "< ", 2)) {
+			word = after_caller(word + 2);
 			put(screen, word, (int)strcspn(word, " "));
 			length = (int)strcspn(word, " ");
 		} else {

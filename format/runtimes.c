@@ -61,6 +61,9 @@ const struct runtime runtimes[] = {
 				   {"gasnetc_AMRequestShort[MV]", "gex_AM_RequestShort"},
 				   {"gasnetc_AMRequestMedium[MV]", "gex_AM_RequestMedium"},
 				   {"gasnetc_AMRequestLong[MV]", "gex_AM_RequestLong"},
+				   {"gasnetc_AMReplyShort[MV]", "gex_AM_ReplyShort"},
+				   {"gasnetc_AMReplyMedium[MV]", "gex_AM_ReplyMedium"},
+				   {"gasnetc_AMReplyLong[MV]", "gex_AM_ReplyLong"},
 				   {"gasnete_put?(_nb|_nbi)", "gex_RMA_Put"},
 				   {"gasnete_get?(_nb|_nbi)", "gex_RMA_Get"},
 				   {"gasnetc_exit", "gasnet_exit"}),
@@ -188,6 +191,14 @@ bool patterns_fit(const char *patterns, const char *text)
 		if (!fnmatch(phrase("%.*s", (int)strcspn(at, " "), at).text, text, FNM_EXTMATCH))
 			return true;
 	return false;
+}
+
+const struct runtime *runtime_named(const char *name)
+{
+	for (const struct runtime *runtime = runtimes; runtime->name; runtime++)
+		if (!strcmp(runtime->name, name))
+			return runtime;
+	return NULL;
 }
 
 const struct runtime *runtime_of_library(const char *file_name)

@@ -66,6 +66,8 @@ extern const struct runtime runtimes[];
 #define SETTING_RUNTIME "FABTAPE_RUNTIME"
 
 bool patterns_fit(const char *patterns, const char *text);
+/* NULL if there is none. */
+const struct runtime *runtime_named(const char *name);
 /* NULL if it belongs to none. The name may have a folder. */
 const struct runtime *runtime_of_library(const char *file_name);
 /*

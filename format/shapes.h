@@ -52,7 +52,9 @@
 
 #define FIELDS_stack(F, s) F(s, id, NUMBER) F(s, frames, WORDS)
 
-#define FIELDS_site(F, s) F(s, id, NUMBER) F(s, text, TEXT)
+#define FIELDS_site(F, s) \
+	F(s, id, NUMBER) F(s, text, TEXT) F(s, place, TEXT) F(s, runtime, TEXT) F(s, entry, TEXT) \
+	F(s, caller, TEXT) F(s, lack, NUMBER) F(s, in_library, NUMBER)
 
 /* Its site is the stack that this thread had, as seen from outside. */
 #define FIELDS_backtrace(F, s) F(s, tid, NUMBER) F(s, is_main, NUMBER)

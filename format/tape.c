@@ -85,9 +85,7 @@ static void note_fact(struct tape *tape, const struct record *record)
 		tape->edge_tick = record->time;
 		break;
 	case CALL_SITE:
-		free(map_remove(&tape->site_names, as_site(record)->id));
-		map_put(&tape->site_names, as_site(record)->id,
-			record_text(record, as_site(record)->text));
+		keep(&tape->sites, as_site(record)->id, record);
 		break;
 	case CALL_END:
 		note_end(tape, as_end(record));
@@ -475,7 +473,7 @@ void tape_close(struct tape *tape)
 	map_free(&tape->thread_numbers, NULL);
 	map_free(&tape->modules, free);
 	map_free(&tape->stacks, free);
-	map_free(&tape->site_names, free);
+	map_free(&tape->sites, free);
 	if (tape->in_memory)
 		free((void *)tape->file.data);
 	else

@@ -73,7 +73,7 @@ struct tape {
 	VECTOR(struct setting) settings;
 	VECTOR(struct record *) samples, answers;
 	VECTOR(struct backtrace) backtraces; /* in order of time */
-	struct map site_names;		     /* text by id, in place of the next two */
+	struct map sites;		     /* in an excerpt, in place of the next two */
 	struct map modules, stacks;	     /* records by id */
 	struct clock_sample first_sample, last_sample;
 	struct timebase timebase;

@@ -26,20 +26,22 @@ struct phrase say_moment(int64_t time)
 	return phrase("%.6f s", (double)time / SECOND);
 }
 
-const char *say_site(struct inquiry *inquiry, const struct origin *origin)
+const struct user_place *place_of_origin(const struct inquiry *inquiry, const struct origin *origin)
 {
 	size_t index;
 	const struct tapeset *set = naming_set(inquiry, origin->process, &index);
 
-	return symbols_site(inquiry->symbols, set->tapes.items[index], origin->site);
+	return symbols_place(inquiry->symbols, set->tapes.items[index], origin->site);
+}
+
+const char *say_site(struct inquiry *inquiry, const struct origin *origin)
+{
+	return place_of_origin(inquiry, origin)->site;
 }
 
 bool is_in_library(const struct inquiry *inquiry, const struct origin *origin)
 {
-	size_t index;
-	const struct tapeset *set = naming_set(inquiry, origin->process, &index);
-
-	return symbols_site_is_in_library(set->tapes.items[index], origin->site);
+	return place_of_origin(inquiry, origin)->in_library;
 }
 
 struct phrase say_event(struct inquiry *inquiry, const struct origin *origin, const char *what)
@@ -143,9 +145,7 @@ struct phrase say_ending(const struct process *process)
 
 uint64_t key_of_origin(struct inquiry *inquiry, const struct origin *origin)
 {
-	const char *site = say_site(inquiry, origin);
-
-	return hash_pair(origin->call, hash_bytes(site, strcspn(site, "<")));
+	return hash_pair(origin->call, place_of_origin(inquiry, origin)->key);
 }
 
 bool is_whole(const struct process *process)

@@ -60,7 +60,10 @@ struct phrase say_fields(const struct record *record);
 struct phrase say_error(const struct completion_record *entry);
 struct phrase say_ending(const struct process *process);
 
-/* Whether a shared library made the call, as that of a runtime. */
+/* For a replay, that of the recorded call. */
+const struct user_place *place_of_origin(const struct inquiry *inquiry,
+					 const struct origin *origin);
+/* Whether a runtime or another shared library made the call. */
 bool is_in_library(const struct inquiry *inquiry, const struct origin *origin);
 /* Equal for the same call from the same line, in whichever process. */
 uint64_t key_of_origin(struct inquiry *inquiry, const struct origin *origin);

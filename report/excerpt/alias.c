@@ -50,6 +50,12 @@ static struct phrase alias_prose(struct aliases *aliases, const char *text)
 	return in_style(aliases, text, STYLE_PROSE);
 }
 
+/* It must read as it does in a site, where brackets mark the name of a binary. */
+static struct phrase alias_caller(struct aliases *aliases, const char *caller)
+{
+	return phrase("%s", alias_prose(aliases, phrase("(%s", caller).text).text + 1);
+}
+
 static struct phrase alias_boot(struct aliases *aliases, const char *boot)
 {
 	return numbered(aliases, "boot", ALIAS_OTHER, boot, strlen(boot));
@@ -122,6 +128,10 @@ static const struct {
 	{SHAPE_process, "clock", as_it_is},
 	{SHAPE_setting, "name", as_it_is},
 	{SHAPE_site, "text", alias_prose},
+	{SHAPE_site, "place", alias_prose},
+	{SHAPE_site, "runtime", as_it_is},
+	{SHAPE_site, "entry", alias_prose},
+	{SHAPE_site, "caller", alias_caller},
 	{SHAPE_notice, "text", alias_trouble},
 	{SHAPE_info, "provider", as_it_is},
 	{SHAPE_open, "provider", as_it_is},

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "format/runtimes.h"
 #include "report/excerpt/alias_parts.h"
 
 #define SEPARATORS " \t\n,;=\"'()[]@"
@@ -18,10 +19,12 @@ struct private_word {
 	char stand_in[];
 };
 
-/* A frame without a source line names its binary. These say where in the stack a call came from. */
-static const char *const public_binaries[] = {
-	"libc.so", "libfabric", "libibverbs", "librdmacm", "libmpi",  "libopen-",	"mca_",
-	"libucp.", "libuct",	"libgasnet",  "liboshmem", "libnccl", "fabtape-replay-"};
+/*
+ * A frame without a source line names its binary. These, and the libraries of runtimes, say where
+ * in the stack a call came from.
+ */
+static const char *const public_binaries[] = {"libc.so", "libfabric", "libibverbs", "librdmacm",
+					      "fabtape-replay-"};
 
 static bool is_alnum(char character)
 {
@@ -217,7 +220,7 @@ static size_t put_binary(struct aliases *aliases, FILE *out, const char *text)
 {
 	const char *offset = memmem(text, strcspn(text, "()\n"), "+0x", strlen("+0x"));
 
-	if (!offset)
+	if (!offset || runtime_of_library(phrase("%.*s", (int)(offset - text), text).text))
 		return 0;
 	for (size_t i = 0; i < countof(public_binaries); i++)
 		if (!strncmp(text, public_binaries[i], strlen(public_binaries[i])))

@@ -117,17 +117,29 @@ static void add_settings(struct excerpt_tape *output, struct record_list *list)
 			    .text);
 }
 
+static uint64_t attach_if_any(struct record *record, const char *text)
+{
+	return *text ? record_attach_text(record, text) : 0;
+}
+
 static void add_sites(struct excerpt_tape *output, struct record_list *list)
 {
 	map_each(slot, &output->sites) {
-		const char *name =
-			symbols_site(output->options->symbols, naming_tape(output), slot->key);
+		const struct user_place *place =
+			symbols_place(output->options->symbols, naming_tape(output), slot->key);
 		union record_buffer room;
 		struct site_record *site = record_start(&room, CALL_SITE, start_of(output->tape));
 
 		site->id = slot->key;
-		site->text = record_attach_text(&room.head, name);
-		if (*name)
+		site->text = record_attach_text(&room.head, place->site);
+		site->place = attach_if_any(&room.head, place->text);
+		site->runtime =
+			attach_if_any(&room.head, place->runtime ? place->runtime->name : "");
+		site->entry = attach_if_any(&room.head, place->entry);
+		site->caller = attach_if_any(&room.head, place->caller);
+		site->lack = place->lack;
+		site->in_library = place->in_library;
+		if (*place->site)
 			excerpt_tape_add(output, list, &room.head);
 	}
 }
