@@ -56,7 +56,8 @@ static void settle(struct report *report, const struct corruption *corruption)
 	map_each(slot, &report->sightings) {
 		const struct sighting *seen = slot->value;
 
-		if (seen->finding->kind == corruption->kind) {
+		if (seen->finding->kind == corruption->kind &&
+		    seen->finding->cause != CAUSE_CONTEXT_AMBIGUOUS) {
 			keep_earliest(&by_process, seen->process, seen->finding);
 			keep_earliest(&by_run, report->runs.items[seen->process], seen->finding);
 		}
@@ -90,8 +91,41 @@ static void settle(struct report *report, const struct corruption *corruption)
 	map_free(&causes, NULL);
 }
 
+/* More than how a process ended, or that others then waited for it. */
+static bool tells_a_cause(const struct finding *finding)
+{
+	return finding->severity == SEVERITY_ERROR && finding->kind != FINDING_CRASH &&
+	       (finding->kind != FINDING_STALL || finding->blame != BLAME_UNKNOWN);
+}
+
+/* A shared context is only a guess, and gives way to any cause that is known. */
+static void drop_guesses(struct report *report)
+{
+	struct map explained_runs = {0}, needed = {0};
+
+	map_each(slot, &report->sightings) {
+		const struct sighting *seen = slot->value;
+
+		if (tells_a_cause(seen->finding))
+			map_put(&explained_runs, report->runs.items[seen->process], seen->finding);
+	}
+	map_each(slot, &report->sightings) {
+		const struct sighting *seen = slot->value;
+
+		if (!map_get(&explained_runs, report->runs.items[seen->process]))
+			map_put(&needed, seen->finding->serial, seen->finding);
+	}
+	for (size_t i = report->findings.count; i--;)
+		if (report->findings.items[i]->cause == CAUSE_CONTEXT_AMBIGUOUS &&
+		    !map_get(&needed, report->findings.items[i]->serial))
+			report_remove(report, i);
+	map_free(&explained_runs, NULL);
+	map_free(&needed, NULL);
+}
+
 void consequences_settle(struct report *report)
 {
 	for (size_t i = 0; i < countof(corruptions); i++)
 		settle(report, &corruptions[i]);
+	drop_guesses(report);
 }

@@ -37,7 +37,7 @@ X(QUEUE_OVERFLOW, queue_overflow, "queue-overflow", WARNING, IF_ERROR, true, \
 X(RECEIVER_NOT_READY, receiver_not_ready, "receiver-not-ready", WARNING, ALWAYS, true, \
   KIND(ERROR_COMPLETION) | KIND(LOST_MESSAGE) | KIND(STALL)) \
 X(BUFFER_REUSE, buffer_reuse, "buffer-reuse", ERROR, NEVER, false, \
-  KIND(COMPLETION_MISMATCH) | KIND(STALL)) \
+  KIND(COMPLETION_MISMATCH) | KIND(LOST_MESSAGE) | KIND(STALL)) \
 X(EARLY_COMPLETION, early_completion, "early-completion", WARNING, NEVER, false, 0) \
 X(DATA_MISMATCH, data_mismatch, "data-mismatch", ERROR, NEVER, true, \
   KIND(COMPLETION_MISMATCH) | KIND(ERROR_COMPLETION) | KIND(STALL)) \
@@ -71,6 +71,7 @@ X(NO_LISTENER, SETUP_FAILURE, "no-listener") \
 X(REJECTED, SETUP_FAILURE, "rejected") \
 X(UNREACHABLE, SETUP_FAILURE, "unreachable") \
 X(CONNECTION_FAILED, SETUP_FAILURE, "connection-failed") \
+X(WRONG_ID, SETUP_FAILURE, "wrong-id") \
 X(BAD_VALUE, SETUP_FAILURE, "bad-value") \
 X(WRONG_MASK, SETUP_FAILURE, "wrong-mask") \
 X(WRONG_STATE, SETUP_FAILURE, "wrong-state") \
@@ -104,6 +105,7 @@ X(REGION_LACKS_RIGHT, RMA_RANGE, "right-missing") \
 X(BUFFER_UNREGISTERED, RMA_RANGE, "buffer-unregistered") \
 X(CONCURRENT_CALLS, THREAD_VIOLATION, "concurrent-calls") \
 X(CONTEXT_IN_USE, CONTEXT_REUSE, "context-in-use") \
+X(CONTEXT_AMBIGUOUS, CONTEXT_REUSE, "context-ambiguous") \
 X(CQ_TOO_SMALL, QUEUE_OVERFLOW, "cq-too-small") \
 X(CQ_OVERRAN, QUEUE_OVERFLOW, "cq-overran") \
 X(NONE_SIGNALLED, QUEUE_OVERFLOW, "none-signalled") \
@@ -113,14 +115,17 @@ X(REQUEST_TOO_LARGE, QUEUE_OVERFLOW, "request-too-large") \
 X(RETRIES_EXHAUSTED, RECEIVER_NOT_READY, "retries-exhausted") \
 X(SEND_DELAYED, RECEIVER_NOT_READY, "send-delayed") \
 X(SOURCE_CHANGED, BUFFER_REUSE, "source-changed") \
+X(SOURCE_FREED, BUFFER_REUSE, "source-freed") \
 X(MESSAGE_DIFFERS, DATA_MISMATCH, "message-differs") \
 X(WRITE_DIFFERS, DATA_MISMATCH, "write-differs") \
 X(READ_DIFFERS, DATA_MISMATCH, "read-differs") \
 X(WRITE_OVERTAKEN, DATA_MISMATCH, "write-unordered") \
+X(STALE_REGISTRATION, DATA_MISMATCH, "stale-registration") \
 X(TARGET_MADE_NO_CALL, EARLY_COMPLETION, "target-made-no-call") \
 X(LENGTH_MISREPORTED, COMPLETION_MISMATCH, "length-differs") \
 X(TAG_MISREPORTED, COMPLETION_MISMATCH, "tag-differs") \
 X(DATA_MISREPORTED, COMPLETION_MISMATCH, "data-differs") \
+X(DATA_UNFLAGGED, COMPLETION_MISMATCH, "data-unflagged") \
 X(CONTEXT_LOST, COMPLETION_MISMATCH, "context-lost") \
 X(COMPLETED_TWICE, DUPLICATE_COMPLETION, "completed-twice") \
 X(NO_OPERATION, DUPLICATE_COMPLETION, "no-operation") \
@@ -163,6 +168,7 @@ X(REQUEST_UNANSWERED, STALL, "request-unanswered") \
 X(REQUEST_UNREAD, STALL, "request-unread") \
 X(SHUTDOWN_UNTOLD, STALL, "shutdown-untold") \
 X(SHUTDOWN_UNNOTICED, STALL, "shutdown-unnoticed") \
+X(DISCONNECT_UNANSWERED, STALL, "disconnect-unanswered") \
 X(CM_EVENTS_UNACKNOWLEDGED, STALL, "cm-events-unacknowledged") \
 X(NO_EVENT, STALL, "no-event") \
 X(IDLE, STALL, "idle") \

@@ -44,6 +44,8 @@ struct connection_wording {
 	 */
 	const char *listen, *accept, *reject, *read, *disconnect, *acknowledge;
 	const char *queue, *request, *established, *shutdown;
+	/* The side that disconnects gets its event too, once the other has done the same. */
+	bool both_disconnect;
 	/* "got ECONNREFUSED". The record is NULL for an error that was never read. */
 	struct phrase (*say_failure)(const struct record *failure);
 	/* From its own tape alone. It starts as CAUSE_CALL_FAILED. */
@@ -53,6 +55,7 @@ struct connection_wording {
 struct api_wording {
 	/* Names, to stand inside a sentence. */
 	const char *inject, *signalling, *refusal, *work_queue, *local_key, *event_source;
+	const char *data_flag; /* of a completion that brings data */
 	const char *counted[COUNTED_KINDS],
 		*counting_peers; /* a counter's bindings; the capability */
 	/* What sets the depth of each side of a work queue, and of a shared receive queue. */

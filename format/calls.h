@@ -182,6 +182,7 @@ X(INSPECTION, inspection, INSPECTION, inspection, USE_ALL, NOT_A_CALL) \
 X(PAYLOAD, payload, DETAIL, payload, USE_ALL, NOT_A_CALL) \
 X(PAUSE, pause, REMARK, notice, 0, NOT_A_CALL) \
 X(USAGE, usage, REMARK, usage, USE_ALL, NOT_A_CALL) \
+X(SOURCE, source, REMARK, source, USE_ALL, NOT_A_CALL) \
 	X(ABSENCE, absence, REMARK, notice, 0, NOT_A_CALL) \
 	X(OVERLAP, overlap, REMARK, overlap, USE_ALL, NOT_A_CALL) \
 	X(SAMPLE, sample, FACT, sample, USE_ALL, NOT_A_CALL) \

@@ -31,7 +31,7 @@
 #define SHAPES(X) \
 	X(process) X(setting) X(module) X(stack) X(end) X(signal) X(notice) X(payload) X(info) X(getinfo) \
 	X(open) X(region) X(control) X(address) X(post) X(poll) X(completion) X(event) X(look) \
-	X(inspection) X(site) X(usage) X(sample) X(answer) X(overlap) X(backtrace) \
+	X(inspection) X(source) X(site) X(usage) X(sample) X(answer) X(overlap) X(backtrace) \
 	X(device) X(port) X(memory) X(pair) X(path) X(request) X(wc) X(async) X(cm)
 
 /* Every record starts with these, after its time. */
@@ -139,6 +139,10 @@
 #define FIELDS_inspection(F, s) \
 	F(s, label, HEX) F(s, len, LENGTH) F(s, wrong, NUMBER) F(s, offset, NUMBER) \
 	F(s, found, HEX) F(s, purpose, NUMBER) F(s, buf, BUFFER)
+
+/* Of a transmit whose completion is awaited in that CQ. The state is an enum source_state. */
+#define FIELDS_source(F, s) \
+	F(s, object, OBJECT) F(s, context, CONTEXT) F(s, buf, BUFFER) F(s, state, NUMBER)
 
 /* In microseconds, for the window that ends with the record. */
 #define FIELDS_usage(F, s) \

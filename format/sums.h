@@ -45,6 +45,9 @@ static inline const void *payload_bytes(const struct payload *payload, const voi
 	return payload->fetch ? payload->fetch(from, size) : from;
 }
 
+/* What a second sum says of a source. */
+enum source_state { NOT_SUMMED_AGAIN, STILL_AS_POSTED, NOT_AS_POSTED, NO_LONGER_READABLE };
+
 static inline bool sum_known(uint64_t sum)
 {
 	return sum >= SUM_FIRST;

@@ -161,6 +161,23 @@ bool pending_table_take(struct pending_table *table, uint64_t context, unsigned 
 	return found;
 }
 
+bool pending_table_next_source(struct pending_table *table, size_t *position,
+			       struct pending *operation)
+{
+	bool found = false;
+
+	lock_take(&table->lock);
+	while (!found && table->count && *position < table->capacity) {
+		const struct pending *slot = &table->slots[(*position)++];
+
+		found = slot->count && (slot->kind == PENDING_SEND || slot->kind == PENDING_WRITE);
+		if (found)
+			copy(operation, slot);
+	}
+	lock_release(&table->lock);
+	return found;
+}
+
 void pending_table_drop_owner(struct pending_table *table, uint32_t owner)
 {
 	lock_take(&table->lock);

@@ -46,6 +46,7 @@ struct pending_table {
 	struct lock lock;
 	struct pending *slots;
 	size_t count, capacity;
+	_Atomic int64_t sources_summed; /* when those that are still open last were, in ticks */
 };
 
 void pending_table_add(struct pending_table *table, const struct pending *operation);
@@ -61,5 +62,8 @@ void pending_table_note_sums(struct pending_table *table, uint64_t context, unsi
 /* Copies the entry out and ends one operation; a multi-receive only if it was released. */
 bool pending_table_take(struct pending_table *table, uint64_t context, unsigned side, bool released,
 			struct pending *operation);
+/* Copies out the next send or write, from a position that starts at zero. It may miss some. */
+bool pending_table_next_source(struct pending_table *table, size_t *position,
+			       struct pending *operation);
 void pending_table_drop_owner(struct pending_table *table, uint32_t owner);
 void pending_table_free(struct pending_table *table);

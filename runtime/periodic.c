@@ -26,7 +26,7 @@ void periodic_start(struct thread *thread)
 
 	thread->usage = (struct usage){clock_ticks(), time_on(CLOCK_THREAD_CPUTIME_ID),
 				       time_kept_waiting(), 0, 0};
-	thread->last_active = thread->usage.sampled;
+	thread->last_active = thread->last_progress = thread->usage.sampled;
 	thread->next_periodic = thread->next_sample =
 		thread->usage.sampled + SAMPLE_MILLISECONDS * tape_clock.millisecond;
 }

@@ -18,6 +18,7 @@ static inline void periodic_run_if_due(struct thread *thread, int64_t now)
 static inline void periodic_after_progress(struct thread *thread, int64_t now)
 {
 	thread->progressed = true;
+	thread->last_progress = now;
 	if (__builtin_expect(thread->usage.backoff, false))
 		thread->next_periodic = thread->next_sample = now;
 	periodic_run_if_due(thread, now);

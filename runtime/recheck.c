@@ -17,6 +17,8 @@ enum {
 	LONG_SOURCE = 8 * 1024,
 	/* The first block of a write may be a single byte. */
 	WRITE_HEAD_BLOCKS = 2,
+	/* The pauses grow with a wait, so that one of hours does not fill the tape. */
+	PAUSES_PER_WAIT = 4,
 };
 
 /* When the thread's allowance will have paid for so many bytes more. */
@@ -77,44 +79,90 @@ static uint32_t add_up_blocks(const struct record *record, size_t count)
 	return total;
 }
 
-HOT_PATH void recheck_source(struct thread *thread, struct completion_record *record,
-			     const struct pending *source, const struct payload *whole)
+struct second_sum {
+	enum source_state state;
+	uint32_t sum;
+	uint64_t len;
+};
+
+static ALWAYS_INLINE struct second_sum sum_again(struct thread *thread, struct record *record,
+						 const struct pending *source,
+						 const struct payload *whole)
 {
 	struct placement placement = {source->kind == PENDING_WRITE, source->addr};
 	struct payload part = *whole;
-	int64_t now = record->head.time;
+	int64_t now = record->time;
 
-	if (recorder.options.recheck) {
-		if (payload_readable(whole, source->may_be_device))
-			record->source_sum =
-				payload_sum_only(thread, &record->head, whole, placement);
-		return;
-	}
 	/* A pager may have taken the pages since, and a read would wait for it. */
 	if (!sum_known(source->sum) || atomic_load_explicit(&has_pager, memory_order_relaxed))
-		return;
+		return (struct second_sum){.state = NOT_SUMMED_AGAIN};
 
 	bool asks_kernel = source->may_be_device || !signals_catch_faults(now);
 	bool all = spend(thread, now, whole->len + (asks_kernel ? KERNEL_CHARGE : 0));
 
 	if (!all && (asks_kernel || whole->len < LONG_SOURCE))
-		return;
+		return (struct second_sum){.state = NOT_SUMMED_AGAIN};
 	if (!all)
 		part.len = head_length(placement, whole->len);
 
 	uint32_t sum = payload_readable(&part, source->may_be_device)
-			       ? payload_sum_only(thread, &record->head, &part, placement)
+			       ? payload_sum_only(thread, record, &part, placement)
 			       : SUM_UNREADABLE;
 
 	if (!sum_known(sum))
+		return (struct second_sum){.state = NO_LONGER_READABLE};
+
+	uint32_t found = all || !placement.remote
+				 ? sum
+				 : add_up_blocks(record, payload_block_count(&part, placement));
+
+	return (struct second_sum){found == (all ? source->sum : source->head_sum) ? STILL_AS_POSTED
+										   : NOT_AS_POSTED,
+				   sum, part.len};
+}
+
+HOT_PATH void recheck_source(struct thread *thread, struct completion_record *record,
+			     const struct pending *source, const struct payload *whole)
+{
+	if (recorder.options.recheck) {
+		if (payload_readable(whole, source->may_be_device))
+			record->source_sum = payload_sum_only(
+				thread, &record->head, whole,
+				(struct placement){source->kind == PENDING_WRITE, source->addr});
 		return;
+	}
 
-	uint32_t found =
-		all || !placement.remote
-			? sum
-			: add_up_blocks(&record->head, payload_block_count(&part, placement));
+	struct second_sum second = sum_again(thread, &record->head, source, whole);
 
+	if (!sum_known(second.sum))
+		return;
 	/* A sum does not compress, so it is left out where it says nothing new. */
-	record->summed = part.len;
-	record->sum = found == (all ? source->sum : source->head_sum) ? SUM_OFF : sum;
+	record->summed = second.len;
+	record->sum = second.state == STILL_AS_POSTED ? SUM_OFF : second.sum;
+}
+
+bool recheck_takes_turn(const struct thread *thread, struct pending_table *table)
+{
+	int64_t now = thread->last_active,
+		pause = MAX(QUIET_MILLISECONDS * tape_clock.millisecond,
+			    (now - thread->last_progress) / PAUSES_PER_WAIT);
+
+	if (now - atomic_load_explicit(&table->sources_summed, memory_order_relaxed) < pause)
+		return false;
+	atomic_store_explicit(&table->sources_summed, now, memory_order_relaxed);
+	return true;
+}
+
+struct source_record *recheck_open_source(struct thread *thread, const struct pending *source)
+{
+	struct source_record *record = thread_start_record(thread, CALL_SOURCE, BLOCKS_ROOM);
+
+	record->context = source->context;
+	record->buf = (uintptr_t)source->segments->iov_base;
+	record->state =
+		sum_again(thread, &record->head, source,
+			  &(struct payload){source->segments, source->segment_count, source->skip,
+					    source->len - MIN(source->len, source->skip), NULL})
+			.state;
+	return record;
 }

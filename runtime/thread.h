@@ -69,7 +69,7 @@ struct thread {
 	struct fold folds[MAX_FOLDS];
 
 	/* See periodic.h. */
-	int64_t last_active, next_periodic, next_sample;
+	int64_t last_active, last_progress, next_periodic, next_sample;
 	struct usage usage;
 	bool progressed;
 

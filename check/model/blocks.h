@@ -16,6 +16,11 @@ static inline bool comparison_agrees(struct comparison comparison)
 	return comparison.compared && !comparison.bad;
 }
 
+static inline bool comparison_all_bad(struct comparison comparison)
+{
+	return comparison.compared > 1 && comparison.bad == comparison.compared;
+}
+
 /* The earlier content is optional, and asks what the bad blocks hold instead. */
 struct comparison compare_messages(const struct content *expected, const struct content *found,
 				   const struct content *earlier);

@@ -51,7 +51,9 @@ struct mismatch {
 	uint64_t wrong;		    /* bytes where that is known, else zero */
 	const struct operation *stands_there;
 	bool zeros, previous_content;
-	int64_t came_later; /* or NEVER */
+	bool all_blocks_wrong; /* and there are several */
+	int64_t sent_before;   /* as in an arrival */
+	int64_t came_later;    /* or NEVER */
 	enum source source;
 	bool reposted; /* in flight, with other bytes */
 };
@@ -86,7 +88,7 @@ struct observer {
 				const struct operation *operation);
 	/* A work queue's transmit was noticeably long on its way, and is older than its receive. */
 	void (*received_late)(void *self, const struct model *model, const struct arrival *arrival);
-	/* The pair is certain, and the completion's length, tag or data is not the send's. */
+	/* The pair is certain, and the completion's length, tag, data or its flag is wrong. */
 	void (*misreported)(void *self, const struct model *model, const struct arrival *arrival);
 	void (*mismatched)(void *self, const struct model *model, const struct mismatch *mismatch);
 	/* In place of that, where the program had changed the source. */

@@ -11,6 +11,8 @@
 #define NEVER INT64_MAX
 
 enum { MAX_WATCHERS = 8, RECENT_CONTEXTS = 256 };
+/* A program that outlives more pairs of operations with one context shares it on purpose. */
+enum { MAX_LOOKALIKES = 4 };
 
 enum side { SIDE_TRANSMIT, SIDE_RECEIVE };
 
@@ -65,6 +67,7 @@ struct grant {
 	bool owns_contexts;
 	bool needs_polling; /* nothing lands unless its process is in a call */
 	bool needs_local_keys;
+	bool pins_pages; /* data moves through the pages that a buffer had when it was registered */
 	bool counts_peers;    /* a counter may be bound for their reads and writes */
 	bool hears_strangers; /* it keeps no table of those who may send to it */
 };
@@ -276,6 +279,11 @@ struct process {
 	struct operation *last_written;
 	int64_t written_since;
 	uint64_t last_serial;
+	/* Unlike operations that were open at once with one context, and completed in one queue. */
+	struct {
+		uint64_t count, serial; /* of such pairs; the process's last at the latest */
+		struct operation *earlier, *later;
+	} lookalikes;
 	struct map objects;
 	struct list open; /* operations, oldest first */
 	VECTOR(struct episode) episodes;

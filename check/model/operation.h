@@ -72,6 +72,7 @@ struct operation {
 	bool failed, cancelled, guessed, interchangeable;
 	/* At its completion: what a second sum found, and whether --recheck asked for that. */
 	bool source_changed, rechecked;
+	bool source_gone;     /* it could no longer be read at `source_lost` */
 	bool completed_early; /* its target cannot have had it then */
 	bool scattered, announced, doubted, settled_source;
 	/* An earlier write to its place may land later: one from elsewhere, or any. */
@@ -90,6 +91,9 @@ struct operation {
 	uint64_t lowest, highest; /* the bounds of its local buffers */
 	uint64_t local_key, number_on_counter;
 	uint64_t source_kept; /* so many leading bytes were the same at its completion */
+	/* While it was awaited: when its source was last seen as posted, and first otherwise; or
+	 * zeros. */
+	int64_t source_seen, source_lost;
 	/* After its post, the provider cannot have read the source again before this; or zero. */
 	int64_t unread_until;
 
@@ -112,6 +116,7 @@ struct arrival {
 	/* Its source was posted again in flight: with other bytes; with those that came. */
 	bool reposted, brings_repost;
 	bool knows_length, knows_tag, knows_data, consumed_only, raced, unsure, settled;
+	bool denies_data; /* its completion could say that it brings data, and does not */
 	struct origin origin;
 	struct operation *receive, *send; /* for a write with data: no receive, and the write */
 	struct operation *slot;		  /* the receive that such a write used up */
@@ -126,6 +131,7 @@ struct arrival {
 	int64_t due;	      /* while it is unsettled or doubted */
 	int64_t polled_until; /* its queue, in vain */
 	int64_t previous;     /* the arrival before it from the same sender, or zero */
+	int64_t sent_before;  /* when its bytes had gone from the same buffer before, or zero */
 	struct content content, before;
 	struct look *looks; /* that wait for it to be paired */
 	struct inspection_record *inspection;

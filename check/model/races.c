@@ -61,6 +61,21 @@ bool races_source_reposted(const struct operation *operation, int64_t time, uint
 	return false;
 }
 
+int64_t races_source_posted_before(const struct model *model, const struct operation *operation,
+				   uint32_t sum)
+{
+	int64_t latest = 0;
+
+	/* What the ring holds beyond its history depends on the size of a batch. */
+	touches_each(past, operation->origin.process->local) {
+		if (!past->writes && past->sum == sum && past->serial < operation->serial &&
+		    operation->serial - past->serial <= model->engine->history / 2 &&
+		    past->start == operation->lowest && past->end == operation->highest)
+			latest = MAX(latest, past->during.start);
+	}
+	return latest;
+}
+
 bool races_source_overwritten(const struct operation *operation, int64_t time)
 {
 	const struct process *process = operation->origin.process;

@@ -17,6 +17,10 @@ bool races_source_overwritten(const struct operation *operation, int64_t time);
  */
 bool races_source_reposted(const struct operation *operation, int64_t time, uint32_t sum);
 
+/* When the same memory was last posted before, with bytes of that sum; or zero. */
+int64_t races_source_posted_before(const struct model *model, const struct operation *operation,
+				   uint32_t sum);
+
 static inline bool writes_locally(const struct operation *operation)
 {
 	return (operation->action == ACTION_RECEIVE && !operation->peeks) ||

@@ -57,6 +57,7 @@ static void grant_of_domain(const struct reading *reading, struct grant *grant,
 	grant->needs_polling = info->data_progress == OFI_PROGRESS_MANUAL && grant->provider &&
 			       ofi_moves_data_itself(grant->provider);
 	grant->device_name = reading_intern(reading, record_bytes(info, info->domain));
+	grant->pins_pages = info->mr_mode & OFI_MR_LOCAL || info->mode & OFI_LOCAL_MR;
 	grant->virtual_addresses = ofi_virtual_addresses(info->mr_mode);
 }
 

@@ -88,6 +88,7 @@ const struct api_wording ofi_wording = {
 	.counted = {"FI_SEND", "FI_RECV", "FI_WRITE", "FI_READ", "FI_REMOTE_WRITE",
 		    "FI_REMOTE_READ"},
 	.counting_peers = "FI_RMA_EVENT",
+	.data_flag = "FI_REMOTE_CQ_DATA",
 	.inject = "FI_INJECT",
 	.signalling = "asking for a completion",
 	.refusal = "FI_EAGAIN",

@@ -1,13 +1,16 @@
 /*
- * The source of a transmit changed before its completion was read.
+ * The source of a transmit changed, or was freed, before its completion was read.
  *
  * Many programs do that and come to no harm: they know from an answer that the bytes have left, or
  * do not care which bytes go. So without --recheck it takes wrong bytes or a bad end to report it.
  */
+#include "check/model/queues.h"
 #include "check/model/races.h"
 #include "check/rules/rules.h"
 
-enum { MAX_CHANGES = 65536 };
+#include <sys/param.h>
+
+enum { MAX_CHANGES = 65536, MAX_RECEIVES_TRIED = 4096 };
 
 struct change {
 	struct origin origin;
@@ -15,14 +18,19 @@ struct change {
 	const struct object *endpoint, *target;
 	uint64_t buf, len;
 	int64_t completed;
+	bool freed;
+	struct subject receive_queue; /* that waits in vain because of it */
 };
 
 static struct change change_of(const struct operation *operation)
 {
-	return (struct change){operation->origin,   subject_of_operation(operation),
-			       operation->endpoint, operation->target,
-			       operation->buf,	    operation->len,
-			       operation->completed};
+	return (struct change){operation->origin,
+			       subject_of_operation(operation),
+			       operation->endpoint,
+			       operation->target,
+			       operation->buf,
+			       operation->len,
+			       .completed = operation->completed};
 }
 
 static struct finding *add(struct inquiry *inquiry, const struct change *change,
@@ -30,15 +38,17 @@ static struct finding *add(struct inquiry *inquiry, const struct change *change,
 {
 	struct finding *finding = report_add(
 		inquiry->report,
-		&(struct claim){CAUSE_SOURCE_CHANGED, severity, BLAME_APPLICATION,
-				change->origin.time, key_of_origin(inquiry, &change->origin),
-				.calls = {&change->origin}, .subjects = {change->subject}});
+		&(struct claim){change->freed ? CAUSE_SOURCE_FREED : CAUSE_SOURCE_CHANGED, severity,
+				BLAME_APPLICATION, change->origin.time,
+				key_of_origin(inquiry, &change->origin), .calls = {&change->origin},
+				.subjects = {change->subject, change->receive_queue}});
 
 	if (!finding)
 		return NULL;
-	finding->summary = phrase("%s changed the buffer of a %s before it had read the completion",
-				  say_process(inquiry, change->origin.process).text,
-				  call_table[change->origin.call].name);
+	finding->summary =
+		phrase("%s %s the buffer of a %s before it had read the completion",
+		       say_process(inquiry, change->origin.process).text,
+		       change->freed ? "freed" : "changed", call_table[change->origin.call].name);
 	finding->advice =
 		phrase("Keep the %" PRIu64 " B at 0x%" PRIx64
 		       " as they are until the completion: do not refill or free them, nor "
@@ -128,6 +138,65 @@ static void on_spoiled(void *self, const struct model *model, const struct misma
 		    say_moment(mismatch->seen.time).text, say_bad_place(mismatch).text);
 }
 
+/* From when the provider needed the source; NEVER for a message that nothing is known to await. */
+static int64_t needed_since(const struct operation *transmit)
+{
+	if (transmit->action != ACTION_SEND)
+		return transmit->origin.time;
+	if (!transmit->target)
+		return NEVER;
+
+	const struct receive_queue *receive_queue = receive_queue_of(transmit->target);
+	unsigned left = MAX_RECEIVES_TRIED;
+
+	list_each(receive, &receive_queue->receives, const struct operation, waiting) {
+		if (!left--)
+			break;
+		if (receive_accepts(receive, transmit))
+			return MAX(transmit->origin.time, receive->origin.time);
+	}
+	return NEVER;
+}
+
+/* Only a source that is gone keeps a transmit from ending. One that gave up may well free it. */
+static void examine_unfinished(struct inquiry *inquiry, const struct model *model,
+			       const struct operation *transmit)
+{
+	if (!transmit->source_lost || transmit->cancelled || transmit->uncertain ||
+	    transmit->arrived != NEVER || transmit->verdict ||
+	    !is_whole(transmit->origin.process) ||
+	    queue_waited(transmit->completions->queue, transmit->origin.time) < WAITING)
+		return;
+
+	int64_t needed = needed_since(transmit);
+	bool did_harm = transmit->source_gone && needed != NEVER;
+	struct change change = change_of(transmit);
+
+	if (transmit->source_seen - WAITING >= (needed == NEVER ? transmit->origin.time : needed) ||
+	    (!did_harm && !transmit->origin.process->failed) ||
+	    (!transmit->source_gone && races_source_overwritten(transmit, model->now)))
+		return;
+	change.freed = transmit->source_gone;
+	if (!did_harm)
+		change.subject = (struct subject){0};
+	else if (transmit->action == ACTION_SEND)
+		change.receive_queue = subject_of_receive_queue(transmit->target);
+
+	struct finding *finding =
+		add(inquiry, &change, did_harm ? SEVERITY_ERROR : SEVERITY_WARNING);
+
+	if (!finding)
+		return;
+	finding->waited = true;
+	finding_add(finding, "%s", say_post(inquiry, transmit).text);
+	finding_add(finding,
+		    "at %s it still awaited the completion, and the buffer at 0x%" PRIx64 " %s",
+		    say_moment(transmit->source_lost).text, transmit->buf,
+		    change.freed ? "was no longer mapped, or not readable" : "held other bytes");
+	finding_add(finding, "it never completed%s",
+		    did_harm ? ", and a provider cannot send what it cannot read" : "");
+}
+
 static int by_post(const void *a, const void *b)
 {
 	const struct change *first = *(const struct change *const *)a,
@@ -143,7 +212,9 @@ static void on_finished(void *self, const struct model *model)
 	struct inquiry *inquiry = self;
 	VECTOR(const struct change *) changes = {0};
 
-	(void)model;
+	for (size_t i = 0; i < model_size(model); i++)
+		list_each(operation, &model->processes[i].open, const struct operation, open)
+			examine_unfinished(inquiry, model, operation);
 	map_each(slot, &inquiry->memory)
 		vector_push(&changes, slot->value);
 	vector_sort(&changes, by_post);

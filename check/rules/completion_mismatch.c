@@ -3,6 +3,8 @@
 
 static enum cause cause_of(unsigned differences)
 {
+	if (!differences)
+		return CAUSE_DATA_UNFLAGGED;
 	if (differences & DIFFERS_IN_LENGTH)
 		return CAUSE_LENGTH_MISREPORTED;
 	return differences & DIFFERS_IN_TAG ? CAUSE_TAG_MISREPORTED : CAUSE_DATA_MISREPORTED;
@@ -13,11 +15,13 @@ static void on_misreported(void *self, const struct model *model, const struct a
 	struct inquiry *inquiry = self;
 	const struct operation *send = arrival->send;
 	unsigned differences = envelope_differences(arrival, send);
+	/* Many programs take the data without asking for the flag. */
+	bool is_harmless = !differences && !tape_ended_badly(arrival->origin.process->tape);
 	struct finding *finding = report_add(
 		inquiry->report,
 		&(struct claim){
-			cause_of(differences), .blame = BLAME_PROVIDER,
-			.time = arrival->origin.time,
+			cause_of(differences), is_harmless ? SEVERITY_WARNING : SEVERITY_ERROR,
+			.blame = BLAME_PROVIDER, .time = arrival->origin.time,
 			.key = hash_pair(key_of_origin(inquiry, &send->origin), differences),
 			.calls = {&send->origin,
 				  arrival->receive ? &arrival->receive->origin : NULL},
@@ -34,6 +38,9 @@ static void on_misreported(void *self, const struct model *model, const struct a
 	if (differences & DIFFERS_IN_DATA)
 		phrase_add(&what, ", CQ data 0x%" PRIx64 " as 0x%" PRIx64, send->data,
 			   arrival->data);
+	if (!differences)
+		phrase_add(&what, ", CQ data 0x%" PRIx64 " without %s", send->data,
+			   wording_for(send->endpoint)->data_flag);
 	finding->summary = phrase("%s reported a message's %s to %s",
 				  send->endpoint->grant.provider, what.text + strlen(", "),
 				  say_process(inquiry, arrival->origin.process).text);

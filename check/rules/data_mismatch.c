@@ -1,5 +1,5 @@
 /* Bytes at the destination are not the bytes that were sent. */
-#include "check/rules/rules.h"
+#include "check/rules/stale_registration.h"
 
 static const char *const promises[] = {
 	[PROMISE_NONE] = "nothing promised that the write would be in place before the message",
@@ -20,8 +20,14 @@ static const char *const sources[] = {
 				   "this provider reads a source only inside calls"),
 };
 
-static enum blame blame_of(const struct mismatch *mismatch)
+static enum blame blame_of(const struct mismatch *mismatch, struct suspects suspects)
 {
+	/* An adapter has no copy of an earlier message, but a provider in software may. */
+	if (suspects.source && mismatch->sent_before &&
+	    work_queue_of(mismatch->operation->endpoint))
+		return BLAME_APPLICATION;
+	if (suspects.source || suspects.destination)
+		return BLAME_UNKNOWN;
 	if (mismatch->promise == PROMISE_NONE)
 		return BLAME_APPLICATION;
 	return mismatch->source == SOURCE_UNKNOWN ? BLAME_UNKNOWN : BLAME_PROVIDER;
@@ -86,6 +92,11 @@ static void tell_bytes(struct inquiry *inquiry, struct finding *finding,
 	if (mismatch->stands_there)
 		finding_add(finding, "in its place stand the bytes of %s",
 			    say_post(inquiry, mismatch->stands_there).text);
+	else if (mismatch->sent_before)
+		finding_add(
+			finding,
+			"in its place stand the bytes that were sent from the same buffer at %s",
+			say_moment(mismatch->sent_before).text);
 	else if (mismatch->previous_content)
 		finding_add(finding, "in its place stands what the buffer held before");
 	else if (mismatch->zeros)
@@ -139,11 +150,13 @@ static void on_mismatched(void *self, const struct model *model, const struct mi
 	struct inquiry *inquiry = self;
 	const struct operation *operation = mismatch->operation;
 	const struct arrival *arrival = mismatch->arrival;
+	struct suspects suspects = stale_registrations(model, mismatch);
+	bool is_suspected = suspects.source || suspects.destination;
 	struct finding *finding = report_add(
 		inquiry->report,
 		&(struct claim){
-			cause_of(mismatch), .blame = blame_of(mismatch),
-			.time = mismatch->seen.time,
+			is_suspected ? CAUSE_STALE_REGISTRATION : cause_of(mismatch),
+			.blame = blame_of(mismatch, suspects), .time = mismatch->seen.time,
 			.key = hash_pair(key_of_origin(inquiry, &operation->origin),
 					 mismatch->nature),
 			.calls = {&operation->origin,
@@ -165,6 +178,8 @@ static void on_mismatched(void *self, const struct model *model, const struct mi
 	tell_operations(inquiry, model, finding, mismatch);
 	tell_bytes(inquiry, finding, mismatch);
 	advise(finding, model, mismatch);
+	if (is_suspected)
+		tell_stale_registrations(inquiry, finding, suspects);
 }
 
 const struct rule data_mismatch_rule = {.on = {.mismatched = on_mismatched}};

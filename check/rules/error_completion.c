@@ -1,6 +1,7 @@
 /* The provider reported that an operation, or a connection, failed. */
 #include "check/model/connections.h"
 #include "check/rules/endings.h"
+#include "check/rules/requests.h"
 #include "format/hash.h"
 
 #include <sys/param.h>
@@ -55,9 +56,21 @@ static bool peer_failed_first(const struct inquiry *inquiry, const struct object
 	return queue && is_explained(inquiry, subject_of_work_queue(work_queue_peer(queue)));
 }
 
+/* It ended badly at once, and had not brought the flush about by ending its own connection. */
+static bool flush_was_fatal(const struct model *model, const struct operation *receive)
+{
+	const struct process *process = model->process;
+	const struct connection *connection = receive->endpoint->connection;
+
+	return tape_ended_badly(process->tape) && process->end - model->now < WAITING &&
+	       process->told_to_stop > model->now && receive->endpoint->closed > model->now &&
+	       !(connection && is_done_by(&connection->shut_down, model->now));
+}
+
 /* After its first error, or when the program says so, a work queue flushes all that it holds. */
-static bool is_expected(const struct inquiry *inquiry, const struct operation *operation,
-			const struct object *queue, enum failure failure)
+static bool is_expected(const struct inquiry *inquiry, const struct model *model,
+			const struct operation *operation, const struct object *queue,
+			enum failure failure)
 {
 	if (failure == FAILURE_OVERRUN)
 		return true; /* that is a queue-overflow */
@@ -70,7 +83,9 @@ static bool is_expected(const struct inquiry *inquiry, const struct operation *o
 	     peer_failed_first(inquiry, queue)))
 		return true;
 	/* Receives are flushed when their endpoint or connection ends. */
-	return !operation || operation->cancelled || operation->action == ACTION_RECEIVE;
+	return !operation || operation->cancelled ||
+	       (operation->action == ACTION_RECEIVE &&
+		(queue || !flush_was_fatal(model, operation)));
 }
 
 /* A work queue's flushes are counted when the tapes end, in the latest finding about it. */
@@ -100,21 +115,58 @@ static void tell_of_peer(struct inquiry *inquiry, struct finding *finding,
 	remember(inquiry, flushes_key(queue), finding);
 }
 
-/* The other end, if its process had closed it or had exited as if all were well. */
+static const struct object *peer_of(const struct operation *operation)
+{
+	const struct object *endpoint = operation->endpoint;
+	const struct connection *other =
+		endpoint->connection ? connection_peer(endpoint->connection) : NULL;
+
+	if (operation->target)
+		return operation->target;
+	return other ? other->endpoint : endpoint->endpoint->root->endpoint->peer;
+}
+
+struct leaving {
+	int64_t time;
+	struct phrase did;
+};
+
+static struct leaving leaving_of(const struct object *peer)
+{
+	const struct connection *connection = peer->connection;
+
+	if (connection && is_done(&connection->shut_down))
+		return (struct leaving){connection->shut_down.time, phrase("ended the connection")};
+	return (struct leaving){MIN(peer->closed, peer->opened.process->end),
+				phrase(peer->closed == NEVER ? "exited" : "closed its endpoint")};
+}
+
+/* The other end, if its process had left as if all were well. It may have been ended later. */
 static const struct object *peer_that_left(const struct model *model,
 					   const struct operation *operation)
 {
-	const struct object *peer = operation->target
-					    ? operation->target
-					    : operation->endpoint->endpoint->root->endpoint->peer;
+	const struct object *peer = peer_of(operation);
 	const struct process *process = peer ? peer->opened.process : NULL;
 
-	if (!process || process->failed || !is_whole(process) || work_queue_of(peer))
+	if (!process || !is_whole(process) || work_queue_of(peer))
 		return NULL;
-	return model_surely_before(model, process, MIN(peer->closed, process->end), model->process,
-				   model->now)
-		       ? peer
-		       : NULL;
+
+	int64_t left = leaving_of(peer).time;
+
+	if (process->failed && (left >= cut_off_at(process) ||
+				(tape_ended_badly(process->tape) && process->end - left < WAITING)))
+		return NULL;
+	return model_surely_before(model, process, left, model->process, model->now) ? peer : NULL;
+}
+
+/* A peer that gives up ends its connections, and its own trouble is the place to start. */
+static bool follows_failure(const struct model *model, const struct operation *operation)
+{
+	const struct object *peer = peer_of(operation);
+	const struct process *process = peer ? peer->opened.process : NULL;
+
+	return process && process != model->process && tape_ended_badly(process->tape) &&
+	       leaving_of(peer).time <= model->now + model->uncertainty;
 }
 
 static void tell_of_leaving(struct inquiry *inquiry, struct finding *finding,
@@ -122,6 +174,7 @@ static void tell_of_leaving(struct inquiry *inquiry, struct finding *finding,
 {
 	const struct process *process = peer->opened.process;
 	struct phrase name = say_process(inquiry, process);
+	struct leaving leaving = leaving_of(peer);
 	const struct operation *oldest = NULL;
 	uint64_t unfinished = 0;
 
@@ -130,11 +183,15 @@ static void tell_of_leaving(struct inquiry *inquiry, struct finding *finding,
 		if (send->endpoint == peer && send->signalled && send->completed == NEVER &&
 		    !unfinished++)
 			oldest = send;
-	phrase_add(&finding->summary, ": %s had %s", name.text,
-		   peer->closed == NEVER ? "exited" : "closed its endpoint");
-	finding_add(finding, "%s %s at %s", name.text,
-		    peer->closed == NEVER ? "exited" : "closed its endpoint",
-		    say_moment(MIN(peer->closed, process->end)).text);
+	phrase_add(&finding->summary, ": %s had %s", name.text, leaving.did.text);
+	if (peer->connection && is_done(&peer->connection->shut_down))
+		finding_add(finding, "%s",
+			    say_event(inquiry, &peer->connection->shut_down,
+				      call_table[peer->connection->shut_down.call].name)
+				    .text);
+	else
+		finding_add(finding, "%s %s at %s", name.text, leaving.did.text,
+			    say_moment(leaving.time).text);
 	finding->advice =
 		phrase("Keep the endpoint of %s open until its peers are done, as with a barrier.",
 		       name.text);
@@ -183,7 +240,7 @@ static void on_completed(void *self, const struct model *model, const struct ope
 					     : map_get(&model->process->objects, entry->endpoint);
 
 	queue = work_queue_of(queue) ? queue : NULL;
-	if (is_expected(inquiry, operation, queue, failure))
+	if (is_expected(inquiry, model, operation, queue, failure))
 		return;
 
 	bool is_consequence =
@@ -192,13 +249,17 @@ static void on_completed(void *self, const struct model *model, const struct ope
 		peer_failed_first(inquiry, queue);
 	struct phrase error = say_error(entry->record);
 	struct claim claim = claim_of(model, failure, error.text, is_consequence);
-	const struct object *left = operation && claim.cause == CAUSE_OTHER_ERROR
-					    ? peer_that_left(model, operation)
-					    : NULL;
+	const struct object *left =
+		operation && (claim.cause == CAUSE_OTHER_ERROR || claim.cause == CAUSE_CANCELLED)
+			? peer_that_left(model, operation)
+			: NULL;
 
 	if (left) {
 		claim.cause = CAUSE_PEER_LEFT;
 		claim.blame = BLAME_APPLICATION;
+	} else if (operation && operation->action == ACTION_RECEIVE &&
+		   failure == FAILURE_CANCELLED && follows_failure(model, operation)) {
+		claim.severity = SEVERITY_NOTE;
 	}
 	claim.subjects[0] = subject_of_work_queue(queue);
 	if (operation) {
@@ -303,7 +364,7 @@ static void on_faulted(void *self, const struct model *model, const struct fault
 	finding->advice = advice_for(failure, wording);
 }
 
-/* It read an error, went on working, and still did when it was ended. */
+/* It read an error, and went on working; if it was ended, it still did then. */
 static bool was_outlived(const struct model *model, const struct finding *finding)
 {
 	if (finding->kind != FINDING_ERROR_COMPLETION || !finding->mentions.count)
@@ -311,6 +372,10 @@ static bool was_outlived(const struct model *model, const struct finding *findin
 
 	const struct process *process = &model->processes[finding->mentions.items[0].process];
 
+	/* A flushed receive counts only as the last thing that a process got. */
+	if (finding->calls[AS_RECEIVE].present && !finding->calls[AS_TRANSMIT].present &&
+	    !process->last_error && process->last_success > finding->time)
+		return true;
 	return was_ended(process) && process->last_success > process->last_error + WAITING &&
 	       process->last_success > cut_off_at(process) - WAITING;
 }

@@ -6,7 +6,8 @@
 
 static bool is_caller(const struct connection *connection)
 {
-	return !is_done(&connection->requested) && connection->far.text;
+	return !is_done(&connection->requested) && !is_done(&connection->listened) &&
+	       connection->far.text;
 }
 
 static int64_t failed_at(const struct connection *connection)

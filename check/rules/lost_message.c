@@ -6,6 +6,8 @@
 
 /* A large message gets as long as it takes at 100 MB/s. */
 enum { NANOSECONDS_PER_BYTE = 10 };
+/* A provider that is polled has begun to read a source by then. */
+#define TIME_TO_START (50 * MILLISECOND)
 
 static const struct operation *receive_for(const struct operation *send, uint64_t *left)
 {
@@ -50,12 +52,35 @@ static int64_t time_both_waited(const struct operation *send, const struct queue
 					     : polled_within(&queue->polls, window);
 }
 
+/* A source that is freed too early stops a message as well. */
+static bool source_has_stayed(const struct model *model, const struct operation *send,
+			      int64_t needed)
+{
+	return send->completed != NEVER || send->injects || !send->len || model->of_replay ||
+	       call_has(send->origin.call, TRAIT_SILENT) ||
+	       send->source_seen >= needed + (send->source_lost ? WAITING : TIME_TO_START);
+}
+
+static struct phrase advice_for(const struct operation *send, bool stayed)
+{
+	if (stayed)
+		return phrase(
+			"A provider must deliver what it accepts, or else refuse it or report an "
+			"error. Replay on another provider or version to compare.");
+	return phrase(
+		"Check that the %" PRIu64 " B at 0x%" PRIx64
+		" are not freed before the send is over. fabtape replay keeps its buffers, so if "
+		"the message is lost there too, the provider loses it.",
+		send->len, send->buf);
+}
+
 static void report(struct inquiry *inquiry, const struct operation *send,
-		   const struct operation *receive, int64_t waited)
+		   const struct operation *receive, int64_t waited, bool stayed)
 {
 	struct finding *finding =
 		report_add(inquiry->report,
-			   &(struct claim){CAUSE_NEVER_ARRIVED, .blame = BLAME_PROVIDER,
+			   &(struct claim){CAUSE_NEVER_ARRIVED,
+					   .blame = stayed ? BLAME_PROVIDER : BLAME_UNKNOWN,
 					   .time = send->origin.time, .key = send->origin.call,
 					   .calls = {&send->origin, &receive->origin},
 					   .subjects = {subject_of_operation(send),
@@ -72,12 +97,16 @@ static void report(struct inquiry *inquiry, const struct operation *send,
 		finding_add(finding, "the send %s",
 			    send->completed == NEVER ? "never completed"
 						     : "completed without an error");
+	if (!stayed)
+		finding_add(finding,
+			    "nothing shows that its source stayed until the provider had read it");
+	else if (send->completed == NEVER && send->source_seen)
+		finding_add(finding, "its source was still as posted at %s",
+			    say_moment(send->source_seen).text);
 	finding_add(finding, "%s; it matches, and stayed posted", say_post(inquiry, receive).text);
 	finding_add(finding, "the endpoint is reliable, and both sides polled as needed for %s",
 		    phrase_duration(waited).text);
-	finding->advice =
-		phrase("A provider must deliver what it accepts, or else refuse it or report an "
-		       "error. Replay on another provider or version to compare.");
+	finding->advice = advice_for(send, stayed);
 	finding->imitation =
 		phrase("drop:call=%s,size=%" PRIu64, call_table[send->origin.call].row, send->len);
 }
@@ -86,7 +115,8 @@ static void examine(struct inquiry *inquiry, const struct model *model,
 		    const struct operation *send, uint64_t *left)
 {
 	if (!send->endpoint->grant.reliable || send->failed || send->cancelled || send->uncertain ||
-	    send->interchangeable || !is_whole(send->origin.process))
+	    send->interchangeable || !is_whole(send->origin.process) ||
+	    (send->source_gone && is_explained(inquiry, subject_of_operation(send))))
 		return;
 
 	/* On a work queue, a send that has not completed may yet be retried, or be behind an error.
@@ -105,12 +135,12 @@ static void examine(struct inquiry *inquiry, const struct model *model,
 	const struct object *queue = receive->completions
 					     ? receive->completions
 					     : send->target->endpoint->completions[SIDE_RECEIVE];
-	int64_t waited =
-		queue ? time_both_waited(send, queue->queue, window_for(model, send, receive)) : 0;
+	struct period window = window_for(model, send, receive);
+	int64_t waited = queue ? time_both_waited(send, queue->queue, window) : 0;
 
 	if (waited < WAITING + (int64_t)MIN(send->len, UINT32_MAX) * NANOSECONDS_PER_BYTE)
 		return;
-	report(inquiry, send, receive, waited);
+	report(inquiry, send, receive, waited, source_has_stayed(model, send, window.start));
 }
 
 static void examine_queue(struct inquiry *inquiry, const struct model *model,

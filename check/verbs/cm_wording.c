@@ -182,6 +182,21 @@ static void explain_parameters(const struct connection *connection, const struct
 	}
 }
 
+/* Each request brings an id of its own, which is easily taken for the listener's. */
+static void explain_wrong_id(const struct connection *listener, enum call call,
+			     struct diagnosis *diagnosis)
+{
+	blame(diagnosis, CAUSE_WRONG_ID, BLAME_APPLICATION,
+	      phrase("it was given the id that listens at %s", say_name(&listener->own)),
+	      phrase("Give %s the id that came with the request: event->id of "
+		     "RDMA_CM_EVENT_CONNECT_REQUEST, or what rdma_get_request returned.",
+		     call_table[call].name));
+	if (!listener->requests.count)
+		return;
+	diagnosis->earlier = listener->requests.items[listener->requests.count - 1]->requested;
+	diagnosis->earlier_did = phrase("it read RDMA_CM_EVENT_CONNECT_REQUEST, with a new id");
+}
+
 static void explain_call(const struct connection *connection, const struct cm_record *record,
 			 struct diagnosis *diagnosis)
 {
@@ -218,6 +233,9 @@ static void explain_call(const struct connection *connection, const struct cm_re
 		 (error == -ENODEV || error == -ENETUNREACH || error == -EHOSTUNREACH ||
 		  error == -ETIMEDOUT || error == -EADDRNOTAVAIL))
 		explain_address(connection, error, diagnosis);
+	else if (is_done(&connection->listened) && (call == CALL_CM_ACCEPT || creates_qp) &&
+		 error == -EINVAL)
+		explain_wrong_id(connection, call, diagnosis);
 	else if ((call == CALL_CM_CONNECT || call == CALL_CM_ACCEPT) && error == -EINVAL)
 		explain_parameters(connection, record, diagnosis);
 	else if (creates_qp && error == -EINVAL &&
@@ -253,6 +271,7 @@ const struct connection_wording cm_wording = {
 	.request = "RDMA_CM_EVENT_CONNECT_REQUEST",
 	.established = "RDMA_CM_EVENT_ESTABLISHED",
 	.shutdown = "RDMA_CM_EVENT_DISCONNECTED",
+	.both_disconnect = true,
 	.say_failure = say_failure,
 	.diagnose = diagnose,
 };

@@ -34,11 +34,11 @@ static void open_device(const struct reading *reading, const struct device_recor
 {
 	const char *name = reading_intern(reading, record_bytes(record, record->name));
 	struct object *object = follow_open(
-		reading,
-		&(struct opening){record->object, KIND_DEVICE,
-				  .grant = {name, name, .data_mask = UINT32_MAX,
-					    .virtual_addresses = true, .needs_local_keys = true},
-				  .is_domain = true});
+		reading, &(struct opening){record->object, KIND_DEVICE,
+					   .grant = {name, name, .data_mask = UINT32_MAX,
+						     .virtual_addresses = true,
+						     .needs_local_keys = true, .pins_pages = true},
+					   .is_domain = true});
 
 	if (object)
 		((struct device *)(object->details = NEW(struct device)))->limits = *record;

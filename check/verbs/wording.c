@@ -101,6 +101,7 @@ static struct phrase tell_read_limit(struct finding *finding, const struct objec
 }
 
 const struct api_wording verbs_wording = {
+	.data_flag = "IBV_WC_WITH_IMM",
 	.inject = "IBV_SEND_INLINE",
 	.signalling = "IBV_SEND_SIGNALED",
 	.refusal = "ENOMEM",

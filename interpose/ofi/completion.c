@@ -13,6 +13,8 @@
 
 /* How much of a receive is summed when its completion gives no length. */
 enum { UNKNOWN_LENGTH_CAP = 256 * 1024 };
+/* So many sources are summed in one poll. */
+enum { MAX_OPEN_SOURCES = 2048 };
 
 struct delivery {
 	struct pending operation;
@@ -219,6 +221,27 @@ SIDE_PATH HOT_PATH void record_completions(struct thread *thread, enum call call
 			look_behind(thread, cq, &entry, &delivery);
 	}
 	periodic_after_progress(thread, time);
+}
+
+SIDE_PATH void record_open_sources(struct thread *thread, struct shadow *cq)
+{
+	struct pending source;
+	size_t position = 0;
+
+	if (!recheck_takes_turn(thread, &cq->pending))
+		return;
+	for (unsigned left = MAX_OPEN_SOURCES;
+	     left-- && pending_table_next_source(&cq->pending, &position, &source);) {
+		if (!source.segment_count || counter_has_told(cq, &source))
+			continue;
+
+		struct source_record *record = recheck_open_source(thread, &source);
+
+		record->object = cq->id;
+		/* Another thread may have read the counter meanwhile. */
+		if (record->state && !counter_has_told(cq, &source))
+			thread_commit(thread, &record->head);
+	}
 }
 
 static void finish_delivery(struct thread *thread, struct shadow *cq,

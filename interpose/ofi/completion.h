@@ -22,3 +22,5 @@ void record_completions(struct thread *thread, enum call call, struct shadow *cq
 			const struct cq_entries *polled);
 void record_error_completion(struct thread *thread, struct shadow *cq,
 			     const struct fi_cq_err_entry *entry);
+/* After a poll in vain, by a thread that is waiting; see runtime/recheck.h. */
+void record_open_sources(struct thread *thread, struct shadow *cq);

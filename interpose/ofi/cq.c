@@ -7,6 +7,7 @@
 #include "interpose/ofi/overlap.h"
 #include "interpose/ofi/poll.h"
 #include "runtime/module.h"
+#include "runtime/recheck.h"
 
 static inline ssize_t issue(struct shadow *cq, const struct reading *reading)
 {
@@ -30,6 +31,8 @@ static ssize_t after_read(struct thread *thread, struct caller caller, struct sh
 		record_harvest(thread, entry_call, cq, reading, result);
 	else
 		poll_fruitless(thread, caller, reading->call, cq->id, result, reading->count, 0);
+	if (result == -FI_EAGAIN && recheck_is_waiting(thread))
+		record_open_sources(thread, cq);
 	poll_leave(thread);
 	return result;
 }
@@ -80,6 +83,8 @@ static ssize_t read_blocking(struct caller caller, struct shadow *cq, const stru
 	blocking_returned(&call, result);
 	if (result > 0 && reading->entries && reading->count)
 		record_harvest(call.thread, CALL_CQ_ENTRY_AWAITED, cq, reading, result);
+	else if (recheck_is_waiting(call.thread))
+		record_open_sources(call.thread, cq);
 	thread_leave(call.thread);
 	return result;
 }

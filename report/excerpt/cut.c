@@ -297,6 +297,8 @@ static bool keeps(struct cutter *cutter, const struct track *track, struct recor
 		return false;
 	case ACTION_REMARK:
 	case ACTION_QUERY:
+		if (record->call == CALL_SOURCE)
+			return recalls(cutter, MEMO_CONTEXT, as_source(record)->context);
 		return !time_map_skips(cutter->output.time_map,
 				       (struct period){record->time, record->time + record->span});
 	case ACTION_COLLECTIVE:

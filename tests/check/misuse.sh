@@ -14,6 +14,17 @@ test_context_reuse() {
 	expect '.caveat | test("cannot show")'
 }
 
+test_source_is_freed_while_it_is_awaited() {
+	record 1 -- misuse freed_source 'tcp;ofi_rxm'
+	await all_gone
+	check 1
+	expect '.findings[0] | .cause == "source-freed" and .blame == "application"'
+	record 1 -- misuse kept_source 'tcp;ofi_rxm'
+	await all_gone
+	fabtape dump tapes --call source --json | jq -s . >report.json
+	expect 'length > 0 and all(.state == 1)'
+}
+
 test_write_past_its_region() {
 	record 1 -- misuse past_the_region sockets
 	check 1

@@ -138,6 +138,40 @@ static bool briefly_absent_target(const char *provider)
 	return false;
 }
 
+/* The receiver makes no call meanwhile, so the provider never comes to read the source. */
+static bool awaited_source(const char *provider, bool frees)
+{
+	enum { LARGE = 1 << 20 };
+	char *buffer =
+		mmap(NULL, LARGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct fi_cq_tagged_entry entry;
+
+	world_start(provider, (struct setup){0});
+	warm_up();
+	if (world.rank)
+		POST(fi_recv(world.main.ep, buffer, LARGE, NULL, FI_ADDR_UNSPEC, contexts));
+	meet_idle();
+	if (!world.rank) {
+		POST(fi_send(world.main.ep, buffer, LARGE, NULL, world.other, contexts));
+		if (frees)
+			mprotect(buffer, LARGE, PROT_NONE);
+		for (int i = 0; i < 3000; i++, usleep(300))
+			fi_cq_read(world.main.tx->cq, &entry, 1);
+	}
+	meet_idle();
+	_exit(1);
+}
+
+static bool freed_source(const char *provider)
+{
+	return awaited_source(provider, true);
+}
+
+static bool kept_source(const char *provider)
+{
+	return awaited_source(provider, false);
+}
+
 int main(int count, char **arguments)
 {
 	run_scenario((struct scenario[]){{"shared_context", shared_context},
@@ -147,6 +181,8 @@ int main(int count, char **arguments)
 					 {"safe_threads", safe_threads},
 					 {"absent_target", absent_target},
 					 {"briefly_absent_target", briefly_absent_target},
+					 {"freed_source", freed_source},
+					 {"kept_source", kept_source},
 					 {0}},
 		     count, arguments);
 }

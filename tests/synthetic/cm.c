@@ -252,3 +252,47 @@ TEST(idle_server_is_told_to_stop)
 	kill_all();
 	expect_findings("warning stall unknown");
 }
+
+TEST(disconnect_is_not_answered)
+{
+	for (int answers = 0; answers <= 1; answers++) {
+		start_connected();
+		calls(CLIENT, CALL_CM_DISCONNECT);
+		gets(SERVER, CM_EVENT_DISCONNECTED, 0);
+		if (answers) {
+			calls(SERVER, CALL_CM_DISCONNECT);
+			gets(CLIENT, CM_EVENT_DISCONNECTED, 0);
+			exits(CLIENT, 0);
+		} else {
+			awaits_event(CLIENT);
+		}
+		awaits_event(SERVER);
+		pass(LONG_WAIT);
+		kill_all();
+		expect_causes(answers ? "idle" : "disconnect-unanswered");
+	}
+	start_connected();
+	calls(CLIENT, CALL_CM_DISCONNECT);
+	awaits_event(CLIENT);
+	pass(LONG_WAIT);
+	is_killed(CLIENT, SIGTERM);
+	expect_findings("error stall application");
+	expect_text("Have rank 1 call rdma_disconnect");
+}
+
+TEST(accepts_on_the_listener)
+{
+	start_call(PORT);
+	gets_request();
+
+	struct cm_record *call = calls(SERVER, CALL_CM_ACCEPT);
+
+	call->object = SERVER->listener;
+	call->dst = attach_address(call, 0);
+	call->head.result = -EINVAL;
+	exits(SERVER, 1);
+	expect_findings("error setup-failure application");
+	expect_causes("wrong-id");
+	expect_text("the id that listens at 192.0.2.1:7471");
+	expect_no_text("rdma_accept to");
+}

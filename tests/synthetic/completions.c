@@ -213,8 +213,11 @@ TEST(cancel_is_no_error)
 
 	cancels(send);
 	fail(send, ECANCELED);
-	fail(post_receive(rank[0]), ECANCELED);
 	exits(rank[0], 1);
+	expect_no_findings();
+
+	start_ofi(2);
+	fail(post_receive(rank[0]), ECANCELED);
 	expect_no_findings();
 }
 
@@ -300,4 +303,27 @@ TEST(asynchronous_events)
 	expect_findings("error error-completion unknown, note error-completion unknown");
 	expect_causes("other-error, other-error");
 	expect_text("device of rank 0 reported IBV_EVENT_PORT_ERR");
+}
+
+TEST(data_comes_without_its_flag)
+{
+	for (int status = 0; status <= 1; status++) {
+		start_ofi(2);
+		struct post *receive = post_receive(rank[1]);
+
+		deliver(post_send(rank[0], rank[1], .data = 41), receive)->flags &=
+			~OFI_REMOTE_CQ_DATA;
+		exits(rank[1], status);
+		expect_findings(status ? "error completion-mismatch provider"
+				       : "warning completion-mismatch provider");
+		expect_causes("data-unflagged");
+		expect_text("CQ data 0x29 without FI_REMOTE_CQ_DATA");
+		expect_payloads(1, 0, 0);
+	}
+
+	start_ofi(2, .cq_format = OFI_CQ_FORMAT_MSG);
+	struct post *receive = post_receive(rank[1]);
+
+	deliver(post_send(rank[0], rank[1], .data = 41), receive)->flags &= ~OFI_REMOTE_CQ_DATA;
+	expect_no_findings();
 }

@@ -1,6 +1,8 @@
 /* Making and ending libfabric's connections. Rank 0 is the client, and rank 1 the server. */
 #include "builder/run.h"
 
+#include <errno.h>
+
 #define CLIENT rank[0]
 #define SERVER rank[1]
 
@@ -334,4 +336,48 @@ TEST(thread_of_its_own_reads_the_events)
 	pass(LONG_WAIT);
 	exits(CLIENT, 1);
 	expect_no_findings();
+}
+
+static void flush_receive_by_shutdown(struct endpoint *endpoint)
+{
+	start_connected();
+
+	struct post *receive = post_receive(CLIENT);
+
+	shuts_down(endpoint);
+	fail(receive, ECANCELED);
+}
+
+TEST(client_aborts_at_a_flush_that_the_server_caused)
+{
+	flush_receive_by_shutdown(SERVER);
+	blocks_on_events(SERVER);
+	is_killed(CLIENT, SIGABRT);
+	pass(LONG_WAIT);
+	is_killed(SERVER, SIGTERM);
+	expect_findings("error error-completion application, error crash unknown");
+	expect_causes("peer-left, outside-call");
+	expect_text("FI_ECANCELED: rank 1 had ended the connection");
+	expect_text("fi_shutdown");
+	expect_no_text("waited in vain");
+}
+
+TEST(flush_is_no_cause)
+{
+	flush_receive_by_shutdown(SERVER);
+	expect_no_findings();
+
+	flush_receive_by_shutdown(CLIENT);
+	exits(CLIENT, 1);
+	expect_no_findings();
+
+	flush_receive_by_shutdown(SERVER);
+	pass(LONG_WAIT);
+	exits(CLIENT, 1);
+	expect_no_findings();
+
+	flush_receive_by_shutdown(SERVER);
+	exits(SERVER, 1);
+	exits(CLIENT, 1);
+	expect_findings("note error-completion unknown");
 }

@@ -189,3 +189,47 @@ TEST(one_thread_posts_and_another_polls)
 	expect_no_findings();
 	expect_payloads(1, 0, 0);
 }
+
+static void exchange_with_one_context(void)
+{
+	struct post *receive = post_receive(rank[1], .context = 0x7000),
+		    *send = post_send(rank[1], rank[0], .context = 0x7000);
+
+	deliver(send, post_receive(rank[0]));
+	deliver(post_send(rank[0], rank[1]), receive);
+}
+
+TEST(program_cannot_tell_two_completions_apart)
+{
+	start_ofi(2);
+	exchange_with_one_context();
+	is_killed(rank[1], SIGABRT);
+	expect_findings("error crash unknown, warning context-reuse unknown");
+	expect_text("had context 0x7000 in two operations at once");
+
+	start_ofi(2);
+	exchange_with_one_context();
+	deliver(post_send(rank[0], rank[1]), post_receive(rank[1]), .flip = 5);
+	exits(rank[1], 1);
+	expect_no_text("two operations at once");
+}
+
+TEST(context_is_shared_on_purpose)
+{
+	start_ofi(2);
+	exchange_with_one_context();
+	expect_no_findings();
+
+	start_ofi(2);
+	for (int i = 0; i < 8; i++)
+		exchange_with_one_context();
+	exits(rank[1], 1);
+	expect_no_findings();
+
+	start_ofi(2);
+	exchange_with_one_context();
+	for (int i = 0; i < 100; i++)
+		message(rank[0], rank[1]);
+	exits(rank[1], 1);
+	expect_no_findings();
+}

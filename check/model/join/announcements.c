@@ -249,6 +249,7 @@ static void conclude(const struct joining *joining, const struct doubted_write *
 		.block_end = doubted->comparison.first_bad_end,
 		.stands_there = doubted->comparison.as_earlier ? doubted->earlier : NULL,
 		.zeros = doubted->comparison.zeros,
+		.all_blocks_wrong = comparison_all_bad(doubted->comparison),
 		.came_later = doubted->came_later,
 		.reposted = doubted->reposted};
 

@@ -31,6 +31,8 @@ void matching_release(struct worker *worker, struct receive_queue *receive_queue
 
 /* verdicts.c. For a pair in which nothing is known to differ. */
 void verdict_on_agreement(struct arrival *arrival);
+/* For such a pair, whose completion does not say that it brings the data that was sent. */
+void verdict_on_missing_flag(const struct joining *joining, struct arrival *arrival);
 /* These read other processes' joining halves, and so are for the end of a round. */
 void verdict_examine(const struct model *model, struct arrival *arrival);
 void verdict_on_doubt(const struct joining *joining, struct arrival *arrival);

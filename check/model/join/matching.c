@@ -279,6 +279,8 @@ static void accept(const struct joining *joining, struct arrival *arrival, struc
 		verdict_on_agreement(arrival);
 	else
 		send->promise = PROMISE_COMPLETION;
+	if (arrival->denies_data && send->has_data)
+		verdict_on_missing_flag(joining, arrival);
 	arrival->settled = true;
 	if (joining->model->uncertainty && !send->interchangeable)
 		note_flight(joining, arrival);

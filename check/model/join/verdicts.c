@@ -93,12 +93,14 @@ static void report_mismatch(const struct joining *joining, struct arrival *arriv
 				    .block_end = comparison.first_bad_end,
 				    .zeros = comparison.zeros,
 				    .previous_content = comparison.as_earlier,
+				    .all_blocks_wrong = comparison_all_bad(comparison),
+				    .sent_before = arrival->sent_before,
 				    .came_later = NEVER,
 				    .source = arrival->brings_repost ? SOURCE_CHANGED
 								     : SOURCE_UNKNOWN,
 				    .reposted = arrival->reposted};
 
-	if (comparison.zeros || comparison.as_earlier)
+	if (comparison.zeros || comparison.as_earlier || arrival->sent_before)
 		mismatch.nature = NATURE_STALE;
 	else if (comparison.good_after_bad && comparison.unlike_earlier)
 		mismatch.nature = NATURE_CORRUPT;
@@ -135,6 +137,10 @@ void verdict_examine(const struct model *model, struct arrival *arrival)
 	arrival->reposted = differs && races_source_reposted(send, time, SUM_OFF);
 	arrival->brings_repost = arrival->reposted && sum_known(arrival->content.sum) &&
 				 races_source_reposted(send, time, arrival->content.sum);
+	arrival->sent_before =
+		differs && sum_known(arrival->content.sum)
+			? races_source_posted_before(model, send, arrival->content.sum)
+			: 0;
 }
 
 /*
@@ -172,6 +178,18 @@ static bool pair_is_certain(const struct model *model, const struct arrival *arr
 		       MIN(send->origin.process->whole_until, arrival->origin.process->whole_until);
 	return arrival->origin.time + model->uncertainty < model->whole_until &&
 	       names_all_known(send->target);
+}
+
+/* The flag has no part in pairing, so that a provider that always drops it raises no doubts. */
+void verdict_on_missing_flag(const struct joining *joining, struct arrival *arrival)
+{
+	const struct operation *send = arrival->send;
+
+	/* Data of zero does not tell this message from a like one that had none. */
+	if (send->endpoint->grant.data_mask && !send->interchangeable && !send->uncertain &&
+	    (arrival->data || (send->len && send->verdict == VERDICT_VERIFIED &&
+			       arrival->origin.time < joining->model->whole_until)))
+		notice_give(joining, NOTICE_MISREPORTED, EVERYBODY, NULL, arrival);
 }
 
 void verdict_on_doubt(const struct joining *joining, struct arrival *arrival)

@@ -52,6 +52,8 @@ static void take_message(const struct reading *reading, struct arrival *arrival,
 	arrival->consumed_only = entry->failure || receive->discards;
 	arrival->knows_length = queue->gives_length && !arrival->consumed_only;
 	arrival->knows_data = queue->gives_data && !arrival->consumed_only;
+	arrival->denies_data =
+		arrival->knows_data && !entry->has_data && receive->endpoint->grant.data_mask;
 	arrival->knows_tag = queue->gives_tag && !arrival->consumed_only;
 	if (!receive->endpoint->grant.connected)
 		arrival->source = names_lookup(receive->endpoint, entry->peer, &receive_context);

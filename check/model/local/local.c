@@ -143,6 +143,8 @@ void local_follow(struct worker *worker, struct process *process)
 		follow_look(&reading, as_look(record));
 	else if (action == ACTION_INSPECTION)
 		follow_inspection(&reading, as_inspection(record));
+	else if (record->call == CALL_SOURCE)
+		source_follow_wait(&reading, as_source(record));
 	else if (!belongs_to_no_api(action))
 		worker->engine->apis[record->call]->translate(&reading);
 	if (call_has(record->call, TRAIT_UNREPLAYABLE))

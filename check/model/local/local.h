@@ -20,6 +20,7 @@ int64_t activity_earliest_start(const struct reading *reading);
 /* sources.c */
 void source_follow_post(const struct reading *reading, struct operation *operation);
 void source_follow_completion(struct operation *operation, const struct completion_record *record);
+void source_follow_wait(const struct reading *reading, const struct source_record *record);
 /* Before each call, while some transmit is undriven. */
 void sources_follow_call(const struct reading *reading);
 void sources_release(struct worker *worker, struct process *process);

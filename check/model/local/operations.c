@@ -70,11 +70,38 @@ static void unlist(struct worker *worker, struct operation *operation, int64_t n
 	operation_release(worker, operation);
 }
 
+static bool completed_plainly(const struct operation *operation)
+{
+	return operation->signalled && operation->completed != NEVER && !operation->failed &&
+	       !operation->cancelled && !operation->uncertain && !operation->peeks;
+}
+
+static void note_lookalikes(const struct reading *reading, struct operation *first,
+			    struct operation *second)
+{
+	struct process *process = reading->process;
+
+	if (!second->context || first->completed <= second->origin.time ||
+	    first->completions != second->completions || !completed_plainly(first) ||
+	    !completed_plainly(second) ||
+	    (first->action == second->action && first->buf == second->buf) ||
+	    ++process->lookalikes.count > MAX_LOOKALIKES)
+		return;
+	operation_release(reading->worker, process->lookalikes.earlier);
+	operation_release(reading->worker, process->lookalikes.later);
+	process->lookalikes.earlier =
+		operation_hold(first->serial < second->serial ? first : second);
+	process->lookalikes.later = operation_hold(first->serial < second->serial ? second : first);
+	process->lookalikes.serial = process->last_serial;
+}
+
 static void remember(const struct reading *reading, struct operation *operation)
 {
 	struct operation **slot =
 		&reading->process->local->finished[hash_mix(operation->context) % RECENT_CONTEXTS];
 
+	if (*slot && (*slot)->context == operation->context)
+		note_lookalikes(reading, *slot, operation);
 	operation_hold(operation);
 	operation_release(reading->worker, *slot);
 	*slot = operation;
@@ -164,6 +191,8 @@ void operations_release(struct worker *worker, struct process *process)
 		unlist(worker, operation, NEVER);
 	operation_release(worker, process->last_transmit);
 	operation_release(worker, process->abandoned);
+	operation_release(worker, process->lookalikes.earlier);
+	operation_release(worker, process->lookalikes.later);
 	for (size_t i = 0; i < RECENT_CONTEXTS; i++)
 		operation_release(worker, local->finished[i]);
 	map_each(slot, &local->silent_reads)

@@ -3,6 +3,8 @@
 
 /* So many domains of a process are followed at once. */
 enum { MAX_UNDRIVEN = 16 };
+/* One record speaks for so many transmits that have its context and its buffer. */
+enum { MAX_SHARERS = 4096 };
 
 void source_follow_completion(struct operation *operation, const struct completion_record *record)
 {
@@ -17,6 +19,28 @@ void source_follow_completion(struct operation *operation, const struct completi
 	operation->source_kept = operation->source_changed ? 0
 				 : rechecked		   ? operation->content.len
 							   : record->summed;
+}
+
+void source_follow_wait(const struct reading *reading, const struct source_record *record)
+{
+	const struct process *process = reading->process;
+	const struct object *queue = object_find(process, record->object, KIND_COMPLETIONS);
+	unsigned left = MAX_SHARERS;
+
+	list_each(operation,
+		  index_find(&process->local->by_context,
+			     context_key(queue, SIDE_TRANSMIT, record->context)),
+		  struct operation, by_context) {
+		if (!left--)
+			break;
+		if (operation->buf != record->buf || operation->source_lost)
+			continue;
+		if (record->state == STILL_AS_POSTED)
+			operation->source_seen = record->head.time;
+		else if (record->state == NOT_AS_POSTED || record->state == NO_LONGER_READABLE)
+			operation->source_lost = record->head.time;
+		operation->source_gone = record->state == NO_LONGER_READABLE;
+	}
 }
 
 void source_follow_post(const struct reading *reading, struct operation *operation)

@@ -289,6 +289,30 @@ static bool only_stands_by(const struct process *process)
 	return has_several_threads(process) || queue_polled_to_the_end(process, &(int64_t){0});
 }
 
+static void blame_unanswered_disconnect(struct search *search, const struct connection *connection,
+					const struct connection *peer)
+{
+	const struct connection_wording *wording = connection_wording(&connection->established);
+	struct phrase name = say_process(search->inquiry, peer->process);
+	struct wait *wait = &search->wait;
+
+	wait->awaited = "";
+	wait->what = phrase("%s", wording->shutdown);
+	wait->cause = CAUSE_DISCONNECT_UNANSWERED;
+	wait->blame = BLAME_APPLICATION;
+	wait->idle = false;
+	wait->detail = is_done(&peer->told)
+			       ? say_step(search->inquiry, &peer->told,
+					  phrase("it read %s", wording->shutdown).text)
+			       : phrase("%s did not read its %s", name.text, wording->shutdown);
+	wait->reason =
+		phrase("%s had called %s at %s, and its event comes once %s does so too",
+		       say_process(search->inquiry, search->process).text, wording->disconnect,
+		       say_moment(connection->shut_down.time).text, name.text);
+	wait->advice = phrase("Have %s call %s, or destroy the id, when it gets %s.", name.text,
+			      wording->disconnect, wording->shutdown);
+}
+
 static void explain_established(struct search *search, const struct connection *connection)
 {
 	const struct connection_wording *wording = connection_wording(&connection->established);
@@ -298,6 +322,12 @@ static void explain_established(struct search *search, const struct connection *
 	if (is_done(&connection->shut_down)) {
 		wait->reason = phrase("it had ended the connection itself, at %s",
 				      say_moment(connection->shut_down.time).text);
+		if (wording->both_disconnect) {
+			if (peer && is_whole(peer->process) && !is_done(&peer->shut_down) &&
+			    connection_end(peer) >= connection->shut_down.time + WAITING)
+				blame_unanswered_disconnect(search, connection, peer);
+			return;
+		}
 		wait->advice = phrase(
 			"Do not rely on %s after its own %s; that event is for the other side.",
 			wording->shutdown, wording->disconnect);

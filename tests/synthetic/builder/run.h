@@ -243,6 +243,9 @@ struct damage {
 /* The program fills it anew, or with a seed of zero clears it. */
 void changes_source(struct post *post, uint64_t seed);
 
+/* The recorder looks at it again while the completion is awaited. */
+void finds_source(const struct post *post, enum source_state state);
+
 /* The bytes of a write or a read reach their destination, of which no record tells. */
 #define land(post, ...) post_land(post, OPTIONS(damage, __VA_ARGS__))
 void post_land(struct post *post, const struct damage *damage);

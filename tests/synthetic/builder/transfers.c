@@ -152,6 +152,16 @@ void changes_source(struct post *post, uint64_t seed)
 		memset(post->options.buffer->bytes, 0, post->options.len);
 }
 
+void finds_source(const struct post *post, enum source_state state)
+{
+	struct source_record *record = RECORD(post->endpoint, source, CALL_SOURCE);
+
+	record->object = post->endpoint->cq;
+	record->context = post->options.context;
+	record->buf = post->options.buffer->addr;
+	record->state = state;
+}
+
 void post_land(struct post *post, const struct damage *damage)
 {
 	unsigned char *remote = post->region->buffer->bytes + post->options.offset;
