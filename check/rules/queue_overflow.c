@@ -9,6 +9,7 @@
 struct sighted {
 	struct origin origin; /* of an overrun; or of the post that left none signalled */
 	struct phrase post;
+	uint64_t serial;
 };
 
 static struct sighted *sighted_at(struct inquiry *inquiry, const struct object *queue)
@@ -49,16 +50,23 @@ static void on_posted(void *self, const struct model *model, const struct operat
 {
 	if (model->now < model->whole_until &&
 	    !sighting_of(self, operation->endpoint)->origin.process)
-		*sighted_at(self, operation->endpoint) =
-			(struct sighted){operation->origin, say_operation(self, operation)};
+		*sighted_at(self, operation->endpoint) = (struct sighted){
+			operation->origin, say_operation(self, operation), operation->serial};
 }
 
 static void examine_unsignalled(struct inquiry *inquiry, const struct object *endpoint)
 {
 	const struct sighted *last = sighting_of(inquiry, endpoint);
-	struct finding *finding = last->origin.process ? add(inquiry, CAUSE_NONE_SIGNALLED,
-							     endpoint, false, last->origin.time)
-						       : NULL;
+	const struct work_queue *queue = work_queue_of(endpoint);
+	const struct operation *newest =
+		queue ? list_item(queue->transmits.last, struct operation, counted) : NULL;
+
+	/* A queue that is sized for all that is ever sent needs no slot back. */
+	if (!last->origin.process || (newest && newest->serial == last->serial))
+		return;
+
+	struct finding *finding =
+		add(inquiry, CAUSE_NONE_SIGNALLED, endpoint, false, last->origin.time);
 
 	if (!finding)
 		return;

@@ -72,6 +72,14 @@ TEST(send_queue_fills_with_unsignalled_work)
 	}
 }
 
+TEST(send_queue_holds_all_that_is_ever_sent)
+{
+	start_verbs(.max_send_wr = DEPTH);
+	for (int i = 0; i < DEPTH; i++)
+		message(rank[0], rank[1], .unsignalled = true);
+	expect_no_findings();
+}
+
 static struct request_record *refuse(struct post *post)
 {
 	struct request_record *record = (struct request_record *)post->record;
