@@ -120,7 +120,18 @@ static struct phrase say_caveat(const struct replay_result *result)
 
 	const struct finding *first = result->recorded.findings.items[0];
 
-	if (first->kind == FINDING_CONTEXT_REUSE)
+	if (call_left_out(first))
+		return phrase("A replay does not make %s, so it cannot show the recorded %s.",
+			      call_left_out(first), finding_kind_name(first->kind));
+	if (first->kind == FINDING_BUFFER_REUSE)
+		text = phrase(
+			"A replay keeps each buffer until its completion, so it cannot show the "
+			"recorded %s.",
+			finding_kind_name(first->kind));
+	else if (first->cause == CAUSE_STALE_REGISTRATION)
+		text = phrase("A replay never maps a registered buffer anew, so this fits a stale "
+			      "registration in the program.");
+	else if (first->kind == FINDING_CONTEXT_REUSE)
 		text = phrase("A replay gives each operation a context of its own, so it cannot "
 			      "show the recorded %s.",
 			      finding_kind_name(first->kind));
@@ -140,16 +151,24 @@ static struct phrase say_caveat(const struct replay_result *result)
 	return text;
 }
 
+/* The waits before and after the traffic are no part of it. */
+static struct phrase say_traffic(const struct report *report)
+{
+	return report->duration
+		       ? phrase(", with %s of traffic", phrase_duration(report->duration).text)
+		       : (struct phrase){{0}};
+}
+
 static void print_text(const struct replay_request *request, const struct replay_result *result)
 {
 	struct phrase adapted = platform_adaptations(&result->recorded_on, &result->replayed_on);
 
-	printf("Recorded on %s, in %s.\n", platform_name(&result->recorded_on).text,
-	       phrase_duration(result->recorded.duration).text);
+	printf("Recorded on %s%s.\n", platform_name(&result->recorded_on).text,
+	       say_traffic(&result->recorded).text);
 	if (result->replayed_on.provider.text[0])
-		printf("Replayed on %s, in %s; the tapes are in %s.\n",
+		printf("Replayed on %s%s; the tapes are in %s.\n",
 		       platform_name(&result->replayed_on).text,
-		       phrase_duration(result->replayed.duration).text, request->output);
+		       say_traffic(&result->replayed).text, request->output);
 	if (adapted.text[0])
 		printf("Adapted to this device: %s\n", adapted.text);
 	if (result->settings.text[0])
