@@ -22,7 +22,7 @@
 
 #define FINDING_KINDS(X) \
 X(SETUP_FAILURE, setup_failure, "setup-failure", ERROR, NEVER, true, \
-  KIND(CRASH)) \
+  KIND(CRASH) | KIND(UNSEEN_TRAFFIC)) \
 X(CRASH, crash, "crash", ERROR, NEVER, false, KIND(STALL)) \
 X(QP_MISMATCH, qp_mismatch, "qp-mismatch", ERROR, IF_ERROR, true, \
   KIND(QP_MISMATCH) | KIND(ERROR_COMPLETION) | KIND(LOST_MESSAGE) | KIND(STALL)) \
@@ -47,6 +47,7 @@ X(DUPLICATE_COMPLETION, duplicate_completion, "duplicate-completion", ERROR, NEV
 X(ERROR_COMPLETION, error_completion, "error-completion", ERROR, NEVER, true, \
   KIND(ERROR_COMPLETION) | KIND(LOST_MESSAGE) | KIND(STALL)) \
 X(LOST_MESSAGE, lost_message, "lost-message", ERROR, ALWAYS, true, KIND(STALL)) \
+X(UNSEEN_TRAFFIC, unseen_traffic, "unseen-traffic", WARNING, NEVER, false, KIND(STALL)) \
 X(STALL, stall, "stall", ERROR, ALWAYS, true, 0) \
 X(BAD_ENDING, bad_ending, "bad-ending", NOTE, NEVER, false, 0) \
 X(ORDERING_HAZARD, ordering_hazard, "ordering-hazard", WARNING, NEVER, true, 0) \
@@ -137,6 +138,8 @@ X(NOT_READY, ERROR_COMPLETION, "not-ready") \
 X(PEER_LEFT, ERROR_COMPLETION, "peer-left") \
 X(OTHER_ERROR, ERROR_COMPLETION, "other-error") \
 X(NEVER_ARRIVED, LOST_MESSAGE, "never-arrived") \
+X(OTHER_TRANSPORT, UNSEEN_TRAFFIC, "other-transport") \
+X(SHARED_MEMORY, UNSEEN_TRAFFIC, "shared-memory") \
 X(DEADLOCK, STALL, "deadlock") \
 X(ERROR_UNREAD, STALL, "error-unread") \
 X(TAG_DIFFERS, STALL, "tag-differs") \

@@ -282,6 +282,7 @@ void report_free(struct report *report)
 	}
 	vector_free(&report->standstill);
 	vector_free(&report->runs);
+	vector_free(&report->unseen);
 	traffic_free(&report->traffic);
 	vector_free(&report->findings);
 	map_free(&report->by_key, free);

@@ -117,6 +117,7 @@ struct report {
 	struct finding *being_written;
 	VECTOR(struct standing) standstill; /* by process, if there is a stall */
 	VECTOR(size_t) runs;		    /* by process, numbered from one in order of time */
+	VECTOR(enum cause) unseen;	    /* by process, or empty; see may_talk_unseen */
 	size_t run_count;
 	size_t unread_files;
 	struct phrase excerpt_of; /* what the tapes were cut from, or empty */

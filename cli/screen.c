@@ -118,6 +118,8 @@ static struct phrase say_verdict(const struct report *report)
 	if (report_has(report, FINDING_BAD_ENDING, SEVERITY_NOTE) ||
 	    report_has(report, FINDING_PROVIDER_CHOICE, SEVERITY_NOTE))
 		return phrase("The run did not end well, and no error on the tapes explains that.");
+	if (report_has(report, FINDING_UNSEEN_TRAFFIC, SEVERITY_NOTE))
+		return phrase("Not everything was checked: traffic went past the recorder.");
 	if (report_has(report, FINDING_STALL, SEVERITY_NOTE))
 		return phrase("No errors found, but see the wait above.");
 	return phrase("No errors found.");

@@ -27,7 +27,7 @@ static bool can_be_aim(const struct report *report, const struct finding *findin
 	/* The wrong data that it led to is what a replay or a C file must show. */
 	if (finding->kind == FINDING_EARLY_COMPLETION)
 		return finding->severity != SEVERITY_ERROR;
-	return finding->kind != FINDING_INCOMPLETE_TAPE;
+	return finding->kind != FINDING_INCOMPLETE_TAPE && finding->kind != FINDING_UNSEEN_TRAFFIC;
 }
 
 struct finding *choose_finding(const struct report *report, enum finding_kind kind)

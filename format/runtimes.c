@@ -68,7 +68,9 @@ const struct runtime runtimes[] = {
 				   {"gasnete_get?(_nb|_nbi)", "gex_RMA_Get"},
 				   {"gasnetc_exit", "gasnet_exit"}),
 		.steerings = LIST(steering, {.name = "GASNET_SUPERNODE_MAXSIZE", .value = "1"}),
-		.other_ways = "shared memory, or a conduit other than ofi and ibv",
+		.other_ways = "shared memory, or another conduit",
+		.by_hand = "GASNET_SUPERNODE_MAXSIZE=1",
+		.remedy = "Link the program with the ofi or the ibv conduit.",
 		.no_shared_memory = "GASNET_SUPERNODE_MAXSIZE=1",
 	},
 	{
@@ -109,6 +111,9 @@ const struct runtime runtimes[] = {
 			 .value = "efa,cxi,opx,psm,gni,verbs,tcp;ofi_rxm,sockets",
 			 .rivals = OPEN_MPI_PROVIDERS}),
 		.other_ways = "shared memory, UCX or its own TCP",
+		.by_hand = "--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include PROVIDER",
+		.remedy = "See that ompi_info lists mtl ofi, and that fi_info -c FI_TAGGED "
+			  "lists a provider.",
 		.no_shared_memory = "OMPI_MCA_pml=@(cm|^ucx,yalla)",
 		.tags_carry_all = true,
 	},
@@ -140,6 +145,8 @@ const struct runtime runtimes[] = {
 			{.name = "MPIR_CVAR_NOLOCAL", .value = "1",
 			 .rivals = "@(MPICH|MPIR_CVAR|MPIR_PARAM)_NO?(_)LOCAL"}),
 		.other_ways = "shared memory or UCX",
+		.by_hand = "MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1",
+		.remedy = "Use a build whose device is ch4:ofi; mpichversion shows that.",
 		.no_shared_memory = "MPIR_CVAR_NO?(_)LOCAL=@(1|[Yy]es|[Tt]rue|on) I_MPI_FABRICS=ofi",
 	},
 	{
@@ -165,6 +172,8 @@ const struct runtime runtimes[] = {
 				  {.name = "NCCL_SHM_DISABLE", .value = "1"},
 				  {.name = "NCCL_NVLS_ENABLE", .value = "0"}),
 		.other_ways = "NVLink, PCIe, shared memory or sockets",
+		.by_hand = "NCCL_P2P_DISABLE=1 NCCL_SHM_DISABLE=1",
+		.remedy = "Install its plugin for libfabric; NCCL_DEBUG=INFO shows what it uses.",
 		.no_shared_memory = "NCCL_P2P_DISABLE=1",
 	},
 	{
@@ -179,7 +188,9 @@ const struct runtime runtimes[] = {
 			{.name = "UCX_TLS", .value = "^sm,tcp,rc_mlx5,dc_mlx5,ud_mlx5",
 			 .needs_device = true}),
 		.other_ways = "shared memory, TCP or its mlx5 transports",
-		.no_shared_memory = "UCX_TLS=^sm,*",
+		.by_hand = "UCX_TLS=rc_verbs,ud_verbs,self",
+		.remedy = "It needs a verbs device with an active port; ucx_info -d lists those.",
+		.no_shared_memory = "UCX_TLS=^sm,* UCX_TLS=+(@(rc|ud)_v?(erbs)|self|,)",
 	},
 	{0},
 };

@@ -53,10 +53,11 @@ struct runtime {
 	const struct collective_tag *collectives;
 
 	const struct steering *steerings;
-	const char *other_ways;	      /* that its traffic can take, in words */
 	const char *no_shared_memory; /* settings, as NAME=VALUE, under which it uses none */
 	bool tags_carry_all; /* if it posts one tagged message, no message goes elsewhere */
-	const char *remedy;  /* where its variables are not enough */
+	/* For people: where else its traffic can go, the shortest settings against that, and what
+	 * to do if no setting helps. */
+	const char *other_ways, *by_hand, *remedy;
 };
 
 /* It ends with a row without a name. A runtime that may lie on another comes before it. */
@@ -64,6 +65,7 @@ extern const struct runtime runtimes[];
 
 /* What the recorder saw loaded when it began a tape: the name of the first such runtime. */
 #define SETTING_RUNTIME "FABTAPE_RUNTIME"
+#define SETTING_ALL_TRAFFIC "FABTAPE_ALL_TRAFFIC"
 
 bool patterns_fit(const char *patterns, const char *text);
 /* NULL if there is none. */

@@ -103,6 +103,10 @@ static void tell_root_that_does_not_wait(const struct hang *hang, struct finding
 				  phrase_duration(wait->waited).text, name_of(hang, root).text,
 				  say_root(hang, root, wait).text);
 	tell_last_act(hang->inquiry, finding, process_at(hang, root), state_at(hang, root));
+	if (state_at(hang, root) < STATE_GONE &&
+	    may_talk_unseen(hang->inquiry, process_at(hang, root), NULL))
+		finding_add(finding, "%s may itself wait for traffic that is not recorded",
+			    name_of(hang, root).text);
 	tell_wait(hang, finding, wait->origin.process->index, true);
 	finding->advice =
 		wait->advice.text[0]
@@ -115,6 +119,7 @@ static void tell_root_that_does_not_wait(const struct hang *hang, struct finding
 static bool is_bystander(const struct hang *hang, size_t index, size_t root)
 {
 	return !hang->waits[index].origin.process &&
+	       !may_talk_unseen(hang->inquiry, process_at(hang, index), NULL) &&
 	       process_at(hang, index)->run == process_at(hang, root)->run;
 }
 

@@ -69,3 +69,6 @@ bool is_in_library(const struct inquiry *inquiry, const struct origin *origin);
 uint64_t key_of_origin(struct inquiry *inquiry, const struct origin *origin);
 /* Whether the process's tape has all that it did. */
 bool is_whole(const struct process *process);
+/* Whether traffic between the two may have passed the recorder. `b` may be NULL, for anybody. Only
+ * rules that unseen-traffic explains can ask, and only at the end. */
+bool may_talk_unseen(struct inquiry *inquiry, const struct process *a, const struct process *b);

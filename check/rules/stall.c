@@ -76,6 +76,9 @@ static const char *excuse_for(const struct hang *hang, size_t root)
 		return "an idle server waits like this too";
 	if (root_is_gone)
 		return NULL;
+	if (wait->for_anyone && !hang->in_cycle[root] &&
+	    may_talk_unseen(hang->inquiry, waiter, NULL))
+		return "what it waits for may come a way that is not recorded";
 	if (was_advancing(hang, root))
 		return "the other side was still getting work done";
 	if (wait->for_anyone && !hang->in_cycle[root] && census->advancing)

@@ -68,7 +68,7 @@ struct phrase why_no_tape(const char *command, const char *folder)
 		why = phrase("%s gains privileges, so the loader ignores a preload", command);
 	else
 		why = phrase("no call to libfabric or verbs was seen. The program may use another "
-			     "network library, "
+			     "network library (try --all-traffic), "
 			     "clear LD_PRELOAD, start its processes elsewhere (see fabtape wrap), "
 			     "or reach libibverbs "
 			     "through dlsym, RTLD_DEEPBIND or a static link");
