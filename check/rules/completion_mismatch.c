@@ -10,13 +10,22 @@ static enum cause cause_of(unsigned differences)
 	return differences & DIFFERS_IN_TAG ? CAUSE_TAG_MISREPORTED : CAUSE_DATA_MISREPORTED;
 }
 
+/* A replay goes on where the program gave up, so the recording tells whether that did harm. */
+static bool ended_badly(const struct inquiry *inquiry, const struct process *process)
+{
+	uint64_t rank = process->tape->process->rank;
+	bool replayed = inquiry->recording && rank < inquiry->recording->tapes.count;
+
+	return tape_ended_badly(replayed ? inquiry->recording->tapes.items[rank] : process->tape);
+}
+
 static void on_misreported(void *self, const struct model *model, const struct arrival *arrival)
 {
 	struct inquiry *inquiry = self;
 	const struct operation *send = arrival->send;
 	unsigned differences = envelope_differences(arrival, send);
 	/* Many programs take the data without asking for the flag. */
-	bool is_harmless = !differences && !tape_ended_badly(arrival->origin.process->tape);
+	bool is_harmless = !differences && !ended_badly(inquiry, arrival->origin.process);
 	struct finding *finding = report_add(
 		inquiry->report,
 		&(struct claim){
