@@ -64,6 +64,7 @@ static uint32_t describe_process(void *room)
 				: launcher_rank();
 	process->identity = recorder.identity;
 	process->forked = recorder.forked;
+	process->true_stacks = true;
 	process->network = network.st_ino;
 	process->host = record_attach_text(room, system.nodename);
 	process->boot = record_attach_text(room, boot);

@@ -4,6 +4,8 @@
 #include "runtime/periodic.h"
 
 enum { FAST_STRIDE = 8, FASTEST_STRIDE = 32, FAST_POLLS_PER_MILLISECOND = 500 };
+/* Above any peer or threshold. */
+enum { SITE_SHIFT = 44 };
 
 static bool follows_gap(const struct thread *thread, int64_t time)
 {
@@ -41,6 +43,10 @@ void fold_start(struct thread *thread, struct record *record, uint64_t key, uint
 {
 	if (thread->fold_count == MAX_FOLDS || follows_gap(thread, record->time))
 		thread->fold_count = 0;
+	if (!thread->fold_count) {
+		thread->stack_interval = tape_clock.millisecond;
+		thread->next_stack = record->time + thread->stack_interval;
+	}
 	thread->folds[thread->fold_count++] = (struct fold){key, detail, record, 0};
 	thread->last_poll = record->time + record->span;
 	thread->stride = 1;
@@ -51,6 +57,8 @@ void fold_start(struct thread *thread, struct record *record, uint64_t key, uint
 SIDE_PATH void fold_published(struct thread *thread, uint32_t mark, struct record *record,
 			      uint64_t key, uint64_t detail)
 {
+	detail ^= record->site << SITE_SHIFT;
+
 	struct fold *fold = fold_find(thread, key, detail);
 
 	/* A flush since the mark has ended the folds, so the mark is good if there is one. */

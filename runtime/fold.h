@@ -25,6 +25,7 @@ static inline struct fold *fold_find(struct thread *thread, uint64_t key, uint64
 	return NULL;
 }
 
+/* False if the call needs a record of its own. */
 bool fold_repeat_timed(struct thread *thread, struct fold *fold, int64_t start, int64_t end);
 
 /* While calls come fast, few read the clock. */
@@ -39,21 +40,12 @@ static inline bool fold_repeat_untimed(struct thread *thread, uint64_t key, uint
 	return fold;
 }
 
-/* False if the call needs a record of its own. */
-static inline bool fold_repeat(struct thread *thread, uint64_t key, uint64_t detail)
-{
-	if (fold_repeat_untimed(thread, key, detail))
-		return true;
-
-	struct fold *fold = fold_find(thread, key, detail);
-	int64_t now = fold ? clock_ticks() : 0;
-
-	return fold && fold_repeat_timed(thread, fold, now, now);
-}
-
 /* Makes the last published record the start of a fold. */
 void fold_start(struct thread *thread, struct record *record, uint64_t key, uint64_t detail);
 
-/* For a call that was published before it proved fruitless; it began at `mark` in the ring. */
+/*
+ * For a call that was published before it proved fruitless; it began at `mark` in the ring. It
+ * folds only with calls from its own site.
+ */
 void fold_published(struct thread *thread, uint32_t mark, struct record *record, uint64_t key,
 		    uint64_t detail);

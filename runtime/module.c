@@ -14,14 +14,14 @@ struct search {
 	struct libraries libraries;
 };
 
-static bool holds(const struct dl_phdr_info *info, uintptr_t address)
+static const ElfW(Phdr) * segment_with(const struct dl_phdr_info *info, uintptr_t address)
 {
 	for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
 	     part++)
 		if (part->p_type == PT_LOAD &&
 		    address - (info->dlpi_addr + part->p_vaddr) < part->p_memsz)
-			return true;
-	return false;
+			return part;
+	return NULL;
 }
 
 static struct bytes build_id_among(const unsigned char *notes, size_t size, size_t alignment)
@@ -43,11 +43,16 @@ static struct bytes build_id_among(const unsigned char *notes, size_t size, size
 static int find_module(struct dl_phdr_info *info, size_t size, void *argument)
 {
 	struct search *search = argument;
+	const ElfW(Phdr) *segment = segment_with(info, search->address);
 
 	(void)size;
-	if (!holds(info, search->address))
+	if (!segment)
 		return 0;
-	*search->module = (struct module){.base = info->dlpi_addr, .name = info->dlpi_name};
+	*search->module =
+		(struct module){.base = info->dlpi_addr,
+				.name = info->dlpi_name,
+				.code = info->dlpi_addr + segment->p_vaddr,
+				.code_size = segment->p_flags & PF_X ? segment->p_memsz : 0};
 	for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
 	     part++)
 		if (part->p_type == PT_NOTE && !search->module->build_id.size)
@@ -60,6 +65,21 @@ static int find_module(struct dl_phdr_info *info, size_t size, void *argument)
 bool module_containing(uintptr_t address, struct module *module)
 {
 	return dl_iterate_phdr(find_module, &(struct search){.address = address, .module = module});
+}
+
+static int count_unloaded(struct dl_phdr_info *info, size_t size, void *count)
+{
+	(void)size;
+	*(uint64_t *)count = info->dlpi_subs;
+	return 1;
+}
+
+uint64_t modules_unloaded(void)
+{
+	uint64_t count = 0;
+
+	dl_iterate_phdr(count_unloaded, &count);
+	return count;
 }
 
 static int find_by_name(struct dl_phdr_info *info, size_t size, void *part_of_name)
@@ -79,7 +99,7 @@ static int find_library(struct dl_phdr_info *info, size_t size, void *argument)
 	struct libraries *found = &search->libraries;
 
 	(void)size;
-	if (!holds(info, search->address) && !strstr(info->dlpi_name, search->name) &&
+	if (!segment_with(info, search->address) && !strstr(info->dlpi_name, search->name) &&
 	    !file_has_suffix(info->dlpi_name, search->plugin_suffix))
 		return 0;
 	for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;

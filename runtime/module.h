@@ -7,9 +7,14 @@ struct module {
 	uintptr_t base;
 	const char *name; /* empty for the program itself */
 	struct bytes build_id;
+	/* The segment that holds the address, if that is code. */
+	uintptr_t code;
+	size_t code_size;
 };
 
 bool module_containing(uintptr_t address, struct module *module);
+/* Grows whenever one is unloaded. */
+uint64_t modules_unloaded(void);
 
 #define VALGRIND_MODULE "/vgpreload_"
 

@@ -33,13 +33,29 @@ static inline void poll_leave(struct thread *thread)
 	thread_leave(thread);
 }
 
+/*
+ * Polls fold whatever their stacks. So a thread that goes on waiting looks at its stack again,
+ * after 1 ms and then at intervals that double up to 128 ms. If that has changed, its folds start
+ * anew.
+ */
+void poll_renew_stack(struct thread *thread, struct caller caller, struct fold *fold, int64_t now);
 void poll_start_fold(struct thread *thread, struct caller caller, enum call call, uint64_t object,
 		     int64_t result, uint64_t count, uint64_t value);
 
 static inline void poll_fruitless(struct thread *thread, struct caller caller, enum call call,
 				  uint64_t object, int64_t result, uint64_t count, uint64_t value)
 {
-	if (!fold_repeat(thread, fold_key(call, object, result), count + value))
+	uint64_t key = fold_key(call, object, result);
+
+	if (fold_repeat_untimed(thread, key, count + value))
+		return;
+
+	struct fold *fold = fold_find(thread, key, count + value);
+	int64_t now = fold ? clock_ticks() : 0;
+
+	if (fold && now >= thread->next_stack)
+		poll_renew_stack(thread, caller, fold, now);
+	else if (!fold || !fold_repeat_timed(thread, fold, now, now))
 		poll_start_fold(thread, caller, call, object, result, count, value);
 }
 

@@ -271,7 +271,8 @@ static void start_reading(void)
 	recorder.under_valgrind = module_is_loaded(VALGRIND_MODULE);
 	if (!recorder.under_valgrind)
 		signals_start(end_by_signal);
-	else if (recorder.options.stacks == STACKS_SITE)
+	if ((recorder.under_valgrind || !HAS_CALLER_REGISTERS) &&
+	    recorder.options.stacks == STACKS_SITE)
 		recorder.options.stacks = STACKS_ALL;
 }
 

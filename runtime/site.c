@@ -1,142 +1,110 @@
 #include "runtime/site.h"
 
 #include "base/map.h"
-#include "base/memory.h"
 #include "base/speed.h"
 #include "runtime/aside.h"
-#include "runtime/lock.h"
-#include "runtime/module.h"
-#include "runtime/stack.h"
+#include "runtime/known_modules.h"
+#include "runtime/own_stack.h"
+#include "runtime/stack_tree.h"
 #include "runtime/system.h"
 
-#include <stdlib.h>
+#include <sys/param.h>
 
 enum {
-	SITE_SLOTS = 16384,
-	MAX_SITES = SITE_SLOTS / 2,
-	MAX_MODULES = 256,
-	/* How far above our frame the second return address is looked for, in words. */
-	NEARBY_WORDS = 24,
+	SITE_BITS = 16,
+	SITE_SLOTS = 1 << SITE_BITS,
+	/* Stacks of long waits, which have room of their own. */
+	MAX_WAITS = 4096,
+	/* Branches for words that are no return address, as at the bottom of a coroutine's stack.
+	 */
+	MAX_STRAYS = 1024,
 };
 
-/*
- * Without optimisation, the inline functions of the headers are real ones, and all calls of fi_send
- * in a file return to one address. So a site is that address and, where it lies close by on the
- * stack, the return address above it. The entry under (address, 0) says where that is.
- */
-struct site {
-	_Atomic uintptr_t address;
-	uintptr_t outer;
-	uint32_t id, outer_place;
-};
+/* Each thread can pass a limit by one. */
+_Static_assert(FILL_LEVELS *STACKS_PER_LEVEL + MAX_WAITS <= SITE_SLOTS / 2, "numbers fit");
 
 static struct {
-	struct site slots[SITE_SLOTS];
-	uint32_t slot_count;
-	_Atomic uint32_t last_id;
-	uint64_t modules[MAX_MODULES];
-	unsigned module_count;
-	struct lock lock;
+	_Atomic uint64_t slots[SITE_SLOTS]; /* a hash of the frames, above the number */
+	_Atomic uint32_t last_id, of_calls, of_waits, strays;
 } sites;
 
-static inline struct site *slot_for(uintptr_t address, uintptr_t outer)
-{
-	for (size_t at = (address * 31 + outer) * 0x9e3779b97f4a7c15 >> 40;; at++) {
-		struct site *site = &sites.slots[at % SITE_SLOTS];
-		uintptr_t held = atomic_load_explicit(&site->address, memory_order_acquire);
+struct frames {
+	uint64_t items[MAX_FRAMES];
+	size_t count;
+	size_t covered; /* of the stack that they came from */
+};
 
-		if (!held || (held == address && site->outer == outer))
-			return site;
+/* Halved at each level of filling, down to two and then to none. */
+static size_t depth_allowed(void)
+{
+	unsigned fill = MAX(stack_tree_fill(), sites.of_calls / STACKS_PER_LEVEL);
+
+	return fill < FILL_LEVELS ? (size_t)MAX_FRAMES >> fill : 0;
+}
+
+/* Up to the first that has no name, since a gap would show a false caller. */
+static void name_frames(struct thread *thread, const struct stack *stack, size_t depth,
+			struct frames *frames)
+{
+	frames->count = 0;
+	for (frames->covered = 0; frames->covered < MIN(stack->count, depth); frames->covered++) {
+		uintptr_t address = stack->frames[frames->covered];
+
+		/* A wrapper of ours stands between the program and a library that calls another. */
+		if (frames->covered && module_is_ours(address))
+			continue;
+		frames->items[frames->count] = known_modules_frame(thread, address);
+		if (!frames->items[frames->count])
+			break;
+		frames->count++;
 	}
 }
 
-static inline const struct site *find(uintptr_t address, uintptr_t outer)
+static uint32_t record_stack(struct thread *thread, const struct frames *frames)
 {
-	const struct site *site = slot_for(address, outer);
-
-	return atomic_load_explicit(&site->address, memory_order_acquire) == address ? site : NULL;
-}
-
-static void remember(uintptr_t address, uintptr_t outer, uint32_t id, uint32_t outer_place)
-{
-	lock_take(&sites.lock);
-
-	struct site *site = slot_for(address, outer);
-
-	if (!site->address && sites.slot_count < MAX_SITES) {
-		sites.slot_count++;
-		site->outer = outer;
-		site->id = id;
-		site->outer_place = outer_place;
-		site->address = address;
-	}
-	lock_release(&sites.lock);
-}
-
-static void describe_module(struct module_record *record, uint64_t id, const struct module *module,
-			    char path[PATH_MAX])
-{
-	bool resolved = realpath(*module->name ? module->name : "/proc/self/exe", path);
-
-	record->id = id;
-	record->path = record_attach_text(&record->head, resolved ? path : module->name);
-	record->build_id =
-		record_attach(&record->head, module->build_id.data, module->build_id.size);
-}
-
-static void record_module(struct thread *thread, uint64_t id, const struct module *module)
-{
-	struct module_record *record =
-		thread_start_record(thread, CALL_MODULE, TEXT_MAX + NAME_MAX_SIZE);
-
-	describe_module(record, id, module, (char *)thread->piece);
-	thread_commit(thread, &record->head);
-}
-
-static uint64_t frame_of(struct thread *thread, uintptr_t address)
-{
-	struct module module;
-	unsigned index = 0;
-
-	if (!module_containing(address, &module))
-		return 0;
-
-	uint64_t identity = hash_pair(module.base, (uintptr_t)module.name);
-
-	lock_take(&sites.lock);
-	while (index < sites.module_count && sites.modules[index] != identity)
-		index++;
-
-	bool fresh = index == sites.module_count && index < MAX_MODULES;
-
-	if (fresh)
-		sites.modules[sites.module_count++] = identity;
-	lock_release(&sites.lock);
-	if (fresh)
-		record_module(thread, index + 1, &module);
-	return (uint64_t)(index + 1) << FRAME_MODULE_SHIFT | (address - module.base);
-}
-
-static uint32_t record_stack(struct thread *thread, const struct stack *stack)
-{
-	uint64_t frames[MAX_FRAMES];
-	size_t count = 0;
-
-	for (; count < stack->count; count++)
-		frames[count] = frame_of(thread, stack->frames[count]);
-
-	struct stack_record *record = thread_start_record(thread, CALL_STACK, sizeof(frames));
+	struct stack_record *record =
+		thread_start_record(thread, CALL_STACK, sizeof(frames->items));
 
 	record->id = ++sites.last_id;
-	record->frames = record_attach(&record->head, frames, count * sizeof(*frames));
+	record->frames =
+		record_attach(&record->head, frames->items, frames->count * sizeof(*frames->items));
 	thread_commit(thread, &record->head);
 	return (uint32_t)record->id;
+}
+
+/* A new one is counted. Without a count it gets no number. */
+static uint32_t number_of(struct thread *thread, const struct frames *frames,
+			  _Atomic uint32_t *count)
+{
+	uint64_t hash = 0;
+	uint32_t id = 0;
+
+	if (!frames->count)
+		return 0;
+	for (size_t i = 0; i < frames->count; i++)
+		hash = hash_pair(hash, frames->items[i]);
+	for (size_t at = hash;; at++) {
+		_Atomic uint64_t *slot = &sites.slots[at % SITE_SLOTS];
+		uint64_t held = *slot;
+
+		if (!held && !count)
+			return 0;
+		if (!held && !id) {
+			++*count;
+			id = record_stack(thread, frames);
+		}
+		if (!held &&
+		    atomic_compare_exchange_strong(slot, &held, hash - hash % SITE_SLOTS + id))
+			return id;
+		if (held / SITE_SLOTS == hash / SITE_SLOTS)
+			return held % SITE_SLOTS;
+	}
 }
 
 /* Its modules get numbers of their own, since the dying thread may hold our lock. */
 size_t site_describe(const struct stack *stack, unsigned char *room, uint64_t *site)
 {
-	uint64_t frames[MAX_FRAMES] = {0}, id = MAX_MODULES + 1;
+	uint64_t frames[MAX_FRAMES] = {0}, id = MAX_KNOWN_MODULES;
 	struct module module, last = {0};
 	char path[PATH_MAX];
 	size_t size = 0;
@@ -148,7 +116,7 @@ size_t site_describe(const struct stack *stack, unsigned char *room, uint64_t *s
 			struct module_record *record =
 				record_start(room + size, CALL_MODULE, clock_ticks());
 
-			describe_module(record, ++id, &module, path);
+			known_modules_describe(record, ++id, &module, path);
 			size += record->head.size;
 		}
 		last = module;
@@ -162,103 +130,143 @@ size_t site_describe(const struct stack *stack, unsigned char *room, uint64_t *s
 	return size + record->head.size;
 }
 
-static inline uintptr_t __attribute__((no_sanitize_address))
-stack_word(struct caller caller, uint32_t place)
-{
-	return caller.frame[place];
-}
-
-static uint32_t place_of_outer(struct caller caller, const struct stack *stack)
-{
-	uint32_t found = 0;
-
-	/* The last match: the unused words of a frame can hold stale copies. */
-	for (uint32_t place = 2; stack->count > 2 && place < NEARBY_WORDS &&
-				 (uintptr_t)&caller.frame[place] < stack->first_frame_end;
-	     place++)
-		if (stack_word(caller, place) == stack->frames[1])
-			found = place;
-	return found;
-}
-
-static uint32_t learn_site(struct thread *thread, struct caller caller, const struct site *inner)
-{
-	PRESERVE_CALLER_STATE;
-	struct stack stack;
-
-	stack_take(caller, &stack);
-
-	uint32_t id = record_stack(thread, &stack);
-	uint32_t place = inner ? inner->outer_place : place_of_outer(caller, &stack);
-
-	if (place)
-		remember(caller.address, stack_word(caller, place), id, 0);
-	remember(caller.address, 0, id, place);
-	return id;
-}
-
-static uint32_t site_of_stack(struct thread *thread, struct caller caller)
-{
-	PRESERVE_CALLER_STATE;
-	struct stack stack;
-	uint64_t hash = 0;
-
-	stack_take(caller, &stack);
-	for (size_t i = 0; i < stack.count; i++)
-		hash = hash_pair(hash, stack.frames[i]);
-
-	const struct site *site = find(caller.address, hash);
-	uint32_t id = site ? site->id : record_stack(thread, &stack);
-
-	if (!site)
-		remember(caller.address, hash, id, 0);
-	return id;
-}
-
 struct unwinding {
 	struct thread *thread;
 	struct caller caller;
-	const struct site *inner;
-	uint32_t id;
+	struct turnoff turnoff;
+	uint64_t site;
 };
 
-static void unwind(void *argument)
+static bool may_branch(struct turnoff turnoff, const struct path *path, const struct frames *frames)
 {
+	size_t depth = turnoff.step->depth;
+
+	return path->stack.count > depth && path->stack.frames[depth] == turnoff.address &&
+	       (frames->covered > depth || !depth || ++sites.strays <= MAX_STRAYS);
+}
+
+static void learn(void *argument)
+{
+	PRESERVE_CALLER_STATE;
 	struct unwinding *unwinding = argument;
+	struct turnoff turnoff = unwinding->turnoff;
+	size_t depth = depth_allowed();
+	struct frames frames;
+	struct path path;
 
-	unwinding->id =
-		recorder.options.stacks == STACKS_ALL
-			? site_of_stack(unwinding->thread, unwinding->caller)
-			: learn_site(unwinding->thread, unwinding->caller, unwinding->inner);
+	if (!depth)
+		return;
+	known_modules_review(stack_tree_forget_code);
+	stack_tree_trace(unwinding->caller, depth, &path);
+	name_frames(unwinding->thread, &path.stack, depth, &frames);
+
+	bool branches = may_branch(turnoff, &path, &frames);
+
+	if (!branches)
+		name_frames(unwinding->thread, &path.stack, turnoff.step->depth, &frames);
+
+	uint32_t site = number_of(unwinding->thread, &frames, &sites.of_calls);
+
+	if (branches)
+		stack_tree_add(turnoff, &path, site);
+	else
+		stack_tree_cut(turnoff, site);
+	unwinding->site = site;
 }
 
-static SIDE_PATH uint64_t site_by_unwinding(struct thread *thread, struct caller caller,
-					    const struct site *inner)
+/*
+ * The compiler's unwinder knows every kind of frame. But it cannot tell what it will read, so near
+ * the end of a coroutine's stack it must give up.
+ */
+static void take_frames(const struct unwinding *unwinding, struct frames *frames)
 {
-	struct unwinding unwinding = {thread, caller, inner, inner ? inner->id : 0};
+	struct caller caller = unwinding->caller;
+	struct path path;
 
-	if (sites.slot_count < MAX_SITES || recorder.options.stacks == STACKS_ALL)
-		aside_run(unwind, &unwinding);
-	return unwinding.id;
+	if (!HAS_CALLER_REGISTERS ||
+	    (recorder.options.stacks == STACKS_ALL && own_stack_extend(caller.registers->sp)))
+		stack_take(caller, &path.stack);
+	else
+		stack_tree_trace(caller, MAX_FRAMES, &path);
+	known_modules_review(stack_tree_forget_code);
+	name_frames(unwinding->thread, &path.stack, MAX_FRAMES, frames);
 }
 
-uint64_t site_of(struct thread *thread, struct caller caller)
+static void unwind_call(void *argument)
+{
+	PRESERVE_CALLER_STATE;
+	struct unwinding *unwinding = argument;
+	size_t depth = depth_allowed();
+	struct frames frames;
+
+	take_frames(unwinding, &frames);
+	unwinding->site = number_of(unwinding->thread, &frames, NULL);
+	if (!unwinding->site && depth) {
+		frames.count = MIN(frames.count, depth);
+		unwinding->site = number_of(unwinding->thread, &frames, &sites.of_calls);
+	}
+}
+
+static void unwind_wait(void *argument)
+{
+	PRESERVE_CALLER_STATE;
+	struct unwinding *unwinding = argument;
+	struct frames frames;
+
+	take_frames(unwinding, &frames);
+	unwinding->site = number_of(unwinding->thread, &frames,
+				    sites.of_waits < MAX_WAITS ? &sites.of_waits : NULL);
+}
+
+static SIDE_PATH uint64_t site_by(void (*way)(void *unwinding), struct thread *thread,
+				  struct caller caller, struct turnoff turnoff)
+{
+	struct unwinding unwinding = {thread, caller, turnoff, 0};
+
+	if (way != learn || depth_allowed())
+		aside_run(way, &unwinding);
+	return unwinding.site;
+}
+
+HOT_PATH SIDE_PATH uint64_t site_of(struct thread *thread, struct caller caller)
 {
 	if (recorder.options.stacks != STACKS_SITE)
 		return recorder.options.stacks == STACKS_ALL
-			       ? site_by_unwinding(thread, caller, NULL)
+			       ? site_by(unwind_call, thread, caller, (struct turnoff){0})
 			       : thread->site;
 
-	const struct site *inner = find(caller.address, 0);
-	const struct site *site =
-		inner && inner->outer_place
-			? find(caller.address, stack_word(caller, inner->outer_place))
-			: inner;
+	struct turnoff turnoff = stack_tree_follow(caller);
+	unsigned known = atomic_load_explicit(&turnoff.step->site, memory_order_relaxed);
 
-	return site ? site->id : site_by_unwinding(thread, caller, inner);
+	return known ? known - 1 : site_by(learn, thread, caller, turnoff);
+}
+
+uint64_t site_of_wait(struct thread *thread, struct caller caller)
+{
+	uint64_t site = recorder.options.stacks != STACKS_NONE && depth_allowed() < MAX_FRAMES
+				? site_by(unwind_wait, thread, caller, (struct turnoff){0})
+				: 0;
+
+	return site ? site : site_of(thread, caller);
+}
+
+static void review(void *unused)
+{
+	PRESERVE_CALLER_STATE;
+
+	(void)unused;
+	known_modules_review(stack_tree_forget_code);
+}
+
+void sites_note_unloading(void)
+{
+	if (sites.last_id)
+		aside_run(review, NULL);
 }
 
 void sites_forget(void)
 {
 	memset(&sites, 0, sizeof(sites));
+	known_modules_forget();
+	stack_tree_forget();
 }

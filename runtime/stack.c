@@ -61,8 +61,6 @@ static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *arg
 	struct stack *stack = walk->stack;
 	uintptr_t address = _Unwind_GetIP(context);
 
-	if (stack->count == 1)
-		stack->first_frame_end = _Unwind_GetCFA(context);
 	/* A wrapper of ours stands between the program and a library that calls another. */
 	if (address && (stack->count ? !module_is_ours(address) : address == walk->first))
 		stack->frames[stack->count++] = address;

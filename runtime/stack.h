@@ -4,13 +4,12 @@
 #include "runtime/signals.h"
 #include "runtime/thread.h"
 
-enum { MAX_FRAMES = 24 };
+enum { MAX_FRAMES = 64 };
 
 /* Return addresses, from the caller's outwards. */
 struct stack {
 	uintptr_t frames[MAX_FRAMES];
 	size_t count;
-	uintptr_t first_frame_end; /* if there is a second */
 };
 
 void stack_take(struct caller caller, struct stack *stack);

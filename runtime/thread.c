@@ -188,7 +188,7 @@ static void adopt_thread(void *adopted)
 	this_thread = *(struct thread **)adopted = thread;
 }
 
-SIDE_PATH struct thread *thread_enter_slowly(struct caller caller)
+SIDE_PATH struct thread *thread_enter_slowly(uintptr_t return_address)
 {
 	struct thread *adopted;
 
@@ -199,7 +199,7 @@ SIDE_PATH struct thread *thread_enter_slowly(struct caller caller)
 		return adopted;
 	}
 	/* A library's tail call returns to our wrapper. Anything else interrupted a call. */
-	return module_is_ours(caller.address) || traced_libraries.embedded ? NULL
+	return module_is_ours(return_address) || traced_libraries.embedded ? NULL
 									   : interrupt(this_thread);
 }
 

@@ -15,13 +15,34 @@
 
 enum { MAX_FOLDS = 32, MAX_WATCHED = 8, MAX_LIBRARIES = 16, LOOK_PIECE = 64 * 1024 };
 
-/* Where the program called from: the return address, and the frame of our wrapper. */
-struct caller {
-	uintptr_t address;
-	const uintptr_t *frame;
+struct registers {
+	uintptr_t sp, fp;
 };
 
-#define CALLER ((struct caller){(uintptr_t)__builtin_return_address(0), __builtin_frame_address(0)})
+/* Where the program called from. The registers last as long as the block that names CALLER. */
+struct caller {
+	uintptr_t address;
+	const struct registers *registers;
+};
+
+#if defined __x86_64__ || (defined __aarch64__ && !defined __clang__)
+#define CALLER_SP __builtin_dwarf_cfa()
+#elif defined __aarch64__ /* where clang's __builtin_dwarf_cfa gives the frame pointer */
+#if __has_builtin(__builtin_sponentry)
+#define CALLER_SP __builtin_sponentry()
+#endif
+#endif
+
+#ifdef CALLER_SP
+#define HAS_CALLER_REGISTERS true
+#define CALLER_REGISTERS \
+	(&(struct registers){(uintptr_t)CALLER_SP, *(uintptr_t *)__builtin_frame_address(0)})
+#else
+#define HAS_CALLER_REGISTERS false
+#define CALLER_REGISTERS NULL
+#endif
+
+#define CALLER ((struct caller){(uintptr_t)__builtin_return_address(0), CALLER_REGISTERS})
 
 struct fold {
 	uint64_t key, detail;
@@ -66,6 +87,7 @@ struct thread {
 	/* Trailing records of the ring that still count repeats; see fold.h. */
 	unsigned fold_count, next_fold, untimed_left, stride;
 	int64_t last_poll;
+	int64_t next_stack, stack_interval; /* see poll.h */
 	struct fold folds[MAX_FOLDS];
 
 	/* See periodic.h. */
@@ -110,7 +132,7 @@ static inline bool is_library_code(uintptr_t address)
 	return false;
 }
 
-struct thread *thread_enter_slowly(struct caller caller);
+struct thread *thread_enter_slowly(uintptr_t return_address);
 
 /* NULL means that the call must go straight on, unrecorded. */
 static inline struct thread *thread_enter(struct caller caller)
@@ -122,7 +144,7 @@ static inline struct thread *thread_enter(struct caller caller)
 	if (__builtin_expect(!thread || thread->inside ||
 				     atomic_load_explicit(&recorder.stopped, memory_order_relaxed),
 			     false))
-		return thread_enter_slowly(caller);
+		return thread_enter_slowly(caller.address);
 	thread->inside = true;
 	return thread;
 }

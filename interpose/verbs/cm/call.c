@@ -13,7 +13,7 @@ static struct cm_record *start(struct cm_call *call, struct thread *thread, stru
 			       enum call id)
 {
 	call->thread = thread;
-	call->caller = caller;
+	call->return_address = caller.address;
 	call->synchronous = NULL;
 	call->record = thread ? record_start(&call->copy, id, 0) : NULL;
 	if (thread)
@@ -95,7 +95,7 @@ bool cm_call_returned(struct cm_call *call)
 {
 	if (!call->thread)
 		return false;
-	call->thread = thread_enter(call->caller);
+	call->thread = thread_enter((struct caller){.address = call->return_address});
 	if (!call->thread)
 		outer_call.record = NULL;
 	return call->thread;

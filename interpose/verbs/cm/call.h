@@ -17,7 +17,7 @@ enum { ADDRESS_ROOM = 48 }; /* that of AF_IB is the largest */
 
 struct cm_call {
 	struct thread *thread; /* NULL if the call is not recorded */
-	struct caller caller;
+	uintptr_t return_address;
 	uint32_t mark;
 	struct cm_record *record; /* the copy below, which the wrapper fills */
 	/* The id if it is synchronous, and the event that it held before. */
