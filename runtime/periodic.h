@@ -14,6 +14,12 @@ static inline void periodic_run_if_due(struct thread *thread, int64_t now)
 		periodic_run(thread);
 }
 
+/* For about 150 ms, as its samples have found. */
+static inline bool periodic_lacks_progress(const struct thread *thread)
+{
+	return thread->usage.backoff >= 5 && !thread->progressed;
+}
+
 /* After a post or a completion. */
 static inline void periodic_after_progress(struct thread *thread, int64_t now)
 {

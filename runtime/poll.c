@@ -1,6 +1,7 @@
 #include "runtime/poll.h"
 
 #include "base/speed.h"
+#include "runtime/periodic.h"
 #include "runtime/site.h"
 
 #include <sys/param.h>
@@ -8,6 +9,12 @@
 /* In a shorter gap, a peer can hardly post an operation and read its completion. */
 enum { SHORT_GAPS_PER_MILLISECOND = 200 };
 enum { LONGEST_STACK_MILLISECONDS = 128 };
+
+static inline uint64_t site_of_poll(struct thread *thread, struct caller caller)
+{
+	return periodic_lacks_progress(thread) ? site_of_wait(thread, caller)
+					       : site_of(thread, caller);
+}
 
 static struct poll_record *publish(struct thread *thread, uint64_t site,
 				   const struct poll_record *poll, uint32_t *mark)
@@ -53,10 +60,9 @@ SIDE_PATH void poll_renew_stack(struct thread *thread, struct caller caller, str
 				int64_t now)
 {
 	struct poll_record poll = *as_poll(fold->record);
-	int64_t longest = LONGEST_STACK_MILLISECONDS * tape_clock.millisecond;
-	int64_t interval = MIN(2 * thread->stack_interval, longest);
-	uint64_t site =
-		interval == longest ? site_of_wait(thread, caller) : site_of(thread, caller);
+	int64_t interval = MIN(2 * thread->stack_interval,
+			       LONGEST_STACK_MILLISECONDS * tape_clock.millisecond);
+	uint64_t site = site_of_poll(thread, caller);
 
 	if (!thread->fold_count || site != poll.head.site || last_fold_is_stale(thread, now) ||
 	    !fold_repeat_timed(thread, fold, now, now)) {
@@ -76,7 +82,7 @@ SIDE_PATH HOT_PATH void poll_start_fold(struct thread *thread, struct caller cal
 	struct poll_record poll = {
 		{.call = call, .result = result}, .object = object, .count = count, .value = value};
 
-	start_fold(thread, site_of(thread, caller), &poll);
+	start_fold(thread, site_of_poll(thread, caller), &poll);
 }
 
 struct blocking_call blocking_begin(struct caller caller, enum call call, uint64_t object,
@@ -90,8 +96,8 @@ struct blocking_call blocking_begin(struct caller caller, enum call call, uint64
 	struct blocking_call blocking = {.thread = thread_enter(caller)};
 
 	if (blocking.thread)
-		blocking.record = publish(blocking.thread, site_of(blocking.thread, caller), &poll,
-					  &blocking.mark);
+		blocking.record = publish(blocking.thread, site_of_poll(blocking.thread, caller),
+					  &poll, &blocking.mark);
 	return blocking;
 }
 

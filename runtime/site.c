@@ -241,7 +241,7 @@ HOT_PATH SIDE_PATH uint64_t site_of(struct thread *thread, struct caller caller)
 	return known ? known - 1 : site_by(learn, thread, caller, turnoff);
 }
 
-uint64_t site_of_wait(struct thread *thread, struct caller caller)
+SIDE_PATH uint64_t site_of_wait(struct thread *thread, struct caller caller)
 {
 	uint64_t site = recorder.options.stacks != STACKS_NONE && depth_allowed() < MAX_FRAMES
 				? site_by(unwind_wait, thread, caller, (struct turnoff){0})

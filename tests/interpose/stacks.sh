@@ -45,6 +45,7 @@ test_countless_stacks_are_cut_and_never_false_optimised() {
 	[ "$(sort -u true.txt | wc -l)" -gt 32768 ] || fail "the program had few stacks"
 	[ "$(sort -u taped.txt | wc -l)" -le 24576 ] || fail "the stacks have no bound"
 	[ "$(tail -n 1 true.txt)" = "$(tail -n 1 taped.txt)" ] || fail "a short stack was cut"
+	print_stacks fi_cntr_read tapes | tail -n 1 | diff waited.txt - >&2 || fail "a long wait was cut"
 }
 
 test_frame_that_leads_to_a_lost_stack() {

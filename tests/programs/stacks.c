@@ -200,11 +200,23 @@ static bool waits(const char *provider)
 	return fflush(stdout);
 }
 
+FRAME void wait_deep_down(int depth) /* NOLINT(misc-no-recursion) */
+{
+	if (depth)
+		wait_deep_down(depth - 1);
+	else
+		poll_for(0.6);
+}
+
 static bool countless(const char *provider)
 {
 	start(provider);
 	fork_ways(FORKING_DEPTH);
 	call();
+	fflush(stdout);
+	if (!freopen("waited.txt", "w", stdout))
+		return true;
+	wait_deep_down(KEPT_FRAMES / 2);
 	return fflush(stdout);
 }
 
