@@ -53,18 +53,26 @@ static bool file_has(const char *path, const char *text)
 	return has;
 }
 
-/* Of InfiniBand or RoCE, which are channel adapters. */
-static bool has_active_port(void)
+#define DEVICES "/sys/class/infiniband/"
+
+/* Only a channel adapter counts, which is one of InfiniBand or RoCE. */
+static bool suits_host(const struct steering *steering)
 {
 	glob_t ports = {0};
 	bool active = false;
 
-	glob("/sys/class/infiniband/*/ports/*", 0, NULL, &ports);
+	if (!steering->device && !steering->without_devices)
+		return true;
+	glob(phrase(DEVICES "%s/ports/*", steering->device ? steering->device : "*").text, 0, NULL,
+	     &ports);
 	for (size_t i = 0; i < ports.gl_pathc && !active; i++)
 		active = file_has(phrase("%s/state", ports.gl_pathv[i]).text, "ACTIVE") &&
 			 file_has(phrase("%s/../../node_type", ports.gl_pathv[i]).text, ": CA");
+
+	bool suits = steering->device ? active : !ports.gl_pathc;
+
 	globfree(&ports);
-	return active;
+	return suits;
 }
 
 /* Adds the names that it sets to `steered`. */
@@ -77,7 +85,7 @@ static void steer(const struct runtime *runtime, const struct names *given, stru
 
 		if (rival && !patterns_fit(left.text, rival))
 			phrase_add(&left, " %s", rival);
-		if (rival || (one->needs_device && !has_active_port()))
+		if (rival || getenv(one->name) || !suits_host(one))
 			continue;
 		setenv(one->name, one->value, false);
 		phrase_add(&set, " %s=%s", one->name, one->value);

@@ -9,6 +9,26 @@
 
 enum { SEARCHED_THREADS = 8, SEARCHED_RECORDS = 4096 };
 
+static const struct runtime *runtime_of_module(const struct module_record *module)
+{
+	struct bytes path = record_bytes(module, module->path);
+
+	return runtime_of_library(phrase("%.*s", (int)path.size, (const char *)path.data).text);
+}
+
+const struct runtime *runtime_of_call(const struct tape *tape, uint64_t site)
+{
+	const struct stack_record *stack = map_get(&tape->stacks, site);
+	struct bytes frames = stack ? record_bytes(stack, stack->frames) : (struct bytes){0};
+	const struct module_record *module =
+		frames.size >= sizeof(uint64_t)
+			? map_get(&tape->modules,
+				  *(const uint64_t *)frames.data >> FRAME_MODULE_SHIFT)
+			: NULL;
+
+	return module ? runtime_of_module(module) : NULL;
+}
+
 const struct runtime *runtime_of_tape(const struct tape *tape)
 {
 	const char *noted = tape_setting(tape, SETTING_RUNTIME);
@@ -17,10 +37,7 @@ const struct runtime *runtime_of_tape(const struct tape *tape)
 	while (first->name && (!noted || strcmp(noted, first->name) != 0))
 		first++;
 	map_each(slot, &tape->modules) {
-		const struct module_record *module = slot->value;
-		struct bytes path = record_bytes(module, module->path);
-		const struct runtime *runtime = runtime_of_library(
-			phrase("%.*s", (int)path.size, (const char *)path.data).text);
+		const struct runtime *runtime = runtime_of_module(slot->value);
 
 		first = runtime && runtime < first ? runtime : first;
 	}

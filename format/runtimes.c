@@ -102,11 +102,12 @@ const struct runtime runtimes[] = {
 			{.name = "OMPI_MCA_mtl", .value = "^psm,psm2,portals4"},
 			{.name = "OMPI_MCA_coll", .value = "^hcoll,ucc"},
 			{.name = "OMPI_MCA_osc", .value = "^ucx"},
-			{.name = "OMPI_MCA_osc_rdma_btls", .value = "ofi"},
-			/* Version 4 reads a list that is meant for the mtl too late for the btl,
-			 * which then takes a provider without atomics. */
-			{.name = "OMPI_MCA_btl", .value = "^uct,openib", .rivals = OPEN_MPI_PROVIDERS},
-			/* Plain tcp fails on a host with only loopback. The btl refuses ofi_rxm. */
+			/* The ofi btl of version 4 crashes on verbs. It also reads a list that is
+			 * meant for the mtl too late, and then takes a provider without atomics. */
+			{.name = "OMPI_MCA_osc_rdma_btls", .value = "ofi", .without_devices = true},
+			{.name = "OMPI_MCA_btl", .value = "^uct,openib", .without_devices = true,
+			 .rivals = OPEN_MPI_PROVIDERS},
+			/* Plain tcp fails on a host with only loopback. The btl needs sockets. */
 			{.name = "OMPI_MCA_opal_common_ofi_provider_include",
 			 .value = "efa,cxi,opx,psm,gni,verbs,tcp;ofi_rxm,sockets",
 			 .rivals = OPEN_MPI_PROVIDERS}),
@@ -186,11 +187,13 @@ const struct runtime runtimes[] = {
 		/* Its mlx5 transports drive the device without verbs. */
 		.steerings = LIST(steering,
 			{.name = "UCX_TLS", .value = "^sm,tcp,rc_mlx5,dc_mlx5,ud_mlx5",
-			 .needs_device = true}),
+			 .device = "mlx5_*"},
+			{.name = "UCX_TLS", .value = "^sm,tcp", .device = "*"}),
+		.greets_on_fabric = true,
 		.other_ways = "shared memory, TCP or its mlx5 transports",
 		.by_hand = "UCX_TLS=rc_verbs,ud_verbs,self",
 		.remedy = "It needs a verbs device with an active port; ucx_info -d lists those.",
-		.no_shared_memory = "UCX_TLS=^sm,* UCX_TLS=+(@(rc|ud)_v?(erbs)|self|,)",
+		.no_shared_memory = "UCX_TLS=^*@(sm|shm)* UCX_TLS=!(^*|*@(sm|shm|mm|posix|sysv|all)*)",
 	},
 	{0},
 };

@@ -21,7 +21,10 @@ struct steering {
 	const char *name, *value;
 	const char *rivals;  /* other variables by which a user makes the same choice, or NULL */
 	const char *library; /* without which the runtime would refuse it, or NULL */
-	bool needs_device;   /* it would leave no way without an active verbs port */
+	/* It may hold only where such a verbs device has an active port, or where there is none at
+	 * all. Of several rows of one name, the first that holds is taken. */
+	const char *device;
+	bool without_devices;
 };
 
 /* Masks of the bits of a tag. Any other bit marks a message of the runtime's own protocol. */
@@ -54,7 +57,8 @@ struct runtime {
 
 	const struct steering *steerings;
 	const char *no_shared_memory; /* settings, as NAME=VALUE, under which it uses none */
-	bool tags_carry_all; /* if it posts one tagged message, no message goes elsewhere */
+	bool tags_carry_all;   /* if it posts one tagged message, no message goes elsewhere */
+	bool greets_on_fabric; /* even a peer that it then reaches through shared memory */
 	/* For people: where else its traffic can go, the shortest settings against that, and what
 	 * to do if no setting helps. */
 	const char *other_ways, *by_hand, *remedy;
@@ -83,6 +87,9 @@ struct tape;
 
 /* The first of the table that its process is known to have loaded, or NULL. */
 const struct runtime *runtime_of_tape(const struct tape *tape);
+
+/* That of the library which made the call itself, or NULL. It needs no binary. */
+const struct runtime *runtime_of_call(const struct tape *tape, uint64_t site);
 
 /* What the user gave to a send or a receive. */
 struct envelope {

@@ -17,6 +17,7 @@ struct usage {
 	bool near_messages, near_one_sided; /* between two processes of one host */
 	bool lacks_records;
 	const struct runtime *runtime;
+	const struct runtime *greeter; /* it has endpoints, and its messages prove nothing */
 	enum cause cause;
 };
 
@@ -69,6 +70,15 @@ static void count_objects(struct usage *usage, const struct process *process)
 			usage->knows_addresses |= object->addresses->by_peer.count > 0;
 		if (object->kind != KIND_ENDPOINT)
 			continue;
+
+		/* A process may have thousands, and one tells enough. */
+		const struct runtime *opener =
+			usage->has_name || usage->greeter
+				? NULL
+				: runtime_of_call(process->tape, object->opened.site);
+
+		if (opener && opener->greets_on_fabric)
+			usage->greeter = opener;
 		usage->has_name |= object->endpoint->names.count > 0;
 		usage->sends += object->endpoint->counts[COUNTED_SENDS];
 		usage->receives += object->endpoint->counts[COUNTED_RECEIVES];
@@ -182,11 +192,21 @@ static enum cause cause_of(const struct usage *usage, const struct tape *tape)
 
 	if (!usage->sends && !usage->receives && (usage->one_sided ? !one_sided_tells : !ready))
 		return has_peers(usage, tape) ? CAUSE_OTHER_TRANSPORT : CAUSE_NONE;
+	if (runtime == usage->greeter)
+		return usage->cohabitants.count && !steered ? CAUSE_SHARED_MEMORY : CAUSE_NONE;
 	if (!usage->cohabitants.count || usage->near_messages ||
 	    (usage->near_one_sided && one_sided_tells) ||
 	    (usage->tagged && runtime->tags_carry_all) || steered)
 		return CAUSE_NONE;
 	return CAUSE_SHARED_MEMORY;
+}
+
+static bool is_steered_to(const struct runtime *runtime, const char *name, const char *value)
+{
+	for (const struct steering *one = runtime->steerings; one->name; one++)
+		if (!strcmp(one->name, name) && !strcmp(one->value, value))
+			return true;
+	return false;
 }
 
 /* The variables of --all-traffic that the job had with other values. */
@@ -197,7 +217,8 @@ static struct phrase say_obstacles(const struct runtime *runtime, const struct t
 	for (const struct steering *one = runtime->steerings; one && one->name; one++) {
 		const char *value = tape_setting(tape, one->name);
 
-		if (value && strcmp(value, one->value) != 0)
+		if (value && !is_steered_to(runtime, one->name, value) &&
+		    !strstr(obstacles.text, phrase(" %s=", one->name).text))
 			phrase_add(&obstacles, " %s=%s", one->name, value);
 	}
 	return obstacles;
@@ -236,9 +257,11 @@ static void report(struct inquiry *inquiry, const struct usage *usage, const str
 			       "or an error there cannot be explained",
 			       runtime->name);
 		finding_add(finding,
-			    "%s share a host with a peer, and the tapes have no message between "
-			    "two such; %s uses shared memory there",
-			    say_roll(&usage->cohabitants).text, runtime->name);
+			    "%s share a host with a peer, and %s; %s uses shared memory there",
+			    say_roll(&usage->cohabitants).text,
+			    usage->near_messages ? "no setting keeps them on the fabric"
+						 : "the tapes have no message between two such",
+			    runtime->name);
 	} else {
 		finding->summary =
 			phrase("%s's %s not on the tapes, so a hang or an error there "
@@ -263,10 +286,13 @@ static void on_finished(void *self, const struct model *model)
 	for (size_t i = 0; i < model_size(model); i++) {
 		const struct process *process = &model->processes[i];
 		struct usage *usage = usage_of(inquiry, process);
-		bool all_seen = usage->sends && (usage->near_messages || !usage->cohabitants.count);
+		bool all_seen = usage->sends && ((usage->near_messages && !usage->greeter) ||
+						 !usage->cohabitants.count);
 
 		if (process->run == i && !all_seen && !usage->lacks_records) {
-			usage->runtime = runtime_of(inquiry, process);
+			usage->runtime = usage->greeter && usage->sends && !usage->tagged
+						 ? usage->greeter
+						 : runtime_of(inquiry, process);
 			usage->cause = usage->runtime ? cause_of(usage, process->tape) : CAUSE_NONE;
 			if (usage->cause)
 				report(inquiry, usage, process);

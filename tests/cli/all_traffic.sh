@@ -57,5 +57,6 @@ test_open_mpi_is_all_seen_optimised() {
 	check 0
 	expect '.processes == 2 and findings_but_bandwidth == [] and .payloads.verified > 100'
 	stat_of
-	expect '.calls.fi_write > 0 and .calls.fi_trecv > 0'
+	expect '.calls.fi_trecv > 0'
+	compgen -G '/sys/class/infiniband/*' >/dev/null || expect '.calls.fi_write > 0'
 }

@@ -136,6 +136,44 @@ TEST(open_mpi_with_tags_has_no_other_way)
 	expect_causes("shared-memory");
 }
 
+static void talks_through_ucx(const char *transports)
+{
+	static const uint64_t frame = UINT64_C(1) << FRAME_MODULE_SHIFT;
+
+	start_verbs();
+	for (int i = 0; i < 2; i++) {
+		struct module_record *module = RECORD(rank[i], module, CALL_MODULE);
+
+		module->id = 1;
+		set_text(module, &module->path, "/gone/libuct_ib.so.0");
+
+		struct stack_record *stack = RECORD(rank[i], stack, CALL_STACK);
+
+		stack->id = 1;
+		stack->frames = record_attach(&stack->head, &frame, sizeof(frame));
+
+		const struct record_list *calls = &rank[i]->process->threads[1];
+
+		for (size_t at = 0; at < calls->bytes.count; at += record_list_at(calls, at)->size)
+			record_list_at(calls, at)->site = 1;
+	}
+	all_have("UCX_TLS", transports);
+	message(rank[0], rank[1]);
+}
+
+TEST(greetings_of_ucx_prove_nothing)
+{
+	talks_through_ucx("rc,sm");
+	expect_causes("shared-memory");
+	expect_text("the job ran with UCX_TLS=rc,sm");
+
+	talks_through_ucx("^sm,tcp");
+	expect_no_findings();
+
+	talks_through_ucx("rc_v,self");
+	expect_no_findings();
+}
+
 static void only_writes(const char *runtime)
 {
 	start_on_two_hosts(runtime);
