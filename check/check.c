@@ -74,6 +74,7 @@ void check_run(const struct check_request *request, struct report *report)
 	if (tape_setting(request->set->tapes.items[0], SETTING_EXCERPT))
 		report->excerpt_of =
 			phrase("%s", tape_setting(request->set->tapes.items[0], SETTING_EXCERPT));
+	panel_name_users_calls(&panel, &model);
 	consequences_settle(report);
 	remove_artefacts(report, request->set);
 	report_sort(report);

@@ -174,6 +174,9 @@ X(SHUTDOWN_UNNOTICED, STALL, "shutdown-unnoticed") \
 X(DISCONNECT_UNANSWERED, STALL, "disconnect-unanswered") \
 X(CM_EVENTS_UNACKNOWLEDGED, STALL, "cm-events-unacknowledged") \
 X(NO_EVENT, STALL, "no-event") \
+X(COMMUNICATOR_DIFFERS, STALL, "communicator-differs") \
+X(COLLECTIVES_DIFFER, STALL, "collectives-differ") \
+X(RUNTIME_WAITS, STALL, "runtime-waits") \
 X(IDLE, STALL, "idle") \
 X(EXITED_WITH_FAILURE, BAD_ENDING, "failed") \
 X(WAS_ENDED, BAD_ENDING, "ended") \

@@ -279,6 +279,8 @@ void report_free(struct report *report)
 		free(standing->name);
 		free(standing->awaits);
 		free(standing->site);
+		free(standing->call);
+		free(standing->place);
 	}
 	vector_free(&report->standstill);
 	vector_free(&report->runs);

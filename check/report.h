@@ -85,7 +85,8 @@ struct standing {
 	char *awaits; /* NULL if it waits for nothing */
 	char *site;
 	int64_t since;
-	int64_t on; /* a process, or negative */
+	int64_t on;	    /* a process, or negative */
+	char *call, *place; /* a runtime's entry, and the user's line; either may be NULL */
 };
 
 /* The call of the set-up that failed or crashed, in one process. */

@@ -194,6 +194,8 @@ static void put_standing(struct screen *screen, const struct standing *one)
 {
 	struct phrase line = phrase("%s", one->state);
 
+	if (one->place)
+		phrase_add(&line, " in %s", one->place);
 	if (one->awaits)
 		phrase_add(&line, "; waits for %s since %.6f s", one->awaits,
 			   (double)one->since / SECOND);

@@ -134,22 +134,33 @@ static bool reconcile(struct envelope *kept, const struct envelope *other)
 	       kept->communicator == other->communicator;
 }
 
-bool runtime_decode_tag(const struct tape *tape, uint64_t tag, uint64_t ignore, bool has_data,
-			uint64_t data, struct envelope *out)
+struct tag_reader tag_reader_of(const struct tape *tape)
 {
 	const struct runtime *runtime = runtime_of_tape(tape);
 
 	if (!runtime || !runtime->layouts)
-		return false;
+		return (struct tag_reader){0};
 
 	const char *mode = runtime->tag_mode ? tape_setting(tape, runtime->tag_mode) : NULL;
 	uint64_t asked = layouts_asked_for(tape, runtime->layouts);
+
+	for (const struct tag_layout *layout = runtime->layouts; layout->tag; layout++)
+		if (mode && !patterns_fit(layout->modes, mode))
+			asked &= ~(UINT64_C(1) << (layout - runtime->layouts));
+	return (struct tag_reader){runtime, asked};
+}
+
+bool runtime_decode_tag(struct tag_reader reader, uint64_t tag, uint64_t ignore, bool has_data,
+			uint64_t data, struct envelope *out)
+{
+	const struct runtime *runtime = reader.runtime;
 	struct envelope agreed, reading;
 	bool found = false;
 
+	if (!runtime)
+		return false;
 	for (const struct tag_layout *layout = runtime->layouts; layout->tag; layout++) {
-		if (!(asked >> (layout - runtime->layouts) & 1) ||
-		    (mode && !patterns_fit(layout->modes, mode)) ||
+		if (!(reader.layouts >> (layout - runtime->layouts) & 1) ||
 		    !decode(runtime, layout, &(struct tagging){tag, ignore, data, has_data},
 			    &reading))
 			continue;

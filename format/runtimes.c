@@ -274,3 +274,22 @@ const struct runtime *runtime_of_function(const char *symbol, const struct runti
 		}
 	return runtime;
 }
+
+enum runtime_call_role runtime_call_role(const char *entry)
+{
+	static const char *const patterns[] = {
+		[RUNTIME_COLLECTIVE] =
+			"MPI_?(All|Neighbor_all)@([Gg]ather|[Ss]catter|[Rr]educe|toall|Bcast|Scan|"
+			"Exscan)* "
+			"MPI_Comm_@(dup|split|create)* MPI_Win_@(fence|create|allocate|free)* "
+			"shmem*_@(broadcast|?(f)collect|alltoall|reduce|to_all|malloc|free)* "
+			"gex_Coll_*",
+		[RUNTIME_BARRIER] = "*_[Bb]arrier* shmem_?(team_)sync*",
+		[RUNTIME_STARTS_OR_ENDS] = "@(MPI|shmem|gasnet|gex_Client)_@([Ii]nit|[Ii]nit_"
+					   "thread|[Ff]inalize|exit)"};
+
+	for (enum runtime_call_role role = RUNTIME_STARTS_OR_ENDS; role; role--)
+		if (patterns_fit(patterns[role], entry))
+			return role;
+	return RUNTIME_OTHER;
+}

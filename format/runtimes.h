@@ -83,6 +83,16 @@ const struct runtime *runtime_of_library(const char *file_name);
 const struct runtime *runtime_of_function(const char *symbol, const struct runtime *of_its_library,
 					  struct phrase *entry);
 
+/* What an entry is for, by its name. The later, the more it is a place where all come to wait. */
+enum runtime_call_role {
+	RUNTIME_OTHER,
+	RUNTIME_COLLECTIVE,
+	RUNTIME_BARRIER,
+	RUNTIME_STARTS_OR_ENDS
+};
+
+enum runtime_call_role runtime_call_role(const char *entry);
+
 struct tape;
 
 /* The first of the table that its process is known to have loaded, or NULL. */
@@ -104,6 +114,13 @@ struct envelope {
 	int64_t communicator; /* the runtime's number for it; MPI_COMM_WORLD has zero */
 };
 
-/* False where the layout is not certain. It reads the start of the tape each time. */
-bool runtime_decode_tag(const struct tape *tape, uint64_t tag, uint64_t ignore, bool has_data,
+/* What a tape says about its runtime's tags. Finding it reads the start of the tape. */
+struct tag_reader {
+	const struct runtime *runtime;
+	uint64_t layouts; /* a bit for each that it may have used */
+};
+
+struct tag_reader tag_reader_of(const struct tape *tape);
+/* False where the layout is not certain. */
+bool runtime_decode_tag(struct tag_reader reader, uint64_t tag, uint64_t ignore, bool has_data,
 			uint64_t data, struct envelope *out);

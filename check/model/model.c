@@ -37,6 +37,9 @@ static void start_process(struct process *process, size_t index, struct tape *ta
 	process->edge = tape_edge(tape);
 	process->known_until = tape->last_seen_alive ? tape_last_heartbeat(tape) : NEVER;
 	process->end = tape->ending == ENDING_NONE ? NEVER : tape_time(tape, tape->end_tick);
+	process->started = (struct origin){process, CALL_PROCESS,
+					   .time = tape_time(tape, tape->process->head.time)};
+	process->tags = tag_reader_of(tape);
 	process->told_to_stop = tape_told_to_stop(tape);
 	process->killed = tape->ending == ENDING_SIGNAL || tape->stopped_by ||
 			  (tape->ending == ENDING_NONE && tape->has_rings);

@@ -4,6 +4,7 @@
 #include "base/index.h"
 #include "check/model/poll_history.h"
 #include "format/details.h"
+#include "format/runtimes.h"
 #include "format/stream.h"
 
 #include <stdatomic.h>
@@ -258,6 +259,8 @@ struct process {
 	int64_t whole_until, bypassed, last_seen, end;
 	/* Its tape may lack what came before the edge, and after the last copy of its rings. */
 	int64_t edge, known_until;
+	struct origin started;
+	struct tag_reader tags;
 	int64_t last_result;
 	bool has_received, answers; /* its first transmit came after a message */
 	int64_t told_to_stop;	    /* from then on, its waits and its progress do not count */
@@ -298,6 +301,10 @@ struct thread_state {
 	struct details details;
 	struct arrival *last_arrival;
 	struct origin last_call;
+	/* Until it was told to stop: its last call with a site, and since when it called from
+	 * there. */
+	struct origin last_site;
+	int64_t at_site_since, busy_until;
 	struct origin blocked; /* in a call that never returned */
 	uint64_t blocked_position;
 	/* A poll that never returned, even in a thread that only stands by. */

@@ -1,5 +1,5 @@
 /* A run ended badly, and no error explains it. This says what the tapes do show. */
-#include "check/rules/endings.h"
+#include "check/rules/whereabouts.h"
 
 #include <signal.h>
 
@@ -71,6 +71,18 @@ static void tell_processes(struct inquiry *inquiry, const struct model *model,
 		finding_add(finding, "fabtape stat and dump show %s", say_roll(&rest).text);
 }
 
+static void tell_places(struct inquiry *inquiry, const struct model *model, struct finding *finding,
+			size_t run)
+{
+	struct whereabouts *all = whereabouts_of_all(inquiry, model);
+	struct gatherings gatherings = gatherings_of(model, all, run);
+
+	if (gatherings.has_runtime || gatherings.has_backtrace)
+		finding_add(finding, "%s", say_gatherings(inquiry, &gatherings).text);
+	gatherings_free(&gatherings);
+	free(all);
+}
+
 static struct phrase advice_for(const struct process *first, const struct run_ending *run)
 {
 	if (!was_ended(first))
@@ -82,8 +94,9 @@ static struct phrase advice_for(const struct process *first, const struct run_en
 	    (!first->tape->status || first->tape->status == SIGKILL))
 		return phrase("It went long before the others. See whether it ran out of memory or "
 			      "of stack: the node's kernel log would say.");
-	return phrase("Being ended is no fault. If it hung, it waited for something that is not on "
-		      "the tapes; a debugger shows where. If it was only slow, give it longer.");
+	return phrase(
+		"Being ended is no fault. If it hung, it waited for something that is not on "
+		"the tapes; record --hang-after shows where. If it was only slow, give it longer.");
 }
 
 static void report(struct inquiry *inquiry, const struct model *model, const struct run_ending *run)
@@ -99,6 +112,8 @@ static void report(struct inquiry *inquiry, const struct model *model, const str
 		return;
 	finding->summary = phrase("%s %s, and the tapes show no error that led to it",
 				  say_process(inquiry, first).text, say_ending(first).text);
+	if (was_ended(first))
+		tell_places(inquiry, model, finding, first->run);
 	tell_processes(inquiry, model, finding, first);
 	finding->advice = advice_for(first, run);
 }

@@ -54,17 +54,11 @@ static void note_fatal_setup(struct report *report, const struct model *model,
 					thread->blocked_position});
 }
 
-static struct origin place_of(const struct process *process)
+static const struct user_place *place_of(const struct inquiry *inquiry,
+					 const struct process *process)
 {
-	return (struct origin){process->last_call.process, CALL_END, process->tape->crash.site,
-			       process->end};
-}
-
-static const char *say_place(struct inquiry *inquiry, const struct process *process)
-{
-	struct origin place = place_of(process);
-
-	return place.process ? say_site(inquiry, &place) : "";
+	return place_of_origin(inquiry, &(struct origin){process->started.process, CALL_END,
+							 process->tape->crash.site, process->end});
 }
 
 /* A program that loses a peer often aborts, and that is no fault of its own. */
@@ -90,6 +84,26 @@ static const struct operation *owner_of_address(const struct model *model,
 		    !operation->counter)
 			return operation;
 	return NULL;
+}
+
+static bool follows_own_error(const struct process *process)
+{
+	return process->last_error && process->last_error >= process->last_progress &&
+	       process->last_error > process->end - WAITING;
+}
+
+/* A runtime has no better answer to an error than to die, and the error is what its user must see.
+ */
+static bool is_runtimes_answer(const struct inquiry *inquiry, const struct process *process)
+{
+	if (!follows_own_error(process) || !*place_of(inquiry, process)->entry)
+		return false;
+	vector_each(finding, &inquiry->report->findings)
+		if ((*finding)->kind == FINDING_ERROR_COMPLETION &&
+		    (*finding)->severity == SEVERITY_ERROR && (*finding)->mentions.count &&
+		    (*finding)->mentions.items->process == process->index)
+			return true;
+	return false;
 }
 
 static struct claim claim_of(const struct model *model, const struct run_ending *run)
@@ -122,7 +136,7 @@ static void tell_signal(struct inquiry *inquiry, struct finding *finding,
 			const struct process *process)
 {
 	const struct tape *tape = process->tape;
-	const char *place = say_place(inquiry, process);
+	const char *place = place_of(inquiry, process)->site;
 	struct phrase line = phrase("at %s", say_moment(process->end).text);
 
 	if (!tape->crash.sender)
@@ -183,11 +197,11 @@ static void tell(struct inquiry *inquiry, const struct model *model, struct find
 {
 	const struct process *process = run->first_crashed;
 	const struct origin *call = fatal_call(model, process);
-	const char *place = say_place(inquiry, process);
+	const char *place = place_of(inquiry, process)->text;
 	struct roll later = {0};
 
-	finding->is_symptom =
-		process->tape->status == SIGABRT || process->tape->crash.sender == SENDER_OTHER;
+	finding->is_symptom = follows_own_error(process) || process->tape->status == SIGABRT ||
+			      process->tape->crash.sender == SENDER_OTHER;
 	finding->summary =
 		phrase("%s %s", say_process(inquiry, process).text, say_ending(process).text);
 	if (call) {
@@ -196,6 +210,8 @@ static void tell(struct inquiry *inquiry, const struct model *model, struct find
 		/* A poll gets its site when it returns, so take that of the one before. */
 		if (!named.site && process->last_call.call == call->call)
 			named.site = process->last_call.site;
+		if (*place_of(inquiry, process)->entry)
+			phrase_add(&finding->summary, " in %s,", place);
 		phrase_add(&finding->summary, " inside %s", call_table[call->call].name);
 		finding_add(finding, "%s",
 			    say_event(inquiry, &named,
@@ -203,8 +219,7 @@ static void tell(struct inquiry *inquiry, const struct model *model, struct find
 				    .text);
 	} else {
 		if (*place)
-			phrase_add(&finding->summary, " in %.*s", (int)strcspn(place, ")") + 1,
-				   place);
+			phrase_add(&finding->summary, " in %s", place);
 		tell_last_act(inquiry, finding, process, STATE_GONE);
 	}
 	tell_signal(inquiry, finding, process);
@@ -262,6 +277,8 @@ static void on_finished(void *self, const struct model *model)
 
 		if (finding)
 			tell(inquiry, model, finding, run);
+		if (finding && is_runtimes_answer(inquiry, run->first_crashed))
+			finding->severity = SEVERITY_WARNING;
 		note_fatal_setup(inquiry->report, model, run->first_crashed);
 	}
 	free(runs);

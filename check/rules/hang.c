@@ -86,7 +86,8 @@ static void find_waits(const struct hang *hang)
 	struct wait *all = hang->waits;
 
 	for (size_t i = 0; i < model_size(hang->model); i++) {
-		all[i] = wait_of(hang->inquiry, hang->model, process_at(hang, i));
+		all[i] = wait_of(hang->inquiry, hang->model, process_at(hang, i),
+				 &hang->whereabouts[i]);
 		const struct process *first = hang->endings[process_at(hang, i)->run].first_failed;
 
 		if (all[i].origin.process && !all[i].reason.text[0] &&
@@ -201,6 +202,7 @@ struct hang hang_find(struct inquiry *inquiry, const struct model *model)
 			    model,
 			    run_endings(model),
 			    allocate(count, sizeof(struct census)),
+			    whereabouts_of_all(inquiry, model),
 			    allocate(count, sizeof(struct wait)),
 			    allocate(count, sizeof(size_t)),
 			    allocate(count, sizeof(bool))};
@@ -218,6 +220,7 @@ void hang_free(struct hang *hang)
 	free(hang->in_cycle);
 	free(hang->roots);
 	free(hang->waits);
+	free(hang->whereabouts);
 	free(hang->censuses);
 	free(hang->endings);
 }

@@ -22,6 +22,7 @@ struct hang {
 	const struct model *model;
 	struct run_ending *endings;
 	struct census *censuses;
+	struct whereabouts *whereabouts;
 	struct wait *waits;
 	size_t *roots;
 	bool *in_cycle;
@@ -58,5 +59,17 @@ struct roll roll_of(const struct hang *hang, bool (*chosen)(const struct hang *,
 /* Gives the finding of a root its summary, evidence and advice. */
 void tell_hang(const struct hang *hang, struct finding *finding, size_t root);
 void tell_wait(const struct hang *hang, struct finding *finding, size_t index, bool in_full);
+
+/* Under a runtime: the process that the run's finding starts from, or NOBODY. */
+size_t runtime_hang_leader(const struct hang *hang, const struct gatherings *gatherings,
+			   size_t run);
+/* Whether the root has a finding even if it does not lead. */
+bool stands_apart(const struct hang *hang, size_t root);
+/* Adds what the user's calls show of the cause and the blame. */
+void runtime_hang_judge(const struct hang *hang, const struct gatherings *gatherings, size_t leader,
+			struct claim *claim);
+void tell_runtime_hang(const struct hang *hang, const struct gatherings *gatherings,
+		       struct finding *finding, size_t leader);
+
 /* Fills the report's standstill. */
 void list_processes(const struct hang *hang);

@@ -102,6 +102,9 @@ static void tell_root_that_does_not_wait(const struct hang *hang, struct finding
 	finding->summary = phrase("%s waited %s in vain for %s, which %s", say_roll(&waiters).text,
 				  phrase_duration(wait->waited).text, name_of(hang, root).text,
 				  say_root(hang, root, wait).text);
+	if (hang->whereabouts[root].how == SEEN_IN_IT)
+		phrase_add(&finding->summary, ", %s",
+			   say_whereabouts(&hang->whereabouts[root]).text);
 	tell_last_act(hang->inquiry, finding, process_at(hang, root), state_at(hang, root));
 	if (state_at(hang, root) < STATE_GONE &&
 	    may_talk_unseen(hang->inquiry, process_at(hang, root), NULL))
@@ -176,6 +179,7 @@ void list_processes(const struct hang *hang)
 	for (size_t i = 0; i < model_size(hang->model); i++) {
 		const struct wait *wait = &hang->waits[i];
 		const struct process *process = &hang->model->processes[i];
+		const struct whereabouts *where = &hang->whereabouts[i];
 		const struct origin *origin =
 			wait->origin.process ? &wait->origin : &process->last_call;
 
@@ -189,6 +193,12 @@ void list_processes(const struct hang *hang)
 				    format("%s",
 					   origin->process ? say_site(hang->inquiry, origin) : ""),
 				    wait->origin.process ? origin->time : process->busy_until,
-				    wait->on ? (int64_t)wait->on->index : -1});
+				    wait->on ? (int64_t)wait->on->index : -1,
+				    is_in_runtime(where) && *where->place->entry
+					    ? format("%s", where->place->entry)
+					    : NULL,
+				    where->place && where->how != LEFT_IT
+					    ? format("%s", where->place->text)
+					    : NULL});
 	}
 }

@@ -16,4 +16,6 @@ struct panel {
  * order matters, and a seed other than zero shuffles it.
  */
 void panel_start(struct panel *panel, struct model *model, uint64_t seed);
+/* Begins the summaries with the user's call, where a finding is about one of a runtime. */
+void panel_name_users_calls(struct panel *panel, const struct model *model);
 void panel_free(struct panel *panel);

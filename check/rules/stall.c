@@ -71,6 +71,8 @@ static const char *excuse_for(const struct hang *hang, size_t root)
 	    state_at(hang, root) >= STATE_COMPUTING)
 		return "it has only answered others, and an idle server waits like this too";
 	if (wait->for_anyone && !hang->in_cycle[root] && !census->others_failed &&
+	    !(is_in_runtime(&hang->whereabouts[waiter->index]) &&
+	      waiter->tape->process->rank != RANK_UNKNOWN) &&
 	    (waits(hang, root) || !was_ended(process_at(hang, root))) &&
 	    (census->others || census->waiting == 1))
 		return "an idle server waits like this too";
@@ -91,40 +93,97 @@ static const char *excuse_for(const struct hang *hang, size_t root)
 		       : NULL;
 }
 
-static void report(const struct hang *hang, size_t root)
+static struct claim claim_of(const struct hang *hang, size_t root, const struct wait *wait,
+			     const char *excuse)
 {
-	uint64_t members = roll_of(hang, is_member, root).count;
 	int64_t since = NEVER;
 
 	for (size_t i = 0; i < model_size(hang->model); i++)
 		since = is_member(hang, i, root) ? MIN(since, hang->waits[i].origin.time) : since;
-	/* What others wait for behind another finding's operation is that finding's consequence. */
-	if (hang->waits[root].explained)
-		return;
+	return (struct claim){
+		cause_of(hang, root, wait),
+		excuse ? SEVERITY_WARNING : SEVERITY_ERROR,
+		.blame = excuse ? BLAME_UNKNOWN : blame_of(hang, root),
+		.time = since,
+		.key = key_of(hang, root),
+		.count = roll_of(hang, is_member, root).count,
+		.calls = {call_has(wait->origin.call, TRAIT_NOT_A_CALL) ? NULL : &wait->origin,
+			  wait->other ? &wait->other->origin : wait->refused},
+		.subjects = {subject_of_process(process_at(hang, root))}};
+}
 
-	const struct wait *wait = leading_wait(hang, root);
-	const char *excuse = excuse_for(hang, root);
-	struct finding *finding = report_add(
-		hang->inquiry->report,
-		&(struct claim){cause_of(hang, root, wait),
-				excuse ? SEVERITY_WARNING : SEVERITY_ERROR,
-				.blame = excuse ? BLAME_UNKNOWN : blame_of(hang, root),
-				.time = since, .key = key_of(hang, root), .count = members,
-				.calls = {&wait->origin,
-					  wait->other ? &wait->other->origin : wait->refused},
-				.subjects = {subject_of_process(process_at(hang, root))}});
-
-	if (!finding)
-		return;
+static void weigh(const struct hang *hang, struct finding *finding, size_t root, const char *excuse)
+{
 	finding->weight =
 		hang->in_cycle[root] || !waits(hang, root) || hang->waits[root].reason.text[0]
-			? (int64_t)members
+			? (int64_t)finding->count
 			: 0;
 	if (has_unread_error(&hang->waits[root]) || finding->blame == BLAME_PROVIDER)
 		finding->weight += (int64_t)model_size(hang->model);
-	tell_hang(hang, finding, root);
 	if (excuse)
 		finding_add(finding, "this is no error, for %s", excuse);
+}
+
+/* What others wait for behind another finding's operation is that finding's consequence. */
+static void report(const struct hang *hang, size_t root)
+{
+	if (hang->waits[root].explained)
+		return;
+
+	const char *excuse = excuse_for(hang, root);
+	struct claim claim = claim_of(hang, root, leading_wait(hang, root), excuse);
+	struct finding *finding = report_add(hang->inquiry->report, &claim);
+
+	if (!finding)
+		return;
+	tell_hang(hang, finding, root);
+	weigh(hang, finding, root, excuse);
+}
+
+static void report_under_runtime(const struct hang *hang, const struct gatherings *gatherings,
+				 size_t leader, uint64_t count)
+{
+	size_t root = hang->roots[leader];
+
+	if (hang->waits[root].explained || hang->waits[leader].explained)
+		return;
+
+	const char *excuse = excuse_for(hang, root);
+	struct claim claim = claim_of(hang, root, &hang->waits[leader], excuse);
+
+	claim.count = count;
+	runtime_hang_judge(hang, gatherings, leader, &claim);
+
+	struct finding *finding = report_add(hang->inquiry->report, &claim);
+
+	if (!finding)
+		return;
+	tell_runtime_hang(hang, gatherings, finding, leader);
+	weigh(hang, finding, root, excuse);
+}
+
+static void report_run(const struct hang *hang, size_t run, const bool *has_members)
+{
+	struct gatherings gatherings = gatherings_of(hang->model, hang->whereabouts, run);
+	size_t leader =
+		gatherings.has_runtime ? runtime_hang_leader(hang, &gatherings, run) : NOBODY;
+	uint64_t rest = hang->censuses[run].waiting;
+
+	for (size_t i = 0; i < model_size(hang->model); i++)
+		if (leader != NOBODY && process_at(hang, i)->run == run && i != leader &&
+		    stands_apart(hang, i))
+			rest--;
+	if (leader != NOBODY)
+		report_under_runtime(hang, &gatherings, leader, rest);
+	for (size_t i = 0; i < model_size(hang->model); i++) {
+		if (!has_members[i] || process_at(hang, i)->run != run)
+			continue;
+		if (leader == NOBODY)
+			report(hang, i);
+		else if (i != leader && stands_apart(hang, i))
+			report_under_runtime(hang, &gatherings, i, 1);
+	}
+	gatherings_free(&gatherings);
 }
 
 static void report_idle(const struct hang *hang, size_t index)
@@ -176,8 +235,8 @@ static void on_finished(void *self, const struct model *model)
 		}
 	}
 	for (size_t i = 0; i < count; i++)
-		if (has_members[i])
-			report(&hang, i);
+		if (hang.censuses[i].waiting)
+			report_run(&hang, i, has_members);
 	for (size_t i = 0; i < count; i++)
 		if (hang.waits[i].idle && !hang.waits[i].explained &&
 		    !hang.censuses[model->processes[i].run].waiting)

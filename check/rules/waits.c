@@ -18,14 +18,15 @@ static bool (*const finders[])(struct search *search) = {
 	find_untold_shutdown,
 	find_event,
 	find_unread_completion,
+	find_runtime_call,
 	find_blocked,
 	find_idle,
 };
 
 struct wait wait_of(struct inquiry *inquiry, const struct model *model,
-		    const struct process *process)
+		    const struct process *process, const struct whereabouts *where)
 {
-	struct search search = {inquiry, model, .process = process};
+	struct search search = {inquiry, model, process, .where = where};
 
 	/* A process that crashed was cut short, and one that aborted may have given up. */
 	if (!is_whole(process) || (tape_crashed(process->tape) && !gave_up(process) &&

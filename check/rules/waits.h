@@ -1,7 +1,7 @@
 /* What each process still waited for where its tape ends. stall.c joins the waits into findings. */
 #pragma once
 
-#include "check/rules/endings.h"
+#include "check/rules/whereabouts.h"
 
 struct wait {
 	struct origin origin; /* its process is NULL if there is no wait */
@@ -11,8 +11,9 @@ struct wait {
 	const char *excuse;	      /* why it may be harmless, if its process was ended */
 	enum cause cause;
 	const struct queue *queue;
-	const struct operation *other; /* the reason ends by pointing at it */
-	const struct origin *refused;  /* or at this */
+	const struct operation *operation; /* that is awaited, or NULL */
+	const struct operation *other;	   /* the reason ends by pointing at it */
+	const struct origin *refused;	   /* or at this */
 	int64_t waited;
 	/* Whose turn it was; NULL if that is not known, or if the reason says all. */
 	const struct process *on;
@@ -27,4 +28,11 @@ struct wait {
 void explain_by_dropped_posts(struct inquiry *inquiry, const struct model *model,
 			      struct wait *waits);
 struct wait wait_of(struct inquiry *inquiry, const struct model *model,
-		    const struct process *process);
+		    const struct process *process, const struct whereabouts *where);
+
+/* Whether it is a runtime's message whose tag is known. The operation may be NULL. */
+bool envelope_of(const struct operation *operation, struct envelope *envelope);
+/* The same for one of the user's own, and not of a collective or a protocol. */
+bool users_envelope(const struct operation *operation, struct envelope *envelope);
+/* The only process that can send to the receive, or NULL. */
+const struct process *sender_of_receive(const struct model *model, const struct operation *receive);

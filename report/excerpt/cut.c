@@ -321,7 +321,9 @@ static void cut_record(struct cutter *cutter, struct track *track, const struct 
 
 	if (record_unfinished(record) && tape_crashed(cutter->output.tape) && !part) {
 		keep(cutter, track, record);
-	} else if (action == ACTION_COMPLETION) {
+		return;
+	}
+	if (action == ACTION_COMPLETION) {
 		track->kept_entry = part;
 		(part ? keep_entry : drop_entry)(cutter, track, (struct completion_record *)record);
 	} else if (part && call_posts(record->call)) {

@@ -178,11 +178,12 @@ static void tags_are_decoded(void)
 	for (size_t i = 0; i < countof(posts); i++) {
 		struct tape *tape = tape_with(posts[i].start);
 		struct envelope envelope;
-		struct phrase meaning = runtime_decode_tag(tape, posts[i].tag, posts[i].ignore,
-							   posts[i].data != NO_DATA,
-							   (uint64_t)posts[i].data, &envelope)
-						? say(&envelope)
-						: phrase("unsure");
+		struct phrase meaning =
+			runtime_decode_tag(tag_reader_of(tape), posts[i].tag, posts[i].ignore,
+					   posts[i].data != NO_DATA, (uint64_t)posts[i].data,
+					   &envelope)
+				? say(&envelope)
+				: phrase("unsure");
 
 		printf("%#" PRIx64 " is %s\n", posts[i].tag, meaning.text);
 		EXPECT(!strcmp(meaning.text, posts[i].meaning));

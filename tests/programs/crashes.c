@@ -110,7 +110,7 @@ static bool is_told_to_stop(const char *provider)
 
 static void poll_on(int number)
 {
-	POLL_UNTIL(!number, 1);
+	POLL_UNTIL(!number, 1); /* NOLINT(bugprone-signal-handler): runtimes do so */
 	raise(SIGKILL);
 }
 

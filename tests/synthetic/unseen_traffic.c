@@ -199,7 +199,7 @@ static void waits_for_any_source(const char *no_local)
 	start_on_two_hosts("MPICH");
 	all_have("MPIR_CVAR_NOLOCAL", no_local);
 	message(rank[2], rank[0], .tag = 1);
-	post_receive(rank[0], .tag = 2);
+	post_receive(rank[0], .tag = 2, .ignore = 1);
 	post_receive(rank[2], .from = rank[0], .tag = 3);
 	polls(LONG_WAIT, rank[0], rank[2]);
 	kill_all();

@@ -75,6 +75,19 @@ static void note_absence(const struct reading *reading, enum action action)
 		 record->span / (int64_t)(record->repeats % INT32_MAX + 1) > 10 * MICROSECOND);
 }
 
+/* A waiting thread may take turns at several sites, as at a CQ and a counter. */
+static void follow_site(const struct reading *reading, struct period during)
+{
+	struct thread_state *thread = reading->thread;
+
+	if (during.start - thread->busy_until >= WAITING ||
+	    (call_posts(reading->record->call) && !reading->record->result))
+		thread->at_site_since = during.start;
+	thread->busy_until = MAX(thread->busy_until, during.end);
+	if (reading->record->site)
+		thread->last_site = reading_origin(reading);
+}
+
 void activity_follow(const struct reading *reading)
 {
 	const struct record *record = reading->record;
@@ -104,6 +117,7 @@ void activity_follow(const struct reading *reading)
 		keep(reading, (struct episode){.kind = EPISODE_BLOCKED, during}, record->span,
 		     MILLISECOND);
 	process->busy_until = MAX(process->busy_until, during.end);
+	follow_site(reading, during);
 	if (record->site || !process->last_call.process ||
 	    (record->call != process->last_call.call && !call_has(record->call, TRAIT_NOT_A_CALL)))
 		process->last_call = reading_origin(reading);

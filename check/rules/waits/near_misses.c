@@ -1,16 +1,40 @@
 /* Waiting for a message that is there, and that differs from its receive in one way. */
 #include "check/rules/waits/search.h"
+#include "format/runtimes.h"
 
-enum { OTHER_TAGGING = 65, NO_NEAR_MISS };
+enum { OTHER_COMMUNICATOR = 65, OTHER_TAGGING, NO_NEAR_MISS };
+
+/* A runtime's tag holds several things, of which one may differ; and only the user's can be wrong.
+ */
+static int distance_of_envelopes(const struct envelope *wanted, const struct operation *send)
+{
+	struct envelope sent;
+
+	if (wanted->internal || !users_envelope(send, &sent))
+		return NO_NEAR_MISS;
+
+	bool same_tag = wanted->any_tag || wanted->tag == sent.tag;
+
+	if (wanted->communicator != sent.communicator)
+		return same_tag ? OTHER_COMMUNICATOR : NO_NEAR_MISS;
+	return same_tag || (wanted->has_source && !wanted->any_source && sent.has_source &&
+			    wanted->source != sent.source)
+		       ? NO_NEAR_MISS
+		       : __builtin_popcountll((uint64_t)(wanted->tag ^ sent.tag));
+}
 
 /* The bits in which the tags differ, or one of the above. */
 static int distance(struct search *search, const struct operation *receive,
 		    const struct operation *send)
 {
+	struct envelope wanted;
+
 	if ((receive->address && !sent_by(receive->address, send)) || receive->len < send->len ||
 	    receive->receive_context != send->receive_context || receive->peeks ||
 	    is_standing(search, receive))
 		return NO_NEAR_MISS;
+	if (envelope_of(receive, &wanted))
+		return distance_of_envelopes(&wanted, send);
 	if (receive->tagged != send->tagged)
 		return OTHER_TAGGING;
 	return receive->tagged && (receive->tag ^ send->tag) & ~receive->ignore
@@ -41,6 +65,14 @@ static const struct operation *nearest_receive(struct search *search,
 
 static struct phrase advice_for(const struct operation *receive, const struct operation *send)
 {
+	struct envelope wanted, sent;
+
+	if (envelope_of(receive, &wanted) && envelope_of(send, &sent))
+		return wanted.communicator != sent.communicator
+			       ? phrase("Send and receive on the same communicator.")
+			       : phrase("Send with tag %" PRId64 ", or receive with tag %" PRId64
+					".",
+					wanted.tag, sent.tag);
 	if (receive->tagged && send->tagged)
 		return phrase("Send with tag 0x%" PRIx64 ", or receive with tag 0x%" PRIx64 ".",
 			      receive->tag, send->tag);
@@ -74,7 +106,11 @@ static bool take(struct search *search, const struct operation *receive,
 				   : "this message was sent there, and tagged and untagged ones "
 				     "never match:"),
 		.advice = advice_for(receive, send),
-		.cause = both_tagged ? CAUSE_TAG_DIFFERS : CAUSE_TAGGING_DIFFERS,
+		.cause = !both_tagged ? CAUSE_TAGGING_DIFFERS
+			 : distance(search, receive, send) == OTHER_COMMUNICATOR
+				 ? CAUSE_COMMUNICATOR_DIFFERS
+				 : CAUSE_TAG_DIFFERS,
+		.operation = receive,
 		.queue = queue,
 		.other = send,
 		.waited = queue_waited(queue, since),

@@ -1,10 +1,40 @@
 /* Waiting for a message. */
 #include "check/rules/waits/search.h"
+#include "format/runtimes.h"
 
 /* How many of the messages that lie at an endpoint are tried against each receive. */
 enum { TRIED_SENDS = 16 };
 
-static const struct process *sender_for(const struct operation *receive)
+bool envelope_of(const struct operation *operation, struct envelope *envelope)
+{
+	return operation && operation->tagged &&
+	       runtime_decode_tag(operation->origin.process->tags, operation->tag,
+				  operation->ignore, operation->has_data, operation->data,
+				  envelope);
+}
+
+bool users_envelope(const struct operation *operation, struct envelope *envelope)
+{
+	return envelope_of(operation, envelope) && !envelope->internal;
+}
+
+/* The ranks of the first communicator are those of the launcher. */
+static const struct process *sender_by_tag(const struct model *model,
+					   const struct operation *receive)
+{
+	struct envelope envelope;
+
+	if (!envelope_of(receive, &envelope) || !envelope.has_source || envelope.any_source ||
+	    envelope.communicator)
+		return NULL;
+	for (size_t i = 0; i < model_size(model); i++)
+		if (model->processes[i].run == receive->origin.process->run &&
+		    model->processes[i].tape->process->rank == (uint64_t)envelope.source)
+			return &model->processes[i];
+	return NULL;
+}
+
+const struct process *sender_of_receive(const struct model *model, const struct operation *receive)
 {
 	const struct object *endpoint = receive->endpoint,
 			    *peer = endpoint->endpoint->root->endpoint->peer;
@@ -16,7 +46,8 @@ static const struct process *sender_for(const struct operation *receive)
 		return peer		? peer->opened.process
 		       : address->owner ? address->owner->opened.process
 					: NULL;
-	return names_sole_peer(endpoint);
+	return sender_by_tag(model, receive) ? sender_by_tag(model, receive)
+					     : names_sole_peer(endpoint);
 }
 
 static const struct operation *message_for(const struct operation *receive)
@@ -84,7 +115,8 @@ static enum telling examine(struct search *search, const struct operation *recei
 					     : NULL;
 	int64_t waited = waited_to_the_end(search->process, queue, receive->origin.time);
 
-	if (waited < WAITING || receive->endpoint->closed < receive->origin.time + WAITING)
+	if (!queue || waited < WAITING ||
+	    receive->endpoint->closed < receive->origin.time + WAITING)
 		return best;
 
 	/* The program takes its counter's word. */
@@ -102,9 +134,12 @@ static enum telling examine(struct search *search, const struct operation *recei
 			    "a message for ",
 			    say_operation(search->inquiry, receive),
 			    .cause = CAUSE_NO_MESSAGE,
+			    .operation = receive,
 			    .queue = queue,
 			    .waited = waited,
-			    .on = queue->error_waits_since == NEVER ? sender_for(receive) : NULL,
+			    .on = queue->error_waits_since == NEVER
+					  ? sender_of_receive(search->model, receive)
+					  : NULL,
 			    .count = 1};
 
 	if (send && receive->signalled &&

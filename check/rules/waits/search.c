@@ -1,4 +1,5 @@
 #include "check/rules/waits/search.h"
+#include "format/runtimes.h"
 
 bool is_accounted_for(const struct inquiry *inquiry, const struct operation *operation)
 {
@@ -93,7 +94,7 @@ bool is_standing(struct search *search, const struct operation *receive)
 	enum { UNTAGGED_POOL = 2, TAGGED_POOL = 4, LARGE_POOL = 64, OUTLIVED = 64 };
 	const struct process *process = search->process;
 
-	if (receive->multi || receive->address)
+	if (receive->multi || receive->address || users_envelope(receive, &(struct envelope){0}))
 		return receive->multi;
 	if (!search->pools.count)
 		list_each(other, &process->open, const struct operation, open)

@@ -14,6 +14,7 @@ struct search {
 	struct inquiry *inquiry;
 	const struct model *model;
 	const struct process *process;
+	const struct whereabouts *where;
 	struct wait wait;
 	struct map pools; /* how many open receives are alike */
 };
@@ -40,6 +41,7 @@ bool find_unacknowledged_cm_event(struct search *search);
 bool find_untold_shutdown(struct search *search);
 bool find_event(struct search *search);
 bool find_unread_completion(struct search *search);
+bool find_runtime_call(struct search *search);
 bool find_blocked(struct search *search);
 bool find_idle(struct search *search);
 

@@ -99,6 +99,7 @@ static void find_transmit(struct search *search, const struct operation *operati
 			   "the completion of ",
 			   say_operation(search->inquiry, operation),
 			   .queue = queue->queue,
+			   .operation = operation,
 			   .waited = waited,
 			   .count = wait->count};
 

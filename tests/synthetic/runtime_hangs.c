@@ -1,0 +1,159 @@
+/* Hangs in the terms of a runtime's user. */
+#include "builder/run.h"
+
+#include "format/runtimes.h"
+
+/* Open MPI's, with the source in the completion data. */
+#define IGNORED (UINT64_C(1) << 32)
+#define COMMUNICATOR (UINT64_C(1) << 34)
+#define BARRIER UINT64_C(0xfffffff0)
+
+static void start_job(size_t count)
+{
+	start_ofi(count, .caps = OFI_DIRECTED_RECV);
+	for (size_t i = 0; i < count; i++) {
+		has_setting(rank[i], SETTING_RUNTIME, "Open MPI");
+		has_setting(rank[i], "OMPI_MCA_pml", "cm");
+		has_setting(rank[i], "OMPI_MCA_mtl_ofi_tag_mode", "ofi_tag_full");
+	}
+	message(rank[0], rank[1], .tag = 1, .data = 1);
+}
+
+static uint64_t place(struct endpoint *endpoint, const char *entry, int line)
+{
+	struct site_record *site = RECORD(endpoint, site, CALL_SITE);
+	struct phrase caller = phrase("solve.c:%d", line),
+		      text = phrase("%s (%s)", *entry ? entry : "relax", caller.text);
+
+	site->id = 100000 + (uint64_t)line;
+	set_text(site, &site->text, text.text);
+	set_text(site, &site->place, text.text);
+	set_text(site, &site->runtime, *entry ? "Open MPI" : "");
+	set_text(site, &site->entry, entry);
+	set_text(site, &site->caller, caller.text);
+	return site->id;
+}
+
+static void waits_in(struct endpoint *endpoint, const char *entry, int line)
+{
+	uint64_t site = place(endpoint, entry, line);
+
+	starts_polling(endpoint, endpoint->cq, 2 * LONG_WAIT)->head.site = site;
+}
+
+static void is_seen_in(struct endpoint *endpoint, const char *entry, int line)
+{
+	uint64_t site = place(endpoint, entry, line);
+	struct backtrace_record *backtrace = RECORD(endpoint, backtrace, CALL_BACKTRACE);
+
+	backtrace->head.site = site;
+	backtrace->is_main = true;
+}
+
+static void receives_in(struct endpoint *endpoint, const struct endpoint *from, uint64_t tag,
+			const char *entry, int line)
+{
+	uint64_t site = place(endpoint, entry, line);
+
+	post_receive(endpoint, .from = from, .tag = tag, .ignore = IGNORED)->record->head.site =
+		site;
+}
+
+static void sends_in(struct endpoint *endpoint, struct endpoint *to, uint64_t tag, int line)
+{
+	uint64_t site = place(endpoint, "MPI_Send", line);
+	struct post *send = post_send(endpoint, to, .tag = tag, .data = 1);
+
+	send->record->head.site = site;
+	complete(send);
+}
+
+static void ends_job(void)
+{
+	pass(2 * LONG_WAIT);
+	kill_all();
+}
+
+TEST(odd_one_out_of_64_leads)
+{
+	start_job(64);
+	for (int i = 0; i < 64; i++)
+		waits_in(rank[i], i == 37 ? "MPI_Barrier" : "MPI_Allreduce", i == 37 ? 52 : 40);
+	ends_job();
+	expect_findings("error stall application x64");
+	expect_causes("collectives-differ");
+	expect_text("rank 37 is in MPI_Barrier (solve.c:52); ranks 0 to 36 and 38 to 63 are in "
+		    "MPI_Allreduce (solve.c:40)");
+}
+
+TEST(many_places_fit_one_line)
+{
+	start_job(64);
+	for (int i = 0; i < 64; i++)
+		waits_in(rank[i], "MPI_Waitall", i % 2 ? 10 : 100 + i);
+	ends_job();
+	expect_findings("error stall unknown x64");
+	expect_text("ranks 1, 3, 5, 7 and 28 more are in MPI_Waitall (solve.c:10); 29 more are in "
+		    "29 other places");
+}
+
+TEST(only_the_users_messages_are_near_misses)
+{
+	static const uint64_t sent[] = {42, 43 | COMMUNICATOR, BARRIER};
+	static const char *const causes[] = {"tag-differs", "communicator-differs", "no-message"};
+
+	for (int way = 0; way < 3; way++) {
+		start_job(2);
+		receives_in(rank[1], rank[0], 43, "MPI_Irecv", 13);
+		sends_in(rank[0], rank[1], sent[way], 12);
+		waits_in(rank[1], "MPI_Wait", 14);
+		waits_in(rank[0], "MPI_Barrier", 20);
+		ends_job();
+		expect_causes(causes[way]);
+		expect_text(
+			"rank 1 waits in MPI_Wait (solve.c:14) for tag 43 from rank 0, posted in "
+			"MPI_Irecv (solve.c:13)");
+	}
+}
+
+TEST(rank_in_its_own_code_leads)
+{
+	start_job(3);
+	for (int i = 0; i < 2; i++) {
+		receives_in(rank[i], rank[i + 1], BARRIER, "MPI_Barrier", 20);
+		waits_in(rank[i], "MPI_Barrier", 20);
+	}
+	pass(LONG_WAIT);
+	is_seen_in(rank[2], "", 7);
+	pass(LONG_WAIT);
+	kill_all();
+	expect_findings("error stall unknown x2");
+	expect_text(
+		"rank 2 is in relax (solve.c:7), while rank 1 waits in MPI_Barrier (solve.c:20)");
+}
+
+TEST(stack_that_keeps_changing_is_no_wait)
+{
+	for (int moves = 0; moves < 2; moves++) {
+		start_job(2);
+		for (int round = 0; round < 2; round++) {
+			pass(LONG_WAIT);
+			for (int i = 0; i < 2; i++)
+				is_seen_in(rank[i], "MPI_Win_fence", 30 + moves * round);
+		}
+		kill_all();
+		expect_findings(moves ? "" : "error stall unknown x2");
+	}
+}
+
+TEST(job_that_still_starts_has_not_stalled)
+{
+	for (int started = 0; started < 2; started++) {
+		start_job(2);
+		for (int i = 0; i < 2; i++)
+			waits_in(rank[i], started ? "MPI_Barrier" : "MPI_Init", 5);
+		pass(2 * LONG_WAIT);
+		all_still_run();
+		expect_findings(started ? "error stall unknown x2" : "note stall unknown x2");
+	}
+}
