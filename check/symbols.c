@@ -16,7 +16,7 @@ static struct address address_of(struct symbols *symbols, const struct tape *tap
 	uint64_t frame = ((const uint64_t *)record_bytes(stack, stack->frames).data)[index];
 	const struct module_record *module = map_get(&tape->modules, frame >> FRAME_MODULE_SHIFT);
 
-	return (struct address){module ? binary_for(&symbols->binaries, module) : NULL,
+	return (struct address){module ? binary_for(&symbols->binaries, tape, module) : NULL,
 				frame & ((UINT64_C(1) << FRAME_MODULE_SHIFT) - 1)};
 }
 

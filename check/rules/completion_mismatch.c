@@ -24,7 +24,11 @@ static void on_misreported(void *self, const struct model *model, const struct a
 	struct inquiry *inquiry = self;
 	const struct operation *send = arrival->send;
 	unsigned differences = envelope_differences(arrival, send);
-	/* Many programs take the data without asking for the flag. */
+
+	/* Many programs take the data without asking for the flag, and runtimes do. */
+	if (!differences && arrival->receive && is_in_library(inquiry, &arrival->receive->origin))
+		return;
+
 	bool is_harmless = !differences && !ended_badly(inquiry, arrival->origin.process);
 	struct finding *finding = report_add(
 		inquiry->report,

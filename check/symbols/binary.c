@@ -1,9 +1,11 @@
 #include "check/symbols/binary.h"
 
+#include "base/time.h"
 #include "format/hash.h"
 #include "format/names.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
@@ -65,8 +67,18 @@ static bool is_as_recorded(Dwfl_Module *module, const struct module_record *reco
 	GElf_Addr unused;
 	int size = dwfl_module_build_id(module, &id, &unused);
 
-	return size > 0 && (size_t)size == recorded.size &&
-	       !memcmp(id, recorded.data, recorded.size);
+	return (size_t)MAX(size, 0) == recorded.size &&
+	       (!recorded.size || !memcmp(id, recorded.data, recorded.size));
+}
+
+/* Some linkers write no build ID. Then the file's age is all that there is to go by. */
+static bool is_older_than(const char *path, const struct tape *tape)
+{
+	struct stat status;
+
+	return is_file(path, &status) &&
+	       (uint64_t)status.st_ctim.tv_sec * SECOND + (uint64_t)status.st_ctim.tv_nsec <
+		       tape->process->wall_time;
 }
 
 static int by_start(const void *a, const void *b)
@@ -101,7 +113,7 @@ static void list_functions(struct binary *binary)
 	vector_sort(&binary->functions, by_start);
 }
 
-static void open_binary(struct binary *binary, const struct module_record *record)
+static void open_binary(struct binary *binary, const struct module_record *record, bool may_be_it)
 {
 	static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_debug_file,
 						 .section_address = dwfl_offline_section_address};
@@ -109,7 +121,7 @@ static void open_binary(struct binary *binary, const struct module_record *recor
 
 	binary->path = record_text(record, record->path);
 	binary->runtime = runtime_of_library(binary->path);
-	if (!is_file(binary->path, &status))
+	if (!may_be_it || !is_file(binary->path, &status))
 		return;
 	binary->session = dwfl_begin(&callbacks);
 	if (!binary->session)
@@ -124,15 +136,20 @@ static void open_binary(struct binary *binary, const struct module_record *recor
 	}
 }
 
-struct binary *binary_for(struct map *binaries, const struct module_record *record)
+struct binary *binary_for(struct map *binaries, const struct tape *tape,
+			  const struct module_record *record)
 {
 	struct bytes path = record_bytes(record, record->path);
 	struct bytes id = record_bytes(record, record->build_id);
-	uint64_t key = hash_pair(hash_bytes(path.data, path.size), hash_bytes(id.data, id.size));
+	bool may_be_it =
+		id.size ||
+		is_older_than(phrase("%.*s", (int)path.size, (const char *)path.data).text, tape);
+	uint64_t key = hash_pair(hash_bytes(path.data, path.size),
+				 hash_bytes(id.data, id.size) + may_be_it);
 	struct binary *binary = map_obtain(binaries, key, sizeof(*binary));
 
 	if (!binary->path)
-		open_binary(binary, record);
+		open_binary(binary, record, may_be_it);
 	return binary;
 }
 

@@ -25,7 +25,8 @@ struct binary {
 };
 
 /* Each is opened once, whichever process had it. */
-struct binary *binary_for(struct map *binaries, const struct module_record *record);
+struct binary *binary_for(struct map *binaries, const struct tape *tape,
+			  const struct module_record *record);
 void binary_close(struct binary *binary);
 bool binary_is_library(const struct binary *binary);
 

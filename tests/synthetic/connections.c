@@ -338,19 +338,19 @@ TEST(thread_of_its_own_reads_the_events)
 	expect_no_findings();
 }
 
-static void flush_receive_by_shutdown(struct endpoint *endpoint)
+static void flush_receive_by_shutdown(bool of_server)
 {
 	start_connected();
 
 	struct post *receive = post_receive(CLIENT);
 
-	shuts_down(endpoint);
+	shuts_down(of_server ? SERVER : CLIENT);
 	fail(receive, ECANCELED);
 }
 
 TEST(client_aborts_at_a_flush_that_the_server_caused)
 {
-	flush_receive_by_shutdown(SERVER);
+	flush_receive_by_shutdown(true);
 	blocks_on_events(SERVER);
 	is_killed(CLIENT, SIGABRT);
 	pass(LONG_WAIT);
@@ -364,19 +364,19 @@ TEST(client_aborts_at_a_flush_that_the_server_caused)
 
 TEST(flush_is_no_cause)
 {
-	flush_receive_by_shutdown(SERVER);
+	flush_receive_by_shutdown(true);
 	expect_no_findings();
 
-	flush_receive_by_shutdown(CLIENT);
+	flush_receive_by_shutdown(false);
 	exits(CLIENT, 1);
 	expect_no_findings();
 
-	flush_receive_by_shutdown(SERVER);
+	flush_receive_by_shutdown(true);
 	pass(LONG_WAIT);
 	exits(CLIENT, 1);
 	expect_no_findings();
 
-	flush_receive_by_shutdown(SERVER);
+	flush_receive_by_shutdown(true);
 	exits(SERVER, 1);
 	exits(CLIENT, 1);
 	expect_findings("note error-completion unknown");

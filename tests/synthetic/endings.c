@@ -270,7 +270,7 @@ TEST(winding_down_is_no_wait)
 		start_ofi(2);
 		message(rank[0], rank[1]);
 		post_receive(rank[1]);
-		post_send(rank[0], rank[1]);
+		complete(post_send(rank[0], rank[1]));
 		for (int i = 0; i < 2 * told; i++)
 			is_told_to_stop(rank[i]);
 		all_poll(LONG_WAIT);

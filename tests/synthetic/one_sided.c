@@ -277,7 +277,7 @@ TEST(second_qp)
 	expect_text("Send on the QP of the write");
 
 	announce_on_a_second_qp(true);
-	expect_findings("error data-mismatch provider");
+	expect_findings("error data-mismatch unknown");
 	expect_text("acknowledged");
 }
 
