@@ -127,7 +127,9 @@ static void set_aside_behind_crashes(const struct hang *hang)
 		if (!follows_crash(hang, i))
 			continue;
 		hang->waits[i].explained = true;
-		if (tape_crashed(process_at(hang, i)->tape))
+		/* Where an error came first, those that wait need not be the crash's victims. */
+		if (tape_crashed(process_at(hang, i)->tape) ||
+		    has_error_before(hang, &hang->waits[i]))
 			continue;
 		if (!census->behind_crash.count)
 			census->first_behind_crash = i;
