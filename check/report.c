@@ -286,6 +286,7 @@ void report_free(struct report *report)
 	vector_free(&report->runs);
 	vector_free(&report->unseen);
 	traffic_free(&report->traffic);
+	symbols_free(&report->symbols);
 	vector_free(&report->findings);
 	map_free(&report->by_key, free);
 	map_free(&report->subjects, free);

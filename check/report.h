@@ -3,6 +3,7 @@
 
 #include "check/kinds.h"
 #include "check/subject.h"
+#include "check/symbols.h"
 #include "check/traffic.h"
 
 enum { MAX_SUBJECTS = 3 };
@@ -14,6 +15,7 @@ struct mention {
 	size_t line, process;
 	enum call call;
 	int64_t time;
+	const struct user_place *place;
 };
 
 /* The part that a call plays in a finding. */
@@ -123,6 +125,7 @@ struct report {
 	size_t unread_files;
 	struct phrase excerpt_of; /* what the tapes were cut from, or empty */
 	struct traffic traffic;
+	struct symbols symbols; /* it owns the places */
 };
 
 const char *call_role_name(enum call_role role);

@@ -3,6 +3,8 @@
 #include "check/symbols/place.h"
 #include "format/hash.h"
 
+#include <sys/param.h>
+
 static const struct user_place nowhere = {.entry = "", .caller = "", .text = "", .site = ""};
 
 struct address {
@@ -69,6 +71,7 @@ static struct user_place *place_of_stack(struct symbols *symbols, const struct t
 		frames_settle_owners(&frames);
 		place = map_obtain(&symbols->places, key, sizeof(*place));
 		place_describe(place, &frames, crashed);
+		symbols->lack = MAX(symbols->lack, place->lack);
 	}
 	vector_free(&frames.list);
 	return place;
@@ -85,6 +88,7 @@ static const struct user_place *place_of_record(struct symbols *symbols, const s
 
 	if (!place->site)
 		place_restore(place, record, whole);
+	symbols->lack = MAX(symbols->lack, place->lack);
 	return place;
 }
 
@@ -107,6 +111,13 @@ const struct user_place *symbols_place(struct symbols *symbols, const struct tap
 const char *symbols_site(struct symbols *symbols, const struct tape *tape, uint64_t site)
 {
 	return symbols_place(symbols, tape, site)->site;
+}
+
+const char *lack_advice(enum lack lack)
+{
+	return lack == LACKS_BINARY
+		       ? "Some calls have no names, since their binary was missing or had changed."
+		       : "Compile with -g to see the source lines of calls.";
 }
 
 void symbols_free(struct symbols *symbols)

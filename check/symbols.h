@@ -7,12 +7,13 @@
 #include "format/runtimes.h"
 #include "format/tape.h"
 
-struct symbols {
-	struct map binaries, places, by_stack;
-};
-
 /* Why the user's frame has no line. Bundles keep these numbers. */
 enum lack { LACKS_NOTHING, LACKS_LINES, LACKS_BINARY };
+
+struct symbols {
+	struct map binaries, places, by_stack;
+	enum lack lack; /* the worst among the places that were asked for */
+};
 
 /* A text is empty where it is not known. */
 struct user_place {
@@ -31,4 +32,6 @@ const struct user_place *symbols_place(struct symbols *symbols, const struct tap
 				       uint64_t site);
 /* The `site` of that place. */
 const char *symbols_site(struct symbols *symbols, const struct tape *tape, uint64_t site);
+/* A sentence on how to get the lines. */
+const char *lack_advice(enum lack lack);
 void symbols_free(struct symbols *symbols);

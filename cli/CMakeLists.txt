@@ -11,7 +11,7 @@ add_dependencies(fabtape signal-sentinel)
 set_target_properties(fabtape PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS fabtape RUNTIME DESTINATION bin)
 
-add_private_program(fabtape-tools bandwidth.c bundle.c check.c destination.c diff.c dump.c export.c output.c
+add_private_program(fabtape-tools bandwidth.c bundle.c by_place.c check.c destination.c diff.c dump.c export.c output.c
                     replay.c repro.c screen.c shrink.c stat.c summary.c tapes.c tools.c view.c)
 target_link_libraries(fabtape-tools PRIVATE fabtape_arguments fabtape_repro fabtape_shrink PkgConfig::JANSSON)
 

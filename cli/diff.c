@@ -122,12 +122,13 @@ static json_t *first_differing_call(const struct profile *a, const struct profil
 		if (*at == b->calls.count || b->calls.items[(*at)++].result == call->result)
 			continue;
 
+		const struct user_place *place = symbols_place(&symbols, a->tape, call->site);
 		json_t *found =
 			json_pack("{ss sI ss ss ss}", "call", call_table[call->call].name, "nth",
 				  (json_int_t)seen[call->call], "a", say_result(call).text, "b",
-				  say_result(&b->calls.items[*at - 1]).text, "site",
-				  symbols_site(&symbols, a->tape, call->site));
+				  say_result(&b->calls.items[*at - 1]).text, "site", place->site);
 
+		json_with_place(found, place);
 		symbols_free(&symbols);
 		return found;
 	}

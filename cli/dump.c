@@ -192,6 +192,7 @@ static void print_record(struct dump *dump, const struct cursor *cursor)
 				 call_table[cursor->record->call].name);
 
 	json_object_update_new(line, fields);
+	json_with_place(line, symbols_place(&dump->symbols, cursor->tape, cursor->record->site));
 	print_json(line, true);
 }
 

@@ -71,7 +71,6 @@ static json_t *arguments_of(struct exporter *exporter, const struct model *model
 			    const struct record *record)
 {
 	const struct shape_info *shape = call_shape(record->call);
-	const char *site = symbols_site(&exporter->symbols, model->process->tape, record->site);
 	json_t *arguments = json_pack("{ss}", "result", name_result(record).text);
 
 	for (unsigned place = HEAD_WORDS; place < shape->words; place++) {
@@ -82,8 +81,8 @@ static json_t *arguments_of(struct exporter *exporter, const struct model *model
 			json_object_set_new(arguments, field->name,
 					    json_text(name_field(record, place).text));
 	}
-	if (*site)
-		json_object_set_new(arguments, "site", json_text(site));
+	json_with_site(arguments,
+		       symbols_place(&exporter->symbols, model->process->tape, record->site));
 	if (record->repeats)
 		json_object_set_new(arguments, "calls",
 				    json_integer((json_int_t)record->repeats + 1));
@@ -166,6 +165,9 @@ static void put_row(struct exporter *exporter, const struct model *model,
 	uint64_t len = ends && as_completion(record)->len ? as_completion(record)->len
 		       : operation			  ? operation->len
 							  : 0;
+	const struct user_place *place =
+		symbols_place(&exporter->symbols, model->process->tape,
+			      operation ? operation->origin.site : record->site);
 	FILE *out = exporter->out;
 
 	fprintf(out, "%.9f,%zu,%" PRIu32, json_seconds(record->time), model->process->index,
@@ -183,8 +185,9 @@ static void put_row(struct exporter *exporter, const struct model *model,
 	      out);
 	put_cell(out,
 		 operation && operation->tagged ? phrase("0x%" PRIx64, operation->tag).text : "");
-	put_cell(out, symbols_site(&exporter->symbols, model->process->tape,
-				   operation ? operation->origin.site : record->site));
+	put_cell(out, place->site);
+	put_cell(out, place->entry);
+	put_cell(out, place->caller);
 	fputs("\r\n", out);
 }
 
@@ -239,7 +242,7 @@ int export_command(int count, char **arguments)
 	struct exporter exporter = {output_open(path), .set = &set};
 
 	fputs(csv ? "seconds,process,thread,event,call,result,calls,duration,operation,bytes,peer,"
-		    "tag,site\r\n"
+		    "tag,site,entry,caller\r\n"
 		  : "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n",
 	      exporter.out);
 	check_run(&(struct check_request){.set = &set, .guest = {csv ? &table : &trace, &exporter}},

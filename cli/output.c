@@ -11,16 +11,39 @@ json_t *json_text(const char *text)
 	return value;
 }
 
+static void set_if_known(json_t *object, const char *name, const char *text)
+{
+	if (*text)
+		json_object_set_new(object, name, json_text(text));
+}
+
+json_t *json_with_place(json_t *object, const struct user_place *place)
+{
+	set_if_known(object, "place", place->text);
+	set_if_known(object, "runtime", place->runtime ? place->runtime->name : "");
+	set_if_known(object, "entry", place->entry);
+	set_if_known(object, "caller", place->caller);
+	return object;
+}
+
+json_t *json_with_site(json_t *object, const struct user_place *place)
+{
+	set_if_known(object, "site", place->site);
+	return json_with_place(object, place);
+}
+
 static json_t *mentions_to_json(const struct finding *finding)
 {
 	json_t *array = json_array();
 
-	vector_each(mention, &finding->mentions)
-		json_array_append_new(array, json_pack("{sI sI ss sf}", "evidence",
-						       (json_int_t)mention->line, "process",
-						       (json_int_t)mention->process, "call",
-						       call_table[mention->call].name, "time",
-						       json_seconds(mention->time)));
+	vector_each(mention, &finding->mentions) {
+		json_t *object = json_pack("{sI sI ss sf}", "evidence", (json_int_t)mention->line,
+					   "process", (json_int_t)mention->process, "call",
+					   call_table[mention->call].name, "time",
+					   json_seconds(mention->time));
+
+		json_array_append_new(array, json_with_site(object, mention->place));
+	}
 	return array;
 }
 

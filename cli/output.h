@@ -11,6 +11,10 @@ json_t *report_to_json(const struct report *report);
 void print_json(json_t *value, bool one_line);
 /* For text that may not be valid UTF-8. */
 json_t *json_text(const char *text);
+/* Adds those of `place`, `runtime`, `entry` and `caller` that are known, and returns the object. */
+json_t *json_with_place(json_t *object, const struct user_place *place);
+/* The same, and `site`. */
+json_t *json_with_site(json_t *object, const struct user_place *place);
 
 static inline double json_seconds(int64_t time)
 {

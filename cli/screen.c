@@ -144,6 +144,8 @@ static void put_tally(struct screen *screen, const struct report *report)
 				 phrase("%" PRIu64 " unverified: %s", tally->unverified[reason],
 					unverified_text(reason))
 					 .text);
+	if (report->findings.count && report->symbols.lack)
+		put_line(screen, "", lack_advice(report->symbols.lack));
 	if (report->excerpt_of.text[0])
 		put_line(screen, "",
 			 phrase("This is an excerpt of %s.", report->excerpt_of.text).text);

@@ -1,6 +1,7 @@
 #include "base/time.h"
 #include "check/check.h"
 #include "cli/bandwidth.h"
+#include "cli/by_place.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/tapes.h"
@@ -28,6 +29,7 @@ struct figures {
 	struct call_figures calls[CALL_COUNT];
 	/* Rows of one name, such as an empty read and a fruitful one, are counted together. */
 	struct call_figures *row_of[CALL_COUNT];
+	struct by_place places;
 	uint64_t operations, tape_bytes;
 };
 
@@ -49,6 +51,10 @@ static void count_record(void *self, const struct model *model, const struct rec
 		row->bytes += as_post(record)->len;
 		process->operations++;
 		figures->operations++;
+		by_place_count(
+			&figures->places,
+			symbols_place(&figures->report.symbols, model->process->tape, record->site),
+			record);
 	}
 	if (record->call == CALL_GETINFO)
 		process->library = as_getinfo(record)->library;
@@ -126,7 +132,7 @@ static void print_processes(const struct figures *figures, size_t run)
 	}
 }
 
-static void print_text(const struct figures *figures)
+static void print_text(struct figures *figures)
 {
 	for (size_t run = 1; run <= figures->report.run_count; run++)
 		print_processes(figures, run);
@@ -135,6 +141,7 @@ static void print_text(const struct figures *figures)
 		printf("%-22s %12" PRIu64 " %12" PRIu64 " %8" PRIu64 " %12s\n", row->name,
 		       row->calls, row->fruitless, row->failed,
 		       row->bytes ? phrase_size(row->bytes).text : "");
+	by_place_print(&figures->places);
 	print_bandwidth(&figures->report.traffic, figures->set);
 	printf("\n%s on %s of tape\n",
 	       phrase_count(figures->operations, "operation", "operations").text,
@@ -159,7 +166,7 @@ static json_t *process_to_json(const struct figures *figures, size_t index)
 		"device", process->device);
 }
 
-static json_t *figures_to_json(const struct figures *figures)
+static json_t *figures_to_json(struct figures *figures)
 {
 	json_t *processes = json_array(), *calls = json_object(), *fruitless = json_object();
 	json_t *bytes = json_object();
@@ -174,11 +181,12 @@ static json_t *figures_to_json(const struct figures *figures)
 		if (row->bytes)
 			json_object_set_new(bytes, row->name, json_integer((json_int_t)row->bytes));
 	}
-	return json_pack("{so sI sI so so so so}", "processes", processes, "operations",
+	return json_pack("{so sI sI so so so so so}", "processes", processes, "operations",
 			 (json_int_t)figures->operations, "tape_bytes",
 			 (json_int_t)figures->tape_bytes, "calls", calls, "calls_in_vain",
 			 fruitless, "bytes_posted", bytes, "bandwidth",
-			 bandwidth_to_json(&figures->report.traffic));
+			 bandwidth_to_json(&figures->report.traffic), "by_place",
+			 by_place_to_json(&figures->places));
 }
 
 int stat_command(int count, char **arguments)
@@ -202,6 +210,7 @@ int stat_command(int count, char **arguments)
 		free(figures.processes[i].provider);
 		free(figures.processes[i].device);
 	}
+	by_place_free(&figures.places);
 	report_free(&figures.report);
 	free(figures.processes);
 	tapeset_close(&set);

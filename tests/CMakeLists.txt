@@ -90,6 +90,7 @@ target_link_libraries(held_signals_test PRIVATE fabtape_supervise)
 add_test(NAME interpose/held_signals COMMAND held_signals_test)
 
 add_subdirectory(rules)
+add_subdirectory(symbols)
 add_subdirectory(synthetic)
 
 # Without a sanitizer they would see little.

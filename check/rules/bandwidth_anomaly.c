@@ -51,6 +51,21 @@ static struct phrase say_phase(const struct phase *phase)
 		      phrase_size(size_of(phase)).text);
 }
 
+/* " in MPI_Send (halo.c:12)"; empty for a program that calls the fabric itself. */
+static struct phrase say_entry(const struct inquiry *inquiry, const struct origin *post)
+{
+	const struct user_place *place = place_of_origin(inquiry, post);
+
+	return place->runtime && *place->text ? phrase(" in %s", place->text)
+					      : (struct phrase){{0}};
+}
+
+static struct phrase say_poster(const struct inquiry *inquiry, const struct phase *phase)
+{
+	return phrase("%s%s", say_process(inquiry, phase->first.process).text,
+		      say_entry(inquiry, &phase->first).text);
+}
+
 static struct slowness slowness_of(const struct phase *phase, struct period period)
 {
 	const struct object *target = phase->target;
@@ -206,11 +221,10 @@ static void examine_hole(struct examination *examination, const struct phase *ph
 
 	if (!finding)
 		return;
-	finding->summary =
-		phrase("the %ss of %s have a %s at %s: %s, and %s", action_name(phase->row->action),
-		       say_process(inquiry, phase->first.process).text,
-		       recovers ? "hole" : "step down", phrase_size(size_of(phase)).text, how.text,
-		       slowness_cause(inquiry, &slowness).text);
+	finding->summary = phrase("the %ss of %s have a %s at %s: %s, and %s",
+				  action_name(phase->row->action), say_poster(inquiry, phase).text,
+				  recovers ? "hole" : "step down", phrase_size(size_of(phase)).text,
+				  how.text, slowness_cause(inquiry, &slowness).text);
 	finding_add(finding, "%s, between %s and %s", say_phase(phase).text,
 		    say_phase(smaller).text, say_phase(larger).text);
 	tell_phase(inquiry, finding, phase);
@@ -273,8 +287,7 @@ static void examine_collapse(struct examination *examination, const struct phase
 	finding->summary = phrase(
 		"the %ss of %s collapse from %s to %s by %s: all later operations were slow, and "
 		"%s",
-		action_name(phase->row->action),
-		say_process(examination->inquiry, phase->first.process).text,
+		action_name(phase->row->action), say_poster(examination->inquiry, phase).text,
 		phrase_rate(bytes_per_second(early * size_of(phase), moment - line->start)).text,
 		phrase_rate(bytes_per_second((phase->operations - early) * size_of(phase),
 					     phase->end - moment))
@@ -294,10 +307,10 @@ static void report_reads(struct examination *examination, const struct phase *re
 
 	if (!finding)
 		return;
-	finding->summary = phrase(
-		"the reads of %s stay far slower than its writes from %s up, and %s",
-		say_process(examination->inquiry, read->first.process).text,
-		phrase_size(smallest).text, slowness_cause(examination->inquiry, &slowness).text);
+	finding->summary =
+		phrase("the reads of %s stay far slower than its writes from %s up, and %s",
+		       say_poster(examination->inquiry, read).text, phrase_size(smallest).text,
+		       slowness_cause(examination->inquiry, &slowness).text);
 	finding_add(finding,
 		    "reads ran at %s with up to %" PRIu64
 		    " pending, and writes at %s with up to %" PRIu64,
@@ -380,9 +393,10 @@ static void examine_peer(struct examination *examination, const struct target_ro
 	if (!finding)
 		return;
 	finding->summary = phrase(
-		"%s is a slow peer: %ss of %s to it take %s, against %s to %zu others, and %s",
+		"%s is a slow peer: %ss of %s to it%s take %s, against %s to %zu others, and %s",
 		say_process(examination->inquiry, target).text, action_name(row->size->action),
-		phrase_size(row->size->most).text, phrase_duration(typical).text,
+		phrase_size(row->size->most).text,
+		say_entry(examination->inquiry, &row->first).text, phrase_duration(typical).text,
 		phrase_duration(usual).text, others,
 		slowness_cause(examination->inquiry, &slowness).text);
 	finding_add(finding, "%s",

@@ -18,7 +18,7 @@ static void seat(struct panel *panel, struct model *model, enum finding_kind kin
 		.report = panel->report,
 		.set = panel->set,
 		.recording = panel->recording,
-		.symbols = &panel->symbols,
+		.symbols = &panel->report->symbols,
 		.processes =
 			rule->per_process ? allocate(model_size(model), rule->per_process) : NULL};
 	model_subscribe(model, &rule->on, &panel->inquiries[kind]);
@@ -88,5 +88,4 @@ void panel_free(struct panel *panel)
 		free(panel->inquiries[kind].processes);
 		map_free(&panel->inquiries[kind].memory, free);
 	}
-	symbols_free(&panel->symbols);
 }

@@ -7,7 +7,6 @@ struct panel {
 	struct report *report;
 	const struct tapeset *set, *recording;
 
-	struct symbols symbols;
 	struct inquiry inquiries[FINDING_KIND_COUNT];
 };
 

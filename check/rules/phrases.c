@@ -52,7 +52,8 @@ struct phrase say_event(struct inquiry *inquiry, const struct origin *origin, co
 	if (finding)
 		vector_push(&finding->mentions,
 			    (struct mention){finding->evidence.count, origin->process->index,
-					     origin->call, origin->time});
+					     origin->call, origin->time,
+					     place_of_origin(inquiry, origin)});
 	return phrase("%s at %s: %s%s%s", say_process(inquiry, origin->process).text,
 		      say_moment(origin->time).text, what, *site ? ", in " : "", site);
 }

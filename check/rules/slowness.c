@@ -79,6 +79,15 @@ struct phrase slowness_cause(struct inquiry *inquiry, const struct slowness *slo
 		      say_doing(&slowness->activities[slowness->guilty], &share));
 }
 
+static struct phrase say_last_call(const struct inquiry *inquiry, const struct origin *call)
+{
+	const struct user_place *place = place_of_origin(inquiry, call);
+
+	return *place->entry && *place->caller
+		       ? phrase("%s", place->site)
+		       : phrase("%s in %s", call_table[call->call].name, place->site);
+}
+
 static void tell_party(struct inquiry *inquiry, struct finding *finding,
 		       const struct slowness *slowness, unsigned side)
 {
@@ -92,8 +101,7 @@ static void tell_party(struct inquiry *inquiry, struct finding *finding,
 	if (!slowness->matters[side])
 		phrase_add(&line, ", and its calls were not needed");
 	else if (culprit_in(activity, &weight) == CULPRIT_PROGRAM && activity->last_call.site)
-		phrase_add(&line, ", after %s in %s", call_table[activity->last_call.call].name,
-			   say_site(inquiry, &activity->last_call));
+		phrase_add(&line, ", after %s", say_last_call(inquiry, &activity->last_call).text);
 	finding_add(finding, "%s", line.text);
 }
 

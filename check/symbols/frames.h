@@ -33,5 +33,5 @@ const struct frames *frames_at(struct binary *binary, uint64_t offset);
 const struct frames *frames_of_function(struct binary *binary, const char *symbol);
 /* What the frames of a whole stack tell of each other's owners. */
 void frames_settle_owners(struct frames *frames);
-/* Closes the binary. */
-void frames_forget(void *binary);
+/* Closes a binary, as a value of a map. */
+void frames_forget(void *value);

@@ -8,4 +8,4 @@
 void place_describe(struct user_place *place, const struct frames *frames, bool crashed);
 /* From a bundle. Unless it is `whole`, only the first frame of its text is shown. */
 void place_restore(struct user_place *place, const struct site_record *record, bool whole);
-void place_free(void *place);
+void place_free(void *value);

@@ -134,12 +134,14 @@ static void add_inlined(struct scopes *scopes, Dwarf_Die *parent, uint64_t addre
 	children_each(child, parent) {
 		Dwarf_Die unit;
 		Dwarf_Files *files = NULL;
+		int tag = dwarf_tag(child);
 
-		if (depth == MAX_DEPTH || dwarf_tag(child) == DW_TAG_subprogram ||
+		if (depth == MAX_DEPTH ||
+		    (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block) ||
 		    dwarf_haspc(child, address) <= 0)
 			continue;
 		add_inlined(scopes, child, address, at, depth + 1);
-		if (dwarf_tag(child) != DW_TAG_inlined_subroutine)
+		if (tag != DW_TAG_inlined_subroutine)
 			return;
 		vector_push(&scopes->list, scope_of(child, at->file, at->line));
 		dwarf_getsrcfiles(dwarf_diecu(child, &unit, NULL, NULL), &files, NULL);
@@ -153,7 +155,7 @@ struct scopes source_scopes(struct binary *binary, uint64_t address)
 {
 	Dwarf_Die *unit = unit_at(binary, address);
 	Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address) : NULL;
-	struct scope at = {.file = dwarf_linesrc(line, NULL, NULL)};
+	struct scope at = {.file = line ? dwarf_linesrc(line, NULL, NULL) : NULL};
 	struct scopes scopes = {0};
 
 	if (!at.file)

@@ -16,7 +16,7 @@ test_csv_is_safe_in_a_spreadsheet() {
 	record 0 -- ./program stream tcp
 	expect_status 0 fabtape export tapes -o calls.csv
 	/usr/bin/python3 -c 'import csv, json; print(json.dumps(list(csv.DictReader(open("calls.csv", newline="")))))' >report.json
-	expect 'all(.[]; length == 13 and all(.[]; test("^[-=+@]") | not))'
+	expect 'all(.[]; length == 15 and all(.[]; test("^[-=+@]") | not))'
 	expect 'map(select(.call == "fi_tsend" and .event == "post")) | length == 20 and
 		all(.[]; .bytes == "6000" and .peer == "1" and (.site[1:] | startswith("=cmd|\"/c calc\",x")))'
 	expect 'map(select(.call == "fi_trecv" and .event == "completion")) | length == 20'

@@ -11,6 +11,7 @@
 enum { MOST_POLLS = 20000000 };
 
 struct speaker {
+	struct fi_info *info;
 	struct fid_fabric *fabric;
 	struct fid_domain *domain;
 	struct fid_av *av;
@@ -29,7 +30,7 @@ static void must(long result, const char *what)
 
 #define MUST(call) must((call), #call)
 
-static void open_speaker(struct speaker *it, struct library library, struct fi_info *info)
+static void open_endpoint(struct speaker *it, struct library library, struct fi_info *info)
 {
 	char name[256];
 
@@ -46,7 +47,7 @@ static void open_speaker(struct speaker *it, struct library library, struct fi_i
 	MUST(fi_av_insert(it->av, name, 1, &it->self, 0, NULL));
 }
 
-static void say(const struct speaker *it, uint64_t word)
+bool speaker_say(const struct speaker *it, uint64_t word)
 {
 	struct fi_cq_msg_entry entry;
 	struct fi_context2 context;
@@ -58,10 +59,10 @@ static void say(const struct speaker *it, uint64_t word)
 		fi_cq_read(it->cq, &entry, 0);
 	while (fi_cq_read(it->cq, &entry, 1) != 1)
 		MUST(--left);
-	MUST(heard == word ? 0 : -FI_EOTHER);
+	return heard == word;
 }
 
-void soliloquy(struct library library, const char *provider, int messages, void (*on_message)(void))
+struct speaker *speaker_open(struct library library, const char *provider)
 {
 	struct fi_info hints = {
 		.caps = FI_MSG,
@@ -69,20 +70,28 @@ void soliloquy(struct library library, const char *provider, int messages, void 
 		.fabric_attr = &(struct fi_fabric_attr){.prov_name = (char *)provider},
 		.ep_attr =
 			&(struct fi_ep_attr){.type = provider[0] == 'u' ? FI_EP_DGRAM : FI_EP_RDM}};
-	struct fi_info *info;
-	struct speaker it;
+	struct speaker *it = calloc(1, sizeof(*it));
 
-	MUST(library.getinfo(FI_VERSION(1, 15), "127.0.0.1", NULL, FI_SOURCE, &hints, &info));
-	open_speaker(&it, library, info);
+	MUST(it ? 0 : -FI_ENOMEM);
+	MUST(library.getinfo(FI_VERSION(1, 15), "127.0.0.1", NULL, FI_SOURCE, &hints, &it->info));
+	open_endpoint(it, library, it->info);
+	return it;
+}
+
+void soliloquy(struct library library, const char *provider, int messages, void (*on_message)(void))
+{
+	struct speaker *it = speaker_open(library, provider);
+
 	for (int i = 1; i <= messages; i++) {
-		say(&it, (uint64_t)i);
+		MUST(speaker_say(it, (uint64_t)i) ? 0 : -FI_EOTHER);
 		if (on_message)
 			on_message();
 	}
-	MUST(fi_close(&it.ep->fid));
-	MUST(fi_close(&it.cq->fid));
-	MUST(fi_close(&it.av->fid));
-	MUST(fi_close(&it.domain->fid));
-	MUST(fi_close(&it.fabric->fid));
-	library.freeinfo(info);
+	MUST(fi_close(&it->ep->fid));
+	MUST(fi_close(&it->cq->fid));
+	MUST(fi_close(&it->av->fid));
+	MUST(fi_close(&it->domain->fid));
+	MUST(fi_close(&it->fabric->fid));
+	library.freeinfo(it->info);
+	free(it);
 }

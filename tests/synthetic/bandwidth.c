@@ -58,6 +58,27 @@ TEST(hole_made_by_the_program)
 	expect_text("rank 0 was away computing");
 }
 
+static void pauses_after_a_get(struct region *region)
+{
+	program_pauses(region);
+	map_each(slot, &rank[0]->process->sites) {
+		struct site_record *site = RECORD(rank[0], site, CALL_SITE);
+
+		site->id = slot->key;
+		set_text(site, &site->text, "MPI_Get (halo.c:13) < main");
+		set_text(site, &site->place, "MPI_Get (halo.c:13)");
+		set_text(site, &site->runtime, "MPICH");
+		set_text(site, &site->entry, "MPI_Get");
+		set_text(site, &site->caller, "halo.c:13");
+	}
+}
+
+TEST(hole_names_the_users_call)
+{
+	sweep(pauses_after_a_get);
+	expect_text("the reads of rank 0 in MPI_Get (halo.c:13) have a hole at 4 KiB");
+}
+
 static void program_pauses_briefly(struct region *region)
 {
 	polls(15 * MILLISECOND, region->endpoint);
