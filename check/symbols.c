@@ -12,13 +12,23 @@ struct address {
 	uint64_t offset;
 };
 
+/* Telling whether a file is the recorded one may take a system call. */
+static struct binary *binary_of(struct symbols *symbols, const struct tape *tape,
+				const struct module_record *module)
+{
+	if (!map_get(&symbols->by_module, (uintptr_t)module))
+		map_put(&symbols->by_module, (uintptr_t)module,
+			binary_for(&symbols->binaries, tape, module));
+	return map_get(&symbols->by_module, (uintptr_t)module);
+}
+
 static struct address address_of(struct symbols *symbols, const struct tape *tape,
 				 const struct stack_record *stack, size_t index)
 {
 	uint64_t frame = ((const uint64_t *)record_bytes(stack, stack->frames).data)[index];
 	const struct module_record *module = map_get(&tape->modules, frame >> FRAME_MODULE_SHIFT);
 
-	return (struct address){module ? binary_for(&symbols->binaries, tape, module) : NULL,
+	return (struct address){module ? binary_of(symbols, tape, module) : NULL,
 				frame & ((UINT64_C(1) << FRAME_MODULE_SHIFT) - 1)};
 }
 
@@ -124,5 +134,6 @@ void symbols_free(struct symbols *symbols)
 {
 	map_free(&symbols->binaries, frames_forget);
 	map_free(&symbols->places, place_free);
+	map_free(&symbols->by_module, NULL);
 	map_free(&symbols->by_stack, NULL);
 }

@@ -11,8 +11,9 @@
 enum lack { LACKS_NOTHING, LACKS_LINES, LACKS_BINARY };
 
 struct symbols {
-	struct map binaries, places, by_stack;
-	enum lack lack; /* the worst among the places that were asked for */
+	struct map binaries, places;
+	struct map by_module, by_stack; /* the same, by the addresses of their records */
+	enum lack lack;			/* the worst among the places that were asked for */
 };
 
 /* A text is empty where it is not known. */

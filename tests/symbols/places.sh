@@ -68,6 +68,15 @@ test_separate_debug_files_optimised() {
 	halo_has_lines
 }
 
+test_binary_without_a_build_id_optimised() {
+	compile gcc halo.c -g -O2 -Wl,--build-id=none
+	record 0 -- ./app
+	halo_has_lines
+	compile gcc halo.c -g -O0 -Wl,--build-id=none
+	dump_of --call fi_inject
+	expect '.[0].caller | test("^app\\+0x")'
+}
+
 test_without_lines_it_says_so_once_optimised() {
 	compile gcc halo.c -O2
 	record 0 --fault corrupt:count=all -- ./app
