@@ -14,12 +14,14 @@ find_library(LZ4_ARCHIVE NAMES liblz4.a lz4 HINTS ${LZ4_LIBRARY_DIRS} REQUIRED)
 pkg_check_modules(FABRIC IMPORTED_TARGET libfabric>=1.17)
 pkg_check_modules(VERBS IMPORTED_TARGET libibverbs>=1.14.44)
 pkg_check_modules(RDMACM IMPORTED_TARGET librdmacm>=1.3.44)
+pkg_check_modules(UNWIND libunwind-ptrace)
 
 option(FABTAPE_LIBFABRIC "Record and replay libfabric" ${FABRIC_FOUND})
 option(FABTAPE_VERBS "Record and replay verbs" ${VERBS_FOUND})
 option(FABTAPE_RDMACM "Record librdmacm along with verbs" ${RDMACM_FOUND})
+option(FABTAPE_UNWIND "Take stacks from outside, for record --hang-after" ${UNWIND_FOUND})
 option(FABTAPE_VIEWER "Install the viewer" ON)
-option(BUILD_TESTING "Build the tests and the benchmarks, which need all four" ON)
+option(BUILD_TESTING "Build the tests and the benchmarks, which need all five" ON)
 option(FABTAPE_WERROR "Treat warnings as errors" OFF)
 option(FABTAPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(FABTAPE_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
@@ -30,7 +32,7 @@ if((FABTAPE_LIBFABRIC AND NOT FABRIC_FOUND) OR (FABTAPE_VERBS AND NOT VERBS_FOUN
   message(FATAL_ERROR "fabtape needs the headers of libfabric 1.17 and of rdma-core 44, or later ones")
 endif()
 message(STATUS "libfabric: ${FABTAPE_LIBFABRIC}, verbs: ${FABTAPE_VERBS}, librdmacm: ${FABTAPE_RDMACM}, "
-               "viewer: ${FABTAPE_VIEWER}")
+               "libunwind: ${FABTAPE_UNWIND}, viewer: ${FABTAPE_VIEWER}")
 
 # The build tree has the layout of an installation, so fabtape finds its parts in either.
 set(FABTAPE_PRIVATE_DIR lib/fabtape)
@@ -54,7 +56,7 @@ endif()
 if(FABTAPE_FUZZ)
   add_subdirectory(tests/fuzz)
 elseif(BUILD_TESTING AND FABTAPE_LIBFABRIC AND FABTAPE_VERBS AND FABTAPE_RDMACM AND FABTAPE_VIEWER AND
-       NOT CMAKE_CROSSCOMPILING)
+       FABTAPE_UNWIND AND NOT CMAKE_CROSSCOMPILING)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)

@@ -69,19 +69,40 @@ struct phrase phrase_count(uint64_t count, const char *singular, const char *plu
 	return phrase("%" PRIu64 " %s", count, count == 1 ? singular : plural);
 }
 
+/* By hand, because the traced program's locale may want a comma. It skips spaces behind it. */
+static double parse_decimal(const char *text, char **end)
+{
+	double number = 0, place = 1;
+
+	for (; isdigit((unsigned char)*text); text++)
+		number = number * 10 + (*text - '0');
+	if (*text == '.')
+		for (text++; isdigit((unsigned char)*text); text++)
+			number += (*text - '0') * (place /= 10);
+	*end = (char *)text + strspn(text, " ");
+	return number;
+}
+
+int64_t parse_duration(const char *text)
+{
+	static const struct {
+		const char *name;
+		double nanoseconds;
+	} units[] = {{"", 1e9}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}};
+	char *unit;
+	double number = parse_decimal(text, &unit);
+
+	for (size_t i = 0; i < countof(units); i++)
+		if (!strcmp(unit, units[i].name) && number * units[i].nanoseconds < 1e17)
+			return (int64_t)(number * units[i].nanoseconds + 0.5);
+	return 0;
+}
+
 uint64_t parse_size(const char *text)
 {
 	static const char units[] = "kmgt";
-	char *end = (char *)text;
-	uint64_t whole = isdigit((unsigned char)*text) ? strtoull(text, &end, 10) : 0;
-	double size = (double)whole, place = 1;
-
-	/* By hand, because the traced program's locale may want a comma. */
-	if (*end == '.')
-		for (end++; isdigit((unsigned char)*end); end++)
-			size += (*end - '0') * (place /= 10);
-	end += strspn(end, " ");
-
+	char *end;
+	double size = parse_decimal(text, &end);
 	const char *unit = *end ? strchr(units, tolower((unsigned char)*end)) : NULL;
 	bool binary = unit && tolower((unsigned char)end[1]) == 'i';
 

@@ -19,6 +19,8 @@ struct phrase phrase_count(uint64_t count, const char *singular, const char *plu
 
 /* "100k", "1.5 MB", "64MiB". Zero if it is no size. */
 uint64_t parse_size(const char *text);
+/* "500ms", "2s", "1.5m", "1h", or seconds. Zero if it is no duration. */
+int64_t parse_duration(const char *text);
 /* Replaces control characters and broken UTF-8, so that foreign text stays text. */
 void text_sanitize(char *text, size_t size);
 char *text_copy(const void *bytes, size_t size);

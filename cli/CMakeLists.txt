@@ -8,6 +8,9 @@ set_source_files_properties(
 add_executable(fabtape all_traffic.c main.c record.c recorder_options.c wrap.c)
 target_link_libraries(fabtape PRIVATE fabtape_arguments fabtape_options fabtape_supervise)
 add_dependencies(fabtape signal-sentinel)
+if(FABTAPE_UNWIND)
+  add_dependencies(fabtape fabtape-watch)
+endif()
 set_target_properties(fabtape PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS fabtape RUNTIME DESTINATION bin)
 

@@ -137,7 +137,7 @@ static void print_text(struct dump *dump, const struct cursor *cursor, json_t *f
 {
 	const struct record *record = cursor->record;
 	const char *site = symbols_site(&dump->symbols, cursor->tape, record->site);
-	const char *callers = strstr(site, " < "), *name;
+	const char *callers = record->call == CALL_BACKTRACE ? NULL : strstr(site, " < "), *name;
 	const char *const in_head[] = {"result", "site", "repeats", "span"};
 	json_t *value;
 

@@ -17,6 +17,8 @@ static const struct {
 	[PART_TOOLS] = {FABTAPE_PRIVATE_DIR "/fabtape-tools", NULL},
 	[PART_SHIM] = {FABTAPE_PRIVATE_DIR "/libfabtape.so", "libfabric and verbs"},
 	[PART_VIEWER] = {FABTAPE_PRIVATE_DIR "/viewer", "the viewer"},
+	[PART_WATCHER] = {FABTAPE_PRIVATE_DIR "/fabtape-watch",
+			  "libunwind, which --hang-after needs"},
 };
 
 char *find_part(enum part_of_fabtape part)

@@ -12,6 +12,7 @@
 #include "runtime/supervisor/salvage.h"
 #include "runtime/supervisor/spool.h"
 #include "runtime/supervisor/supervisor.h"
+#include "runtime/supervisor/watcher.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -50,6 +51,7 @@ static void run_recorded(const struct supervised *program)
 {
 	launch_preload(program->shim);
 	launch_hook(program->shim);
+	watcher_admit();
 	become(program->command);
 }
 
@@ -81,6 +83,7 @@ int record_command(int count, char **arguments)
 
 	bool named = *option_value(OPTION_OUTPUT);
 	char *shim = find_part(PART_SHIM);
+	char *watcher_path = *option_value(OPTION_HANG_AFTER) ? find_part(PART_WATCHER) : NULL;
 	struct supervised program = {
 		.command = arguments + optind, .shim = shim, .run = run_recorded};
 
@@ -98,8 +101,10 @@ int record_command(int count, char **arguments)
 	launch_set(OPTION_RING_FOLDER, spool.local ? spool.local : "");
 
 	uint64_t owner = launch_claim();
+	struct watcher watcher = watcher_start(watcher_path);
 
 	supervise(&program, &spool);
+	watcher_dismiss(&watcher);
 
 	int status = program.status;
 	struct child_exit child_exit = {(uint64_t)program.pid,
@@ -111,6 +116,7 @@ int record_command(int count, char **arguments)
 		     salvage_folder(options.output, owner, &child_exit, 1), status);
 	if (status)
 		ask_again_if_setup_failed(shim, options.output, owner);
+	free(watcher_path);
 	free(shim);
 	return end_like(&program);
 }

@@ -20,6 +20,13 @@ static void set_last(const char *size)
 	launch_set(OPTION_LAST, size);
 }
 
+static void set_hang_after(const char *time)
+{
+	if (parse_duration(time) < LEAST_HANG_AFTER)
+		die("--hang-after takes a time of 100ms or more, such as 2s or 5m, not '%s'", time);
+	launch_set(OPTION_HANG_AFTER, time);
+}
+
 static void set_fault(const char *fault)
 {
 	static struct phrase faults;
@@ -40,6 +47,8 @@ void take_recorder_option(int option)
 		launch_set(OPTION_ALL_TRAFFIC, "1");
 	else if (option == 'l')
 		set_last(optarg);
+	else if (option == 'H')
+		set_hang_after(optarg);
 	else if (option == 'R')
 		launch_set(OPTION_RINGS, optarg);
 	else

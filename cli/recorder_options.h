@@ -8,7 +8,7 @@
 	{"payload", required_argument, NULL, 'p'}, {"stacks", required_argument, NULL, 's'}, \
 	{"recheck", no_argument, NULL, 'r'}, {"fault", required_argument, NULL, 'f'}, \
 	{"last", required_argument, NULL, 'l'}, {"rings", required_argument, NULL, 'R'}, \
-	{"all-traffic", no_argument, NULL, 'A'}
+	{"all-traffic", no_argument, NULL, 'A'}, {"hang-after", required_argument, NULL, 'H'}
 /* clang-format on */
 
 void take_recorder_option(int option);

@@ -180,7 +180,7 @@ X(CANCEL, fi_cancel, CANCEL, control, C_(object) | C_(context), 0) \
 X(LOOK, look, LOOK, look, USE_ALL, NOT_A_CALL) \
 X(INSPECTION, inspection, INSPECTION, inspection, USE_ALL, NOT_A_CALL) \
 X(PAYLOAD, payload, DETAIL, payload, USE_ALL, NOT_A_CALL) \
-X(PAUSE, pause, REMARK, notice, 0, NOT_A_CALL) \
+X(PAUSE, pause, REMARK, notice, USE(notice, progressed), NOT_A_CALL) \
 X(USAGE, usage, REMARK, usage, USE_ALL, NOT_A_CALL) \
 X(SOURCE, source, REMARK, source, USE_ALL, NOT_A_CALL) \
 	X(ABSENCE, absence, REMARK, notice, 0, NOT_A_CALL) \
@@ -196,7 +196,7 @@ X(EDGE, edge, FACT, notice, 0, NOT_A_CALL) \
 	X(END, end, FACT, end, USE_ALL, NOT_A_CALL) \
 X(SIGNAL, signal, FACT, signal, USE_ALL, NOT_A_CALL) \
 X(BACKTRACE, backtrace, FACT, backtrace, USE_ALL, NOT_A_CALL) \
-X(TROUBLE, trouble, FACT, notice, USE_ALL, NOT_A_CALL) \
+X(TROUBLE, trouble, FACT, notice, USE(notice, text), NOT_A_CALL) \
 X(GETINFO, fi_getinfo, GETINFO, getinfo, USE_ALL, 0) \
 X(HINTS, hints, DETAIL, info, USE_ALL, NOT_A_CALL) \
 X(OFFER, offer, QUERY, info, USE_ALL, NOT_A_CALL) \

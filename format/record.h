@@ -30,6 +30,10 @@ enum {
 /* A frame of a stack is a module's id and an offset in that module. */
 enum { FRAME_MODULE_SHIFT = 48 };
 
+/* Stacks that were taken from outside, and their modules, have numbers beyond the recorder's. */
+#define FIRST_OUTSIDE_SITE (UINT64_C(1) << 48)
+enum { FIRST_OUTSIDE_MODULE = 0x8000 };
+
 enum ending { ENDING_NONE, ENDING_EXIT, ENDING_EXEC, ENDING_SIGNAL };
 
 /* Of a signal. The kernel's is a fault. */

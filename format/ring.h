@@ -45,6 +45,11 @@ static inline uint64_t ring_inside(enum call call, uint64_t object)
 	return object << 16 | call;
 }
 
+static inline uint32_t ring_ending(enum ending how, int status)
+{
+	return (uint32_t)how << 8 | (uint8_t)status;
+}
+
 /*
  * Packs what a ring holds, as the next chunk of its thread. The scratch has CHUNK_INPUT_SIZE bytes.
  * Only a dead ring's poll in progress is known never to return.

@@ -66,7 +66,8 @@
 
 #define FIELDS_signal(F, s) F(s, number, NUMBER)
 
-#define FIELDS_notice(F, s) F(s, text, TEXT)
+/* A pause under --hang-after has the tick of its thread's last progress. */
+#define FIELDS_notice(F, s) F(s, text, TEXT) F(s, progressed, NUMBER)
 
 #define FIELDS_payload(F, s) F(s, offset, NUMBER) F(s, bytes, BYTES)
 

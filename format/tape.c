@@ -409,7 +409,8 @@ static void take_ring(struct tape *tape, const struct ring *ring, bool running)
 	if (ring->ending && tape->ending == ENDING_NONE) {
 		tape->ending = (enum ending)MIN(ring->ending >> 8, ENDING_SIGNAL);
 		tape->status = (uint8_t)ring->ending;
-		tape->end_tick = encoder->chunk.header.last_time;
+		tape->end_tick = ring->thread == THREAD_NONE ? tape_tick_at(tape, ring->heartbeat)
+							     : encoder->chunk.header.last_time;
 	}
 	tape->has_rings = true;
 	tape->dying |= (ring->flags & RING_DYING) != 0;
@@ -560,7 +561,8 @@ size_t tape_trusted_frames(const struct tape *tape, const struct stack_record *s
 {
 	size_t count = record_bytes(stack, stack->frames).size / sizeof(uint64_t);
 
-	if ((tape->process && tape->process->true_stacks) || stack->id == tape->crash.site)
+	if ((tape->process && tape->process->true_stacks) || stack->id == tape->crash.site ||
+	    stack->id >= FIRST_OUTSIDE_SITE)
 		return count;
 
 	const char *mode = tape_setting(tape, "FABTAPE_STACKS");
@@ -622,6 +624,19 @@ int64_t tape_time_of_sample(const struct tape *tape, uint64_t nanoseconds)
 
 	return tape_time(tape, tape->last_sample.ticks) +
 	       (int64_t)MAX(-LONGEST_TIME, MIN(later, LONGEST_TIME));
+}
+
+int64_t tape_tick_at(const struct tape *tape, int64_t nanoseconds)
+{
+	struct clock_sample first = tape->first_sample, last = tape->last_sample;
+	double sampled = (double)last.nanoseconds - (double)first.nanoseconds;
+	double period = sampled > MILLISECOND && last.ticks > first.ticks
+				? sampled / ((double)last.ticks - (double)first.ticks)
+				: tape->timebase.period;
+	double later = ((double)nanoseconds - (double)last.nanoseconds) / period;
+
+	return (int64_t)((uint64_t)last.ticks +
+			 (uint64_t)(int64_t)MAX(-LONGEST_TIME, MIN(later, LONGEST_TIME)));
 }
 
 int64_t tape_last_heartbeat(const struct tape *tape)

@@ -146,6 +146,8 @@ bool tape_crashed(const struct tape *tape);
 bool tape_ended_badly(const struct tape *tape);
 /* For a moment on CLOCK_MONOTONIC of its host. */
 int64_t tape_time_of_sample(const struct tape *tape, uint64_t nanoseconds);
+/* The tick of such a moment. */
+int64_t tape_tick_at(const struct tape *tape, int64_t nanoseconds);
 /* The last time at which its process is known to have lived, apart from its records. */
 int64_t tape_last_heartbeat(const struct tape *tape);
 int64_t tape_time(const struct tape *tape, int64_t ticks);

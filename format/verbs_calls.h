@@ -102,5 +102,5 @@
 	X(IBV_DESTROY_QP, ibv_destroy_qp, CLOSE, control, AWAITS_ACKS, 0) \
 	X(IBV_ATTACH_MCAST, ibv_attach_mcast, COLLECTIVE, control, C_(object), OPAQUE_) \
 	X(IBV_DETACH_MCAST, ibv_detach_mcast, QUERY, control, C_(object), 0) \
-	X(BYPASS, bypass, BYPASS, notice, USE_ALL, NOT_A_CALL)
+	X(BYPASS, bypass, BYPASS, notice, USE(notice, text), NOT_A_CALL)
 /* clang-format on */

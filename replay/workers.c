@@ -62,6 +62,7 @@ static void run_worker(struct workers *workers, size_t process, pid_t parent)
 	launch_set(OPTION_STACKS, "none");
 	launch_set(OPTION_LAST, "");
 	launch_set(OPTION_RING_FOLDER, "");
+	launch_set(OPTION_WATCHER, "");
 
 	launch_set(OPTION_FAULT, workers->options->faults.text);
 	launch_set(OPTION_OWNER, phrase("%" PRIx64, workers->options->owner).text);

@@ -9,6 +9,7 @@
 #include "runtime/stack.h"
 #include "runtime/system.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -38,6 +39,26 @@ static int signal_being_handled(void)
 		    action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
 			return signal;
 	return 0;
+}
+
+/*
+ * Without a tape there is no dispatcher, and a library's destructor may have removed the handler
+ * that is running. Then its signal is still the only one that is blocked.
+ */
+static int lone_blocked_signal(void)
+{
+	sigset_t blocked;
+	int found = 0;
+
+	pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+	for (int signal = 1; signal < SIGRTMIN; signal++) {
+		if (sigismember(&blocked, signal) != 1)
+			continue;
+		if (found || !(signal_crashes(signal) || signal_stops(signal)))
+			return signal_being_handled();
+		found = signal;
+	}
+	return found;
 }
 
 /* Libraries catch fatal signals, and then exit, abort or raise them again from the handler. */
@@ -138,15 +159,36 @@ static void depart(void *argument)
 	signals_run_guarded(end_tape, &departure);
 }
 
+/* The watcher may keep a tape for us, and is not told the status as a parent is. */
+static void tell_watcher(void *argument)
+{
+	const struct request *request = argument;
+	uint32_t ending = request->blocked ? ring_ending(ENDING_SIGNAL, request->blocked)
+					   : ring_ending(ENDING_EXIT, request->status);
+	char path[PATH_MAX];
+
+	options_outside_path(&recorder.options, getpid(), true, path);
+
+	int file = open(path, O_WRONLY | O_CLOEXEC);
+
+	if (file < 0)
+		return;
+	if (lseek(file, offsetof(struct ring, ending), SEEK_SET) > 0)
+		system_write(file, &ending, sizeof(ending));
+	close(file);
+}
+
 void ending_record(enum ending how, int status)
 {
 	PRESERVE_CALLER_STATE;
+	bool failed = how == ENDING_EXIT && status;
 
 	if (recorder.pid == getpid())
 		aside_run(depart,
-			  &(struct request){how, status,
-					    how == ENDING_EXIT && status ? signal_being_handled()
-									 : 0});
+			  &(struct request){how, status, failed ? signal_being_handled() : 0});
+	else if (recorder.options.watcher && how == ENDING_EXIT)
+		aside_run(tell_watcher,
+			  &(struct request){how, status, failed ? lone_blocked_signal() : 0});
 }
 
 static void append_signal(void *signal)

@@ -3,11 +3,12 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "format/pattern.h"
-#include "format/record.h"
+#include "format/ring.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -19,6 +20,7 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPTION_FAULT] = {"FABTAPE_FAULT", NULL, ""},
 	[OPTION_LAST] = {"FABTAPE_LAST", NULL, ""},
 	[OPTION_ALL_TRAFFIC] = {"FABTAPE_ALL_TRAFFIC", "0|1", "0"},
+	[OPTION_HANG_AFTER] = {"FABTAPE_HANG_AFTER", NULL, ""},
 	[OPTION_RINGS] = {"FABTAPE_RINGS", NULL, ""},
 	[OPTION_RING_FOLDER] = {"FABTAPE_RING_FOLDER", NULL, ""},
 	[OPTION_TOKEN] = {"FABTAPE_TOKEN", NULL, ""},
@@ -26,6 +28,7 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPTION_JOB_NAME] = {"FABTAPE_JOB_NAME", NULL, ""},
 	[OPTION_REPLAYS] = {"FABTAPE_REPLAYS", NULL, ""},
 	[OPTION_STEERED] = {"FABTAPE_STEERED", NULL, ""},
+	[OPTION_WATCHER] = {"FABTAPE_WATCHER", NULL, "0"},
 };
 
 int option_choice(enum option_id option, const char *value)
@@ -93,6 +96,19 @@ void options_read(struct options *options)
 	options->thorough = options->payload == PAYLOAD_FULL || *option_value(OPTION_FAULT);
 	options->usual = !options->kept_bytes && !options->recheck;
 	options->owner = strtoull(option_value(OPTION_OWNER), NULL, 16);
+	options->watcher = (int)strtol(option_value(OPTION_WATCHER), NULL, 10);
+}
+
+/* The owner's mark keeps it apart from that of an earlier process with the same number. */
+void options_outside_path(const struct options *options, int pid, bool ring, char path[PATH_MAX])
+{
+	struct utsname system;
+
+	uname(&system);
+	snprintf(path, PATH_MAX, "%s/%s-%d-outside-%08x%s",
+		 ring && *options->ring_folder ? options->ring_folder : options->output,
+		 system.nodename, pid, (uint32_t)options->owner,
+		 ring ? ".0" RING_SUFFIX : TAPE_SUFFIX);
 }
 
 /* Other tools may use the prefix too, so only a name close to one of ours is taken for a mistake.
@@ -125,6 +141,12 @@ static void verify_variable(const char *variable, void (*warn)(const char *messa
 			    parse_size(option_value(option)) < LEAST_LAST)
 				snprintf(message, sizeof(message),
 					 "%s is not a size of 100k or more; keeping everything",
+					 variable);
+			if (option == OPTION_HANG_AFTER && *option_value(option) &&
+			    parse_duration(option_value(option)) < LEAST_HANG_AFTER)
+				snprintf(message, sizeof(message),
+					 "%s is not a time of 100ms or more, such as 2s or 5m; "
+					 "ignoring it",
 					 variable);
 			break;
 		}

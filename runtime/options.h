@@ -20,6 +20,7 @@ enum option_id {
 	OPTION_FAULT,
 	OPTION_LAST,
 	OPTION_ALL_TRAFFIC,
+	OPTION_HANG_AFTER,
 	OPTION_RINGS,
 	OPTION_TOKEN,
 	/* fabtape sets these for its own children. */
@@ -28,11 +29,13 @@ enum option_id {
 	OPTION_RING_FOLDER,
 	OPTION_REPLAYS,
 	OPTION_STEERED, /* the variables that --all-traffic has set */
+	OPTION_WATCHER,
 	OPTION_COUNT
 };
 
 /* Less would not hold a few chunks. */
 enum { LEAST_LAST = 100000 };
+enum { LEAST_HANG_AFTER = 100000000 }; /* nanoseconds */
 enum { JOB_NAME_SIZE = 160 };
 /* With less to spare, no tape is begun. */
 enum { ROOM_FOR_OPENING = 16 * 1024 };
@@ -57,6 +60,7 @@ struct options {
 	bool replays;  /* the process is a worker of a replay */
 	bool usual;    /* no payload is kept or summed twice, and no label given */
 	uint64_t owner;
+	int watcher; /* the process that takes stacks from outside, or zero */
 };
 
 /* The place of the value among the choices, or -1. */
@@ -65,6 +69,9 @@ const char *option_value(enum option_id option);
 void options_read(struct options *options);
 /* Calls `warn` for each misspelt variable or value. */
 void options_verify(void (*warn)(const char *message));
+
+/* Of the files that the watcher keeps for a process without a tape of its own. */
+void options_outside_path(const struct options *options, int pid, bool ring, char path[PATH_MAX]);
 
 /* One name for all ranks of a job where the launcher tells jobs apart, else one for this process.
  */

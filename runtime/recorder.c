@@ -7,6 +7,7 @@
 #include "runtime/aside.h"
 #include "runtime/ending.h"
 #include "runtime/facts.h"
+#include "runtime/loaded.h"
 #include "runtime/lock.h"
 #include "runtime/module.h"
 #include "runtime/rotation.h"
@@ -20,6 +21,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -196,7 +198,10 @@ static bool write_opening(struct encoder *encoder, void *room)
 	    !recorder_append_to(SUCCESSOR_SUFFIX, table))
 		return false;
 
-	struct bytes facts = recorder_encode(encoder, THREAD_NONE, 0, facts_gather(room));
+	struct newcomer self = {getpid(),	 getppid(),	recorder.identity,
+				recorder.forked, clock_ticks(), time_on(CLOCK_REALTIME),
+				loaded_runtime()};
+	struct bytes facts = recorder_encode(encoder, THREAD_NONE, 0, facts_gather(room, &self));
 
 	rotation_start(sizeof(header) + table.size + facts.size);
 	space_note_end(sizeof(header) + table.size + facts.size);
@@ -235,8 +240,18 @@ static void end_by_signal(int signal)
 		ending_announce(signal);
 }
 
+/* Yama may allow tracing to ancestors only, and a child does not inherit an exception. */
+static void admit_watcher(void)
+{
+	PRESERVE_CALLER_STATE;
+
+	if (recorder.options.watcher)
+		prctl(PR_SET_PTRACER, (long)recorder.options.watcher);
+}
+
 static void start_child(void)
 {
+	admit_watcher();
 	fork_generation++;
 	recorder.forked |= recorder.pid != 0;
 	if (recorder.pid) {
@@ -250,6 +265,7 @@ static void prepare(void)
 {
 	options_read(&recorder.options);
 	system_note_stderr();
+	admit_watcher();
 	/* Registered before the program's handlers and the destructors, it runs after them. */
 	on_exit(end_at_exit, NULL);
 	pthread_atfork(NULL, NULL, start_child);

@@ -4,6 +4,7 @@
 #include "runtime/aside.h"
 #include "runtime/module.h"
 #include "runtime/periodic.h"
+#include "runtime/progress.h"
 #include "runtime/readable.h"
 #include "runtime/rotation.h"
 #include "runtime/space.h"
@@ -93,12 +94,13 @@ static struct ring *create_ring(uint32_t thread)
 }
 
 /* Every ring starts with one, which also gives a time to a first poll that never returns. */
-static void record_pause(struct thread *thread, int64_t start)
+static void record_pause(struct thread *thread, int64_t start, int64_t progressed)
 {
-	struct record *pause = record_start(thread->ring->records, CALL_PAUSE, start);
+	struct notice_record *pause = record_start(thread->ring->records, CALL_PAUSE, start);
 
-	pause->span = clock_ticks() - start;
-	thread_commit(thread, pause);
+	pause->head.span = clock_ticks() - start;
+	pause->progressed = (uint64_t)progressed;
+	thread_commit(thread, &pause->head);
 }
 
 static struct thread *create_thread(void)
@@ -119,7 +121,7 @@ static struct thread *create_thread(void)
 		system_free(thread, sizeof(*thread));
 		return NULL;
 	}
-	record_pause(thread, clock_ticks());
+	record_pause(thread, clock_ticks(), 0);
 	thread->next_look = INT64_MAX;
 	thread->next = threads;
 	while (!atomic_compare_exchange_weak(&threads, &thread->next, thread))
@@ -218,17 +220,20 @@ static void flush(void *argument)
 	int64_t start = clock_ticks();
 
 	define_records(ring);
+
+	struct bytes records = {ring->records, thread->used};
+	int64_t progressed = recorder.options.watcher ? last_progress(records) : 0;
+
 	if (recorder.stopped) {
 		thread->ring = &thread->spare;
-	} else if (!rotation_append(&thread->encoder, ring->thread, ring->sequence,
-				    (struct bytes){ring->records, thread->used})) {
+	} else if (!rotation_append(&thread->encoder, ring->thread, ring->sequence, records)) {
 		recorder_give_up("cannot write to the tape");
 		thread->ring = &thread->spare;
 	}
 	/* In this order, no moment shows the old records under the new sequence. */
 	thread_set_used(thread, 0);
 	thread->ring->sequence++;
-	record_pause(thread, start);
+	record_pause(thread, start, progressed);
 }
 
 SIDE_PATH void thread_flush(struct thread *thread)
@@ -278,7 +283,7 @@ void threads_remove_rings(void)
 void threads_note_ending(enum ending how, int status)
 {
 	for (struct thread *thread = threads; thread; thread = thread->next)
-		thread->mapped_ring->ending = (uint32_t)how << 8 | (uint8_t)status;
+		thread->mapped_ring->ending = ring_ending(how, status);
 }
 
 void threads_abandon(void)

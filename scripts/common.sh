@@ -2,7 +2,7 @@
 # What the README's commands share. They run from the top of the checkout.
 
 build_packages=(build-essential cmake pkg-config libfabric-dev libibverbs-dev librdmacm-dev liblz4-dev
-	libxxhash-dev libdw-dev libjansson-dev libarchive-dev zlib1g-dev)
+	libxxhash-dev libdw-dev libjansson-dev libarchive-dev zlib1g-dev libunwind-dev liblzma-dev)
 
 # Installs what is missing on Debian and its relatives, and names the packages elsewhere.
 need_packages() {

@@ -61,6 +61,10 @@ target_link_libraries(unusual PRIVATE world)
 add_executable(flood programs/flood.c)
 target_link_libraries(flood PRIVATE world)
 add_executable(listener programs/listener.c)
+# With frame pointers, a sleeping thread must be stopped for its stack.
+add_executable(idler programs/idler.c)
+target_link_libraries(idler PRIVATE world)
+target_compile_options(idler PRIVATE -O0)
 
 pkg_check_modules(MLX5 REQUIRED IMPORTED_TARGET libmlx5)
 foreach(program verbs_failing verbs_healthy)

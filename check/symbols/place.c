@@ -14,7 +14,7 @@ struct description {
 	enum lack lack;
 	const char *last_function;
 	unsigned frames;
-	bool has_user, passed_runtime, complete;
+	bool crashed, has_user, passed_runtime, complete;
 };
 
 static struct phrase say_position(const struct frame *frame)
@@ -128,6 +128,16 @@ static void add_runtime_alone(struct description *description, const struct entr
 		add_text(description, entry->name.text);
 }
 
+/* A thread may sleep so deep in libc that the user's frame would not be shown. */
+static const struct frame *called_by(const struct frame *user, const struct frame *first)
+{
+	const struct frame *frame = user;
+
+	while (frame > first && (frame == user || frame->owner == OWNER_HEADER))
+		frame--;
+	return frame;
+}
+
 /* Takes the frames up to the user's next, and returns the one after it. */
 static const struct frame *add_stretch(struct description *description, const struct frame *first,
 				       const struct frame *end)
@@ -142,7 +152,9 @@ static const struct frame *add_stretch(struct description *description, const st
 	const struct frame *next = user < end ? user + 1 : end;
 
 	if (!outermost) {
-		for (const struct frame *frame = first; frame < next; frame++)
+		for (const struct frame *frame =
+			     user < end && !description->crashed ? called_by(user, first) : first;
+		     frame < next; frame++)
 			add_plain(description, frame);
 		if (user < end)
 			note_user(description, user, user, say_frame(user));
@@ -187,7 +199,7 @@ void place_describe(struct user_place *place, const struct frames *frames, bool 
 {
 	const struct frame *first = frames->list.items, *end = first + frames->list.count;
 	const struct frame *top = first;
-	struct description description = {0};
+	struct description description = {.crashed = crashed};
 
 	while (top + 1 < end && top->owner == OWNER_HEADER)
 		top++;

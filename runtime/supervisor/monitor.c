@@ -3,6 +3,8 @@
 #include "base/time.h"
 #include "format/hash.h"
 #include "format/tape.h"
+#include "runtime/supervisor/heartbeat.h"
+#include "runtime/supervisor/process.h"
 #include "runtime/supervisor/salvage.h"
 
 #include <fcntl.h>
@@ -29,24 +31,6 @@ static const char counters_pattern[] =
 	"out_of_sequence,packet_seq_err,np_cnp_sent,completer_retry_err,rcvd_rnr_err,rcvd_seq_err,"
 	"retrans_pkts},counters/{port_xmit_wait,port_xmit_discards,link_error_recovery}}";
 
-struct monitored {
-	struct ring *ring;
-	uint64_t cpu_ticks;
-	int64_t seen;
-};
-
-static struct phrase read_start(const char *path)
-{
-	struct phrase text = {{0}};
-	int file = open(path, O_RDONLY | O_CLOEXEC);
-
-	if (file >= 0 && read(file, text.text, sizeof(text.text) - 1) < 0)
-		text.text[0] = '\0';
-	if (file >= 0)
-		close(file);
-	return text;
-}
-
 static char *path_of(const char *folder, int pid, const char *suffix)
 {
 	struct utsname system;
@@ -68,8 +52,8 @@ static void adopt(struct monitor *monitor, int pid)
 	if (file >= 0)
 		close(file);
 	if (ring != MAP_FAILED) {
-		((struct monitored *)map_obtain(&monitor->processes, (uint64_t)pid,
-						sizeof(struct monitored)))
+		((struct heartbeat *)map_obtain(&monitor->processes, (uint64_t)pid,
+						sizeof(struct heartbeat)))
 			->ring = ring;
 	}
 	if (ring != MAP_FAILED && !monitor->tape) {
@@ -81,59 +65,14 @@ static void adopt(struct monitor *monitor, int pid)
 
 static void search_family(struct monitor *monitor, int pid, unsigned depth)
 {
-	FILE *children = depth < MAX_DEPTH
-				 ? fopen(phrase("/proc/%d/task/%d/children", pid, pid).text, "re")
-				 : NULL;
-	char *word = NULL;
-	size_t size;
+	struct pids children = depth < MAX_DEPTH ? process_children(pid) : (struct pids){0};
 
 	if (!map_get(&monitor->processes, (uint64_t)pid) &&
 	    monitor->processes.count < MAX_MONITORED)
 		adopt(monitor, pid);
-	while (children && getdelim(&word, &size, ' ', children) > 0)
-		search_family(monitor, (int)strtol(word, NULL, 10), depth + 1);
-	free(word);
-	if (children)
-		fclose(children);
-}
-
-/* The numbers of a line of /proc, from the given field on. */
-static void read_numbers(const char *text, unsigned skipped, uint64_t *numbers, size_t count)
-{
-	while (skipped--)
-		text = strchrnul(text + strspn(text, " "), ' ');
-	for (size_t i = 0; i < count; i++)
-		numbers[i] = strtoull(text, (char **)&text, 10);
-}
-
-static void watch(struct monitored *process, int pid, int64_t now)
-{
-	enum { FIELDS_BEFORE_FLAGS = 7, FIELDS_BEFORE_UTIME = 12, PF_SIGNALED = 0x400 };
-	struct phrase status = read_start(phrase("/proc/%d/stat", pid).text);
-	const char *after_name = strrchr(status.text, ')');
-	uint64_t times[2], flags;
-
-	if (!after_name || !strncmp(after_name, ") Z", strlen(") Z")))
-		return;
-	/* Unpinning much memory, or dumping core, takes seconds that are no part of any wait. */
-	read_numbers(after_name, FIELDS_BEFORE_FLAGS, &flags, 1);
-	if (flags & PF_SIGNALED) {
-		process->ring->flags |= RING_DYING;
-		return;
-	}
-	read_numbers(after_name, FIELDS_BEFORE_UTIME, times, countof(times));
-	if (process->seen && now - process->seen >= SECOND / 10) {
-		double share = (double)(times[0] + times[1] - process->cpu_ticks) /
-			       (double)sysconf(_SC_CLK_TCK) * SECOND /
-			       (double)(now - process->seen);
-
-		process->ring->busy = (uint32_t)MIN(share * 100, UINT16_MAX) + 1;
-	}
-	if (!process->seen || now - process->seen >= SECOND / 10) {
-		process->cpu_ticks = times[0] + times[1];
-		process->seen = now;
-	}
-	process->ring->heartbeat = now;
+	vector_each(child, &children.list)
+		search_family(monitor, *child, depth + 1);
+	vector_free(&children.list);
 }
 
 static bool claim_node(struct monitor *monitor)
@@ -230,7 +169,7 @@ void monitor_update(struct monitor *monitor)
 		search_family(monitor, monitor->child, 0);
 	monitor->calls++;
 	map_each(slot, &monitor->processes)
-		watch(slot->value, (int)slot->key, now);
+		heartbeat_note(slot->value, (int)slot->key, now);
 	if (!monitor->tape || (!monitor->claim && !claim_node(monitor)))
 		return;
 	sample_node(monitor, now);

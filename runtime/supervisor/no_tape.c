@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/program.h"
+#include "runtime/supervisor/launchers.h"
 
 #include <elf.h>
 #include <stdlib.h>
@@ -10,19 +11,6 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
-
-static bool is_launcher(const char *name)
-{
-	static const char *const launchers[] = {"mpirun",    "mpiexec", "orterun",   "prterun",
-						"oshrun",    "srun",	"sbatch",    "aprun",
-						"jsrun",     "flux",	"gasnetrun", "upcrun",
-						"upcxx-run", "ssh",	"pdsh",	     "clush"};
-
-	for (size_t i = 0; i < countof(launchers); i++)
-		if (!strncmp(name, launchers[i], strlen(launchers[i])))
-			return true;
-	return false;
-}
 
 /* Without an interpreter, nothing reads LD_PRELOAD. */
 static bool is_static(struct mapping file)

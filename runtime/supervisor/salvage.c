@@ -51,19 +51,6 @@ static bool append_ring_chunks(const struct tape *tape)
 	return true;
 }
 
-/* We are on the tape's host, so its last sample of both clocks tells the tick of a moment. */
-static int64_t tick_at(const struct tape *tape, int64_t time)
-{
-	struct clock_sample first = tape->first_sample, last = tape->last_sample;
-	double period =
-		last.nanoseconds - first.nanoseconds > MILLISECOND && last.ticks > first.ticks
-			? (double)(last.nanoseconds - first.nanoseconds) /
-				  (double)(last.ticks - first.ticks)
-			: tape->timebase.period;
-
-	return last.ticks + (int64_t)((double)(time - last.nanoseconds) / period);
-}
-
 bool tape_append_facts(const char *path, struct bytes records)
 {
 	struct encoder *encoder = reallocate(NULL, 1, sizeof(*encoder));
@@ -83,7 +70,7 @@ static bool append_end(const struct tape *tape, enum ending how, int status, int
 {
 	struct end_record end;
 
-	record_start(&end, CALL_END, tick_at(tape, time));
+	record_start(&end, CALL_END, tape_tick_at(tape, time));
 	end.how = how;
 	end.status = (uint64_t)status;
 	end.busy = tape->busy;
@@ -100,7 +87,10 @@ static bool finish(const struct salvage *salvage, const struct tape *tape)
 
 	for (size_t i = 0; i < salvage->known_count; i++) {
 		if (salvage->known[i].pid == tape->process->pid) {
-			child_exit = salvage->known[i];
+			/* Its handler for a fatal signal may have called exit. */
+			if (tape->ending != ENDING_SIGNAL || !tape->status ||
+			    salvage->known[i].how == ENDING_SIGNAL)
+				child_exit = salvage->known[i];
 			time = tape->dying ? time : time_now();
 		}
 	}

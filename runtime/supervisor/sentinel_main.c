@@ -5,7 +5,6 @@
 #include "runtime/supervisor/process.h"
 #include "runtime/supervisor/sentinel.h"
 
-#include <dirent.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -26,22 +25,6 @@ static struct {
 	} state;
 	int64_t next_look;
 } job;
-
-/* Whoever reads the job's output waits until all who could write have closed it. */
-static void close_inherited(void)
-{
-	DIR *files = opendir("/proc/self/fd");
-
-	if (!files)
-		return;
-	for (const struct dirent *entry; (entry = readdir(files));) {
-		int file = (int)strtol(entry->d_name, NULL, 10);
-
-		if (file != SOCKET && file != dirfd(files))
-			close(file);
-	}
-	closedir(files);
-}
 
 static void stop_program(void)
 {
@@ -85,7 +68,8 @@ int main(void)
 {
 	sigset_t all;
 
-	close_inherited();
+	/* Whoever reads the job's output waits until all who could write have closed it. */
+	close_files_from(SOCKET + 1);
 	sigfillset(&all);
 	job.record = getppid();
 

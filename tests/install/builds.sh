@@ -36,7 +36,7 @@ test_clone_clang_tarball_and_parts_left_out_optimised() {
 	(cd objects && cpack >/dev/null)
 	mkdir unpacked
 	tar xzf objects/fabtape-*-linux-*.tar.gz -C unpacked --strip-components 1
-	make_from_clone only_verbs -DFABTAPE_LIBFABRIC=OFF
+	make_from_clone only_verbs -DFABTAPE_LIBFABRIC=OFF -DFABTAPE_UNWIND=OFF
 	make_from_clone only_libfabric -DFABTAPE_LIBFABRIC=ON -DFABTAPE_VERBS=OFF
 	make_from_clone bare -DFABTAPE_LIBFABRIC=OFF -DFABTAPE_VIEWER=OFF
 	rm -rf clone objects
@@ -44,11 +44,12 @@ test_clone_clang_tarball_and_parts_left_out_optimised() {
 	for prefix in whole unpacked only_libfabric; do
 		works "$PWD/$prefix"
 	done
-	for recorder in unpacked/bin/fabtape unpacked/lib/fabtape/libfabtape.so; do
-		[ "$(needs $recorder)" = libc ] || fail "$recorder needs $(needs $recorder)"
+	for recorder in unpacked/bin/fabtape unpacked/lib/fabtape/{libfabtape.so,fabtape-watch}; do
+		[ "$(needs "$recorder")" = libc ] || fail "$recorder needs $(needs "$recorder")"
 	done
 	expect_status 0 only_verbs/bin/fabtape record -o verbs -- loader verbs none
 	report_of 0 only_verbs/bin/fabtape check verbs
+	refuses 'built without libunwind' only_verbs/bin/fabtape record --hang-after 1s -- true
 	! needs bare/lib/fabtape/fabtape-tools | grep 'fabric\|verbs' || fail "reading needs a fabric"
 	report_of 0 bare/bin/fabtape check tapes
 	expect_payloads 21 0 0
@@ -63,7 +64,7 @@ test_compiles_for_aarch64_optimised() {
 	[ -d /usr/aarch64-linux-gnu/include ] || skip "libc6-dev-arm64-cross is not installed"
 	local source=$TESTS/..
 	# shellcheck disable=SC2016
-	find "$source"/{base,check,cli,format,interpose,replay,report,runtime} -name '*.c' ! -name embedded.c ! -name help.c -print0 | xargs -0 -n 20 -P 2 sh -c 'cd "$(mktemp -d)" && exec "$0" "$@"' \
+	find "$source"/{base,check,cli,format,interpose,replay,report,runtime} -name '*.c' ! -name embedded.c ! -name help.c ! -name unwind.c -print0 | xargs -0 -n 20 -P 2 sh -c 'cd "$(mktemp -d)" && exec "$0" "$@"' \
 		clang --target=aarch64-linux-gnu -isystem /usr/aarch64-linux-gnu/include -I"$source" -c -Wall -Werror \
 		-Wno-deprecated-declarations -D_GNU_SOURCE -DFABTAPE_VERSION='""' -DFABTAPE_PRIVATE_DIR='""'
 	readelf -h ./tmp.*/clock.o | grep -q AArch64
