@@ -108,7 +108,7 @@ foreach(tool damage forge shift_clock to_infiniband)
 endforeach()
 
 add_executable(add_facts excerpt/add_facts.c)
-target_link_libraries(add_facts PRIVATE fabtape_supervise fabtape_tapeset)
+target_link_libraries(add_facts PRIVATE fabtape_tapeset)
 add_executable(names programs/names.c)
 target_link_libraries(names PRIVATE PkgConfig::FABRIC)
 
