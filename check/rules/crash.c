@@ -205,18 +205,19 @@ static void tell(struct inquiry *inquiry, const struct model *model, struct find
 	finding->summary =
 		phrase("%s %s", say_process(inquiry, process).text, say_ending(process).text);
 	if (call) {
-		struct origin named = *call;
+		/* A poll gets its site when it returns. */
+		const char *earlier = !call->site && process->last_call.call == call->call
+					      ? say_site(inquiry, &process->last_call)
+					      : "";
 
-		/* A poll gets its site when it returns, so take that of the one before. */
-		if (!named.site && process->last_call.call == call->call)
-			named.site = process->last_call.site;
 		if (*place_of(inquiry, process)->entry)
 			phrase_add(&finding->summary, " in %s,", place);
 		phrase_add(&finding->summary, " inside %s", call_table[call->call].name);
-		finding_add(finding, "%s",
-			    say_event(inquiry, &named,
+		finding_add(finding, "%s%s%s",
+			    say_event(inquiry, call,
 				      phrase("%s never returned", call_table[call->call].name).text)
-				    .text);
+				    .text,
+			    *earlier ? "; the one before was in " : "", earlier);
 	} else {
 		if (*place)
 			phrase_add(&finding->summary, " in %s", place);
