@@ -85,7 +85,8 @@
 	F(s, rx_iov_limit, NUMBER) F(s, threading, THREADING) F(s, control_progress, PROGRESS) \
 	F(s, data_progress, PROGRESS) F(s, resource_mgmt, NUMBER) F(s, av_type, AV_TYPE) \
 	F(s, mr_mode, MR_MODE) F(s, mr_key_size, NUMBER) F(s, cq_data_size, NUMBER) \
-	F(s, ep_cnt, NUMBER) F(s, max_ep_tx_ctx, NUMBER) F(s, max_ep_rx_ctx, NUMBER)
+	F(s, ep_cnt, NUMBER) F(s, max_ep_tx_ctx, NUMBER) F(s, max_ep_rx_ctx, NUMBER) \
+	F(s, tx_comp_order, ORDER) F(s, rx_comp_order, ORDER) F(s, domain_caps, CAPS)
 
 #define FIELDS_getinfo(F, s) \
 	F(s, version, VERSION) F(s, library, VERSION) F(s, node, TEXT) F(s, service, TEXT) \

@@ -61,11 +61,22 @@ static const struct user_place *place_of(const struct inquiry *inquiry,
 							 process->tape->crash.site, process->end});
 }
 
+/* Its end is stamped when it is reaped, and its peers notice sooner. */
+static int64_t moment_of_death(const struct process *process)
+{
+	return was_ended(process) && process->busy_until > cut_off_at(process) - WAITING
+		       ? process->busy_until
+		       : process->end;
+}
+
 /* A program that loses a peer often aborts, and that is no fault of its own. */
 static bool follows_ending(const struct run_ending *run)
 {
 	return run->first_crashed->tape->status == SIGABRT && run->first_ended &&
-	       run->first_ended->end < run->first_crashed->end;
+	       run->first_ended->end < run->first_crashed->end + WAITING &&
+	       moment_of_death(run->first_ended) < run->first_crashed->end &&
+	       (run->first_ended->end < run->first_crashed->end ||
+		run->first_crashed->last_error > moment_of_death(run->first_ended));
 }
 
 /* The open operation in whose buffer the library faulted, or NULL. */
@@ -254,11 +265,11 @@ static bool follows_death(const struct model *model, const struct run_ending *ru
 	const struct process *process = &model->processes[finding->mentions.items[0].process];
 	const struct run_ending *run = &runs[process->run];
 	const struct process *dead = run->first_crashed && !follows_ending(run) ? run->first_crashed
-				     : was_ended(process)			? run->first_ended
+				     : was_ended(process) || run->first_crashed ? run->first_ended
 										: NULL;
 
 	return dead && dead != process && !finding->blame &&
-	       !model_surely_before(model, process, finding->time, dead, dead->end);
+	       !model_surely_before(model, process, finding->time, dead, moment_of_death(dead));
 }
 
 static void on_finished(void *self, const struct model *model)

@@ -91,7 +91,8 @@ static void find_waits(const struct hang *hang)
 		const struct process *first = hang->endings[process_at(hang, i)->run].first_failed;
 
 		if (all[i].origin.process && !all[i].blame &&
-		    (!all[i].reason.text[0] || all[i].for_anyone) &&
+		    (!all[i].reason.text[0] || all[i].for_anyone ||
+		     all[i].cause == CAUSE_PEER_GONE) &&
 		    (all[i].idle || gave_up(process_at(hang, i)) || (first && gave_up(first))))
 			all[i].explained |= has_error_before(hang, &all[i]);
 	}

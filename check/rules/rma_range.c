@@ -1,6 +1,6 @@
 /* An operation names a key, an address or a length that the registered memory does not have. */
 #include "check/model/queues.h"
-#include "check/rules/rules.h"
+#include "check/rules/endings.h"
 
 #include <inttypes.h>
 
@@ -211,7 +211,10 @@ static void on_completed(void *self, const struct model *model, const struct ope
 			      say_error(entry->record).text)
 			       .text);
 	else if (found.certain)
-		report(self, operation, &found, SEVERITY_WARNING,
+		report(self, operation, &found,
+		       gave_up(model->process) || gave_up(operation->target->opened.process)
+			       ? SEVERITY_ERROR
+			       : SEVERITY_WARNING,
 		       "it completed without an error all the same");
 }
 

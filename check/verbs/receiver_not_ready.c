@@ -79,12 +79,26 @@ static void tell(struct inquiry *inquiry, struct finding *finding, const struct 
 			   qp_of(send->endpoint)->settings.rnr_retry);
 }
 
+/* A sender that retries for ever can be timed out by its driver all the same. */
+static bool timed_out_for_want_of_receive(const struct model *model, const struct operation *send)
+{
+	const struct receive_queue *receives =
+		qp_of(send->target) ? receive_queue_of(send->target) : NULL;
+
+	return receives && send->action == ACTION_SEND && is_whole(send->target->opened.process) &&
+	       object_alive(send->target, model->now) && !work_queue_is_down(send->target) &&
+	       !receives->receives.count && receives->emptied &&
+	       receives->emptied < model->now - NOTICEABLE;
+}
+
 static void on_completed(void *self, const struct model *model, const struct operation *send,
 			 const struct completion *entry)
 {
 	struct inquiry *inquiry = self;
 
-	if (!send || !qp_of(send->endpoint) || entry->failure != FAILURE_NOT_READY)
+	if (!send || !qp_of(send->endpoint) ||
+	    (entry->failure != FAILURE_NOT_READY &&
+	     !(entry->failure == FAILURE_TIMEOUT && timed_out_for_want_of_receive(model, send))))
 		return;
 
 	struct finding *finding =

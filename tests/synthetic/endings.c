@@ -378,3 +378,49 @@ TEST(fault_in_the_buffer_of_an_open_receive)
 	expect_findings("error crash application");
 	expect_text("that address is in its buffer");
 }
+
+TEST(error_at_the_teardown_does_not_lead_over_the_stall)
+{
+	start_ofi(2, .manual_progress = true);
+
+	struct post *receive = post_receive(rank[1]);
+
+	post_send(rank[0], rank[1]);
+	polls(LONG_WAIT, rank[0]);
+	pass(MILLISECOND);
+	fail(receive, EIO);
+	crashes(rank[1], SIGABRT, SENDER_SELF);
+	pass(MILLISECOND);
+	kill_all();
+	expect_findings(
+		"error stall application, warning crash unknown, note error-completion unknown");
+}
+
+TEST(send_to_a_process_that_had_exited)
+{
+	start_ofi(2);
+	message(rank[0], rank[1]);
+	exits(rank[1], 0);
+	pass(MILLISECOND);
+	post_send(rank[0], rank[1]);
+	polls(LONG_WAIT, rank[0]);
+	kill_all();
+	expect_causes("peer-gone");
+}
+
+TEST(timeout_where_the_receives_had_run_out)
+{
+	for (int has_receive = 0; has_receive < 2; has_receive++) {
+		start_verbs();
+		message(rank[0], rank[1]);
+		if (has_receive)
+			post_receive(rank[1]);
+
+		struct post *send = post_send(rank[0], rank[1]);
+
+		all_poll(100 * MILLISECOND);
+		fail(send, VERBS_WC_RETRY_EXC_ERR);
+		exits(rank[0], 1);
+		expect_causes(has_receive ? "timed-out" : "retries-exhausted, timed-out");
+	}
+}

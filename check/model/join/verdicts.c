@@ -15,7 +15,8 @@ void verdict_on_agreement(struct arrival *arrival)
 	struct operation *send = arrival->send;
 	const struct content *sent = &send->content, *found = &arrival->content;
 
-	if (arrival->consumed_only)
+	if (arrival->consumed_only || (arrival->knows_length && arrival->len < send->len &&
+				       arrival->receive && arrival->len == arrival->receive->len))
 		send->why_unverified = UNVERIFIED_DISCARDED;
 	else if (!sum_known(sent->sum) || !sum_known(found->sum))
 		send->why_unverified =

@@ -4,7 +4,9 @@
 static void explain_transmit(const struct search *search, const struct operation *operation,
 			     struct wait *wait)
 {
-	const struct object *target = operation->target;
+	const struct object *target = operation->target || !operation->address
+					      ? operation->target
+					      : address_last_owner(operation->address);
 
 	if (!target || !is_whole(target->opened.process)) {
 		wait->cause = CAUSE_PEER_UNRECORDED;

@@ -28,6 +28,8 @@
 	X(cq_data_size, info->domain_attr, cq_data_size) X(ep_cnt, info->domain_attr, ep_cnt) \
 	X(max_ep_tx_ctx, info->domain_attr, max_ep_tx_ctx) \
 	X(max_ep_rx_ctx, info->domain_attr, max_ep_rx_ctx) \
+	X(tx_comp_order, info->tx_attr, comp_order) X(rx_comp_order, info->rx_attr, comp_order) \
+	X(domain_caps, info->domain_attr, caps) \
 	X(provider_version, info->fabric_attr, prov_version)
 /* clang-format on */
 
