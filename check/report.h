@@ -88,6 +88,7 @@ struct standing {
 	char *site;
 	int64_t since;
 	int64_t on;	    /* a process, or negative */
+	int64_t peer;	    /* of the awaited operation, even if it is not that one's turn */
 	char *call, *place; /* a runtime's entry, and the user's line; either may be NULL */
 };
 

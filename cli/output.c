@@ -54,12 +54,13 @@ static json_t *standstill_to_json(const struct report *report)
 	vector_each(one, &report->standstill)
 		json_array_append_new(
 			array,
-			json_pack("{sI ss ss so so sf so so so}", "process",
+			json_pack("{sI ss ss so so sf so so so so}", "process",
 				  (json_int_t)(one - report->standstill.items), "name", one->name,
 				  "state", one->state, "awaits",
 				  one->awaits ? json_text(one->awaits) : json_null(), "site",
 				  json_text(one->site), "since", json_seconds(one->since),
 				  "waits_for", one->on < 0 ? json_null() : json_integer(one->on),
+				  "peer", one->peer < 0 ? json_null() : json_integer(one->peer),
 				  "call", one->call ? json_text(one->call) : json_null(), "place",
 				  one->place ? json_text(one->place) : json_null()));
 	return array;

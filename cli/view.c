@@ -8,6 +8,7 @@
 #include "base/interrupt.h"
 #include "base/message.h"
 #include "check/check.h"
+#include "check/rules/endings.h"
 #include "check/symbols.h"
 #include "cli/bandwidth.h"
 #include "cli/commands.h"
@@ -19,12 +20,14 @@
 #include "report/excerpt/survey.h"
 
 /* These bound the page, however long the tapes are. */
-enum { DRAWN_FINDINGS = 6, BEFORE = 400, AFTER = 200, MAX_EXCHANGES = 20000 };
+enum { DRAWN_FINDINGS = 6, BEFORE = 400, AFTER = 200, MAX_EXCHANGES = 20000, MAX_ROUNDS = 100 };
 /* As in viewer/__main__.py. */
 enum { EXIT_NO_LIBRARIES = 3 };
 
 struct pulse {
 	struct timeline posts, polling;
+	struct phrase ending;
+	struct tag_reader tags;
 };
 
 struct viewing {
@@ -50,6 +53,16 @@ static void take_pulse(void *self, const struct model *model, const struct recor
 		timeline_add(&pulse->polling, record->time + span / (2 * TIME_BINS) * i, 1);
 }
 
+static void note_endings(void *self, const struct model *model)
+{
+	for (size_t i = 0; i < model_size(model); i++) {
+		struct pulse *pulse = &((struct viewing *)self)->pulses[i];
+
+		pulse->ending = say_ending(&model->processes[i]);
+		pulse->tags = model->processes[i].tags;
+	}
+}
+
 static json_t *timeline_to_json(const struct timeline *line)
 {
 	json_t *bins = json_array();
@@ -70,7 +83,36 @@ static const struct tapeset *naming_set(const struct viewing *viewing, size_t *p
 	return viewing->recording;
 }
 
-static json_t *processes_to_json(const struct viewing *viewing, const struct survey *survey)
+static json_t *stack_to_json(struct viewing *viewing, const struct tape *tape, uint64_t site)
+{
+	const struct user_place *place = symbols_place(&viewing->symbols, tape, site);
+
+	return json_pack("{so so}", "place", json_text(place->text), "site",
+			 json_text(place->site));
+}
+
+/* When its latest stacks were taken from outside, and the last of them. */
+static json_t *backtraces_to_json(struct viewing *viewing, const struct tape *tape)
+{
+	json_t *times = json_array(), *threads = json_array();
+
+	for (size_t i = tape->backtraces.count; i-- && json_array_size(times) < MAX_ROUNDS;) {
+		const struct backtrace *one = &tape->backtraces.items[i];
+
+		if (i + 1 == tape->backtraces.count || one[1].tick != one->tick)
+			json_array_insert_new(times, 0,
+					      json_real(json_seconds(tape_time(tape, one->tick))));
+		if (json_array_size(times) == 1) {
+			json_t *thread = stack_to_json(viewing, tape, one->site);
+
+			json_object_set_new(thread, "is_main", json_boolean(one->is_main));
+			json_array_insert_new(threads, 0, thread);
+		}
+	}
+	return json_pack("{so so}", "times", times, "threads", threads);
+}
+
+static json_t *processes_to_json(struct viewing *viewing, const struct survey *survey)
 {
 	json_t *array = json_array();
 
@@ -78,17 +120,41 @@ static json_t *processes_to_json(const struct viewing *viewing, const struct sur
 		size_t named = i;
 		const struct tapeset *set = naming_set(viewing, &named);
 		const struct tape *tape = viewing->set.tapes.items[i];
+		const struct pulse *pulse = &viewing->pulses[i];
 
 		json_array_append_new(
 			array,
-			json_pack("{ss so so sf so so}", "name", tapeset_label(set, named).text,
-				  "host", json_text(tape->host), "command",
-				  json_text(set->tapes.items[named]->command), "end",
-				  json_seconds(survey->ends[i]), "posts",
-				  timeline_to_json(&viewing->pulses[i].posts), "polling",
-				  timeline_to_json(&viewing->pulses[i].polling)));
+			json_pack("{ss so so sf sf so sb so so so so}", "name",
+				  tapeset_label(set, named).text, "host", json_text(tape->host),
+				  "command", json_text(set->tapes.items[named]->command), "start",
+				  json_seconds(tape_time(tape, tape->process->head.time)), "end",
+				  json_seconds(survey->ends[i]), "ending",
+				  json_text(pulse->ending.text), "ended_well",
+				  tape->ending == ENDING_EXIT && !tape->status && !tape->stopped_by,
+				  "crash",
+				  tape_crashed(tape)
+					  ? stack_to_json(viewing, tape, tape->crash.site)
+					  : json_null(),
+				  "backtraces", backtraces_to_json(viewing, tape), "posts",
+				  timeline_to_json(&pulse->posts), "polling",
+				  timeline_to_json(&pulse->polling)));
 	}
 	return array;
+}
+
+/* As its user wrote it, where a runtime's layout is certain. */
+static json_t *tag_to_json(const struct viewing *viewing, const struct exchange *exchange)
+{
+	struct envelope envelope;
+
+	if (!exchange->tagged)
+		return json_null();
+	if (!runtime_decode_tag(viewing->pulses[exchange->from].tags, exchange->tag,
+				exchange->ignore, exchange->has_data, exchange->data, &envelope))
+		return json_sprintf("0x%" PRIx64, exchange->tag);
+	if (envelope.internal)
+		return json_string("internal");
+	return envelope.any_tag ? json_string("any") : json_sprintf("%" PRId64, envelope.tag);
 }
 
 static json_t *part_to_json(struct viewing *viewing, const struct exchange_part *part,
@@ -100,11 +166,12 @@ static json_t *part_to_json(struct viewing *viewing, const struct exchange_part 
 	size_t named = process;
 	const struct tapeset *set = naming_set(viewing, &named);
 
-	return json_pack("{sI ss sf so}", "process", (json_int_t)process, "call",
-			 call_table[part->origin.call].name, "time",
-			 json_seconds(part->origin.time), "site",
-			 json_text(symbols_site(&viewing->symbols, set->tapes.items[named],
-						part->origin.site)));
+	json_t *object = stack_to_json(viewing, set->tapes.items[named], part->origin.site);
+
+	json_object_update_new(object, json_pack("{sI ss sf}", "process", (json_int_t)process,
+						 "call", call_table[part->origin.call].name, "time",
+						 json_seconds(part->origin.time)));
+	return object;
 }
 
 static json_t *exchanges_to_json(struct viewing *viewing, const struct survey *survey)
@@ -125,9 +192,7 @@ static json_t *exchanges_to_json(struct viewing *viewing, const struct survey *s
 				  : action == ACTION_COMPLETION ? "completion"
 								: action_name(action),
 				  "bytes", (json_int_t)exchange->len, "tag",
-				  exchange->tagged ? json_sprintf("0x%" PRIx64, exchange->tag)
-						   : json_null(),
-				  "peer",
+				  tag_to_json(viewing, exchange), "peer",
 				  exchange->to == NO_PROCESS
 					  ? json_null()
 					  : json_integer((json_int_t)exchange->to),
@@ -145,7 +210,7 @@ static json_t *exchanges_to_json(struct viewing *viewing, const struct survey *s
 
 static json_t *viewing_to_json(struct viewing *viewing)
 {
-	static const struct observer observer = {.record = take_pulse};
+	static const struct observer observer = {.record = take_pulse, .finished = note_endings};
 	struct report *report = &viewing->report;
 	struct platform platform = platform_of(&viewing->set);
 	struct survey survey;
@@ -167,8 +232,7 @@ static json_t *viewing_to_json(struct viewing *viewing)
 	json_t *object =
 		json_pack("{so so so so so so so}", "report", report_to_json(report), "foci", foci,
 			  "platform",
-			  json_text(platform.provider.text[0] ? platform_name(&platform).text
-							      : "no provider"),
+			  json_text(platform.provider.text[0] ? platform_name(&platform).text : ""),
 			  "excerpt_of", json_text(report->excerpt_of.text), "bandwidth",
 			  bandwidth_to_json(&report->traffic), "processes",
 			  processes_to_json(viewing, &survey), "exchanges",

@@ -46,8 +46,10 @@ def label_processes(axis: Any, run: Run, processes: list[int]) -> None:
     axis.set_ticklabels([run.name(processes[row]) for row in rows])
 
 
-def arrow(axes: Any, tail: Point, head: Point, style: dict[str, Any]) -> None:
-    axes.annotate("", head, tail, arrowprops=style).set_in_layout(False)
+def arrow(axes: Any, tail: Point, head: Point, style: dict[str, Any]) -> Any:
+    annotation = axes.annotate("", head, tail, arrowprops=style)
+    annotation.set_in_layout(False)
+    return annotation.arrow_patch
 
 
 def finish(axes: Any) -> Markup:

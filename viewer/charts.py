@@ -1,8 +1,7 @@
-"""Bandwidth, the traffic matrix, and who waits for whom."""
+"""Bandwidth, and the traffic matrix."""
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy
@@ -13,10 +12,7 @@ import canvas
 from runs import Run, say_bytes
 
 MOST_CELLS = 256
-MOST_NODES = 128
 STYLES = ("-", "--")
-STATE_COLOURS = {"polling": "#2f6fde", "blocked": "#8a4fd6", "gone": canvas.ALARM}
-OUTSIDE = "#d9820b"
 
 
 def _bytes_formatter() -> Any:
@@ -89,63 +85,4 @@ def matrix(run: Run) -> Markup | None:
         canvas.label_processes(axis, run, list(range(0, count, group)))
     axes.tick_params(axis="x", labelrotation=90 if count > 4 else 0)
     axes.set(xlabel="to", ylabel="from")
-    return canvas.finish(axes)
-
-
-def _depths(waits: dict[int, int | None]) -> dict[int, int]:
-    """How many waits lie between each process and its root, or its cycle."""
-    depths = {}
-    for process in waits:
-        path: list[int] = []
-        at: int | None = process
-        while at is not None and at not in path:
-            path.append(at)
-            at = waits[at]
-        depths[process] = len(path) - 1 if at is None else path.index(at)
-    return depths
-
-
-def _places(waits: dict[int, int | None]) -> dict[int, canvas.Point]:
-    """Roots and cycles in the middle, and the others in rings, each near what it waits for."""
-    depths = _depths(waits)
-    angles: dict[int, float] = {}
-    places: dict[int, canvas.Point] = {}
-    lone_root = list(depths.values()).count(0) == 1
-    for depth in sorted(set(depths.values()))[:MOST_NODES]:
-        ring = [process for process in waits if depths[process] == depth]
-        ring.sort(key=lambda process: angles.get(waits[process] or 0, 0) if depth else 0)
-        ring = ring[: max(MOST_NODES - len(places), 0)]
-        for index, process in enumerate(ring):
-            angle = 2 * math.pi * (index + 0.5) / len(ring)
-            if len(ring) == 1 and depth:
-                angle = angles.get(waits[process] or 0, angle)
-            angles[process] = angle
-            radius = depth if lone_root else depth + 1
-            places[process] = (radius * math.cos(angle), radius * math.sin(angle))
-    return places
-
-
-def waits(run: Run) -> Markup | None:
-    if not run.standstill:
-        return None
-    targets = {one["process"]: one["waits_for"] for one in run.standstill}
-    places = _places(targets)
-    few = len(places) <= 16
-    axes = canvas.start(6, 3.6 if few else 5.5)
-    states = set()
-    for process, place in places.items():
-        state = run.standstill[process]["state"]
-        colour = STATE_COLOURS.get(state, OUTSIDE)
-        label = None if state in states else state
-        states.add(state)
-        axes.plot(*place, "o", markersize=24 if few else 15, color=colour, label=label)
-        axes.text(*place, str(process), ha="center", va="center", color="white", size=10 if few else 7)
-        if targets[process] in places and targets[process] != process:
-            gap = 14 if few else 8
-            arrow = {"arrowstyle": "-|>", "color": canvas.INK, "shrinkA": gap, "shrinkB": gap}
-            curve = "arc3,rad=0.15" if few else "arc3"
-            canvas.arrow(axes, place, places[targets[process]], {**arrow, "connectionstyle": curve})
-    axes.margins(0.15 if few else 0.05)
-    axes.set_axis_off()
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), markerscale=0.4)
     return canvas.finish(axes)

@@ -7,7 +7,9 @@ from pathlib import Path
 import jinja2
 
 import charts
+import places
 import timelines
+import waits
 from runs import Json, Run, say_bytes, say_duration
 
 MOST_FINDINGS = 50
@@ -33,7 +35,9 @@ def render(data: list[Json]) -> str:
     return environment.get_template("page.html").render(
         runs=runs,
         charts=charts,
+        places=places,
         timelines=timelines,
+        waits=waits,
         last_messages=_last_messages,
         most_findings=MOST_FINDINGS,
         most_rows=MOST_ROWS,

@@ -37,6 +37,10 @@ class Run:
     def name(self, process: int) -> str:
         return str(self.processes[process]["name"])
 
+    def number(self, process: int) -> int:
+        """The one in its name."""
+        return int(self.name(process).split()[1])
+
     def anomalies(self) -> list[Json]:
         return [one for one in self.findings if one["kind"] == "bandwidth-anomaly"]
 

@@ -16,17 +16,25 @@ from runs import Json, Run, parts_of, say_duration
 
 COLUMNS = 400
 MOST_TICKS = 7
-POLLING = "#dfe6f0"
+MOST_MARKS = 2000
+POLLING = "#cbd8ec"
+ALIVE = "#f0f2f5"
 
 
 def overview(run: Run) -> Markup:
-    """The whole run: when each process posted, and when it only polled."""
+    """The whole run: when each process posted, when it only polled, and when its stacks were taken."""
     count = len(run.processes)
     lines = [process[kind] for process in run.processes for kind in ("posts", "polling")]
-    first = min((line["start"] for line in lines if line["bins"]), default=0)
-    last = max(max(process["end"] for process in run.processes), first + 1e-6)
+    stacks = [(time, row) for row, process in enumerate(run.processes) for time in process["backtraces"]["times"]]
+    crashes = [(process["end"], row) for row, process in enumerate(run.processes) if process["crash"]]
+    started = min(process["start"] for process in run.processes)
+    first = min([line["start"] for line in lines if line["bins"]] or [started])
+    first = min([first] + [time for time, _ in stacks + crashes])
+    last = max([first + 1e-6] + [process["end"] for process in run.processes] + [time for time, _ in stacks])
     image = numpy.ones((count, COLUMNS, 3))
     for row, process in enumerate(run.processes):
+        born, ended = (max(int((process[key] - first) / (last - first) * COLUMNS), 0) for key in ("start", "end"))
+        image[row, born:ended] = to_rgb(ALIVE)
         for kind, colour in (("polling", POLLING), ("posts", canvas.COLOURS["send"])):
             line = process[kind]
             most = max(line["bins"], default=0)
@@ -43,17 +51,30 @@ def overview(run: Run) -> Markup:
     axes.imshow(image, aspect="auto", interpolation="none", extent=(first, last, count - 0.5, -0.5))
     if count <= canvas.MOST_LABELS:
         axes.hlines([row + 0.5 for row in range(count)], first, last, color="white", linewidth=4)
-    for finding in run.findings[:20]:
-        if finding["severity"] != "note" and first <= finding["time"] <= last:
-            axes.axvline(finding["time"], color=canvas.ALARM, linewidth=1.2)
-    canvas.label_processes(axes.yaxis, run, list(range(count)))
-    axes.set_xlabel("seconds")
-    legend = [
-        Patch(color=canvas.COLOURS["send"], label="posting"),
-        Patch(color=POLLING, label="polling or blocked"),
-        Line2D([], [], color=canvas.ALARM, label="a finding"),
+    legend: list[Any] = [
+        Patch(color=colour, label=label)
+        for colour, label, shown in (
+            (canvas.COLOURS["send"], "posting", any(process["posts"]["bins"] for process in run.processes)),
+            (POLLING, "polling or blocked", any(process["polling"]["bins"] for process in run.processes)),
+            (ALIVE, "in no recorded call", True),
+        )
+        if shown
     ]
-    axes.legend(handles=legend, ncol=3, loc="lower left", bbox_to_anchor=(0, 1))
+    size = 6 if count <= canvas.MOST_LABELS else 2.5
+    for points, label, style in (
+        (stacks[-MOST_MARKS:], "stacks taken", {"marker": "d", "color": canvas.INK, "markersize": size}),
+        (crashes, "crash", {"marker": "X", "color": canvas.ALARM, "markersize": 10, "zorder": 3}),
+    ):
+        if points:
+            legend += axes.plot(*zip(*points), linestyle="", label=label, clip_on=False, **style)
+    moments = [one["time"] for one in run.findings[:20] if one["severity"] != "note" and first <= one["time"] <= last]
+    if moments:
+        axes.vlines(moments, -0.5, count - 0.5, color=canvas.ALARM, linewidth=1.2)
+        legend.append(Line2D([], [], color=canvas.ALARM, label="a finding"))
+    canvas.label_processes(axes.yaxis, run, list(range(count)))
+    margin = (last - first) / 100
+    axes.set(xlabel="seconds", xlim=(first - margin, last + margin), ylim=(count - 0.5, -0.5))
+    axes.legend(handles=legend, ncol=len(legend), loc="lower left", bbox_to_anchor=(0, 1))
     return canvas.finish(axes)
 
 

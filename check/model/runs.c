@@ -90,9 +90,14 @@ static struct life life_of(struct process *process)
 	const struct tape *tape = process->tape;
 	bool unseen = process->killed && !tape->running && !tape->status && !tape->stopped_by;
 
-	return (struct life){process,
-			     {tape_time(tape, tape->process->head.time),
-			      unseen ? process->last_seen : process->end}};
+	int64_t seen = process->last_seen;
+
+	if (tape->backtraces.count)
+		seen = MAX(
+			seen,
+			tape_time(tape, tape->backtraces.items[tape->backtraces.count - 1].tick));
+	return (struct life){
+		process, {tape_time(tape, tape->process->head.time), unseen ? seen : process->end}};
 }
 
 /* One `record` may launch a script, whose programs are runs of their own if they take turns. */

@@ -166,7 +166,10 @@ static void on_posted(void *self, const struct model *model, const struct operat
 	exchange->to = process_of(peer);
 	exchange->len = operation->len;
 	exchange->tag = operation->tag;
+	exchange->ignore = operation->ignore;
+	exchange->data = operation->data;
 	exchange->tagged = operation->tagged;
+	exchange->has_data = operation->has_data;
 	exchange->open = operation->signalled || operation->action == ACTION_SEND;
 	if (operation->target && operation->action != ACTION_SEND)
 		exchange->regions[2] = name_of(region_by_key(operation->target, operation->key));

@@ -22,12 +22,12 @@ struct exchange_part {
 struct exchange {
 	struct exchange_part parts[PART_COUNT];
 	size_t from, to;
-	uint64_t len, tag;
+	uint64_t len, tag, ignore, data;
 	uint64_t regions[3]; /* as region_name gives them, or zeros */
 	uint64_t number;
 	uint64_t companion; /* the number of a write's announcement, or of a message's write */
 	int64_t time;
-	bool tagged, failed, open, mentioned;
+	bool tagged, has_data, failed, open, mentioned;
 	struct link link;
 };
 

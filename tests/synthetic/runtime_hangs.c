@@ -157,3 +157,18 @@ TEST(job_that_still_starts_has_not_stalled)
 		expect_findings(started ? "error stall unknown x2" : "note stall unknown x2");
 	}
 }
+
+TEST(stacks_show_that_ranks_lived_together)
+{
+	for (int seen = 0; seen < 2; seen++) {
+		for (int i = 0; i < 2; i++) {
+			start_process();
+			pass(MILLISECOND);
+		}
+		for (int i = 0; seen && i < 2; i++)
+			is_seen_in(rank[i], "", 30);
+		for (int i = 0; i < 2; i++)
+			is_killed(rank[i], 0);
+		expect_runs(seen ? "1 1" : "1 2");
+	}
+}
