@@ -142,8 +142,9 @@ test_tape_from_outside_outlasts_a_killed_record() {
 
 test_system_calls_end_as_they_would() {
 	start --hang-after 100ms -- idler calls -
-	for call in epoll_wait sigtimedwait semtimedop timed_recv nanosleep poll long_write long_recv; do
-		await has_stacks "$(in_function "in_$call")"
+	# The long transfers are never stopped, so their stacks may lack the caller.
+	for name in in_{epoll_wait,sigtimedwait,semtimedop,timed_recv,nanosleep,poll} write; do
+		await has_stacks "$(in_function "$name")"
 	done
 	finishes 0
 }
@@ -180,8 +181,11 @@ both_idle() {
 }
 
 test_refusal_is_told_once() {
+	# LeakSanitizer needs ptrace too.
+	export ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0
 	for how in ptrace_fails ptrace_kills; do
-		rm -rf tapes idlers
+		rm -rf tapes
+		: >idlers
 		# As two ranks of one job.
 		for _ in 0 1; do
 			PMIX_NAMESPACE=job idler $how fabtape record -o tapes --hang-after 100ms -- idler spin 0 2>>$how.txt &
