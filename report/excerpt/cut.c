@@ -319,7 +319,9 @@ static void cut_record(struct cutter *cutter, struct track *track, const struct 
 		map_get(&cutter->parts,
 			key_of_place((struct place){place.thread_index, place.position + 1}));
 
-	if (record_unfinished(record) && tape_crashed(cutter->output.tape) && !part) {
+	/* Calls of librdmacm are few, and the two records of one must stay together. */
+	if (!part && ((record_unfinished(record) && tape_crashed(cutter->output.tape)) ||
+		      (call_has(record->call, TRAIT_CM) && !record_in_vain(record)))) {
 		keep(cutter, track, record);
 		return;
 	}
@@ -328,9 +330,6 @@ static void cut_record(struct cutter *cutter, struct track *track, const struct 
 		(part ? keep_entry : drop_entry)(cutter, track, (struct completion_record *)record);
 	} else if (part && call_posts(record->call)) {
 		keep_post(cutter, track, (struct post_record *)record, part, next_is_kept);
-	} else if (call_has(record->call, TRAIT_CM) && !record_in_vain(record)) {
-		/* They are few, and a call's two records must stay together. */
-		keep(cutter, track, record);
 	} else if (action == ACTION_POLL) {
 		cut_poll(cutter, track, (struct poll_record *)record, next_is_kept);
 	} else if (action == ACTION_ARM ||

@@ -144,7 +144,8 @@ static void change_word(struct record *record, const struct record *other, unsig
 		/* Shorter, or with other bytes. */
 		size_t size = (uint32_t)*word;
 
-		if (size && (*word >> 32) + size <= record->size && below(seed, 2))
+		if (size && *word >> 32 >= sizeof(*record) &&
+		    (*word >> 32) + size <= record->size && below(seed, 2))
 			LLVMFuzzerMutate(record_space(record, *word), size, size);
 		else if (size)
 			*word -= 1 + below(seed, size);

@@ -59,8 +59,9 @@ static bool many_endpoints(const char *provider)
 	struct fid_ep *ep;
 
 	world_start(provider, (struct setup){.type = FI_EP_DGRAM, .no_endpoint = true});
-	meet_idle();
 	for (int i = 0; i < ENDPOINTS; i++) {
+		if (i == 1)
+			meet_idle();
 		if (fi_endpoint(world.domain, world.info, &ep, NULL)) {
 			meet_idle();
 			return true;

@@ -313,7 +313,9 @@ static void print_macros(const struct program *program, FILE *out)
 /* A finding of one call is about an entry without its context. */
 static void word_start(const struct program *program, struct listing *listing)
 {
-	if (program->finding && program->finding->cause == CAUSE_DATA_UNFLAGGED)
+	if (!program->finding)
+		return;
+	if (program->finding->cause == CAUSE_DATA_UNFLAGGED)
 		listing_add(listing, NULL, "flags_matter = 1;");
 	if (is_about(program, FINDING_COMPLETION_MISMATCH) && program->finding->mentions.count == 1)
 		listing_add(listing, NULL, "contexts_matter = 1;");
