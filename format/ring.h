@@ -34,7 +34,7 @@ struct ring {
 	_Atomic int64_t
 		heartbeat; /* when `fabtape record` last saw the process, on CLOCK_MONOTONIC */
 	_Atomic uint32_t
-		busy; /* and how much of a CPU it then used: a percentage plus one, or zero */
+		busy; /* and how much of a CPU it then wanted: a percentage plus one, or zero */
 		      /* An ending above a status, if the process could not put that on its tape. */
 	_Atomic uint32_t ending;
 	unsigned char records[CHUNK_INPUT_SIZE - sizeof(struct poll_record)];

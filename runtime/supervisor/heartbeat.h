@@ -6,8 +6,7 @@
 /* All zeros but the ring is a fresh one. */
 struct heartbeat {
 	struct ring *ring;
-	uint64_t cpu_ticks;
-	int64_t seen;
+	int64_t wanted, seen; /* CPU time, and when it was read */
 };
 
 void heartbeat_note(struct heartbeat *heartbeat, int pid, int64_t now);
