@@ -66,7 +66,8 @@ struct finding {
 	bool waited;	 /* it shows only if a replay keeps the length of the waits that follow */
 	bool leads;	 /* the report, unless a set-up failure does */
 	bool is_symptom; /* of any error before it */
-	int64_t weight;	 /* among those of its kind */
+	bool in_users_terms; /* of a runtime, whose user does not choose the provider */
+	int64_t weight;	     /* among those of its kind */
 	struct phrase summary, advice;
 	VECTOR(char *) evidence;
 	VECTOR(struct mention) mentions;

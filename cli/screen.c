@@ -91,7 +91,8 @@ static void put_finding(struct screen *screen, const struct report *report, size
 				     finding_kind_name(finding->kind));
 
 	if (finding->count > 1)
-		phrase_add(&title, " (%" PRIu64 " times)", finding->count);
+		phrase_add(&title, " (%" PRIu64 " %s)", finding->count,
+			   finding->kind == FINDING_STALL ? "processes" : "times");
 	if (report->run_count > 1 && finding->mentions.count)
 		phrase_add(&title, ", %sin run %zu", finding->count > 1 ? "first " : "",
 			   report->runs.items[finding->mentions.items[0].process]);
@@ -203,7 +204,7 @@ static void put_standing(struct screen *screen, const struct standing *one)
 			   (double)one->since / SECOND);
 	else
 		phrase_add(&line, "; its last call was at %.6f s", (double)one->since / SECOND);
-	if (*one->site)
+	if (*one->site && !(one->place && !strcmp(one->site, one->place)))
 		phrase_add(&line, ", in %s", one->site);
 	text_sanitize(line.text, strlen(line.text));
 	put_line(screen, phrase("%s: ", one->name).text, line.text);

@@ -110,6 +110,8 @@ static struct phrase platform_of_process(const struct process_figures *process)
 {
 	if (process->device && !process->provider)
 		return phrase("verbs, %s", process->device);
+	if (!process->library && !process->provider)
+		return phrase("no fabric opened");
 	return phrase("libfabric %s, %s", name_value(ROLE_VERSION, process->library).text,
 		      process->provider ? process->provider : "no provider opened");
 }

@@ -144,7 +144,10 @@ const struct runtime runtimes[] = {
 			{.name = "MPIR_CVAR_CH4_NETMOD", .value = "ofi",
 			 .rivals = "@(MPICH|MPIR_PARAM)_CH4_NETMOD", .library = "libfabric.so*"},
 			{.name = "MPIR_CVAR_NOLOCAL", .value = "1",
-			 .rivals = "@(MPICH|MPIR_CVAR|MPIR_PARAM)_NO?(_)LOCAL"}),
+			 .rivals = "@(MPICH|MPIR_CVAR|MPIR_PARAM)_NO?(_)LOCAL"},
+			/* Software providers buffer any send, where shared memory would not. */
+			{.name = "MPIR_CVAR_CH4_OFI_EAGER_THRESHOLD", .value = "65536",
+			 .without_devices = true}),
 		.other_ways = "shared memory or UCX",
 		.by_hand = "MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1",
 		.remedy = "Use a build whose device is ch4:ofi; mpichversion shows that.",
@@ -278,6 +281,10 @@ const struct runtime *runtime_of_function(const char *symbol, const struct runti
 enum runtime_call_role runtime_call_role(const char *entry)
 {
 	static const char *const patterns[] = {
+		[RUNTIME_TEST] =
+			"MPI_@(Test?(all|any|some)|I?(m)probe|Request_get_status*|Win_test) "
+			"shmem*_test* gex_@(Event|NBI)_Test* gasnet_@(AMPoll|*try*) "
+			"ucp_worker_progress",
 		[RUNTIME_COLLECTIVE] =
 			"MPI_?(All|Neighbor_all)@([Gg]ather|[Ss]catter|[Rr]educe|toall|Bcast|Scan|"
 			"Exscan)* "
@@ -285,10 +292,12 @@ enum runtime_call_role runtime_call_role(const char *entry)
 			"shmem*_@(broadcast|?(f)collect|alltoall|reduce|to_all|malloc|free)* "
 			"gex_Coll_*",
 		[RUNTIME_BARRIER] = "*_[Bb]arrier* shmem_?(team_)sync*",
-		[RUNTIME_STARTS_OR_ENDS] = "@(MPI|shmem|gasnet|gex_Client)_@([Ii]nit|[Ii]nit_"
-					   "thread|[Ff]inalize|exit)"};
+		[RUNTIME_STARTS] = "@(MPI|shmem|gasnet|gex_Client)_[Ii]nit?(_thread)",
+		[RUNTIME_ENDS] =
+			"@(MPI|MPI_Session|shmem|gasnet|HG|NA)_@([Ff]inalize|?(global_)exit) "
+			"ncclCommDestroy ucp_@(cleanup|worker_destroy)"};
 
-	for (enum runtime_call_role role = RUNTIME_STARTS_OR_ENDS; role; role--)
+	for (enum runtime_call_role role = RUNTIME_ENDS; role; role--)
 		if (patterns_fit(patterns[role], entry))
 			return role;
 	return RUNTIME_OTHER;

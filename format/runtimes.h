@@ -86,9 +86,11 @@ const struct runtime *runtime_of_function(const char *symbol, const struct runti
 /* What an entry is for, by its name. The later, the more it is a place where all come to wait. */
 enum runtime_call_role {
 	RUNTIME_OTHER,
+	RUNTIME_TEST, /* it returns at once, whatever it finds */
 	RUNTIME_COLLECTIVE,
 	RUNTIME_BARRIER,
-	RUNTIME_STARTS_OR_ENDS
+	RUNTIME_STARTS,
+	RUNTIME_ENDS
 };
 
 enum runtime_call_role runtime_call_role(const char *entry);

@@ -48,14 +48,15 @@ replay() {
 }
 
 # expect JQ-CONDITION, about the last report. On a shared machine any run can have a real hole in its
-# bandwidth, so only the tests in synthetic/ can demand that there is none.
+# bandwidth, or show that rxm completes a send early, so only the tests in synthetic/ can demand neither.
 expect() {
 	jq -e '
 		def kinds(severity): [.findings[] | select(.severity == severity).kind] | unique;
 		def kinds_but_bandwidth(severity): kinds(severity) - ["bandwidth-anomaly"];
-		def findings_but_bandwidth: [.findings[] | select(.kind != "bandwidth-anomaly")];
 		def finding(kind): first(.findings[] | select(.kind == kind));
 		def says(text): any(.summary, .evidence[]; test(text));
+		def steady_findings: [.findings[] | select(.kind != "bandwidth-anomaly" and
+			(.severity == "warning" and says("rxm reported a send as delivered") | not))];
 		'"$1" report.json >/dev/null || fail "$1 does not hold for $(cat report.json)"
 }
 
@@ -64,15 +65,15 @@ expect_payloads() {
 	expect ".payloads == {verified: $1, mismatched: $2, unverified: $3}"
 }
 
-# healthy VERIFIED UNVERIFIED COMMAND...: it draws no finding but of bandwidth, and replays clean.
+# healthy VERIFIED UNVERIFIED COMMAND...: it draws no steady finding, and replays clean.
 healthy() {
 	echo "healthy: ${*:3}"
 	record 0 -- "${@:3}"
 	check 0
-	expect 'findings_but_bandwidth == []'
+	expect 'steady_findings == []'
 	expect_payloads "$1" 0 "$2"
 	replay clean
-	expect "findings_but_bandwidth == [] and .payloads.verified >= $1"
+	expect "steady_findings == [] and .payloads.verified >= $1"
 }
 
 # journey KIND [OPTION...]: from ./tapes to a bundle that reproduces it, small tapes, and ./bug.

@@ -276,7 +276,10 @@ struct process {
 	int64_t longest_wait;
 	struct period broken_wait;
 	struct operation *abandoned; /* the receive that it cancelled then */
-	int64_t first_inject;	     /* or zero */
+	/* Its last peek that found nothing, and the first such since anything else moved. */
+	struct operation *vain_peek;
+	int64_t peeking_since;
+	int64_t first_inject; /* or zero */
 	/* The last write or atomic of a peer, and since when those have come without a long pause.
 	 */
 	struct operation *last_written;
@@ -305,6 +308,9 @@ struct thread_state {
 	 * there. */
 	struct origin last_site;
 	int64_t at_site_since, busy_until;
+	/* Its polls since anything moved or it paused, and when those began. */
+	uint64_t polls;
+	int64_t polling_since;
 	struct origin blocked; /* in a call that never returned */
 	uint64_t blocked_position;
 	/* A poll that never returned, even in a thread that only stands by. */
@@ -375,6 +381,11 @@ static inline bool is_queue(enum object_kind kind)
 static inline bool has_several_threads(const struct process *process)
 {
 	return process->tape->threads.count > 2;
+}
+
+static inline bool peeks_in_vain(const struct process *process)
+{
+	return process->vain_peek && process->peeking_since >= process->last_progress;
 }
 
 static inline bool is_opaque(const struct process *process, int64_t time)

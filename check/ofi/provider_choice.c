@@ -138,8 +138,9 @@ static struct trouble *find_troubles(const struct report *report, const struct m
 			continue;
 		trouble->any = true;
 		trouble->has_cause |= !in_program || !finding->is_symptom;
-		trouble->may_be_providers |= !in_program && (finding->blame == BLAME_UNKNOWN ||
-							     finding->blame == BLAME_PROVIDER);
+		trouble->may_be_providers |=
+			finding->blame == BLAME_PROVIDER ||
+			(!in_program && !finding->blame && !finding->in_users_terms);
 	}
 	for (size_t i = 0; i < model_size(model); i++)
 		troubles[model->processes[i].run].any |=

@@ -65,22 +65,10 @@ static void tell_processes(struct inquiry *inquiry, const struct model *model,
 	for (size_t i = 0; i < count; i++) {
 		tell_last_act(inquiry, finding, told[i].process, state_of(model, told[i].process));
 		if (told[i].alike.count)
-			finding_add(finding, "so did %s", say_roll(&told[i].alike).text);
+			finding_add(finding, "likewise %s", say_roll(&told[i].alike).text);
 	}
 	if (rest.count)
 		finding_add(finding, "fabtape stat and dump show %s", say_roll(&rest).text);
-}
-
-static void tell_places(struct inquiry *inquiry, const struct model *model, struct finding *finding,
-			size_t run)
-{
-	struct whereabouts *all = whereabouts_of_all(inquiry, model);
-	struct gatherings gatherings = gatherings_of(model, all, run);
-
-	if (gatherings.has_runtime || gatherings.has_backtrace)
-		finding_add(finding, "%s", say_gatherings(inquiry, &gatherings).text);
-	gatherings_free(&gatherings);
-	free(all);
 }
 
 static struct phrase advice_for(const struct process *first, const struct run_ending *run)
@@ -94,9 +82,29 @@ static struct phrase advice_for(const struct process *first, const struct run_en
 	    (!first->tape->status || first->tape->status == SIGKILL))
 		return phrase("It went long before the others. See whether it ran out of memory or "
 			      "of stack: the node's kernel log would say.");
-	return phrase(
-		"Being ended is no fault. If it hung, it waited for something that is not on "
-		"the tapes; record --hang-after shows where. If it was only slow, give it longer.");
+	return phrase("Being ended is no fault. If it hung, it waited for something that is not on "
+		      "the tapes%s. If it was only slow, give it longer.",
+		      first->tape->backtraces.count ? "" : "; record --hang-after shows where");
+}
+
+/* Launchers end a job when a rank leaves it. */
+static void tell_places(struct inquiry *inquiry, const struct model *model, struct finding *finding,
+			const struct process *first)
+{
+	struct whereabouts *all = whereabouts_of_all(inquiry, model);
+	struct gatherings gatherings = gatherings_of(model, all, first->run);
+	struct phrase advice = advice_on_early_exit(inquiry, &gatherings);
+
+	if (gatherings.has_runtime || gatherings.has_backtrace)
+		finding_add(finding, "%s", say_gatherings(inquiry, &gatherings).text);
+	if (advice.text[0]) {
+		finding->summary = phrase("%s exited early with status 0, and then %s %s",
+					  say_members(inquiry, gatherings.list.items).text,
+					  say_process(inquiry, first).text, say_ending(first).text);
+		finding->advice = advice;
+	}
+	gatherings_free(&gatherings);
+	free(all);
 }
 
 static void report(struct inquiry *inquiry, const struct model *model, const struct run_ending *run)
@@ -112,10 +120,10 @@ static void report(struct inquiry *inquiry, const struct model *model, const str
 		return;
 	finding->summary = phrase("%s %s, and the tapes show no error that led to it",
 				  say_process(inquiry, first).text, say_ending(first).text);
-	if (was_ended(first))
-		tell_places(inquiry, model, finding, first->run);
-	tell_processes(inquiry, model, finding, first);
 	finding->advice = advice_for(first, run);
+	if (was_ended(first))
+		tell_places(inquiry, model, finding, first);
+	tell_processes(inquiry, model, finding, first);
 }
 
 static void on_finished(void *self, const struct model *model)

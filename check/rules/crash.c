@@ -1,6 +1,6 @@
 /* A process died of a fault, or aborted. The first of a run is the finding, and the rest follows.
  */
-#include "check/rules/endings.h"
+#include "check/rules/whereabouts.h"
 
 #include <signal.h>
 
@@ -203,6 +203,27 @@ static struct phrase advice_for(const struct process *process, const struct orig
 		      "buffer or a context that was freed while an operation had it.");
 }
 
+/* A runtime may fail on its first call to a rank that has left. */
+static void tell_early_exit(struct inquiry *inquiry, const struct model *model,
+			    struct finding *finding, const struct process *process)
+{
+	if (!*place_of(inquiry, process)->entry)
+		return;
+
+	struct whereabouts *all = whereabouts_of_all(inquiry, model);
+	struct gatherings gatherings = gatherings_of(model, all, process->run);
+	struct phrase advice = advice_on_early_exit(inquiry, &gatherings);
+
+	if (advice.text[0]) {
+		finding_add(finding, "before that, %s exited with status 0, after %s",
+			    say_members(inquiry, gatherings.list.items).text,
+			    gatherings.list.items->where->place->text);
+		finding->advice = advice;
+	}
+	gatherings_free(&gatherings);
+	free(all);
+}
+
 static void tell(struct inquiry *inquiry, const struct model *model, struct finding *finding,
 		 const struct run_ending *run)
 {
@@ -246,6 +267,7 @@ static void tell(struct inquiry *inquiry, const struct model *model, struct find
 	if (later.count)
 		finding_add(finding, "%s crashed after it", say_roll(&later).text);
 	finding->advice = advice_for(process, call);
+	tell_early_exit(inquiry, model, finding, process);
 	if (owner_of_address(model, process)) {
 		finding_add(finding, "%s; that address is in its buffer",
 			    say_post(inquiry, owner_of_address(model, process)).text);

@@ -72,6 +72,7 @@ struct run_ending *run_endings(const struct model *model)
 		keep_first(&run->first_crashed, process, tape_crashed(process->tape));
 		keep_first(&run->first_ended, process, was_ended(process));
 		keep_first(&run->first_failed, process, process->failed && !process->tape->running);
+		run->goes_on |= process->tape->running;
 		run->end = MAX(run->end, process->end);
 	}
 	return runs;
@@ -99,9 +100,12 @@ void tell_last_act(struct inquiry *inquiry, struct finding *finding, const struc
 		   enum state state)
 {
 	const struct origin *call = &process->last_call;
-	struct phrase line = say_state(inquiry, process, state);
+	/* Its last call was then only a probe for devices, and says nothing of what it did. */
+	bool unseen = !process->last_serial && may_talk_unseen(inquiry, process, NULL);
+	struct phrase line =
+		say_state(inquiry, process, unseen && state != STATE_GONE ? STATE_UNKNOWN : state);
 
-	if (call->process) {
+	if (call->process && !unseen) {
 		const char *site = say_site(inquiry, call);
 
 		vector_push(&finding->mentions,
@@ -109,7 +113,7 @@ void tell_last_act(struct inquiry *inquiry, struct finding *finding, const struc
 					     call->time, place_of_origin(inquiry, call)});
 		phrase_add(&line, "; its last call was %s at %s%s%s", call_table[call->call].name,
 			   say_moment(process->busy_until).text, *site ? ", in " : "", site);
-		if (process->last_result < 0)
+		if (process->last_result < 0 && !peeks_in_vain(process))
 			phrase_add(&line, "; that failed with %s",
 				   name_result(&(struct record){.call = call->call,
 								.result = process->last_result})

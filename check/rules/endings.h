@@ -30,6 +30,7 @@ const struct origin *blocked_call(const struct model *model, const struct proces
 struct run_ending {
 	const struct process *first_crashed, *first_ended, *first_failed;
 	int64_t end;
+	bool goes_on;
 };
 
 /* By `run` of a process. The caller frees them. */

@@ -151,6 +151,7 @@ static void take_census(const struct hang *hang)
 		census->others_failed +=
 			other && process->failed && !process->tape->running && !hang->waits[i].idle;
 		census->working += process->tape->running && (!hang->waits[i].origin.process ||
+							      only_tests(&hang->whereabouts[i]) ||
 							      state_at(hang, i) >= STATE_COMPUTING);
 	}
 }

@@ -22,7 +22,7 @@ static bool awaits_users_message(const struct hang *hang, size_t index)
 {
 	struct envelope envelope;
 
-	return waits(hang, index) && users_envelope(hang->waits[index].operation, &envelope);
+	return waits(hang, index) && awaited_envelope(hang->waits[index].operation, &envelope);
 }
 
 static bool has_own_cause(const struct hang *hang, size_t root)
@@ -77,7 +77,7 @@ static bool collectives_differ(const struct gatherings *gatherings)
 
 	vector_each(gathering, &gatherings->list) {
 		if (!is_in_runtime(gathering->where) ||
-		    runtime_call_role(gathering->where->place->entry) == RUNTIME_OTHER)
+		    runtime_call_role(gathering->where->place->entry) < RUNTIME_COLLECTIVE)
 			return false;
 		differ |= strcmp(gathering->where->place->entry,
 				 gatherings->list.items->where->place->entry) != 0;
@@ -116,6 +116,13 @@ void runtime_hang_judge(const struct hang *hang, const struct gatherings *gather
 		claim->blame = BLAME_UNKNOWN;
 }
 
+/* Of a wait for the user's message. */
+static bool is_sending(const struct wait *wait)
+{
+	return wait->operation->action != ACTION_RECEIVE ||
+	       !users_envelope(wait->operation, &(struct envelope){0});
+}
+
 static struct phrase say_tag(const struct envelope *envelope)
 {
 	return envelope->any_tag ? phrase("any tag") : phrase("tag %" PRId64, envelope->tag);
@@ -127,21 +134,18 @@ static struct phrase say_awaited(const struct hang *hang, const struct wait *wai
 	const struct operation *operation = wait->operation;
 	struct envelope envelope;
 
-	if (!users_envelope(operation, &envelope))
+	if (!awaited_envelope(operation, &envelope))
 		return wait->on ? phrase(" for %s", name_of(hang, wait->on->index).text)
 				: phrase("%s", "");
-	if (operation->action != ACTION_RECEIVE)
-		return phrase(
-			" to send %s to %s", say_tag(&envelope).text,
-			operation->target
-				? say_process(hang->inquiry, operation->target->opened.process).text
-				: "a peer");
 
-	const struct process *sender = sender_of_receive(hang->model, operation);
+	const struct process *peer = peer_of_operation(hang->model, operation);
 
+	if (is_sending(wait))
+		return phrase(" to send %s to %s", say_tag(&envelope).text,
+			      peer ? name_of(hang, peer->index).text : "a peer");
 	return phrase(
 		" for %s from %s", say_tag(&envelope).text,
-		sender ? say_process(hang->inquiry, sender).text
+		peer ? name_of(hang, peer->index).text
 		: envelope.any_source || !envelope.has_source
 			? "any rank"
 			: phrase("rank %" PRId64 " of its communicator", envelope.source).text);
@@ -206,45 +210,75 @@ static void tell_deadlock(const struct hang *hang, struct finding *finding, size
 		at = next_of(hang, at);
 	} while (at != leader);
 	finding->summary = phrase(
-		"deadlock: %s, which %s", say_wait(hang, leader).text,
+		"deadlock: %s; %s %s", say_wait(hang, leader).text,
+		name_of(hang, next_of(hang, leader)).text,
 		alike ? length == 2 ? "waits there for it"
 				    : phrase("waits there too, round a cycle of %zu", length).text
 		      : phrase("is %s", say_whereabouts(where(hang, next_of(hang, leader))).text)
 				.text);
 }
 
+/* The message that was meant for the receive may have come from, or gone to, another rank. */
+static void tell_stray(const struct hang *hang, struct finding *finding, const struct wait *wait)
+{
+	const struct operation *stray = find_stray(hang->model, wait->operation);
+
+	if (!stray)
+		return;
+
+	const char *place = place_of_origin(hang->inquiry, &stray->origin)->text;
+
+	finding_add(finding, "%s sent that tag to %s%s%s, and no receive took it",
+		    name_of(hang, stray->origin.process->index).text,
+		    name_of(hang, stray->target->opened.process->index).text, *place ? ", in " : "",
+		    place);
+	finding->advice = phrase("Check the ranks that this send and the receive name.");
+}
+
+static struct phrase advice_for_cycle(const struct hang *hang, size_t leader)
+{
+	size_t next = next_of(hang, leader);
+	bool sends = is_sending(&hang->waits[leader]);
+	struct phrase name = name_of(hang, next);
+
+	if (!awaits_users_message(hang, next))
+		return phrase("See why %s came there without %s that message.", name.text,
+			      sends ? "receiving" : "sending");
+	if (sends)
+		return phrase("That send waits for its receive. Let %s post that first, or send "
+			      "without blocking.",
+			      name.text);
+	return phrase("Let %s send before it waits.", name.text);
+}
+
 static struct phrase advice_for(const struct hang *hang, const struct gatherings *gatherings,
 				const struct finding *finding, size_t leader)
 {
-	const struct wait *wait = &hang->waits[leader];
 	const struct gathering *oddest = gatherings->list.items,
 			       *usual = oddest + gatherings->list.count - 1;
 	size_t root = hang->roots[leader];
 
 	if (has_own_cause(hang, root))
 		return finding->advice;
+	if (oddest->where->exited)
+		return advice_on_early_exit(hang->inquiry, gatherings);
 	if (finding->cause == CAUSE_COLLECTIVES_DIFFER)
 		return phrase(
 			"All ranks must make the same collective calls in the same order. See why "
 			"%s came to %s, and not to %s.",
 			say_members(hang->inquiry, oddest).text, oddest->where->place->text,
 			usual->where->place->text);
+	if (!waits(hang, root) && state_at(hang, root) == STATE_GONE)
+		return phrase("See why %s ended before the others were done with it.",
+			      name_of(hang, root).text);
 	if (!waits(hang, root))
 		return phrase("See what keeps %s from its next call.%s", name_of(hang, root).text,
-			      state_at(hang, root) < STATE_GONE && where(hang, root)->how == LEFT_IT
+			      where(hang, root)->how == LEFT_IT
 				      ? " Record with --hang-after 2s to learn its line."
 				      : "");
 	if (hang->in_cycle[leader] && awaits_users_message(hang, leader))
-		return wait->operation->action == ACTION_RECEIVE
-			       ? phrase("Let %s send before it waits, or post the receive without "
-					"blocking.",
-					name_of(hang, next_of(hang, leader)).text)
-			       : phrase("A send of %" PRIu64
-					" B waits for its receive. Let %s post that "
-					"first, or send without blocking.",
-					wait->operation->len,
-					name_of(hang, next_of(hang, leader)).text);
-	return phrase("See what %s waits for there, and who should have given it.",
+		return advice_for_cycle(hang, leader);
+	return phrase("Start from %s: see what that call waits for, and who should have given it.",
 		      say_members(hang->inquiry, oddest).text);
 }
 
@@ -255,6 +289,7 @@ void tell_runtime_hang(const struct hang *hang, const struct gatherings *gatheri
 	const struct wait *wait = &hang->waits[leader];
 	struct phrase places = say_gatherings(hang->inquiry, gatherings);
 
+	finding->in_users_terms = true;
 	finding->advice = wait->advice;
 	if (has_own_cause(hang, root)) {
 		finding->summary = say_wait(hang, leader);
@@ -269,6 +304,11 @@ void tell_runtime_hang(const struct hang *hang, const struct gatherings *gatheri
 	} else {
 		finding->summary = say_wait(hang, leader);
 	}
+	if (has_unread_error(wait) || (has_own_cause(hang, root) && !wait->advice.text[0]))
+		finding->advice = phrase("Report it to the runtime, or try another provider.");
+	finding->advice = advice_for(hang, gatherings, finding, leader);
+	if (!has_own_cause(hang, root))
+		tell_stray(hang, finding, wait);
 	if (strcmp(finding->summary.text, places.text) != 0)
 		finding_add(finding, "%s", places.text);
 	finding_add(finding, "nothing came to %s for %s", name_of(hang, leader).text,
@@ -280,7 +320,4 @@ void tell_runtime_hang(const struct hang *hang, const struct gatherings *gatheri
 			    say_post(hang->inquiry, process_at(hang, leader)->last_written).text);
 	if (!waits(hang, root))
 		tell_last_act(hang->inquiry, finding, process_at(hang, root), state_at(hang, root));
-	if (has_unread_error(wait) || (has_own_cause(hang, root) && !wait->advice.text[0]))
-		finding->advice = phrase("Report it to the runtime, or try another provider.");
-	finding->advice = advice_for(hang, gatherings, finding, leader);
 }

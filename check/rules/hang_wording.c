@@ -174,23 +174,13 @@ void tell_hang(const struct hang *hang, struct finding *finding, size_t root)
 			    say_roll(&behind).text);
 }
 
-static int64_t peer_of(const struct hang *hang, const struct operation *awaited)
-{
-	const struct process *peer = NULL;
-
-	if (awaited && awaited->action == ACTION_RECEIVE)
-		peer = sender_of_receive(hang->model, awaited);
-	else if (awaited && awaited->target)
-		peer = awaited->target->opened.process;
-	return peer ? (int64_t)peer->index : -1;
-}
-
 void list_processes(const struct hang *hang)
 {
 	for (size_t i = 0; i < model_size(hang->model); i++) {
 		const struct wait *wait = &hang->waits[i];
 		const struct process *process = &hang->model->processes[i];
 		const struct whereabouts *where = &hang->whereabouts[i];
+		const struct process *peer = peer_of_operation(hang->model, wait->operation);
 		const struct origin *origin =
 			wait->origin.process ? &wait->origin : &process->last_call;
 
@@ -205,7 +195,7 @@ void list_processes(const struct hang *hang)
 					   origin->process ? say_site(hang->inquiry, origin) : ""),
 				    wait->origin.process ? origin->time : process->busy_until,
 				    wait->on ? (int64_t)wait->on->index : -1,
-				    peer_of(hang, wait->operation),
+				    peer ? (int64_t)peer->index : -1,
 				    is_in_runtime(where) && *where->place->entry
 					    ? format("%s", where->place->entry)
 					    : NULL,

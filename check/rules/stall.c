@@ -203,8 +203,12 @@ static void report_idle(const struct hang *hang, size_t index)
 		say_process(hang->inquiry, process).text, phrase_duration(wait->waited).text);
 	tell_wait(hang, finding, index, true);
 	finding->advice =
-		phrase("If it hangs, it may wait for traffic that is not recorded, as through "
-		       "a runtime's own shared memory.");
+		hang->whereabouts[index].works
+			? phrase("If that work is only a pause in a loop that never ends, see who "
+				 "should have answered.")
+			: phrase("If it hangs, it may wait for traffic that is not recorded, as "
+				 "through "
+				 "a runtime's own shared memory.");
 }
 
 static void tell_of_waits_behind_crash(const struct hang *hang, size_t run)
@@ -212,12 +216,15 @@ static void tell_of_waits_behind_crash(const struct hang *hang, size_t run)
 	const struct census *census = &hang->censuses[run];
 	const struct wait *wait = &hang->waits[census->first_behind_crash];
 	struct finding *crash = crash_finding(hang->inquiry, hang->model, &hang->endings[run]);
+	const struct whereabouts *where = &hang->whereabouts[census->first_behind_crash];
 
 	if (crash->subjects[0].process == hang->endings[run].first_crashed->index)
-		finding_add(crash, "%s then waited in vain%s for %s%s",
+		finding_add(crash, "%s then waited in vain%s %s",
 			    say_roll(&census->behind_crash).text,
-			    census->behind_crash.count > 1 ? ", the first" : "", wait->awaited,
-			    wait->what.text);
+			    census->behind_crash.count > 1 ? ", the first" : "",
+			    is_in_runtime(where)
+				    ? say_whereabouts(where).text
+				    : phrase("for %s%s", wait->awaited, wait->what.text).text);
 }
 
 static void on_finished(void *self, const struct model *model)

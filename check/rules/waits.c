@@ -23,6 +23,18 @@ static bool (*const finders[])(struct search *search) = {
 	find_idle,
 };
 
+static void allow_for_work(struct wait *wait, const struct whereabouts *where)
+{
+	if (!where->works || !wait->origin.process || wait->blame == BLAME_PROVIDER)
+		return;
+	wait->excuse = "it only tests, and does other work in between";
+	if (wait->other)
+		return;
+	wait->idle = true;
+	wait->on = NULL;
+	wait->detail = phrase("it was %s", say_whereabouts(where).text);
+}
+
 struct wait wait_of(struct inquiry *inquiry, const struct model *model,
 		    const struct process *process, const struct whereabouts *where)
 {
@@ -35,6 +47,7 @@ struct wait wait_of(struct inquiry *inquiry, const struct model *model,
 	for (size_t i = 0; i < countof(finders) && !finders[i](&search); i++)
 		;
 	explain_by_shutdown(&search);
+	allow_for_work(&search.wait, where);
 	map_free(&search.pools, free);
 	return search.wait;
 }

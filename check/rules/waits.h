@@ -34,5 +34,13 @@ struct wait wait_of(struct inquiry *inquiry, const struct model *model,
 bool envelope_of(const struct operation *operation, struct envelope *envelope);
 /* The same for one of the user's own, and not of a collective or a protocol. */
 bool users_envelope(const struct operation *operation, struct envelope *envelope);
+/* Or for the receive by which a runtime learns that the user's send was taken. */
+bool awaited_envelope(const struct operation *operation, struct envelope *envelope);
 /* The only process that can send to the receive, or NULL. */
 const struct process *sender_of_receive(const struct model *model, const struct operation *receive);
+/* The same for any operation. It may be NULL. */
+const struct process *peer_of_operation(const struct model *model,
+					const struct operation *operation);
+/* A message that nobody took, and that would fit the user's receive but for one of the two ranks.
+ */
+const struct operation *find_stray(const struct model *model, const struct operation *receive);

@@ -7,6 +7,9 @@
 
 enum { TOLD_PLACES = 4, TOLD_RANGES = 4 };
 
+/* A loop of nothing but tests is far quicker than this, even on a crowded node. */
+#define WORK_PAUSE (100 * MICROSECOND)
+
 /* The name of the entry may be lost to a tail call. */
 static bool has_entry(const struct whereabouts *where)
 {
@@ -17,6 +20,11 @@ static bool has_entry(const struct whereabouts *where)
 bool is_in_runtime(const struct whereabouts *where)
 {
 	return has_entry(where) && where->how != LEFT_IT;
+}
+
+bool only_tests(const struct whereabouts *where)
+{
+	return is_in_runtime(where) && runtime_call_role(where->place->entry) == RUNTIME_TEST;
 }
 
 /* A runtime's own threads poll too, but only the user's come through an entry. */
@@ -37,6 +45,9 @@ static struct whereabouts by_calls(struct inquiry *inquiry, const struct model *
 
 		if (!own.place || !*own.place->text)
 			continue;
+		own.works = only_tests(&own) &&
+			    (uint64_t)(thread->busy_until - thread->polling_since) / WORK_PAUSE >
+				    thread->polls;
 		if (!best.place || has_entry(&own) > has_entry(&best) ||
 		    (has_entry(&own) == has_entry(&best) &&
 		     (own.how != best.how ? own.how > best.how
@@ -103,13 +114,36 @@ struct whereabouts whereabouts_of(struct inquiry *inquiry, const struct model *m
 		       : called;
 }
 
+/* A rank that took its leave of the runtime had the others' consent. */
+static struct whereabouts early_exit_of(struct inquiry *inquiry, const struct model *model,
+					const struct process *process, const struct run_ending *run)
+{
+	if (process->tape->ending != ENDING_EXIT || process->tape->process->rank == RANK_UNKNOWN ||
+	    process->end >= (run->first_failed ? run->first_failed->end : run->end) ||
+	    !(run->first_failed || run->goes_on))
+		return (struct whereabouts){0};
+
+	struct whereabouts last = by_calls(inquiry, model, process);
+
+	if (!last.place || !last.place->runtime || !*last.place->entry ||
+	    runtime_call_role(last.place->entry) == RUNTIME_ENDS)
+		return (struct whereabouts){0};
+	return (struct whereabouts){last.place, last.origin, LEFT_IT, .exited = true};
+}
+
 struct whereabouts *whereabouts_of_all(struct inquiry *inquiry, const struct model *model)
 {
 	struct whereabouts *all = allocate(model_size(model), sizeof(*all));
+	struct run_ending *runs = run_endings(model);
 
-	for (size_t i = 0; i < model_size(model); i++)
-		if (model->processes[i].failed)
-			all[i] = whereabouts_of(inquiry, model, &model->processes[i]);
+	for (size_t i = 0; i < model_size(model); i++) {
+		const struct process *process = &model->processes[i];
+
+		all[i] = process->failed
+				 ? whereabouts_of(inquiry, model, process)
+				 : early_exit_of(inquiry, model, process, &runs[process->run]);
+	}
+	free(runs);
 	return all;
 }
 
@@ -117,8 +151,12 @@ struct phrase say_whereabouts(const struct whereabouts *where)
 {
 	if (!where->place)
 		return phrase("at a place that the tapes do not show");
+	if (where->exited)
+		return phrase("gone, with exit status 0 after %s", where->place->text);
 	if (where->how == LEFT_IT)
 		return phrase("somewhere after %s", where->place->text);
+	if (where->works)
+		return phrase("at work between calls of %s", where->place->text);
 	return phrase("in %s%s", where->place->text, where->moves ? ", and moving" : "");
 }
 
@@ -133,8 +171,9 @@ static int usualness(const struct whereabouts *where)
 static int by_oddness(const void *a, const void *b)
 {
 	const struct gathering *first = a, *second = b;
-	int order = ORDER(is_in_runtime(first->where), is_in_runtime(second->where));
+	int order = ORDER(second->where->exited, first->where->exited);
 
+	order = order ? order : ORDER(is_in_runtime(first->where), is_in_runtime(second->where));
 	order = order ? order : ORDER(first->members.count, second->members.count);
 	order = order ? order : ORDER(usualness(first->where), usualness(second->where));
 	return order ? order
@@ -150,14 +189,15 @@ struct gatherings gatherings_of(const struct model *model, const struct whereabo
 	for (size_t i = 0; i < model_size(model); i++) {
 		const struct process *process = &model->processes[i];
 
-		if (process->run != run || !process->failed || tape_crashed(process->tape))
+		if (process->run != run || (!process->failed && !all[i].exited) ||
+		    tape_crashed(process->tape))
 			continue;
 
 		struct phrase text = say_whereabouts(&all[i]);
 		size_t *number = map_obtain(&numbers, hash_bytes(text.text, strlen(text.text)),
 					    sizeof(*number));
 
-		if (!*number) {
+		if (!gatherings.list.items || !*number) {
 			vector_push(&gatherings.list, (struct gathering){.where = &all[i]});
 			*number = gatherings.list.count;
 		}
@@ -244,4 +284,15 @@ struct phrase say_gatherings(const struct inquiry *inquiry, const struct gatheri
 		phrase_add(&text, "; %zu more %s in %s", others, others > 1 ? "are" : "is",
 			   phrase_count(count - TOLD_PLACES, "other place", "other places").text);
 	return text;
+}
+
+struct phrase advice_on_early_exit(const struct inquiry *inquiry,
+				   const struct gatherings *gatherings)
+{
+	const struct gathering *oddest = gatherings->list.items;
+
+	return oddest && oddest->where->exited ? phrase("See why %s exited without finalizing %s.",
+							say_members(inquiry, oddest).text,
+							oddest->where->place->runtime->name)
+					       : (struct phrase){{0}};
 }

@@ -49,7 +49,7 @@ test_fault_that_is_survived_and_signal_to_stop_are_no_crash_optimised() {
 test_polling_after_a_signal_to_stop_is_no_wait() {
 	record 137 -- crashes winds_down udp
 	check 0
-	expect '[findings_but_bandwidth[].kind] == ["bad-ending"]'
+	expect '[steady_findings[].kind] == ["bad-ending"]'
 }
 
 test_child_that_nobody_reaped_is_dead() {

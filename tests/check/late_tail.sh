@@ -18,8 +18,7 @@ test_early_doorbell_on_both() {
 test_safe_doorbell_on_both() {
 	record 0 -- doorbell safe 'tcp;ofi_rxm'
 	check 0
-	# rxm does complete small sends before they are delivered.
-	expect 'all(findings_but_bandwidth[]; .kind == "early-completion" and says("a send as delivered"))'
+	expect 'steady_findings == []'
 	expect_payloads 13 0 0
 	replay clean
 	replay different --fault late-tail:offset=8880,ms=500

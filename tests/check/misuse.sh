@@ -3,7 +3,7 @@
 silent() {
 	record 0 -- misuse "$@"
 	check 0
-	expect 'findings_but_bandwidth == []'
+	expect 'steady_findings == []'
 }
 
 test_context_reuse() {

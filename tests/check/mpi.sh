@@ -57,6 +57,9 @@ everyday_mistakes() {
 	hangs both_send_first "^deadlock: rank 0 waits in MPI_Send $(at 'sends first') to send tag 0 to rank 1"
 	hangs one_spins "^rank 2 is .*in one_spins $(at spins)" --hang-after 1s
 
+	hangs probes_for_other_tag "^rank 1 waits in MPI_Probe $(at probes) for tag 6 from rank 3"
+	expect '.findings[0].cause == "tag-differs"'
+
 	rm -rf tapes
 	timeout 100 "${launch[@]}" fabtape record -o tapes --all-traffic -- ./hangs one_crashes >said.txt 2>&1 || true
 	await all_gone

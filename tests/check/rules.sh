@@ -20,7 +20,7 @@ test_shared_buffers_are_no_mismatch_on_both() {
 	for provider in tcp shm; do
 		record 0 -- messages shared_buffers $provider
 		check 0
-		expect 'findings_but_bandwidth == []'
+		expect 'steady_findings == []'
 		replay clean
 		expect_payloads 16 0 0
 	done
@@ -29,7 +29,7 @@ test_shared_buffers_are_no_mismatch_on_both() {
 test_dropped_message() {
 	record 1 --fault drop:call=fi_tsend,nth=5,count=2 -- traffic stream tcp
 	check 1
-	expect '[findings_but_bandwidth[] | [.kind, .count]] == [["lost-message", 2]]'
+	expect '[steady_findings[] | [.kind, .count]] == [["lost-message", 2]]'
 	replay reproduced --fault drop:call=fi_tsend,nth=5,count=2
 	replay clean
 }
@@ -47,7 +47,7 @@ test_hang_behind_a_lost_message() {
 test_dropped_datagram_and_delayed_message_are_not_lost() {
 	record 0 -- messages datagrams udp
 	replay clean --fault drop:nth=3
-	expect 'findings_but_bandwidth == [] and .payloads.unverified == 1'
+	expect 'steady_findings == [] and .payloads.unverified == 1'
 	record 0 --fault delay:call=fi_tsend,nth=2,ms=200 -- traffic stream tcp
 	check 0
 	expect_payloads 21 0 0

@@ -16,9 +16,9 @@ hang() {
 test_root_of_64_processes_leads_one_screen() {
 	expect_status 0 "$BUILD/tests/synthetic/synthetic_test" stall root_of_64_processes tapes
 	fits_a_screen fabtape check tapes
-	head -n 1 said.txt | grep -q 'error: stall (63 times): .* for rank 37, which was away' || fail "$(cat said.txt)"
+	head -n 1 said.txt | grep -q 'error: stall (63 processes): .* for rank 37, which was away' || fail "$(cat said.txt)"
 	fabtape check --all tapes >said.txt || true
-	said '^rank 63: blocked; waits for a message for fi_recv .* line [0-9]+'
+	said '^rank 63: blocked in line [0-9]+; waits for a message for fi_recv'
 }
 
 test_no_receive_posted() {

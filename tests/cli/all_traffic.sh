@@ -55,7 +55,7 @@ test_open_mpi_is_all_seen_optimised() {
 	need_open_mpi
 	record 0 --all-traffic -- "${mpirun[@]}" mpi_mix
 	check 0
-	expect '.processes == 2 and findings_but_bandwidth == [] and .payloads.verified > 100'
+	expect '.processes == 2 and steady_findings == [] and .payloads.verified > 100'
 	stat_of
 	expect '.calls.fi_trecv > 0'
 	compgen -G '/sys/class/infiniband/*' >/dev/null || expect '.calls.fi_write > 0'

@@ -52,7 +52,7 @@ test_ordinary_handling() {
 	mv "${tapes[1]}" tapes/renamed.bin
 	echo notes >tapes/notes.txt
 	check 0
-	expect '.processes == 2 and findings_but_bandwidth == []'
+	expect '.processes == 2 and steady_findings == []'
 	expect_payloads 21 0 0
 }
 
@@ -62,7 +62,7 @@ test_several_runs_in_one_folder() {
 	record_pingpong -p tcp -e msg -S 64 -I 10
 	mv first/* tapes/
 	check 0
-	expect '.processes == 4 and findings_but_bandwidth == [] and .payloads.verified == 40'
+	expect '.processes == 4 and steady_findings == [] and .payloads.verified == 40'
 }
 
 test_text_from_a_tape_stays_text() {

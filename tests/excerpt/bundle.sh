@@ -77,7 +77,7 @@ test_cuts_of_healthy_runs_replay_clean() {
 			continue
 		fi
 		report_of 0 fabtape replay cut.tgz -o again
-		expect 'findings_but_bandwidth == [] and .operations > 0'
+		expect 'steady_findings == [] and .operations > 0'
 	done
 }
 

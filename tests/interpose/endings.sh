@@ -41,7 +41,7 @@ test_forked_child_gets_its_own_tape() {
 	record 0 -- endings forks sockets
 	expect_calls 15000 '["exit 0", "exit 0"]'
 	check 0
-	expect 'findings_but_bandwidth == []'
+	expect 'steady_findings == []'
 }
 
 test_closed_descriptors_and_changed_directory() {

@@ -10,7 +10,7 @@ looks() {
 test_buffer_that_a_counter_gave_back_on_both() {
 	record 0 -- shifting_memory counted 'tcp;ofi_rxm'
 	check 0
-	expect 'findings_but_bandwidth == []'
+	expect 'steady_findings == []'
 	expect_payloads 3 0 3
 	fabtape check tapes >said.txt
 	said 'knew that it was over'
@@ -140,7 +140,7 @@ with_cache() {
 test_region_that_is_opened_twice_on_both() {
 	with_cache record 0 -- shared_regions outlives_first_close tcp
 	check 0
-	expect 'findings_but_bandwidth == []'
+	expect 'steady_findings == []'
 	expect_payloads 3 0 0
 	replay clean
 	expect_payloads 3 0 0
@@ -153,6 +153,6 @@ test_region_that_threads_open_at_once() {
 	stat_of
 	expect '.calls.fi_mr_reg == 60000 and .calls.fi_close == 60000'
 	check 0
-	expect 'findings_but_bandwidth == []'
+	expect 'steady_findings == []'
 	replay clean --pace fast
 }

@@ -54,7 +54,7 @@ test_pingpong_on_both() {
 		# shellcheck disable=SC2086
 		record_pingpong -p $setup -S 4096 -I 25
 		check 0
-		expect '.processes == 2 and findings_but_bandwidth == []'
+		expect '.processes == 2 and steady_findings == []'
 		expect_payloads 50 0 2
 		replay clean
 	done

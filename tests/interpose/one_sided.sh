@@ -59,7 +59,7 @@ test_triggered_operation_is_recorded_and_not_replayed() {
 test_deferred_work_is_recorded_and_not_replayed() {
 	record 0 -- contexts deferred sockets
 	check 0
-	expect 'findings_but_bandwidth == []'
+	expect 'steady_findings == []'
 	replay diverged
 	expect '.stopped | test("fi_queue_work cannot be replayed")'
 }
@@ -67,7 +67,7 @@ test_deferred_work_is_recorded_and_not_replayed() {
 test_collectives_are_recorded_and_not_replayed() {
 	record 0 -- contexts collectives 'tcp;ofi_rxm'
 	check 0
-	expect 'findings_but_bandwidth == []'
+	expect 'steady_findings == []'
 	dump_of --process 0 --call fi_barrier --call fi_allreduce --call 'fi_t*'
 	expect 'map(.call) == ["fi_barrier", "fi_allreduce"] and .[1].op == "FI_SUM"'
 	replay diverged

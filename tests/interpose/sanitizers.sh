@@ -11,7 +11,7 @@ build() {
 is_silent_and_recorded() {
 	[ ! -s said.txt ] || fail "$(cat said.txt)"
 	check 0
-	expect 'findings_but_bandwidth == [] and .processes == 2'
+	expect 'steady_findings == [] and .processes == 2'
 	expect_payloads 1 0 0
 }
 

@@ -120,7 +120,7 @@ test_record_itself_leaves_the_last_of_the_disk() {
 	wait $!
 	head -c 380k /dev/zero >disk/results
 	check 0
-	expect '[findings_but_bandwidth[].kind] == ["incomplete-tape", "bad-ending"]'
+	expect '[steady_findings[].kind] == ["incomplete-tape", "bad-ending"]'
 }
 
 test_replay_without_room_is_not_called_clean() {
@@ -143,7 +143,7 @@ test_big_disk_that_is_97_percent_full_is_seldom_asked_optimised() {
 	on_a_big_disk job 1k
 	[ ! -s said.txt ] || fail "$(cat said.txt)"
 	check 0
-	expect 'findings_but_bandwidth == []'
+	expect 'steady_findings == []'
 	[ "$(stat -c %s questions)" -le $((10 + SECONDS)) ] || fail "$(stat -c %s questions) calls of statfs"
 }
 

@@ -21,6 +21,14 @@ static void other_tag(void)
 	MPI_Wait(&request, MPI_STATUS_IGNORE);				/* waits for 6 */
 }
 
+static void probes_for_other_tag(void)
+{
+	if (rank == 3)
+		MPI_Send(buffer, 8, MPI_CHAR, 1, 5, MPI_COMM_WORLD);
+	if (rank == 1)
+		MPI_Probe(3, 6, MPI_COMM_WORLD, MPI_STATUS_IGNORE); /* probes */
+}
+
 static void both_send_first(void)
 {
 	MPI_Send(buffer, LARGE, MPI_CHAR, rank ^ 1, 0, MPI_COMM_WORLD); /* sends first */
@@ -55,6 +63,7 @@ int main(int count, char **arguments)
 		const char *name;
 		void (*make)(void);
 	} mistakes[] = {{"other_tag", other_tag},
+			{"probes_for_other_tag", probes_for_other_tag},
 			{"both_send_first", both_send_first},
 			{"one_skips_the_sum", one_skips_the_sum},
 			{"one_spins", one_spins},

@@ -5,6 +5,7 @@
 
 /* Open MPI's, with the source in the completion data. */
 #define IGNORED (UINT64_C(1) << 32)
+#define ACKNOWLEDGEMENT (UINT64_C(1) << 33)
 #define COMMUNICATOR (UINT64_C(1) << 34)
 #define BARRIER UINT64_C(0xfffffff0)
 
@@ -170,5 +171,102 @@ TEST(stacks_show_that_ranks_lived_together)
 		for (int i = 0; i < 2; i++)
 			is_killed(rank[i], 0);
 		expect_runs(seen ? "1 1" : "1 2");
+	}
+}
+
+TEST(tests_between_work_are_no_deadlock)
+{
+	static const char *const findings[2][2] = {
+		{"error stall unknown x2", "warning stall unknown x2"},
+		{"warning stall unknown x2", "note stall unknown x2"}};
+
+	for (int way = 0; way < 4; way++) {
+		bool works = way / 2, runs = way % 2;
+
+		start_job(2);
+		for (int i = 0; i < 2; i++) {
+			receives_in(rank[i], rank[!i], 1, "MPI_Irecv", 10);
+
+			uint64_t site = place(rank[i], "MPI_Test", 12);
+			struct poll_record *poll =
+				starts_polling(rank[i], rank[i]->cq, 2 * LONG_WAIT);
+
+			poll->head.site = site;
+			poll->head.repeats = works ? 1000 : 1000000;
+		}
+		pass(2 * LONG_WAIT);
+		(runs ? all_still_run : kill_all)();
+		expect_findings(findings[works][runs]);
+	}
+}
+
+TEST(probe_in_vain_is_a_wait)
+{
+	for (int sent = 0; sent < 2; sent++) {
+		start_job(2);
+		if (sent)
+			sends_in(rank[0], rank[1], 42, 12);
+		waits_in(rank[0], "MPI_Barrier", 20);
+
+		uint64_t site = place(rank[1], "MPI_Probe", 13);
+
+		for (int i = 0; i < 80; i++) {
+			struct post *peek = post_receive(rank[1], .from = rank[0], .tag = 43,
+							 .ignore = IGNORED, .flags = OFI_PEEK);
+
+			peek->record->head.site = site;
+			starts_polling(rank[1], rank[1]->cq, 0)->head.site = site;
+			fail(peek, ENOMSG);
+			pass(LONG_WAIT / 40);
+		}
+		kill_all();
+		expect_findings(sent ? "error stall application x2" : "error stall unknown x2");
+		expect_text("rank 1 waits in MPI_Probe (solve.c:13) for tag 43 from rank 0");
+	}
+}
+
+TEST(awaited_acknowledgement_is_a_send)
+{
+	start_job(2);
+	for (int i = 0; i < 2; i++) {
+		uint64_t site = place(rank[i], "MPI_Ssend", 12);
+
+		post_receive(rank[i], .from = rank[!i], .tag = 9 | ACKNOWLEDGEMENT)
+			->record->head.site = site;
+		waits_in(rank[i], "MPI_Ssend", 12);
+	}
+	ends_job();
+	expect_findings("error stall application x2");
+	expect_text("deadlock: rank 0 waits in MPI_Ssend (solve.c:12) to send tag 9 to rank 1");
+}
+
+TEST(message_to_another_rank_is_named)
+{
+	start_job(3);
+	receives_in(rank[0], rank[2], 7, "MPI_Recv", 13);
+	sends_in(rank[2], rank[1], 7, 12);
+	for (int i = 0; i < 3; i++)
+		waits_in(rank[i], i ? "MPI_Barrier" : "MPI_Recv", i ? 20 : 13);
+	ends_job();
+	expect_text("rank 2 sent that tag to rank 1, in MPI_Send (solve.c:12), and no receive");
+}
+
+TEST(rank_that_exits_without_finalizing_leads)
+{
+	for (int waited = 0; waited < 2; waited++) {
+		start_job(3);
+		sends_in(rank[2], rank[1], 7, 12);
+		exits(rank[2], 0);
+		for (int i = 0; i < 2; i++) {
+			uint64_t site = place(rank[i], "MPI_Barrier", 20);
+
+			starts_polling(rank[i], rank[i]->cq, waited * LONG_WAIT)->head.site = site;
+		}
+		pass(waited * LONG_WAIT);
+		kill_all();
+		expect_text(
+			waited ? "rank 2 is gone, with exit status 0 after MPI_Send (solve.c:12)"
+			       : "rank 2 exited early with status 0, and then rank 0 was killed");
+		expect_text("See why rank 2 exited without finalizing Open MPI");
 	}
 }

@@ -23,7 +23,7 @@ test_datagrams_and_displaced_regions() {
 test_memory_that_only_the_adapter_can_read() {
 	record 0 -- verbs_healthy pinned_only
 	check 0
-	expect 'findings_but_bandwidth == []'
+	expect 'steady_findings == []'
 	expect_payloads 1 0 2
 }
 
@@ -42,7 +42,7 @@ test_what_is_only_recorded() {
 	expect '.stopped | test("ibv_bind_mw cannot be replayed")'
 	record 0 -- verbs_healthy direct_verbs
 	check 0
-	expect 'findings_but_bandwidth | length == 1 and (.[0] | .kind == "incomplete-tape" and .count == 1 and says("mlx5dv_qp_ex_from"))'
+	expect 'steady_findings | length == 1 and (.[0] | .kind == "incomplete-tape" and .count == 1 and says("mlx5dv_qp_ex_from"))'
 }
 
 # fails PIECE KIND TEXT: it is the only error, and comes back.
@@ -160,7 +160,7 @@ test_locked_memory_limit() {
 		mv tapes failed
 		record 0 -- "${unprivileged[@]}" verbs_failing probes_memory
 		check 0
-		expect 'findings_but_bandwidth == []'
+		expect 'steady_findings == []'
 	)
 	report_of 0 fabtape replay failed -o unlimited
 }

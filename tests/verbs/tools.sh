@@ -34,7 +34,7 @@ pingpong() {
 	local all_verified='.payloads.verified >= 40 and .payloads.unverified == 0'
 	[ "$1" != ibv_srq_pingpong ] || all_verified='.payloads.verified >= 40 and .payloads.unverified <= 8 and
 		(.unverified_reasons | keys) - ["never seen to arrive"] == []'
-	expect "findings_but_bandwidth == [] and $all_verified"
+	expect "steady_findings == [] and $all_verified"
 	replay clean
 	expect "$all_verified"
 }

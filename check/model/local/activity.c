@@ -83,6 +83,13 @@ static void follow_site(const struct reading *reading, struct period during)
 	if (during.start - thread->busy_until >= WAITING ||
 	    (call_posts(reading->record->call) && !reading->record->result))
 		thread->at_site_since = during.start;
+	if (during.start - thread->busy_until >= WAITING ||
+	    thread->polling_since < reading->process->last_progress) {
+		thread->polling_since = during.start;
+		thread->polls = 0;
+	}
+	if (call_table[reading->record->call].action == ACTION_POLL)
+		thread->polls += reading->record->repeats + 1;
 	thread->busy_until = MAX(thread->busy_until, during.end);
 	if (reading->record->site)
 		thread->last_site = reading_origin(reading);

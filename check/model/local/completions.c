@@ -2,6 +2,8 @@
 #include "check/model/local/local.h"
 #include "check/model/names.h"
 
+#include <sys/param.h>
+
 static struct arrival *start_arrival(const struct reading *reading, struct object *queue,
 				     const struct object *taker, const struct completion *entry)
 {
@@ -116,6 +118,19 @@ static void note_outcome(struct process *process, struct operation *operation,
 	source_follow_completion(operation, record);
 }
 
+/* That is one more poll in vain, and no progress. */
+static void note_vain_peek(const struct reading *reading, struct queue *queue,
+			   struct operation *peek)
+{
+	struct process *process = reading->process;
+
+	queue->error_waits_since = NEVER;
+	if (!peeks_in_vain(process))
+		process->peeking_since = MAX(peek->origin.time, process->last_progress);
+	operation_release(reading->worker, process->vain_peek);
+	process->vain_peek = operation_hold(peek);
+}
+
 static void forget_last_arrival(const struct reading *reading)
 {
 	struct arrival *arrival = reading->thread->last_arrival;
@@ -143,7 +158,10 @@ void follow_completion(const struct reading *reading, const struct completion *e
 
 	process->local->transfers++;
 	process->local->last_transfer = now;
-	queue_progress(process, queue->queue, now);
+	if (operation && operation->peeks && entry->failure == FAILURE_NO_MESSAGE)
+		note_vain_peek(reading, queue->queue, operation);
+	else
+		queue_progress(process, queue->queue, now);
 	if (entry->empties_queue)
 		queue->queue->seen_empty = now;
 	if (!entry->failure)

@@ -191,6 +191,7 @@ void operations_release(struct worker *worker, struct process *process)
 		unlist(worker, operation, NEVER);
 	operation_release(worker, process->last_transmit);
 	operation_release(worker, process->abandoned);
+	operation_release(worker, process->vain_peek);
 	operation_release(worker, process->lookalikes.earlier);
 	operation_release(worker, process->lookalikes.later);
 	for (size_t i = 0; i < RECENT_CONTEXTS; i++)

@@ -134,8 +134,19 @@ void follow_counter_change(const struct reading *reading, const struct counter_c
 	*field = change->sets ? change->value : *field + change->value;
 }
 
+/* One that peeks again and again may be cut off between a poll and the reading of its answer. */
+static void forget_answer_to_peek(const struct process *process)
+{
+	struct object *queue = peeks_in_vain(process) ? process->vain_peek->completions : NULL;
+
+	if (queue && queue->queue->error_waits_since > process->busy_until - WAITING)
+		queue->queue->error_waits_since = NEVER;
+}
+
 void queues_finish(struct model *model)
 {
+	for (size_t i = 0; i < model_size(model); i++)
+		forget_answer_to_peek(&model->processes[i]);
 	for (struct thread_state *thread = model->threads;
 	     thread < model->threads + model->thread_count; thread++)
 		if (thread->blocked_on)

@@ -29,9 +29,9 @@ static int distance(struct search *search, const struct operation *receive,
 {
 	struct envelope wanted;
 
-	if ((receive->address && !sent_by(receive->address, send)) || receive->len < send->len ||
-	    receive->receive_context != send->receive_context || receive->peeks ||
-	    is_standing(search, receive))
+	if ((receive->address && !sent_by(receive->address, send)) ||
+	    (receive->len < send->len && !receive->peeks) ||
+	    receive->receive_context != send->receive_context || is_standing(search, receive))
 		return NO_NEAR_MISS;
 	if (envelope_of(receive, &wanted))
 		return distance_of_envelopes(&wanted, send);
@@ -46,9 +46,12 @@ static const struct operation *nearest_receive(struct search *search,
 					       const struct receive_queue *receive_queue,
 					       const struct operation *send)
 {
-	const struct operation *nearest = search->process->abandoned;
+	const struct process *process = search->process;
+	const struct operation *nearest = peeks_in_vain(process) ? process->vain_peek
+					  : gave_up(process)	 ? process->abandoned
+								 : NULL;
 	int least = nearest && receive_queue_of(nearest->endpoint) == receive_queue &&
-				    gave_up(search->process)
+				    (!nearest->peeks || process->failed)
 			    ? distance(search, nearest, send)
 			    : NO_NEAR_MISS;
 
@@ -86,7 +89,7 @@ static bool take(struct search *search, const struct operation *receive,
 		 const struct operation *send)
 {
 	const struct queue *queue = queue_of_receive(receive, send);
-	int64_t since = MAX(send->origin.time, receive->origin.time);
+	int64_t since = MAX(send->origin.time, wanted_since(receive).time);
 	bool both_tagged = receive->tagged && send->tagged;
 
 	/* The wait must be the last thing that happened there, or the program got what it wanted.
@@ -99,7 +102,7 @@ static bool take(struct search *search, const struct operation *receive,
 		return false;
 	map_obtain(&search->inquiry->memory, subject_key(subject_of_operation(send)), 1);
 	search->wait = (struct wait){
-		receive->origin,
+		wanted_since(receive),
 		"a message for ",
 		say_operation(search->inquiry, receive),
 		phrase(both_tagged ? "this message was sent there, and only its tag does not match:"
@@ -149,4 +152,41 @@ bool find_near_miss(struct search *search)
 		if (find_in(search, &object->endpoint->own_receive_queue))
 			return true;
 	return false;
+}
+
+static bool has_strayed(const struct operation *send, const struct operation *receive,
+			const struct envelope *wanted, const struct process *sender)
+{
+	struct envelope sent;
+
+	return users_envelope(send, &sent) && sent.tag == wanted->tag &&
+	       sent.communicator == wanted->communicator && !has_posted_receive_for(send) &&
+	       (send->origin.process == sender) !=
+		       (send->target->opened.process == receive->origin.process);
+}
+
+const struct operation *find_stray(const struct model *model, const struct operation *receive)
+{
+	enum { TRIED_SENDS = 16 };
+	struct envelope wanted;
+
+	if (!users_envelope(receive, &wanted) || receive->action != ACTION_RECEIVE ||
+	    wanted.any_tag)
+		return NULL;
+
+	const struct process *sender = sender_of_receive(model, receive);
+
+	for (size_t i = 0; sender && i < model_size(model); i++)
+		endpoints_each(object, &model->processes[i]) {
+			size_t tried = 0;
+
+			list_each(send, &object->endpoint->own_receive_queue.sends,
+				  const struct operation, waiting) {
+				if (has_strayed(send, receive, &wanted, sender))
+					return send;
+				if (++tried == TRIED_SENDS)
+					break;
+			}
+		}
+	return NULL;
 }

@@ -18,6 +18,13 @@ bool users_envelope(const struct operation *operation, struct envelope *envelope
 	return envelope_of(operation, envelope) && !envelope->internal;
 }
 
+bool awaited_envelope(const struct operation *operation, struct envelope *envelope)
+{
+	return envelope_of(operation, envelope) &&
+	       (!envelope->internal ||
+		(envelope->acknowledges && operation->action == ACTION_RECEIVE));
+}
+
 /* The ranks of the first communicator are those of the launcher. */
 static const struct process *sender_by_tag(const struct model *model,
 					   const struct operation *receive)
@@ -48,6 +55,14 @@ const struct process *sender_of_receive(const struct model *model, const struct 
 					: NULL;
 	return sender_by_tag(model, receive) ? sender_by_tag(model, receive)
 					     : names_sole_peer(endpoint);
+}
+
+const struct process *peer_of_operation(const struct model *model,
+					const struct operation *operation)
+{
+	if (operation && operation->action == ACTION_RECEIVE)
+		return sender_of_receive(model, operation);
+	return operation && operation->target ? operation->target->opened.process : NULL;
 }
 
 static const struct operation *message_for(const struct operation *receive)
@@ -113,10 +128,10 @@ static enum telling examine(struct search *search, const struct operation *recei
 					    ? queue_of_receive(receive, NULL)
 				    : polled ? polled->queue
 					     : NULL;
-	int64_t waited = waited_to_the_end(search->process, queue, receive->origin.time);
+	struct origin origin = wanted_since(receive);
+	int64_t waited = waited_to_the_end(search->process, queue, origin.time);
 
-	if (!queue || waited < WAITING ||
-	    receive->endpoint->closed < receive->origin.time + WAITING)
+	if (!queue || waited < WAITING || receive->endpoint->closed < origin.time + WAITING)
 		return best;
 
 	/* The program takes its counter's word. */
@@ -130,7 +145,7 @@ static enum telling examine(struct search *search, const struct operation *recei
 	if (telling <= best && !send)
 		return best;
 
-	struct wait wait = {receive->origin,
+	struct wait wait = {origin,
 			    "a message for ",
 			    say_operation(search->inquiry, receive),
 			    .cause = CAUSE_NO_MESSAGE,
@@ -175,6 +190,8 @@ static enum telling find_best(struct search *search)
 		return best;
 	if (process->abandoned && may_have_been_awaited(process, process->abandoned))
 		best = examine(search, process->abandoned, polled, best);
+	if (peeks_in_vain(process) && best < TELLS_CAUSE)
+		best = examine(search, process->vain_peek, polled, best);
 	list_each_reverse(receive, &process->open, const struct operation, open) {
 		if (receive->action != ACTION_RECEIVE || !may_have_been_awaited(process, receive))
 			continue;

@@ -19,9 +19,8 @@ bool find_runtime_call(struct search *search)
 	if (process->tape->running && !process->tape->backtraces.count &&
 	    may_talk_unseen(search->inquiry, process, NULL))
 		return false;
-	if (process->tape->running &&
-	    (waited < LONG_RUNTIME_CALL ||
-	     runtime_call_role(where->place->entry) == RUNTIME_STARTS_OR_ENDS))
+	if (process->tape->running && (waited < LONG_RUNTIME_CALL ||
+				       runtime_call_role(where->place->entry) >= RUNTIME_STARTS))
 		return false;
 	search->wait = (struct wait){where->origin,
 				     "the return of ",

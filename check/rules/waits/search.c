@@ -72,6 +72,15 @@ const struct object *queue_polled_to_the_end(const struct process *process, int6
 	return found;
 }
 
+struct origin wanted_since(const struct operation *receive)
+{
+	struct origin origin = receive->origin;
+
+	if (receive == origin.process->vain_peek)
+		origin.time = origin.process->peeking_since;
+	return origin;
+}
+
 const struct queue *queue_of_receive(const struct operation *receive, const struct operation *send)
 {
 	const struct object *queue = receive->signalled ? receive->completions : receive->counter;
@@ -94,6 +103,8 @@ bool is_standing(struct search *search, const struct operation *receive)
 	enum { UNTAGGED_POOL = 2, TAGGED_POOL = 4, LARGE_POOL = 64, OUTLIVED = 64 };
 	const struct process *process = search->process;
 
+	if (receive->peeks && !users_envelope(receive, &(struct envelope){0}))
+		return is_in_library(search->inquiry, &receive->origin);
 	if (receive->multi || receive->address || users_envelope(receive, &(struct envelope){0}))
 		return receive->multi;
 	if (!search->pools.count)

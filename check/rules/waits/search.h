@@ -55,6 +55,8 @@ int64_t waited_to_the_end(const struct process *process, const struct queue *que
 const struct object *queue_polled_to_the_end(const struct process *process, int64_t *waited);
 /* Whether it is one of those that a runtime keeps posted, whether or not it expects a message. */
 bool is_standing(struct search *search, const struct operation *receive);
+/* Its post; for a peek, dated back to the first of those in vain. */
+struct origin wanted_since(const struct operation *receive);
 /* Where its completion would show. The send helps if the receive is shared, and may be NULL. */
 const struct queue *queue_of_receive(const struct operation *receive, const struct operation *send);
 /* Whether the endpoint needed its process to poll since then, and that hardly did. */
