@@ -120,7 +120,11 @@ static void report(struct inquiry *inquiry, const struct model *model, const str
 		return;
 	finding->summary = phrase("%s %s, and the tapes show no error that led to it",
 				  say_process(inquiry, first).text, say_ending(first).text);
-	finding->advice = advice_for(first, run);
+	finding->advice =
+		report_has(inquiry->report, FINDING_ORDERING_HAZARD, SEVERITY_WARNING) &&
+				!was_ended(first)
+			? phrase("If it saw wrong data, start from the ordering-hazard above.")
+			: advice_for(first, run);
 	if (was_ended(first))
 		tell_places(inquiry, model, finding, first);
 	tell_processes(inquiry, model, finding, first);

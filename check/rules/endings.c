@@ -24,11 +24,17 @@ int64_t cut_off_at(const struct process *process)
 	return MIN(process->end, process->told_to_stop);
 }
 
+bool is_blocked(const struct thread_state *thread)
+{
+	return thread->blocked.process &&
+	       thread->blocked.time < thread->blocked.process->told_to_stop;
+}
+
 const struct origin *blocked_call(const struct model *model, const struct process *process)
 {
 	for (size_t i = process->first_thread;
 	     i < process->first_thread + process->tape->threads.count; i++)
-		if (model->threads[i].blocked.process)
+		if (is_blocked(&model->threads[i]))
 			return &model->threads[i].blocked;
 	return NULL;
 }

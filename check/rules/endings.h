@@ -23,7 +23,9 @@ bool gave_up(const struct process *process);
 bool was_ended(const struct process *process);
 /* Where its waits end: it was told to stop, or its tape ends. */
 int64_t cut_off_at(const struct process *process);
-/* The call that never returned, or NULL. */
+/* In a call that never returned, and that it made before it was told to stop. */
+bool is_blocked(const struct thread_state *thread);
+/* Such a call, or NULL. */
 const struct origin *blocked_call(const struct model *model, const struct process *process);
 
 /* Each is NULL if there is none. */

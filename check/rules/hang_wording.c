@@ -71,8 +71,11 @@ static void tell_cycle(const struct hang *hang, struct finding *finding, size_t 
 	} while (at != root);
 	if (length > NAMED_IN_CYCLE)
 		phrase_add(&finding->summary, ", and so on round a cycle of %zu", length);
-	finding->advice = phrase("Each waits for the next to act first. Look at what one of them "
-				 "should have done before it began to wait.");
+	finding->advice = phrase("Each waits for the next to act first. %s",
+				 hang->waits[root].advice.text[0]
+					 ? hang->waits[root].advice.text
+					 : "Look at what one of them should have done before it "
+					   "began to wait.");
 }
 
 static struct phrase say_root(const struct hang *hang, size_t root, const struct wait *wait)
@@ -134,9 +137,12 @@ static void tell_root_that_waits(const struct hang *hang, struct finding *findin
 	finding->summary =
 		phrase("%s waited %s in vain for %s%s", name_of(hang, root).text,
 		       phrase_duration(wait->waited).text, wait->awaited, wait->what.text);
+	if (has_unread_error(wait))
+		phrase_add(&finding->summary, ", behind an error that it never read");
 	/* A receive that any process could answer: those that do not wait are the suspects. */
-	for (size_t i = 0, told = 0;
-	     !wait->reason.text[0] && i < model_size(hang->model) && told < TOLD_BYSTANDERS; i++) {
+	for (size_t i = 0, told = 0; !wait->reason.text[0] && !has_unread_error(wait) &&
+				     i < model_size(hang->model) && told < TOLD_BYSTANDERS;
+	     i++) {
 		if (!is_bystander(hang, i, root))
 			continue;
 		if (!told++)
@@ -163,7 +169,9 @@ void tell_hang(const struct hang *hang, struct finding *finding, size_t root)
 	else
 		tell_root_that_waits(hang, finding, root);
 	if (has_unread_error(&hang->waits[root]))
-		finding->advice = phrase("Read that error when a poll says that one is there.");
+		finding->advice = phrase(
+			"Read that error when a poll says that one is there; nothing behind it "
+			"shows until then. A cancel leaves one too.");
 
 	struct roll behind = roll_of(hang, is_behind, root);
 

@@ -188,6 +188,31 @@ static struct diagnosis diagnose(const struct failed_call *failure, const struct
 	return diagnosis;
 }
 
+/* A limit that is met in mid-run, by ever more objects from one place, may hide a leak. */
+static void allow_for_leak(const struct failed_call *failure, struct diagnosis *diagnosis)
+{
+	enum { MANY = 8 };
+	const struct process *process = failure->origin.process;
+	uint64_t kept = 0;
+
+	if ((diagnosis->cause != CAUSE_FILE_LIMIT &&
+	     diagnosis->cause != CAUSE_LOCKED_MEMORY_LIMIT) ||
+	    !process->last_serial || !failure->origin.site)
+		return;
+	map_each(slot, &process->objects) {
+		const struct object *object = slot->value;
+
+		kept += object->opened.site == failure->origin.site &&
+			object_alive(object, failure->origin.time);
+	}
+	if (kept < MANY)
+		return;
+	diagnosis->blame = BLAME_UNKNOWN;
+	phrase_add(&diagnosis->reason, ", with %" PRIu64 " more from that line not closed", kept);
+	diagnosis->advice = phrase("Close those that it is done with. If it needs them all: %s",
+				   diagnosis->advice.text);
+}
+
 static void tell_memory(struct finding *finding, const struct failed_call *failure,
 			const struct holdings *own)
 {
@@ -258,6 +283,8 @@ static void report(struct inquiry *inquiry, const struct model *model,
 					attempt->thread, attempt->position});
 
 	struct diagnosis diagnosis = diagnose(failure, &own);
+
+	allow_for_leak(failure, &diagnosis);
 	const char *reason = diagnosis.reason.text;
 	struct finding *finding = report_add(
 		inquiry->report,

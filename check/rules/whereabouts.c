@@ -36,8 +36,8 @@ static struct whereabouts by_calls(struct inquiry *inquiry, const struct model *
 	for (size_t i = 0; i < process->tape->threads.count; i++) {
 		const struct thread_state *thread = &model->threads[process->first_thread + i];
 		const struct origin *call = &thread->last_site;
-		bool stays = thread->blocked.process ||
-			     thread->busy_until >= cut_off_at(process) - WAITING;
+		bool stays =
+			is_blocked(thread) || thread->busy_until >= cut_off_at(process) - WAITING;
 		struct whereabouts own = {
 			call->process ? place_of_origin(inquiry, call) : NULL, *call,
 			stays ? CALLS_FROM_IT : LEFT_IT,

@@ -383,3 +383,16 @@ TEST(target_has_a_second_thread)
 	polls(MILLISECOND, rank[1]);
 	expect_no_findings();
 }
+
+TEST(look_at_its_start_does_not_verify_a_write)
+{
+	start_ofi(2);
+	struct post *write = delivered_write(registers(rank[1]));
+
+	land(write, .only = ON_TIME);
+	message(rank[0], rank[1]);
+	write->options.len = 8 * KIB;
+	look_at(write, 0);
+	expect_no_findings();
+	expect_unverified("not told the length");
+}

@@ -117,6 +117,21 @@ TEST(only_the_users_messages_are_near_misses)
 	}
 }
 
+TEST(call_after_the_signal_to_stop_is_no_place)
+{
+	start_job(2);
+	receives_in(rank[0], rank[1], BARRIER, "MPI_Barrier", 20);
+	sends_in(rank[1], rank[0], 1, 5);
+	waits_in(rank[0], "MPI_Barrier", 20);
+	pass(LONG_WAIT);
+	is_seen_in(rank[1], "", 7);
+	pass(LONG_WAIT);
+	is_told_to_stop(rank[1]);
+	blocks(rank[1]);
+	kill_all();
+	expect_text("rank 1 is in relax (solve.c:7), while rank 0 waits in MPI_Barrier");
+}
+
 TEST(rank_in_its_own_code_leads)
 {
 	start_job(3);

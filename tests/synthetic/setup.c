@@ -227,6 +227,24 @@ TEST(out_of_descriptors)
 	expect_text("limit of 1024 open files");
 }
 
+TEST(limit_in_mid_run_may_hide_a_leak)
+{
+	start_ofi(2);
+	message(rank[0], rank[1]);
+	for (int i = 0; i <= 20; i++) {
+		uint64_t site = site_of(rank[0], 1);
+		struct open_record *open = RECORD(rank[0], open, CALL_ENDPOINT);
+
+		open->head.site = site;
+		open->head.result = i == 20 ? -EMFILE : 0;
+		open->parent = rank[0]->domain;
+		open->object = i == 20 ? 0 : new_object(rank[0]);
+	}
+	exits(rank[0], 1);
+	expect_findings("error setup-failure unknown");
+	expect_text("with 20 more from that line not closed");
+}
+
 TEST(out_of_contexts)
 {
 	fail_to_open_endpoints(ENOSPC);

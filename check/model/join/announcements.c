@@ -120,9 +120,9 @@ void remote_judge_look(const struct joining *joining, struct arrival *arrival,
 				message->data == write->len && between <= MAX_MESSAGES_BETWEEN,
 		.first_after = !between};
 
-	if (comparison_agrees(comparison))
+	if (comparison_agrees(comparison) && found.len >= write->content.len)
 		operation_judge(write, VERDICT_VERIFIED);
-	else if (!comparison.compared && sum_known(write->content.sum))
+	else if (!comparison.bad && sum_known(write->content.sum))
 		write->why_unverified = found.len ? UNVERIFIED_NO_LENGTH : UNVERIFIED_NOT_LOOKED_AT;
 	if ((!announcement.gives_length && !announcement.first_after) || message->interchangeable)
 		return;
