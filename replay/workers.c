@@ -6,6 +6,7 @@
 #include "replay/api.h"
 #include "runtime/launch.h"
 #include "runtime/supervisor/ask_again.h"
+#include "runtime/supervisor/process.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -68,6 +69,8 @@ static void run_worker(struct workers *workers, size_t process, pid_t parent)
 	launch_set(OPTION_OWNER, phrase("%" PRIx64, workers->options->owner).text);
 	launch_set(OPTION_REPLAYS, number.text);
 	launch_preload(task->shim);
+	/* The binaries that the check has opened would count against its limit on files. */
+	close_files_from(STDERR_FILENO + 1);
 	execl(worker, worker, task->scratch, number.text, (char *)NULL);
 	board_halt(
 		&workers->board, process, OUTCOME_DIVERGED,
