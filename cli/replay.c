@@ -159,9 +159,17 @@ static struct phrase say_traffic(const struct report *report)
 		       : (struct phrase){{0}};
 }
 
-static void print_text(const struct replay_request *request, const struct replay_result *result)
+static struct phrase say_adapted(const struct replay_result *result)
 {
 	struct phrase adapted = platform_adaptations(&result->recorded_on, &result->replayed_on);
+
+	adaptations_add(&adapted, result->round.adapted);
+	return adapted;
+}
+
+static void print_text(const struct replay_request *request, const struct replay_result *result)
+{
+	struct phrase adapted = say_adapted(result);
 
 	printf("Recorded on %s%s.\n", platform_name(&result->recorded_on).text,
 	       say_traffic(&result->recorded).text);
@@ -170,7 +178,7 @@ static void print_text(const struct replay_request *request, const struct replay
 		       platform_name(&result->replayed_on).text,
 		       say_traffic(&result->replayed).text, request->output);
 	if (adapted.text[0])
-		printf("Adapted to this device: %s\n", adapted.text);
+		printf("Adapted to this machine: %s\n", adapted.text);
 	if (result->settings.text[0])
 		printf("Set as in the recording: %s\n", result->settings.text);
 	if (result->round.order_given_up)
@@ -230,10 +238,7 @@ static json_t *result_to_json(const struct replay_request *request,
 			    bandwidth_pairs_to_json(&result->recorded.traffic,
 						    &result->replayed.traffic, "recorded",
 						    "replayed"));
-	json_object_set_new(
-		object, "adapted",
-		text_or_null(
-			platform_adaptations(&result->recorded_on, &result->replayed_on).text));
+	json_object_set_new(object, "adapted", text_or_null(say_adapted(result).text));
 	return object;
 }
 

@@ -60,3 +60,17 @@ void board_halt(struct board *board, size_t process, enum outcome outcome, struc
 	}
 	board->head->halted = true;
 }
+
+void adaptations_add(struct phrase *list, struct phrase changes)
+{
+	changes.text[sizeof(changes.text) - 1] = '\0';
+	for (char *change = changes.text, *next; *change; change = next) {
+		char *end = strstr(change, "; ");
+
+		next = end ? end + 2 : strchr(change, '\0');
+		if (end)
+			*end = '\0';
+		if (!strstr(phrase("; %s; ", list->text).text, phrase("; %s; ", change).text))
+			phrase_add(list, "%s%s", list->text[0] ? "; " : "", change);
+	}
+}

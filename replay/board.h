@@ -19,6 +19,7 @@ enum outcome {
 /* In every cell, the word that vouches for the others comes last. */
 struct process_cell {
 	_Alignas(64) struct phrase message;
+	struct phrase adapted;		 /* the recorded values that this machine did not allow */
 	_Atomic uint64_t order_given_up; /* how often the recorded order had to be given up */
 	_Atomic uint64_t got_more;	 /* than the program ever did */
 	_Atomic uint64_t published;
@@ -86,3 +87,5 @@ bool board_open(struct board *board, const char *scratch, struct board_shape sha
 void board_close(struct board *board);
 /* Ends the replay everywhere. A process's first word is the one that counts. */
 void board_halt(struct board *board, size_t process, enum outcome outcome, struct phrase message);
+/* Adds those of the changes that the list lacks. Both have "; " between their items. */
+void adaptations_add(struct phrase *list, struct phrase changes);

@@ -102,6 +102,7 @@ static void read_outcomes(const struct board *board, const struct tapeset *set,
 		const struct process_cell *cell = &board->processes[i];
 
 		result->order_given_up += cell->order_given_up;
+		adaptations_add(&result->adapted, cell->adapted);
 		if (cell->outcome > result->outcome) {
 			result->outcome = cell->outcome == OUTCOME_GAVE_UP ? OUTCOME_GAVE_UP
 									   : OUTCOME_DIVERGED;

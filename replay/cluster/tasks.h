@@ -12,7 +12,7 @@ struct leader {
 
 struct round_result {
 	enum outcome outcome;
-	struct phrase message;
+	struct phrase message, adapted;
 	uint64_t order_given_up;
 	bool lost_task;
 };

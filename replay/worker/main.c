@@ -50,6 +50,17 @@ void worker_diverge(const char *pattern, ...)
 	worker_stop(OUTCOME_DIVERGED, message);
 }
 
+void worker_adapt(const char *pattern, ...)
+{
+	struct phrase change;
+	va_list arguments;
+
+	va_start(arguments, pattern);
+	vsnprintf(change.text, sizeof(change.text), pattern, arguments);
+	va_end(arguments);
+	adaptations_add(&own_cell()->adapted, change);
+}
+
 void worker_refuse(const struct record *record)
 {
 	worker_diverge("%s cannot be replayed", call_table[record->call].name);

@@ -84,6 +84,8 @@ _Noreturn void worker_diverge(const char *pattern, ...) __attribute__((format(pr
 _Noreturn void worker_refuse(const struct record *record);
 /* Diverges if a call that succeeded in the recording has failed. */
 void worker_require(const struct record *record, int64_t result);
+/* Lists a recorded value that this machine does not allow: "path_mtu 4096 to 1024". */
+void worker_adapt(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
 void worker_obey_halt(void);
 void provider_enter(void);
 void provider_leave(void);
