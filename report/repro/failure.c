@@ -122,10 +122,27 @@ void failure_prepare(struct program *program)
 	map_free(&shortfalls, free);
 }
 
+const char *failure_symptoms(const struct program *program)
+{
+	static const char *const symptoms[FINDING_KIND_COUNT] = {
+		[FINDING_SETUP_FAILURE] = "FAILED_CALL",
+		[FINDING_DATA_MISMATCH] = "WRONG_DATA",
+		[FINDING_ORDERING_HAZARD] = "WRONG_DATA",
+		[FINDING_DUPLICATE_COMPLETION] = "WRONG_ENTRY",
+		[FINDING_COMPLETION_MISMATCH] = "WRONG_ENTRY | WRONG_DATA",
+		[FINDING_ERROR_COMPLETION] = "ERROR_ENTRY",
+		[FINDING_LOST_MESSAGE] = "NO_PROGRESS",
+		[FINDING_STALL] = "NO_PROGRESS",
+	};
+
+	if (!program->finding)
+		return "NO_PROGRESS | WRONG_DATA | WRONG_ENTRY | ERROR_ENTRY | CRASH";
+	return symptoms[program->finding->kind] ? symptoms[program->finding->kind]
+						: "NO_PROGRESS | ERROR_ENTRY";
+}
+
 void failure_word_start(const struct program *program, struct listing *listing)
 {
-	if (is_about(program, FINDING_SETUP_FAILURE))
-		listing_add(listing, NULL, "trouble_status = FAILED;");
 	if (is_about(program, FINDING_STALL) && program->finding->blame == BLAME_APPLICATION)
 		listing_add(listing, NULL, "strict = 1;");
 	if (program->dialect->word_start)

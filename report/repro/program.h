@@ -90,7 +90,7 @@ struct wording {
 };
 
 struct dialect {
-	const char *library, *includes, *runtime;
+	const char *library, *runtime;	/* the second is a template, as helpers.h describes */
 	const struct wording *wordings; /* by call */
 	/* These may be NULL. */
 	void (*print_macros)(const struct program *program, FILE *out);
@@ -116,6 +116,8 @@ const char *evidence_of(const struct program *program, size_t process, int64_t t
 bool failure_needs_check(const struct program *program, const struct write_check *check);
 /* Marks the posts that may fail, and counts what each rank must await in vain. */
 void failure_prepare(struct program *program);
+/* Those of the runtime's that are the failure. A program that meets another could not run. */
+const char *failure_symptoms(const struct program *program);
 void failure_word_start(const struct program *program, struct listing *listing);
 
 /* schedule.c */

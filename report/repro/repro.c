@@ -9,6 +9,7 @@
 #include "replay/script/write.h"
 #include "replay/tuning.h"
 #include "report/excerpt/cut.h"
+#include "report/repro/helpers.h"
 #include "report/repro/program.h"
 
 enum { MAX_EXCHANGES = 4000, MAX_RANKS = 64 };
@@ -50,8 +51,7 @@ static void print_heading(const struct program *program, const struct platform *
 		" *     ./a.out RANK ADDRESS      one of ranks 0 to %zu; the address is that of "
 		"rank 0\n"
 		" *\n"
-		" * Exit status: 0 passed, 1 failed, 2 could not run. The test itself is at the "
-		"end of the file.\n"
+		" * Exit status: 0 passed, 1 failed, 2 could not run or met something else.\n"
 		" */\n#define _GNU_SOURCE\n",
 		program->dialect->library, program->ranks.count - 1);
 }
@@ -61,7 +61,7 @@ static void print_sizes(const struct program *program, FILE *out)
 	static const char *const names[ARRAY_COUNT] = {"DOMAINS",   "QUEUES",  "TABLES",
 						       "ENDPOINTS", "REGIONS", "PEERS"};
 
-	fprintf(out, "\nenum { RANKS = %zu", program->ranks.count);
+	fprintf(out, "enum { RANKS = %zu", program->ranks.count);
 	for (enum array array = 0; array < ARRAY_COUNT; array++) {
 		size_t most = 1;
 
@@ -69,13 +69,13 @@ static void print_sizes(const struct program *program, FILE *out)
 			most = MAX(most, rank->indexes[array].count);
 		fprintf(out, ", %s = %zu", names[array], most);
 	}
-	fputs(" };\n\n", out);
+	fputs(" };\n", out);
 }
 
 static void print_test(const struct program *program, const struct tapeset *set, FILE *out)
 {
-
-	fputs("/* The test. */\n\n", out);
+	fprintf(out, "enum { FAILURE = %s }; /* what the test is about */\n\n",
+		failure_symptoms(program));
 	for (size_t i = 0; i < set->tapes.count; i++) {
 		fprintf(out, "/* Recorded as %s. */\nstatic void rank_%zu(void)\n{\n",
 			tapeset_label(set, i).text, i);
@@ -101,15 +101,21 @@ static void print_test(const struct program *program, const struct tapeset *set,
 static void print_program(const struct program *program, const struct tapeset *set, FILE *out)
 {
 	struct platform platform = platform_of(set);
+	char *test;
+	size_t size;
+	FILE *memory = open_memstream(&test, &size);
 
+	if (!memory)
+		die("out of memory");
 	print_heading(program, &platform, out);
-	fputs(program->dialect->includes, out);
 	if (program->dialect->print_macros)
 		program->dialect->print_macros(program, out);
 	print_sizes(program, out);
-	fputs(ranks_template, out);
-	fputs(program->dialect->runtime, out);
-	print_test(program, set, out);
+	print_test(program, set, memory);
+	fclose(memory);
+	print_with_helpers(out, test,
+			   (const char *[]){ranks_template, program->dialect->runtime, NULL});
+	free(test);
 }
 
 static void free_program(struct program *program)

@@ -322,16 +322,6 @@ static void word_start(const struct program *program, struct listing *listing)
 }
 
 const struct dialect ofi_dialect = {.library = "fabric",
-				    .includes =
-					    "#include <rdma/fabric.h>\n"
-					    "#include <rdma/fi_atomic.h>\n"
-					    "#include <rdma/fi_cm.h>\n"
-					    "#include <rdma/fi_domain.h>\n"
-					    "#include <rdma/fi_endpoint.h>\n"
-					    "#include <rdma/fi_errno.h>\n"
-					    "#include <rdma/fi_rma.h>\n"
-					    "#include <rdma/fi_tagged.h>\n\n"
-					    "#define ERROR_TEXT(error) fi_strerror((int)(error))\n",
 				    .runtime = ofi_runtime,
 				    .wordings = wordings,
 				    .print_macros = print_macros,

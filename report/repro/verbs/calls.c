@@ -299,9 +299,5 @@ static const struct wording wordings[CALL_COUNT] = {
 	[CALL_IBV_DESTROY_QP] = {.section = SECTION_LEFT_OUT},
 };
 
-const struct dialect verbs_dialect = {.library = "ibverbs",
-				      .includes =
-					      "#include <infiniband/verbs.h>\n\n"
-					      "#define ERROR_TEXT(error) strerror((int)(error))\n",
-				      .runtime = verbs_runtime,
-				      .wordings = wordings};
+const struct dialect verbs_dialect = {
+	.library = "ibverbs", .runtime = verbs_runtime, .wordings = wordings};
