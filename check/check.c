@@ -48,6 +48,17 @@ static void remove_artefacts(struct report *report, const struct tapeset *set)
 	}
 }
 
+/* A replay sends a runtime's tags without that runtime. */
+static void read_tags_as_recorded(struct model *model, const struct tapeset *recording)
+{
+	for (size_t i = 0; recording && i < model_size(model); i++) {
+		uint64_t rank = model->processes[i].tape->process->rank;
+
+		if (rank < recording->tapes.count)
+			model->processes[i].tags = tag_reader_of(recording->tapes.items[rank]);
+	}
+}
+
 void check_run(const struct check_request *request, struct report *report)
 {
 	struct panel panel = {
@@ -59,6 +70,7 @@ void check_run(const struct check_request *request, struct report *report)
 	*report = (struct report){.processes = request->set->tapes.count};
 	clocks_align(request->set, &reading);
 	model_start(&model, &reading);
+	read_tags_as_recorded(&model, request->recording);
 	traffic_follow(&report->traffic, &model);
 	panel_start(&panel, &model, request->shuffle);
 	if (request->guest.observer)

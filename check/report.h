@@ -16,6 +16,7 @@ struct mention {
 	enum call call;
 	int64_t time;
 	const struct user_place *place;
+	bool is_last_act; /* it only tells what a process did last */
 };
 
 /* The part that a call plays in a finding. */

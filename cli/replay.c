@@ -111,10 +111,30 @@ static char *default_output(const struct meeting *meeting)
 	return format("%s-replay", name);
 }
 
+/* "stall (tag-differs) of fi_tsend and fi_trecv" */
+static struct phrase say_identity(const struct finding *finding)
+{
+	struct phrase text = phrase("%s (%s)", finding_kind_name(finding->kind),
+				    cause_table[finding->cause].name);
+	const char *joint = " of ";
+
+	for (enum call_role role = 0; role < CALL_ROLE_COUNT; role++) {
+		if (!finding->calls[role].present)
+			continue;
+		phrase_add(&text, "%s%s", joint, call_table[finding->calls[role].call].name);
+		joint = " and ";
+	}
+	return text;
+}
+
 static struct phrase say_caveat(const struct replay_result *result)
 {
 	struct phrase text = {{0}};
 
+	if (result->verdict == REPLAY_DIFFERENT && report_has_errors(&result->recorded))
+		return phrase("The recording has a %s, and the replay a %s.",
+			      say_identity(result->recorded.findings.items[0]).text,
+			      say_identity(result->replayed.findings.items[0]).text);
 	if (result->verdict != REPLAY_CLEAN || !report_has_errors(&result->recorded))
 		return text;
 
@@ -282,7 +302,8 @@ static int lead(struct replay_request *request, struct tapeset *set, bool json)
 
 	if (left_out)
 		complain("%s is not replayed, so its finding cannot come back", left_out);
-	if (result.round.message.text[0])
+	if (result.round.message.text[0] &&
+	    !report_has(&result.replayed, FINDING_CRASH, SEVERITY_ERROR))
 		complain("the replay stopped early: %s", result.round.message.text);
 	if (json && has_verdict(&result))
 		print_json(result_to_json(request, &result), false);

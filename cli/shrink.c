@@ -147,6 +147,8 @@ static int tell_result(const struct shrink_request *request, const struct shrink
 				    : "Time is up",
 	       phrase_count(result->replays, "replay", "replays").text, shelf->folder, kind,
 	       shelf->size.text);
+	if (result->control.text[0])
+		printf("Like the whole tapes, it is clean %s.\n", result->control.text);
 	if (result->tries > 1)
 		printf("It shows only on some runs; replay with --repeat %u.\n", result->tries);
 	return 0;

@@ -34,6 +34,9 @@ struct replay_api {
 	const char *const *environment;
 	/* A provider that cannot reach another machine, or NULL. */
 	const char *local_provider;
+	/* Providers that need no hardware, the best for a second opinion first, up to a NULL; or
+	 * NULL. */
+	const char *const *stand_ins;
 
 	/* While a script is made. Each may be NULL. */
 	void (*follow_open)(struct builder *builder, const struct open_record *record);

@@ -2,6 +2,7 @@
 
 #include "base/interrupt.h"
 #include "base/message.h"
+#include "check/identity.h"
 #include "replay/script/write.h"
 #include "runtime/launch.h"
 #include "runtime/supervisor/owned.h"
@@ -31,6 +32,17 @@ static struct phrase settings_applied(const char *scratch)
 	return text;
 }
 
+static bool came_back(const struct replay_request *request, const struct report *recorded,
+		      const struct finding *finding)
+{
+	if (request->finding != FINDING_KIND_COUNT)
+		return finding->kind == request->finding;
+
+	const struct finding *first = report_find_same(recorded, finding);
+
+	return finding->severity == SEVERITY_ERROR && first && first->severity == SEVERITY_ERROR;
+}
+
 static enum replay_verdict judge(const struct replay_request *request,
 				 const struct report *recorded, const struct report *replayed,
 				 const struct round_result *round)
@@ -38,20 +50,15 @@ static enum replay_verdict judge(const struct replay_request *request,
 	/* The others were stopped in the middle of things, and that is no finding of theirs. */
 	bool cut_short = round->outcome == OUTCOME_DIVERGED;
 
-	for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT && !round->lost_task; kind++) {
-		bool came_back = request->finding == FINDING_KIND_COUNT
-					 ? report_has(recorded, kind, SEVERITY_ERROR) &&
-						   report_has(replayed, kind, SEVERITY_ERROR)
-					 : kind == request->finding &&
-						   report_has(replayed, kind, SEVERITY_NOTE);
-
-		if (came_back &&
-		    !(cut_short && (kind == FINDING_STALL || kind == FINDING_LOST_MESSAGE)))
-			return REPLAY_REPRODUCED;
-	}
-	if (cut_short)
+	if (round->lost_task)
 		return REPLAY_DIVERGED;
-	if (report_has_errors(replayed))
+	vector_each(finding, &replayed->findings)
+		if (came_back(request, recorded, *finding) &&
+		    !(cut_short && ((*finding)->kind == FINDING_STALL ||
+				    (*finding)->kind == FINDING_LOST_MESSAGE)))
+			return REPLAY_REPRODUCED;
+	if (cut_short ? report_has(replayed, FINDING_CRASH, SEVERITY_ERROR)
+		      : report_has_errors(replayed))
 		return REPLAY_DIFFERENT;
 	return round->outcome == OUTCOME_RAN ? REPLAY_CLEAN : REPLAY_DIVERGED;
 }
@@ -86,7 +93,7 @@ static void run_rounds(struct replay *replay, struct tapeset *set, struct round_
 		struct paths tapes = owned_tapes(request->output, options.owner);
 
 		check_round(set, &tapes, &report, &result->replayed_on);
-
+		report_carry_blame(&report, &result->recorded, options.faults.text[0]);
 		if (round.outcome == OUTCOME_RAN &&
 		    report_has(&report, FINDING_INCOMPLETE_TAPE, SEVERITY_WARNING)) {
 			round.outcome = OUTCOME_DIVERGED;

@@ -25,6 +25,10 @@ struct shrinker {
 	struct excerpt best;
 	struct survey survey;		/* of the best */
 	uint64_t rounds, reproductions; /* of all that was accepted */
+	bool hurried;
+	/* A replay in which the whole tapes are clean, and so every cut must be; if it has an
+	 * output. */
+	struct replay_request control;
 };
 
 static bool may_go_on(const struct shrinker *shrinker)
@@ -43,14 +47,15 @@ static void cut(struct shrinker *shrinker, struct excerpt *excerpt, const struct
 		struct cut_options options)
 {
 	options.with_payloads = true;
+	options.hurried = shrinker->hurried;
 	options.symbols = &shrinker->symbols;
 	excerpt_cut(excerpt, choice, &options);
 }
 
 /* The new tapes stay in the output folder until the next replay. */
-static bool replay_once(struct shrinker *shrinker, struct tapeset *set)
+static enum replay_verdict replay_as(struct shrinker *shrinker,
+				     const struct replay_request *request, struct tapeset *set)
 {
-	const struct replay_request *request = &shrinker->request->replay;
 	struct replay_result result;
 	struct replay replay;
 
@@ -60,14 +65,27 @@ static bool replay_once(struct shrinker *shrinker, struct tapeset *set)
 		     phrase_count(set->tapes.count, "process", "processes").text);
 	replay_lead(&replay, request, set, &result);
 
-	bool shows = result.verdict == REPLAY_REPRODUCED &&
-		     report_find_like(&result.replayed, shrinker->request->finding) &&
-		     !interrupt_caught();
+	const struct finding *aim = shrinker->request->finding,
+			     *same = report_find_same(&result.replayed, aim);
+	enum replay_verdict verdict = interrupt_caught() ? REPLAY_DIVERGED : result.verdict;
 
-	if (result.verdict == REPLAY_DIVERGED)
+	if (verdict == REPLAY_REPRODUCED && (!same || same->severity != aim->severity))
+		verdict = REPLAY_DIFFERENT;
+	if (result.verdict == REPLAY_DIVERGED && request != &shrinker->control)
 		shrinker->result.divergence = result.round.message;
 	replay_end(&replay, &result);
-	return shows;
+	return verdict;
+}
+
+static bool replay_once(struct shrinker *shrinker, struct tapeset *set)
+{
+	return replay_as(shrinker, &shrinker->request->replay, set) == REPLAY_REPRODUCED;
+}
+
+static bool passes_control(struct shrinker *shrinker, struct tapeset *set)
+{
+	return !shrinker->control.output ||
+	       replay_as(shrinker, &shrinker->control, set) == REPLAY_CLEAN;
 }
 
 /* Twice, or the search would drift to tapes that fail only by luck. */
@@ -105,7 +123,7 @@ static void calibrate(struct shrinker *shrinker)
 static bool adopt_if_it_fails(struct shrinker *shrinker, struct excerpt *candidate)
 {
 	if (!report_find_like(&candidate->report, shrinker->request->finding) ||
-	    !reproduces(shrinker, &candidate->set)) {
+	    !reproduces(shrinker, &candidate->set) || !passes_control(shrinker, &candidate->set)) {
 		excerpt_free(candidate);
 		return false;
 	}
@@ -280,13 +298,51 @@ static void shorten_transfers(struct shrinker *shrinker)
 		high++;
 }
 
+static bool try_control(struct shrinker *shrinker, struct tapeset *set, const char *provider)
+{
+	struct replay_request *control = &shrinker->control;
+
+	*control = shrinker->request->replay;
+	control->options.faults = (struct phrase){{0}};
+	snprintf(control->options.provider, sizeof(control->options.provider), "%s", provider);
+	if (may_go_on(shrinker) && passes_control(shrinker, set))
+		return true;
+	control->output = NULL;
+	return false;
+}
+
+/* A cut can make a provider's failure into one that any provider has, such as a lone wait. */
+static void find_control(struct shrinker *shrinker, const struct survey *survey)
+{
+	const struct round_options *options = &shrinker->request->replay.options;
+	struct platform platform = platform_of(survey->set);
+	const char *used = options->provider[0] ? options->provider : platform.provider.text;
+	struct excerpt all;
+	struct choice choice;
+
+	choice_around(&choice, survey, SCOPE_RUN, survey->exchanges.count);
+	cut(shrinker, &all, &choice, (struct cut_options){0});
+	choice_free(&choice);
+	if (options->faults.text[0] && try_control(shrinker, &all.set, options->provider))
+		shrinker->result.control = phrase("without the fault");
+	for (const char *const *other = platform.api ? platform.api->stand_ins : NULL;
+	     other && *other && !shrinker->control.output; other++)
+		if (strcmp(*other, used) != 0 && try_control(shrinker, &all.set, *other))
+			shrinker->result.control = phrase("on %s", *other);
+	excerpt_free(&all);
+}
+
 struct shrink_result shrink(const struct shrink_request *request)
 {
-	struct shrinker shrinker = {.request = request};
+	struct shrinker shrinker = {.request = request, .hurried = true};
 	struct survey survey;
 
 	survey_around(&survey, request->set, request->report, request->finding);
+	if (may_convict_provider(request->finding))
+		find_control(&shrinker, &survey);
 	for (unsigned tries = 1; !shrinker.result.found && tries <= MOST_FIRST_TRIES; tries *= 2) {
+		/* Some failures need the program's pauses. */
+		shrinker.hurried = tries == 1;
 		shrinker.result.tries = tries;
 		grow_until_it_fails(&shrinker, &survey);
 	}

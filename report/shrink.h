@@ -20,6 +20,7 @@ struct shrink_result {
 	uint64_t replays;
 	unsigned tries; /* that a candidate got; more than one for a failure that comes and goes */
 	struct phrase divergence;
+	struct phrase control; /* where the result is clean, as the whole tapes are; or empty */
 };
 
 struct shrink_result shrink(const struct shrink_request *request);

@@ -116,7 +116,7 @@ void tell_last_act(struct inquiry *inquiry, struct finding *finding, const struc
 
 		vector_push(&finding->mentions,
 			    (struct mention){finding->evidence.count, process->index, call->call,
-					     call->time, place_of_origin(inquiry, call)});
+					     call->time, place_of_origin(inquiry, call), true});
 		phrase_add(&line, "; its last call was %s at %s%s%s", call_table[call->call].name,
 			   say_moment(process->busy_until).text, *site ? ", in " : "", site);
 		if (process->last_result < 0 && !peeks_in_vain(process))

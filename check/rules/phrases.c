@@ -53,7 +53,7 @@ struct phrase say_event(struct inquiry *inquiry, const struct origin *origin, co
 		vector_push(&finding->mentions,
 			    (struct mention){finding->evidence.count, origin->process->index,
 					     origin->call, origin->time,
-					     place_of_origin(inquiry, origin)});
+					     .place = place_of_origin(inquiry, origin)});
 	return phrase("%s at %s: %s%s%s", say_process(inquiry, origin->process).text,
 		      say_moment(origin->time).text, what, *site ? ", in " : "", site);
 }

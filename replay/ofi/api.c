@@ -89,13 +89,15 @@ static void describe_platform(struct platform *platform, struct map *texts,
 	free(provider);
 }
 
-const struct replay_api ofi_replay_api = {.name = "ofi",
-					  .title = "libfabric",
-					  .has_call = has_call,
-					  .calls = calls,
-					  .tuning_prefix = "FI_",
-					  .environment = environment,
-					  .local_provider = "shm",
-					  .follow_open = follow_open,
-					  .follow_peer = follow_peer,
-					  .describe_platform = describe_platform};
+const struct replay_api ofi_replay_api = {
+	.name = "ofi",
+	.title = "libfabric",
+	.has_call = has_call,
+	.calls = calls,
+	.tuning_prefix = "FI_",
+	.environment = environment,
+	.stand_ins = (const char *const[]){"tcp;ofi_rxm", "sockets", "tcp", NULL},
+	.local_provider = "shm",
+	.follow_open = follow_open,
+	.follow_peer = follow_peer,
+	.describe_platform = describe_platform};

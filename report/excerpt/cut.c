@@ -434,7 +434,7 @@ void excerpt_cut(struct excerpt *excerpt, const struct choice *choice,
 	cutter->choice = choice;
 	cutter->output = (struct excerpt_tape){choice->survey, options, .time_map = &time_map};
 	if (!options->whole)
-		time_map_make(&time_map, choice);
+		time_map_make(&time_map, choice, options->hurried);
 	index_choice(cutter);
 	for (size_t i = 0, thread_index = 0; i < source->tapes.count;
 	     thread_index += source->tapes.items[i++]->threads.count)
@@ -448,20 +448,6 @@ void excerpt_cut(struct excerpt *excerpt, const struct choice *choice,
 	vector_free(&time_map.skips);
 	tapeset_arrange(&excerpt->set);
 	check_run(&(struct check_request){.set = &excerpt->set}, &excerpt->report);
-}
-
-struct finding *report_find_like(const struct report *report, const struct finding *finding)
-{
-	struct finding *found = NULL;
-
-	vector_each(other, &report->findings) {
-		if ((*other)->kind != finding->kind || (*other)->severity != finding->severity)
-			continue;
-		if ((*other)->blame == finding->blame)
-			return *other;
-		found = found ? found : *other;
-	}
-	return found;
 }
 
 void excerpt_trim_edges(struct excerpt *excerpt, struct tapeset *set)

@@ -5,13 +5,14 @@
  */
 #pragma once
 
-#include "check/symbols.h"
+#include "check/identity.h"
 #include "report/excerpt/alias.h"
 #include "report/excerpt/choice.h"
 
 struct cut_options {
 	bool whole; /* every record of the chosen processes, at its own time */
 	bool with_payloads;
+	bool hurried; /* idle time goes too, but for the waits that show the finding */
 	uint64_t
 		largest; /* if not zero: longer transfers are made this long, and lose their sums */
 	struct aliases *aliases;
@@ -28,8 +29,6 @@ struct excerpt {
 
 void excerpt_cut(struct excerpt *excerpt, const struct choice *choice,
 		 const struct cut_options *options);
-/* One of the same kind and severity, and if possible blame; or NULL. */
-struct finding *report_find_like(const struct report *report, const struct finding *finding);
 /* The last part of a flight recorder's tapes, without the operations that the edge has cut in two.
  */
 void excerpt_trim_edges(struct excerpt *excerpt, struct tapeset *set);

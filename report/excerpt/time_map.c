@@ -5,6 +5,8 @@
 /* What is left of a stretch whose traffic was left out, and of any other. */
 #define BUSY_STRETCH (20 * MILLISECOND)
 #define IDLE_STRETCH (3 * SECOND)
+/* Of a wait in a hurry: still well over what counts as one, on a busy machine too. */
+#define HURRIED_WAIT (3 * WAITING)
 /* The recorder's last look at a write comes this long after its announcement. */
 #define AFTERMATH (110 * MILLISECOND)
 
@@ -66,7 +68,7 @@ static void shorten(struct time_map *time_map, struct period gap, int64_t length
 			    (struct skip){{gap.start + length / 2, gap.end - length / 2}, before});
 }
 
-void time_map_make(struct time_map *time_map, const struct choice *choice)
+void time_map_make(struct time_map *time_map, const struct choice *choice, bool hurried)
 {
 	const struct finding *finding = choice->survey->finding;
 	int64_t waits_from = finding && finding->waited ? finding->time : NEVER;
@@ -84,8 +86,10 @@ void time_map_make(struct time_map *time_map, const struct choice *choice)
 		     next++)
 			last_dropped = MAX(last_dropped, dropped.list.items[next].end);
 		shorten(time_map, (struct period){reached, period->start},
-			last_dropped > reached && period->start <= waits_from ? BUSY_STRETCH
-									      : IDLE_STRETCH);
+			(hurried || last_dropped > reached) && period->start <= waits_from
+				? BUSY_STRETCH
+			: hurried ? HURRIED_WAIT
+				  : IDLE_STRETCH);
 		reached = MAX(reached, period->end);
 	}
 	vector_free(&kept.list);

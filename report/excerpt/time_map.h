@@ -16,6 +16,6 @@ struct time_map {
 	VECTOR(struct skip) skips;
 };
 
-void time_map_make(struct time_map *time_map, const struct choice *choice);
+void time_map_make(struct time_map *time_map, const struct choice *choice, bool hurried);
 int64_t time_map_apply(const struct time_map *time_map, int64_t time);
 bool time_map_skips(const struct time_map *time_map, struct period period);

@@ -1,0 +1,103 @@
+#include "check/identity.h"
+
+/* Nothing is left of the program's buffers in a replay, so these then rule it out. */
+static bool hangs_on_buffers(const struct finding *finding)
+{
+	return finding->cause == CAUSE_IN_CALL || finding->kind == FINDING_LOST_MESSAGE ||
+	       (finding->kind == FINDING_DATA_MISMATCH &&
+		finding->cause != CAUSE_STALE_REGISTRATION);
+}
+
+/* A replay polls where the program blocked, and a wait's last poll may be of any of its queues. */
+static bool is_same_call(const struct role_call *a, const struct role_call *b, enum call_role role)
+{
+	return a->present == b->present && (!a->present || role == AS_WAIT || a->call == b->call);
+}
+
+bool is_same_failure(const struct finding *a, const struct finding *b)
+{
+	for (enum call_role role = 0; role < CALL_ROLE_COUNT; role++)
+		if (!is_same_call(&a->calls[role], &b->calls[role], role))
+			return false;
+	return a->cause == b->cause;
+}
+
+struct finding *report_find_same(const struct report *report, const struct finding *finding)
+{
+	struct finding *found = NULL;
+
+	vector_each(other, &report->findings)
+		if (is_same_failure(*other, finding) &&
+		    (!found || (*other)->severity < found->severity))
+			found = *other;
+	return found;
+}
+
+static bool names_call(const struct finding *finding, enum call call)
+{
+	vector_each(mention, &finding->mentions)
+		if (mention->call == call)
+			return true;
+	return false;
+}
+
+static bool names_both_ends(const struct finding *finding)
+{
+	vector_each(mention, &finding->mentions)
+		if (mention->process != finding->mentions.items->process)
+			return true;
+	return false;
+}
+
+static bool keeps_evidence(const struct finding *cut, const struct finding *whole)
+{
+	vector_each(mention, &whole->mentions)
+		if (call_posts(mention->call) && !mention->is_last_act &&
+		    !names_call(cut, mention->call))
+			return false;
+	return names_both_ends(cut) || !names_both_ends(whole);
+}
+
+struct finding *report_find_like(const struct report *report, const struct finding *finding)
+{
+	vector_each(other, &report->findings)
+		if (is_same_failure(*other, finding) && (*other)->severity == finding->severity &&
+		    ((*other)->blame == finding->blame ||
+		     ((*other)->blame == BLAME_PROVIDER && may_convict_provider(finding))) &&
+		    keeps_evidence(*other, finding))
+			return *other;
+	return NULL;
+}
+
+bool may_convict_provider(const struct finding *finding)
+{
+	return finding->blame == BLAME_PROVIDER ||
+	       (finding->blame == BLAME_UNKNOWN && hangs_on_buffers(finding));
+}
+
+static void convict_provider(struct finding *finding)
+{
+	finding_add(finding, "the recording left the blame open; that it came back with the "
+			     "replay's own buffers rules the program out");
+	if (finding->blame != BLAME_PROVIDER)
+		finding->advice = phrase("Report it to the provider, with a bundle.");
+	finding->blame = BLAME_PROVIDER;
+}
+
+void report_carry_blame(struct report *replayed, const struct report *recorded, bool injected)
+{
+	vector_each(each, &replayed->findings) {
+		struct finding *finding = *each;
+		const struct finding *first = report_find_same(recorded, finding);
+
+		if (!first || first->severity != finding->severity)
+			continue;
+		if (!injected && first->blame == BLAME_UNKNOWN && hangs_on_buffers(first) &&
+		    (finding->blame == BLAME_PROVIDER || finding->kind == FINDING_CRASH)) {
+			convict_provider(finding);
+		} else if (finding->blame != first->blame) {
+			finding->blame = first->blame;
+			finding->advice = first->advice;
+		}
+	}
+}
