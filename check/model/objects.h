@@ -377,10 +377,13 @@ static inline bool is_queue(enum object_kind kind)
 	       kind == KIND_SET;
 }
 
-/* That make calls. One thread of a tape stands for the records that belong to none. */
+/*
+ * That make calls. One thread of a tape stands for the records that belong to none, and in a replay
+ * another only starts and ends the worker.
+ */
 static inline bool has_several_threads(const struct process *process)
 {
-	return process->tape->threads.count > 2;
+	return process->tape->threads.count > 2U + tape_is_of_replay(process->tape);
 }
 
 static inline bool peeks_in_vain(const struct process *process)

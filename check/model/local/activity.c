@@ -112,7 +112,7 @@ void activity_follow(const struct reading *reading)
 	if (record->call == CALL_PAUSE)
 		keep(reading, (struct episode){EPISODE_USAGE, during, .usage.recording = 1},
 		     record->span, MILLISECOND / 2);
-	if (action <= ACTION_REMARK || stands_by(reading))
+	if (action <= ACTION_REMARK || action == ACTION_INSPECTION || stands_by(reading))
 		return;
 	if (during.start - process->busy_until >= MILLISECOND && process->last_call.process)
 		keep(reading,
