@@ -26,8 +26,12 @@ static void hook_inspection(const struct inspection_record *inspection)
 
 	*record = *inspection;
 	record->head = head;
+	if (inspection->head.time) {
+		record->head.time = inspection->head.time;
+		record->head.span = head.time - inspection->head.time;
+	}
 	thread_commit(thread, &record->head);
 	thread_leave(thread);
 }
 
-struct hooks recorder_hooks = {hook_label, hook_inspection};
+struct hooks recorder_hooks = {hook_label, clock_ticks, hook_inspection};

@@ -16,6 +16,7 @@
 #include "base/depot.h"
 #include "base/team.h"
 #include "check/model/model.h"
+#include "check/model/written.h"
 
 /* A line of a log. It holds a reference to its subject. */
 struct line {
@@ -134,6 +135,9 @@ struct join {
 
 	void *written; /* a tree of the ranges that peers wrote */
 	struct list written_by_age;
+	/* Writes that others have replaced in that tree, and that may yet land on top of them. */
+	VECTOR(struct written) buried;
+	int64_t lost_buried; /* when one of those had to be forgotten; or 0 */
 	bool forgot_writes;
 	int64_t last_scattered; /* when a write to several ranges came, which is not followed; or 0
 				 */

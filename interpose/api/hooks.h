@@ -12,5 +12,7 @@ struct hooks {
 	/* Until further notice, this thread's calls have this site, and its next payloads these
 	 * labels. */
 	void (*label)(uint64_t site, const uint64_t *labels, size_t count);
+	int64_t (*ticks)(void);
+	/* A time in its head, in those ticks, is when the look began. */
 	void (*inspection)(const struct inspection_record *inspection);
 };

@@ -40,7 +40,13 @@ void inspect_write(const struct write_check *check)
 
 	if (check->has_own_bytes)
 		return;
+
+	int64_t began = worker.hooks ? worker.hooks->ticks() : 0;
+
 	inspection.wrong = pattern_compare(bytes, check->len, check->label, 0, &inspection.offset);
+	/* Writes go on landing meanwhile, so wrong bytes prove something only with both times. */
+	if (inspection.wrong)
+		inspection.head.time = began;
 	report(&inspection, bytes);
 }
 

@@ -127,6 +127,77 @@ TEST(write_of_another_process_races)
 	expect_payloads(1, 0, 2);
 }
 
+static void start_replay(size_t count)
+{
+	start_ofi(count);
+	for (size_t i = 0; i < count; i++)
+		has_setting(rank[i], "FABTAPE_REPLAYS", "tapes");
+}
+
+static struct post *labelled_write(struct region *region)
+{
+	struct post *write =
+		post_write(rank[0], region, .len = LEN, .flags = OFI_DELIVERY_COMPLETE);
+
+	write->record->label = 1;
+	complete(write);
+	return write;
+}
+
+/* A replay looks at a write of its own accord, and finds all of it wrong. */
+static struct record *audit_fails(const struct post *write)
+{
+	struct inspection_record *inspection =
+		RECORD(write->region->endpoint, inspection, CALL_INSPECTION);
+
+	inspection->label = 1;
+	inspection->wrong = inspection->len = LEN;
+	inspection->purpose = PURPOSE_AUDIT;
+	return &inspection->head;
+}
+
+static void audit_over_a_buried_write(bool it_has_landed)
+{
+	start_replay(3);
+	struct region *region = registers(rank[1]);
+	struct post *buried =
+		post_write(rank[2], region, .len = LEN, .flags = OFI_DELIVERY_COMPLETE);
+
+	delivered_write(region);
+	if (it_has_landed)
+		complete(buried);
+	struct post *write = labelled_write(region);
+
+	if (!it_has_landed)
+		complete(buried);
+	audit_fails(write);
+}
+
+TEST(buried_write_may_land_last)
+{
+	audit_over_a_buried_write(false);
+	expect_no_findings();
+	expect_unverified("raced");
+}
+
+TEST(buried_write_that_has_landed_is_no_excuse)
+{
+	audit_over_a_buried_write(true);
+	expect_findings("error data-mismatch provider");
+}
+
+TEST(audit_races_with_a_write_that_is_posted_before_it_ends)
+{
+	start_replay(2);
+	struct region *region = registers(rank[1]);
+
+	audit_fails(labelled_write(region))->span = MILLISECOND;
+	delivered_write(region);
+	pass(MILLISECOND);
+	expect_no_findings();
+	expect_unverified("raced");
+}
+
 TEST(unannounced_write_is_unverified)
 {
 	start_ofi(2);
@@ -309,9 +380,7 @@ TEST(read_that_differs_may_show_the_targets_own_change)
 
 TEST(read_in_a_replay_must_bring_what_was_written)
 {
-	start_ofi(2);
-	has_setting(rank[0], "FABTAPE_REPLAYS", "tapes");
-	has_setting(rank[1], "FABTAPE_REPLAYS", "tapes");
+	start_replay(2);
 	struct region *region = registers(rank[1]);
 
 	complete(post_read(rank[0], region, .len = LEN));

@@ -206,7 +206,9 @@ void remote_inspect(const struct joining *joining, const struct inspection_recor
 			return;
 	}
 
-	doubted = doubt(joining, write, NULL, &announcement, joining->now);
+	/* The write had to land before the look began, and the next must wait until it has ended.
+	 */
+	doubted = doubt(joining, write, NULL, &announcement, joining->now + inspection->head.span);
 	if (!doubted->inspection.len)
 		doubted->inspection = *inspection;
 }

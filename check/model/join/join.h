@@ -77,6 +77,8 @@ void remote_examine(const struct model *model, struct doubted_write *doubted);
 void remote_conclude(const struct joining *joining, struct doubted_write *doubted);
 
 /* writes.c */
+/* Keeps a range of a write that is being replaced before it has surely landed. */
+void written_bury(const struct joining *joining, struct written range);
 void written_put(const struct joining *joining, struct operation *write);
 void written_forget_all(struct worker *worker, struct join *join);
 

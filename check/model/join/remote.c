@@ -45,8 +45,39 @@ static void limit_history(struct worker *worker, struct operation *write)
 	     range; range = written_first((operation)->target->opened.process, range->end, \
 					  (operation)->local + (operation)->len))
 
+static void note_rival(struct operation *write, const struct operation *earlier)
+{
+	write->contested |= earlier->endpoint != write->endpoint;
+	write->overtakable |= !in_order(earlier, write, ORDER_WRITE);
+}
+
+/* Of writes that nothing orders, any can be the last to land, however many were posted after it. */
+static void meet_buried(const struct joining *joining, struct operation *write)
+{
+	struct join *join = joining->join;
+	int64_t long_ago = write->origin.time - HORIZON;
+	size_t kept = 0;
+
+	vector_each(range, &join->buried) {
+		struct operation *earlier = range->write;
+
+		if (range->start < write->local + write->len && write->local < range->end) {
+			if (surely_landed(joining->model, earlier, write) ||
+			    earlier->completed < long_ago) {
+				operation_release(joining->worker, earlier);
+				continue;
+			}
+			note_rival(write, earlier);
+		}
+		join->buried.items[kept++] = *range;
+	}
+	join->buried.count = kept;
+	write->overtakable |= join->lost_buried && join->lost_buried > long_ago;
+}
+
 static void post_write(const struct joining *joining, struct operation *write)
 {
+	meet_buried(joining, write);
 	written_each(range, write) {
 		struct operation *earlier = range->write;
 		struct notice *notice =
@@ -55,9 +86,10 @@ static void post_write(const struct joining *joining, struct operation *write)
 		if (notice)
 			notice->other = operation_hold(earlier);
 		earlier->overwritten = MIN(earlier->overwritten, write->origin.time);
-		if (!surely_landed(joining->model, earlier, write)) {
-			write->contested |= earlier->endpoint != write->endpoint;
-			write->overtakable |= !in_order(earlier, write, ORDER_WRITE);
+		if (!surely_landed(joining->model, earlier, write) &&
+		    !in_order(earlier, write, ORDER_WRITE)) {
+			note_rival(write, earlier);
+			written_bury(joining, *range);
 		}
 		if (!write->earlier)
 			write->earlier = operation_hold(earlier);

@@ -5,6 +5,8 @@
 #include <search.h>
 #include <sys/param.h>
 
+enum { MAX_BURIED = 64 };
+
 static void add(struct join *join, struct written range)
 {
 	struct written *kept = duplicate(&range, sizeof(range));
@@ -39,6 +41,25 @@ static void cut_out(const struct joining *joining, struct written *range, uint64
 	}
 }
 
+void written_bury(const struct joining *joining, struct written range)
+{
+	struct join *join = joining->join;
+
+	if (join->buried.count == MAX_BURIED) {
+		for (size_t i = 0; i < MAX_BURIED / 2; i++) {
+			struct operation *oldest = join->buried.items[i].write;
+
+			if (oldest->landed > joining->now)
+				join->lost_buried = joining->now + 1;
+			operation_release(joining->worker, oldest);
+			join->buried.items[i] = join->buried.items[i + MAX_BURIED / 2];
+		}
+		join->buried.count = MAX_BURIED / 2;
+	}
+	operation_hold(range.write);
+	vector_push(&join->buried, range);
+}
+
 void written_put(const struct joining *joining, struct operation *write)
 {
 	struct written fresh = {write->local, write->local + write->len, write,
@@ -54,9 +75,12 @@ void written_put(const struct joining *joining, struct operation *write)
 	}
 	add(join, fresh);
 	while (join->written_by_age.count > joining->model->engine->most_written) {
+		struct written *oldest = list_first(&join->written_by_age, struct written, link);
+
+		/* Whatever replaces it from now on goes unnoticed. */
+		oldest->write->overwritten = MIN(oldest->write->overwritten, write->origin.time);
 		join->forgot_writes = true;
-		drop(joining->worker, join,
-		     list_first(&join->written_by_age, struct written, link));
+		drop(joining->worker, join, oldest);
 	}
 }
 
@@ -64,4 +88,7 @@ void written_forget_all(struct worker *worker, struct join *join)
 {
 	list_each_safe(range, &join->written_by_age, struct written, link)
 		drop(worker, join, range);
+	vector_each(range, &join->buried)
+		operation_release(worker, range->write);
+	vector_free(&join->buried);
 }
