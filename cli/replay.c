@@ -163,6 +163,10 @@ static struct phrase say_caveat(const struct replay_result *result)
 		text = phrase("This does not clear %s, where the %s was recorded.",
 			      platform_name(&result->recorded_on).text,
 			      finding_kind_name(first->kind));
+	else if (first->cause == CAUSE_IN_CALL)
+		text = phrase(
+			"It did not crash with the replay's own buffers, so check the pointers "
+			"that the program gave; --repeat gives a race more chances.");
 	else
 		text = phrase("The recorded %s did not come back; --repeat gives it more chances.",
 			      finding_kind_name(first->kind));
