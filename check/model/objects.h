@@ -278,7 +278,7 @@ struct process {
 	struct operation *abandoned; /* the receive that it cancelled then */
 	/* Its last peek that found nothing, and the first such since anything else moved. */
 	struct operation *vain_peek;
-	int64_t peeking_since;
+	int64_t peeking_since, peeked_until;
 	int64_t first_inject; /* or zero */
 	/* The last write or atomic of a peer, and since when those have come without a long pause.
 	 */
@@ -388,7 +388,8 @@ static inline bool has_several_threads(const struct process *process)
 
 static inline bool peeks_in_vain(const struct process *process)
 {
-	return process->vain_peek && process->peeking_since >= process->last_progress;
+	return process->vain_peek && process->peeking_since >= process->last_progress &&
+	       process->peeked_until > process->busy_until - WAITING;
 }
 
 static inline bool is_opaque(const struct process *process, int64_t time)

@@ -20,7 +20,7 @@ at() {
 }
 
 all_connected() {
-	[ "$(grep -c connected said.txt)" = 4 ]
+	[ "$(grep -o connected said.txt | wc -l)" = 4 ]
 }
 
 # A running job shows its stall as a warning at least.

@@ -72,6 +72,8 @@ int main(int count, char **arguments)
 	MPI_Init(&count, &arguments);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	MPI_Alltoall(buffer, 1, MPI_CHAR, buffer + LARGE / 2, 1, MPI_CHAR, MPI_COMM_WORLD);
+	/* Rank 2 may make no more calls, so the others must have all that it owes them. */
+	MPI_Gather(buffer, 1, MPI_CHAR, buffer + LARGE / 2, 1, MPI_CHAR, 2, MPI_COMM_WORLD);
 	puts("connected");
 	fflush(stdout);
 	for (size_t i = 0; count > 1 && i < sizeof(mistakes) / sizeof(*mistakes); i++)

@@ -240,6 +240,18 @@ TEST(probe_in_vain_is_a_wait)
 	}
 }
 
+TEST(probe_before_a_wait_is_not_that_wait)
+{
+	start_job(2);
+	fail(post_receive(rank[1], .from = rank[0], .tag = 7, .ignore = IGNORED, .flags = OFI_PEEK),
+	     ENOMSG);
+	receives_in(rank[1], rank[0], 43, "MPI_Recv", 13);
+	waits_in(rank[1], "MPI_Recv", 13);
+	waits_in(rank[0], "MPI_Barrier", 20);
+	ends_job();
+	expect_text("rank 1 waits in MPI_Recv (solve.c:13) for tag 43 from rank 0");
+}
+
 TEST(awaited_acknowledgement_is_a_send)
 {
 	start_job(2);

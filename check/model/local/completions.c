@@ -127,6 +127,7 @@ static void note_vain_peek(const struct reading *reading, struct queue *queue,
 	queue->error_waits_since = NEVER;
 	if (!peeks_in_vain(process))
 		process->peeking_since = MAX(peek->origin.time, process->last_progress);
+	process->peeked_until = reading->record->time;
 	operation_release(reading->worker, process->vain_peek);
 	process->vain_peek = operation_hold(peek);
 }
