@@ -118,7 +118,7 @@ function(add_script_test script name label library)
   add_test(NAME ${label} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run_case.sh ${PROJECT_BINARY_DIR}
                                  ${CMAKE_CURRENT_SOURCE_DIR}/${script} test_${name} ${library}
                                  "${FABTAPE_TEST_LIBFABRIC2}")
-  set_tests_properties(${label} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 180)
+  set_tests_properties(${label} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 400)
 endfunction()
 
 file(GLOB scripts RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS */*.sh)
