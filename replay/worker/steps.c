@@ -14,12 +14,16 @@ static void keep_trying(struct worker_thread *thread, struct object *queue, uint
 
 static void take_failed_post(struct worker_thread *thread)
 {
+	const struct step *step = thread->step;
+
 	backend_flush(thread);
-	if (thread->step->post.never_accepted && !thread->refused) {
+	if (step->post.never_accepted && !thread->refused)
 		thread->refused = backend_compose(thread);
-		pacing_try_refused(thread);
-	}
-	if (thread->refused && record_refused(thread->step->record))
+	if (!record_refused(step->record))
+		return;
+	pacing_try_refused(thread);
+	/* A program that tried once never learnt that the queue had room a moment later. */
+	if (thread->refused && step->record->repeats)
 		keep_trying(thread, NULL, 0);
 }
 
