@@ -42,6 +42,7 @@ struct cutter {
 struct track {
 	struct record_list records, payloads;
 	size_t folds[MAX_FOLDS], fold_count;
+	uint64_t chained; /* requests so far, of a call that goes on */
 	bool kept_entry;
 };
 
@@ -124,15 +125,23 @@ static void shorten_post(struct cutter *cutter, struct post_record *post)
 		post->sum = post->blocks = post->segments = post->targets = 0;
 }
 
+/* Neighbours stay in one call, since a queue cannot empty between those. */
+static void rechain(struct track *track, struct request_record *request, bool next_is_kept)
+{
+	bool goes_on = next_is_kept && request->index + 1 < request->count;
+
+	request->index = track->chained;
+	request->count = request->index + 1 + goes_on;
+	track->chained = goes_on ? request->index + 1 : 0;
+}
+
 static void keep_post(struct cutter *cutter, struct track *track, struct post_record *post,
 		      const struct exchange_part *part, bool next_is_kept)
 {
 	bool receives = call_table[post->head.call].action == ACTION_RECEIVE;
 
-	if (call_table[post->head.call].shape == SHAPE_request) {
-		((struct request_record *)post)->index = 0;
-		((struct request_record *)post)->count = 1;
-	}
+	if (call_table[post->head.call].shape == SHAPE_request)
+		rechain(track, (struct request_record *)post, next_is_kept);
 	if (!next_is_kept)
 		post->flags &= ~OFI_MORE;
 	/* The peek that claimed its message is gone. */
