@@ -140,9 +140,6 @@ static struct phrase say_caveat(const struct replay_result *result)
 
 	const struct finding *first = result->recorded.findings.items[0];
 
-	if (call_left_out(first))
-		return phrase("A replay does not make %s, so it cannot show the recorded %s.",
-			      call_left_out(first), finding_kind_name(first->kind));
 	if (first->kind == FINDING_BUFFER_REUSE)
 		text = phrase(
 			"A replay keeps each buffer until its completion, so it cannot show the "
@@ -183,17 +180,9 @@ static struct phrase say_traffic(const struct report *report)
 		       : (struct phrase){{0}};
 }
 
-static struct phrase say_adapted(const struct replay_result *result)
-{
-	struct phrase adapted = platform_adaptations(&result->recorded_on, &result->replayed_on);
-
-	adaptations_add(&adapted, result->round.adapted);
-	return adapted;
-}
-
 static void print_text(const struct replay_request *request, const struct replay_result *result)
 {
-	struct phrase adapted = say_adapted(result);
+	struct phrase adapted = result->round.adapted;
 
 	printf("Recorded on %s%s.\n", platform_name(&result->recorded_on).text,
 	       say_traffic(&result->recorded).text);
@@ -262,7 +251,7 @@ static json_t *result_to_json(const struct replay_request *request,
 			    bandwidth_pairs_to_json(&result->recorded.traffic,
 						    &result->replayed.traffic, "recorded",
 						    "replayed"));
-	json_object_set_new(object, "adapted", text_or_null(say_adapted(result).text));
+	json_object_set_new(object, "adapted", text_or_null(result->round.adapted.text));
 	return object;
 }
 
@@ -301,11 +290,6 @@ static int lead(struct replay_request *request, struct tapeset *set, bool json)
 	trim_edges(set);
 	replay_lead(&replay, request, set, &result);
 	warn_of_gaps(set);
-
-	const char *left_out = call_left_out(choose_finding(&result.recorded, FINDING_KIND_COUNT));
-
-	if (left_out)
-		complain("%s is not replayed, so its finding cannot come back", left_out);
 	if (result.round.message.text[0] &&
 	    !report_has(&result.replayed, FINDING_CRASH, SEVERITY_ERROR))
 		complain("the replay stopped early: %s", result.round.message.text);

@@ -31,9 +31,7 @@ int repro_command(int count, char **arguments)
 
 	struct finding *finding = choose_finding(&report, kind);
 
-	if (call_left_out(finding) && finding->severity == SEVERITY_ERROR)
-		die("a C file cannot have %s; send a bundle", call_left_out(finding));
-	if (finding && (!repro_can_check(finding->kind) || call_left_out(finding))) {
+	if (finding && !repro_can_check(finding->kind)) {
 		if (kind != FINDING_KIND_COUNT || finding->severity == SEVERITY_ERROR)
 			die("a C file cannot check for a %s; send a bundle",
 			    finding_kind_name(finding->kind));

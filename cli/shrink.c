@@ -175,9 +175,6 @@ int shrink_command(int count, char **arguments)
 	request.finding = choose_finding(&report, request.replay.finding);
 	if (!request.finding)
 		die("check finds nothing in these tapes, so there is nothing to shrink towards");
-	if (call_left_out(request.finding))
-		die("%s is not replayed, so there is nothing to shrink towards; send a bundle",
-		    call_left_out(request.finding));
 	warn_of_gaps(&set);
 
 	char *shim = find_part(PART_SHIM), *scratch = prepare_folder(shelf.folder);

@@ -41,14 +41,6 @@ struct finding *choose_finding(const struct report *report, enum finding_kind ki
 	return NULL;
 }
 
-const char *call_left_out(const struct finding *finding)
-{
-	for (size_t i = 0; finding && i < CALL_ROLE_COUNT; i++)
-		if (finding->calls[i].present && call_has(finding->calls[i].call, TRAIT_CM))
-			return call_table[finding->calls[i].call].name;
-	return NULL;
-}
-
 static void choose_run(struct tapeset *set)
 {
 	struct report report;

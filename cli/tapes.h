@@ -25,5 +25,3 @@ struct finding *choose_finding(const struct report *report, enum finding_kind ki
 /* clang-format on */
 struct replay_request;
 void take_replay_option(struct replay_request *request, int option);
-/* The name of a call of the finding that no script has, or NULL. The finding may be NULL. */
-const char *call_left_out(const struct finding *finding);

@@ -22,6 +22,7 @@ add_library(
   script/extents.c
   script/file.c
   script/follow.c
+  script/manager.c
   script/writes.c)
 target_link_libraries(fabtape_replay PUBLIC fabtape_script fabtape_check fabtape_options fabtape_supervise)
 

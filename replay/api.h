@@ -16,9 +16,10 @@ struct platform;
 
 /* What the table of calls does not say of one. */
 struct call_meaning {
-	bool connects;				      /* to the peer that it names */
-	bool disconnects;			      /* without closing the endpoint */
-	bool aliases;				      /* opens a second handle for an endpoint */
+	bool connects;	    /* to the peer that it names */
+	bool disconnects;   /* without closing the endpoint */
+	bool aliases;	    /* opens a second handle for an endpoint */
+	bool takes_address; /* of a connection manager: its own, or the far one */
 	bool shows_count, shows_errors, awaits_count; /* of a counter */
 };
 
@@ -40,6 +41,7 @@ struct replay_api {
 
 	/* While a script is made. Each may be NULL. */
 	void (*follow_open)(struct builder *builder, const struct open_record *record);
+	void (*follow_port)(struct builder *builder, const struct port_record *record);
 	void (*follow_post)(struct builder *builder, const struct operation *operation);
 	void (*follow_peer)(struct builder *builder, const struct fabric_address *address,
 			    const struct object *owner);

@@ -2,8 +2,6 @@
 
 #include "format/stream.h"
 
-#include <inttypes.h>
-
 static bool transmits(const struct record *record)
 {
 	return call_posts(record->call) && call_table[record->call].action != ACTION_RECEIVE;
@@ -49,22 +47,4 @@ struct platform platform_of(const struct tapeset *set)
 struct phrase platform_name(const struct platform *platform)
 {
 	return platform->provider.text[0] ? platform->name : phrase("no provider");
-}
-
-struct phrase platform_adaptations(const struct platform *recorded, const struct platform *replayed)
-{
-	struct phrase text = {{0}};
-
-	if (recorded->api != replayed->api || !replayed->addressing.text[0])
-		return text;
-	if (recorded->addressing.text[0] &&
-	    strcmp(recorded->addressing.text, replayed->addressing.text) != 0)
-		text = phrase("addressing by %s to %s", recorded->addressing.text,
-			      replayed->addressing.text);
-	for (size_t i = 0; i < PLATFORM_LIMITS; i++)
-		if (replayed->limits[i].most < recorded->limits[i].most)
-			phrase_add(&text, "%s%s %" PRIu64 " to %" PRIu64, text.text[0] ? "; " : "",
-				   recorded->limits[i].name, recorded->limits[i].most,
-				   replayed->limits[i].most);
-	return text;
 }

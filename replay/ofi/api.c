@@ -33,14 +33,10 @@ static void note_attributes(struct builder *builder, struct process_script *proc
 			    uint64_t parent, const struct info_record *info)
 {
 	struct record_place *place = map_remove(&process->places, parent);
-	size_t offset = process->attributes.count;
 
-	if (!place)
-		return;
-	note_add(builder, (struct note){*place, NOTE_ATTRIBUTES, .attributes_offset = offset});
-	process->attributes.count += info->head.size;
-	vector_reserve(&process->attributes, process->attributes.count);
-	memcpy(process->attributes.items + offset, info, info->head.size);
+	if (place)
+		note_add_record(builder, (struct note){*place, .kind = NOTE_ATTRIBUTES},
+				&info->head);
 	free(place);
 }
 

@@ -43,6 +43,13 @@ struct wanted_name {
 	uint32_t connects_from;		      /* a process, or NO_SLOT */
 };
 
+/* A call that gave a connection manager an address. */
+struct addressed_call {
+	struct record_place place;
+	uint64_t object;
+	bool is_far;
+};
+
 struct process_script {
 	struct script head;
 	struct share share;
@@ -65,11 +72,12 @@ struct builder {
 	struct spool blocks, notes, checks;
 	VECTOR(struct wanted_name) names;
 	struct map addressees; /* the addresses to which datagrams went */
+	VECTOR(struct addressed_call) addressed_calls;
 	uint64_t write_count;
 
 	struct needs needs;
 	int64_t last_progress;
-	bool keeps_bytes, written;
+	bool keeps_bytes, uses_manager, written;
 };
 
 static inline struct object_id id_of(const struct object *object)
@@ -93,6 +101,8 @@ void note_add_about(struct builder *builder, struct note note, const struct obje
 /* The record at this place needs the name of that peer. */
 void note_peer(struct builder *builder, struct record_place place,
 	       const struct fabric_address *address, const struct object *owner);
+/* Keeps a copy of the record for the note, which is of a kind that has an attributes_offset. */
+void note_add_record(struct builder *builder, struct note note, const struct record *record);
 void partners_add(struct builder *builder, uint32_t first, uint32_t second);
 void reach_extend(struct process_script *process, enum call call, enum reach reach);
 
@@ -105,6 +115,10 @@ void writes_announce(struct builder *builder, const struct announcement *announc
 void writes_replace(struct builder *builder, const struct operation *earlier,
 		    const struct operation *later);
 void writes_finish(struct builder *builder);
+
+/* manager.c */
+void manager_follow(struct builder *builder, const struct cm_record *record);
+void manager_finish(struct builder *builder);
 
 /* ending.c */
 void ending_add(struct builder *builder);

@@ -309,7 +309,8 @@ bool files_write(struct builder *builder)
 				.waits_matter_from = NEVER,
 				.cutoff = builder->last_progress + LONGEST_FINAL_WAIT,
 				.needs = builder->needs,
-				.keeps_bytes = builder->keeps_bytes};
+				.keeps_bytes = builder->keeps_bytes,
+				.uses_manager = builder->uses_manager};
 
 	vector_each(finding, &builder->report->findings)
 		if ((*finding)->waited)

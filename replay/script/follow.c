@@ -52,6 +52,17 @@ void note_peer(struct builder *builder, struct record_place place,
 		&(struct pending_note){{.place = place, .kind = NOTE_PEER}, id_of(owner), address});
 }
 
+void note_add_record(struct builder *builder, struct note note, const struct record *record)
+{
+	struct process_script *process = &builder->processes[note.place.process];
+
+	note.attributes_offset = process->attributes.count;
+	note_add(builder, note);
+	process->attributes.count += record->size;
+	vector_reserve(&process->attributes, process->attributes.count);
+	memcpy(process->attributes.items + note.attributes_offset, record, record->size);
+}
+
 void partners_add(struct builder *builder, uint32_t first, uint32_t second)
 {
 	if (first == second || map_get(&builder->processes[first].partners, second))
@@ -354,6 +365,11 @@ static void mark_record(struct builder *builder, struct mark *mark, const struct
 	}
 }
 
+static bool is_wait_in_vain(const struct record *record)
+{
+	return call_table[record->call].action == ACTION_POLL && record->result < 0;
+}
+
 static void on_record(void *self, const struct model *model, const struct record *record)
 {
 	struct builder *builder = builder_of(self, model);
@@ -361,13 +377,19 @@ static void on_record(void *self, const struct model *model, const struct record
 	enum action action = call_table[record->call].action;
 
 	mark->api = api_index_of(record->call);
-	if (!call_has(record->call, TRAIT_CM))
-		mark_record(builder, mark, record);
-	if (!mark->is_step || mark->kind != STEP_CALL || record->result < 0)
-		return;
 
 	const struct replay_api *api = replay_apis[mark->api];
 
+	if (call_has(record->call, TRAIT_CM)) {
+		mark_as(mark, is_wait_in_vain(record) ? STEP_POLL : STEP_CALL);
+		manager_follow(builder, as_cm(record));
+		return;
+	}
+	mark_record(builder, mark, record);
+	if (action == ACTION_PORT && api->follow_port)
+		api->follow_port(builder, as_port(record));
+	if (!mark->is_step || mark->kind != STEP_CALL || record->result < 0)
+		return;
 	if (action == ACTION_OPEN)
 		follow_open(builder, record);
 	if (action == ACTION_OPEN && api->follow_open)
@@ -385,6 +407,7 @@ static void on_finished(void *self, const struct model *model)
 
 	writes_finish(builder);
 	ending_add(builder);
+	manager_finish(builder);
 	builder->written = files_write(builder);
 }
 

@@ -165,6 +165,13 @@ static void apply_note(const struct script *script, const struct note *note, str
 		step->call.attributes = (const void *)(script_array(script, attributes, char) +
 						       note->attributes_offset);
 		break;
+	case NOTE_PORT:
+		step->call.port = (const void *)(script_array(script, attributes, char) +
+						 note->attributes_offset);
+		break;
+	case NOTE_UNRESOLVED:
+		step->call.unresolved = true;
+		break;
 	case NOTE_FATAL:
 		step->kind = STEP_FATAL_CALL;
 		step->call.registered_before = note->registered_before;
@@ -258,7 +265,13 @@ static void make_steps(struct step_reader *reader)
 	const struct record *record = reader->cursor.record;
 	struct mark mark = current_mark(reader);
 	struct step *step = reader->steps;
+	bool of_manager = call_has(record->call, TRAIT_CM);
 
+	if (of_manager && !reader->script->uses_manager)
+		return;
+	if (of_manager)
+		reader->in_manager = record_continues(record);
+	step->is_nested = reader->in_manager && !of_manager;
 	/* The rest of a long hang would show nothing new. */
 	if (!mark.is_step || mark.api != reader->script->api ||
 	    (record->time > reader->script->cutoff && record_in_vain(record)))
@@ -266,7 +279,7 @@ static void make_steps(struct step_reader *reader)
 	start_step(reader, step, mark);
 	apply_notes(reader, step);
 	/* A call that failed left nothing behind that later calls could need. */
-	reader->step_count = step->kind != STEP_CALL || record->result >= 0;
+	reader->step_count = of_manager || step->kind != STEP_CALL || record->result >= 0;
 	if (mark.shows_count || mark.awaits_count)
 		add_wait_for_count(reader, mark);
 }

@@ -106,6 +106,8 @@ struct call_step {
 	int64_t last_effect;	    /* that a closing endpoint had on its peers */
 	uint64_t registered_before; /* a fatal call, in bytes */
 	const struct info_record *attributes; /* those of the first child of an object, or NULL */
+	const struct port_record *port;	      /* the first that was used of a device, or NULL */
+	bool unresolved;		      /* no way was found to the address that it names */
 };
 
 struct step {
@@ -114,6 +116,8 @@ struct step {
 	/* Of a poll or a refused post: when the program last tried it, and how often. */
 	int64_t until, interval;
 	uint64_t queue; /* that a poll or a wait reads, or the next step after a check; or zero */
+
+	bool is_nested; /* a connection manager made this call, within one that is a step */
 
 	/* The arguments of the call, which last until the next step. A check has none. */
 	const struct record *record;
@@ -168,6 +172,7 @@ struct script {
 	uint32_t error_completions;
 	/* It failed; and that ended a wait or followed an error, or it was killed in a hang. */
 	bool failed, gave_up, hung;
+	bool uses_manager; /* the calls of a connection manager are steps */
 	bool keeps_bytes, shares_contexts, changes_buffers;
 
 	struct file_array shares;   /* one more than there are processes */
@@ -214,6 +219,7 @@ struct step_reader {
 	/* The steps of the current record, and a check that comes before one of them. */
 	struct step steps[2], check_step;
 	unsigned step_count, next_step;
+	bool in_manager;
 };
 
 /* One thread of each process, the first that made calls, has its checks. */

@@ -4,18 +4,39 @@
 #include "replay/platform.h"
 #include "replay/script/builder.h"
 
-#include <inttypes.h>
-#include <sys/param.h>
-
-enum limit { LIMIT_MTU, LIMIT_READ_DEPTH, LIMIT_SEND_QUEUE, LIMIT_INLINE };
-
-static const struct call_meaning calls[CALL_COUNT] = {[CALL_IBV_MODIFY_QP] = {.connects = true}};
+static const struct call_meaning calls[CALL_COUNT] = {
+	[CALL_IBV_MODIFY_QP] = {.connects = true},
+	[CALL_CM_CREATE_EP] = {.takes_address = true},
+	[CALL_CM_BIND_ADDR] = {.takes_address = true},
+	[CALL_CM_LISTEN] = {.takes_address = true},
+	[CALL_CM_RESOLVE_ADDR] = {.takes_address = true},
+};
 
 static const char *const environment[] = {NULL};
 
 static bool has_call(enum call call)
 {
 	return call_has(call, TRAIT_VERBS);
+}
+
+static void follow_open(struct builder *builder, const struct open_record *record)
+{
+	if (call_table[record->head.call].shape == SHAPE_device)
+		*(struct record_place *)map_obtain(
+			&script_of(builder, builder->model->process)->places, record->object,
+			sizeof(struct record_place)) = place_at_hand(builder);
+}
+
+/* A replay chooses a port when it opens the device. */
+static void follow_port(struct builder *builder, const struct port_record *record)
+{
+	struct map *places = &script_of(builder, builder->model->process)->places;
+	struct record_place *opened =
+		record->head.call == CALL_IBV_PORT ? map_remove(places, record->object) : NULL;
+
+	if (opened)
+		note_add_record(builder, (struct note){*opened, .kind = NOTE_PORT}, &record->head);
+	free(opened);
 }
 
 static void follow_post(struct builder *builder, const struct operation *operation)
@@ -36,15 +57,6 @@ static uint64_t mtu_of(const struct object *endpoint)
 	return qp_of(endpoint) ? qp_of(endpoint)->settings.path_mtu : 0;
 }
 
-static void raise_limit(struct platform *platform, enum limit limit, uint64_t value)
-{
-	static const char *const names[PLATFORM_LIMITS] = {"path MTU", "read depth", "send queue",
-							   "inline size"};
-
-	platform->limits[limit] =
-		(struct platform_limit){names[limit], MAX(platform->limits[limit].most, value)};
-}
-
 static void describe_port(struct platform *platform, const char *device,
 			  const struct port_record *port)
 {
@@ -56,16 +68,6 @@ static void describe_port(struct platform *platform, const char *device,
 	platform->fields[0] = (struct platform_field){"provider", phrase("verbs")};
 	platform->fields[1] = (struct platform_field){"device", platform->provider};
 	platform->fields[2] = (struct platform_field){"link", phrase("%s", link)};
-}
-
-static void describe_path(struct platform *platform, const struct path_record *path)
-{
-	raise_limit(platform, LIMIT_MTU, verbs_mtu_bytes(path->path_mtu));
-	raise_limit(platform, LIMIT_READ_DEPTH, path->max_rd_atomic);
-	if (path->head.call == CALL_IBV_CREATE_AH || path->mask & VERBS_QP_AV)
-		platform->addressing = path->is_global
-					       ? phrase("GID index %" PRIu64, path->sgid_index)
-					       : phrase("LID");
 }
 
 static void describe_platform(struct platform *platform, struct map *devices,
@@ -80,11 +82,6 @@ static void describe_platform(struct platform *platform, struct map *devices,
 			record_text(record, as_device(record)->name));
 	} else if (device && !platform->provider.text[0]) {
 		describe_port(platform, device, as_port(record));
-	} else if (shape == SHAPE_pair) {
-		raise_limit(platform, LIMIT_SEND_QUEUE, as_pair(record)->max_send_wr);
-		raise_limit(platform, LIMIT_INLINE, as_pair(record)->max_inline_data);
-	} else if (shape == SHAPE_path) {
-		describe_path(platform, as_path(record));
 	}
 }
 
@@ -93,6 +90,8 @@ const struct replay_api verbs_replay_api = {.name = "verbs",
 					    .has_call = has_call,
 					    .calls = calls,
 					    .environment = environment,
+					    .follow_open = follow_open,
+					    .follow_port = follow_port,
 					    .follow_post = follow_post,
 					    .mtu_of = mtu_of,
 					    .describe_platform = describe_platform};

@@ -4,7 +4,7 @@
 #include "interpose/api/verbs.h"
 #include "replay/worker/backend.h"
 
-enum { BUFFER_CLASSES = 33 };
+enum { BUFFER_CLASSES = 33, MAX_GIDS = 256, PUBLISHED_GIDS = 32, NO_QPS_NUMBER = 0xfffffe };
 
 enum object_kind {
 	OBJECT_DEVICE,
@@ -13,7 +13,9 @@ enum object_kind {
 	OBJECT_CHANNEL,
 	OBJECT_CQ,
 	OBJECT_SRQ,
-	OBJECT_QP
+	OBJECT_QP,
+	OBJECT_EVENT_CHANNEL,
+	OBJECT_ID
 };
 
 /* The port that stands in for all those of a recorded device. */
@@ -22,17 +24,33 @@ struct device {
 	struct ibv_device_attr limits;
 	struct ibv_port_attr port;
 	uint8_t port_number, gid_index;
-	bool global;
-	union ibv_gid gid;
+	uint8_t index_by_family[2]; /* IPv6, then IPv4 */
+	union ibv_gid gids[MAX_GIDS];
+
+	/* Less their strings. The port is all zeros if the program used none. */
+	struct device_record recorded;
+	struct port_record recorded_port;
+	bool is_recorded_port;
 };
+
+/* One limit, on the recorded machine and on this one. */
+struct limit {
+	uint64_t recorded, here;
+};
+
+#define LIMIT(device, field, member) \
+	((struct limit){(device)->recorded.field, (uint64_t)(device)->limits.member})
 
 /* A QP's name on the board. */
 struct address {
-	union ibv_gid gid;
+	union ibv_gid gid, by_family[2];
+	uint32_t gid_hashes[PUBLISHED_GIDS];
 	uint32_t qpn;
 	uint16_t lid;
-	uint8_t mtu, read_depth;
+	struct limit mtu, read_depth;
 };
+
+_Static_assert(sizeof(struct address) <= NAME_MAX_SIZE, "a name has room on the board");
 
 struct buffer {
 	unsigned char *bytes;
@@ -55,7 +73,7 @@ struct object {
 
 	/* A PD. */
 	VECTOR(struct buffer) spare[BUFFER_CLASSES];
-	struct map handles; /* by the slot of a name */
+	struct map handles; /* by their peer and route */
 
 	/* A region: one for each of its extents. */
 	VECTOR(struct ibv_mr *) parts;
@@ -64,11 +82,21 @@ struct object {
 	struct entry_count entries[2], errors;
 	struct link link; /* among the queues */
 
+	/* A CQ: a step is about to poll it; and the recorded time at which that polling ends. */
+	bool is_due;
+	int64_t polled_until;
+	unsigned waiters;
+
+	/* A CQ, a QP or an SRQ: the events that were taken, and are not acknowledged yet. */
+	uint64_t notices, async_events;
+	struct ibv_async_event async_event;
+
 	/* A QP or an SRQ. */
 	struct object *send_cq, *recv_cq;
 	struct ibv_qp_cap capacity;
 	uint64_t send_ops; /* a bit for each opcode that has a builder */
-	uint8_t read_depth;
+	struct limit peers_read_depth;
+	void *manager_id; /* if librdmacm made it */
 	bool leads_nowhere;
 	bool broken, spared; /* it has failed; or it has not, where the recorded one did */
 	struct list posted[2];
@@ -89,21 +117,72 @@ struct operation {
 };
 
 /* devices.c */
-struct device *device_open(const struct device_record *record);
-struct ibv_ah_attr device_route(const struct device *device, const struct address *to);
+struct device *device_open(struct worker_thread *thread);
+uint8_t device_fit_port(const struct device *device, uint8_t recorded);
+/* The recorded value, even a faulty one, unless only this machine is too small for it. */
+uint64_t limit_fit(const struct record *record, const char *name, uint64_t value,
+		   struct limit limit);
+/* For a size, which a device may grant beyond the limit that it has for requests. */
+uint32_t limit_fit_size(const struct record *record, const char *name, uint64_t value,
+			struct limit limit);
+
+/* routes.c */
+bool gid_is_ipv4(const union ibv_gid *gid);
+struct address routes_address(const struct device *device, uint32_t number);
+/* Without a peer, it is that of no QP of this device. */
+struct address routes_await_peer(struct worker_thread *thread, const struct device *device);
+struct ibv_ah_attr routes_fit(const struct device *device, const struct path_record *record,
+			      const struct address *to);
+void routes_open(struct worker_thread *thread, const struct path_record *record);
+void routes_close(uint64_t id);
+void routes_aim_datagram(struct worker_thread *thread, const struct object *qp,
+			 struct ibv_send_wr *datagram);
 
 /* objects.c */
 struct object *object_find(struct worker_thread *thread, uint64_t id, enum object_kind kind);
+struct object *object_put(uint64_t id, enum object_kind kind, void *real);
 struct object *object_add(uint64_t id, enum object_kind kind, void *real,
 			  const struct record *record, struct object *parent);
+void objects_destroy(struct worker_thread *thread, struct object *object,
+		     const struct control_record *record);
+/* Around a call that may wait for others, or for ever. The lock is let go meanwhile. */
+void calls_enter_wait(struct worker_thread *thread);
+void calls_leave_wait(struct worker_thread *thread);
+/* After a call whose event the program may have awaited on a descriptor, which leaves no trace. */
+void calls_linger(const struct worker_thread *thread);
+
+static inline bool ends_in_failure(void)
+{
+	return worker.script->hung || worker.script->gave_up;
+}
+
+static inline int64_t result_of_making(const void *made)
+{
+	return made ? 0 : errno ? -errno : -EIO;
+}
 
 /* pairs.c */
 void pairs_create(struct worker_thread *thread, const struct pair_record *record);
 void pairs_modify(struct worker_thread *thread, const struct path_record *record);
-void pairs_destroy(struct object *qp);
+void pairs_forget(struct object *qp);
 struct object *pairs_by_number(const struct device *device, uint32_t number);
-void pairs_address(struct worker_thread *thread, const struct object *qp,
-		   struct ibv_send_wr *datagram);
+
+/* notices.c */
+bool notices_take(struct ibv_comp_channel *channel);
+void notices_poll_device(struct object *device);
+void notices_acknowledge(struct object *object, const struct control_record *closing);
+
+/* cm/, for librdmacm */
+void manager_call(struct worker_thread *thread);
+/* For nested steps. */
+struct ibv_context *manager_context(struct worker_thread *thread, const char *name);
+struct ibv_qp *manager_create_qp(struct ibv_qp_init_attr_ex *attr, void **id);
+void manager_destroy_qp(void *id);
+/* As those of the backend, for an event channel or a synchronous listener. */
+void manager_poll(struct object *queue);
+bool manager_prepare_block(struct object *queue);
+bool manager_block(struct object *queue);
+bool manager_has_unawaited(void);
 
 /* buffers.c: zeroed and registered */
 struct buffer buffer_take(struct object *pd, uint64_t len);

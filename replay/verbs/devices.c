@@ -1,14 +1,20 @@
 /* Finds a device, a port and a GID on this machine for a recorded device. */
+#include "format/names.h"
 #include "replay/verbs/backend.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/param.h>
-
-enum { HOP_LIMIT = 64, MAX_GIDS = 256 };
 
 static struct ibv_device **devices;
 static struct phrase device_names;
+
+static void take_hooks(const struct ibv_context *context)
+{
+	if (context && context->ops.HOOKS_SLOT)
+		worker.hooks = context->ops.HOOKS_SLOT();
+}
 
 void backend_load(void)
 {
@@ -19,6 +25,9 @@ void backend_load(void)
 			       "modprobe rdma_rxe; rdma link add rxe0 type rxe netdev eth0");
 	for (struct ibv_device **device = devices; *device; device++)
 		phrase_add(&device_names, " %s", ibv_get_device_name(*device));
+	/* librdmacm's first calls come before any device, and need their sites too. */
+	if (worker.script->uses_manager)
+		take_hooks(ibv_open_device(*devices));
 }
 
 /* The side channel's address reaches the other machines, so its GID is the best guess. */
@@ -37,38 +46,68 @@ static int rank_gid(const struct ibv_gid_entry *entry)
 		       : 4;
 }
 
+/* With --gid-index, the port seems to have no other. */
 static bool choose_gid(struct device *device)
 {
-	int wanted = worker.board.head->device.gid_index, best = 0;
+	int wanted = worker.board.head->device.gid_index, best = 0, best_of_family[2] = {0};
 
-	device->global = wanted >= 0 || device->port.link_layer == IBV_LINK_LAYER_ETHERNET;
-	for (int index = MAX(wanted, 0);
-	     index < MIN(device->port.gid_tbl_len, wanted < 0 ? MAX_GIDS : wanted + 1); index++) {
+	memset(device->gids, 0, sizeof(device->gids));
+	for (int index = 0; index < MIN(device->port.gid_tbl_len, MAX_GIDS); index++) {
 		struct ibv_gid_entry entry;
 
-		if (!ibv_query_gid_ex(device->context, device->port_number, (uint32_t)index, &entry,
-				      0) &&
-		    rank_gid(&entry) > best) {
-			best = rank_gid(&entry);
-			device->gid = entry.gid;
+		if ((wanted >= 0 && index != wanted) ||
+		    ibv_query_gid_ex(device->context, device->port_number, (uint32_t)index, &entry,
+				     0))
+			continue;
+
+		int rank = rank_gid(&entry);
+		bool family = gid_is_ipv4(&entry.gid);
+
+		device->gids[index] = entry.gid;
+		if (rank > best)
 			device->gid_index = (uint8_t)index;
-		}
+		if (rank > best_of_family[family])
+			device->index_by_family[family] = (uint8_t)index;
+		best = MAX(best, rank);
+		best_of_family[family] = MAX(best_of_family[family], rank);
 	}
-	return best || !device->global;
+	for (int family = 0; family <= 1; family++)
+		if (!best_of_family[family])
+			device->index_by_family[family] = device->gid_index;
+	return best || (wanted < 0 && device->port.link_layer != IBV_LINK_LAYER_ETHERNET);
+}
+
+/* A port that was down for the program may be so again. */
+static bool take_port(struct device *device, uint64_t port)
+{
+	const struct port_record *recorded = &device->recorded_port;
+
+	device->port_number = (uint8_t)port;
+	if (!port || port > device->limits.phys_port_cnt ||
+	    ibv_query_port(device->context, device->port_number, &device->port))
+		return false;
+
+	bool has_gid = choose_gid(device);
+
+	return device->port.state == IBV_PORT_ACTIVE
+		       ? has_gid
+		       : port == recorded->port && device->port.state == recorded->state;
 }
 
 static bool choose_port(struct device *device)
 {
 	int wanted = worker.board.head->device.port;
 
-	for (int port = 1; port <= device->limits.phys_port_cnt; port++) {
-		device->port_number = (uint8_t)port;
-		if ((!wanted || port == wanted) &&
-		    !ibv_query_port(device->context, device->port_number, &device->port) &&
-		    device->port.state == IBV_PORT_ACTIVE && choose_gid(device))
-			return true;
-	}
-	return false;
+	if (ibv_query_device(device->context, &device->limits))
+		return false;
+	if (wanted)
+		return take_port(device, (uint64_t)wanted);
+
+	bool taken = take_port(device, device->recorded_port.port);
+
+	for (uint64_t port = 1; !taken && port <= device->limits.phys_port_cnt; port++)
+		taken = take_port(device, port);
+	return taken;
 }
 
 static bool open_named(struct device *device, const char *name)
@@ -77,8 +116,7 @@ static bool open_named(struct device *device, const char *name)
 		if (name && strcmp(name, ibv_get_device_name(*candidate)) != 0)
 			continue;
 		device->context = ibv_open_device(*candidate);
-		if (device->context && !ibv_query_device(device->context, &device->limits) &&
-		    choose_port(device))
+		if (device->context && choose_port(device))
 			return true;
 		if (device->context)
 			ibv_close_device(device->context);
@@ -98,28 +136,65 @@ static _Noreturn void give_up(const struct device_choice *choice)
 		       device_names.text);
 }
 
-struct device *device_open(const struct device_record *record)
+static bool open_any(struct worker_thread *thread, struct device *device, const char *recorded)
 {
-	const struct device_choice *choice = &worker.board.head->device;
-	struct bytes name = record_bytes(record, record->name);
-	char *recorded = text_copy(name.data, name.size);
+	const char *chosen = worker.board.head->device.name;
+
+	if (thread->step->is_nested) {
+		device->context = manager_context(thread, recorded);
+		return device->context && choose_port(device);
+	}
+	return *chosen ? open_named(device, chosen)
+		       : open_named(device, recorded) || open_named(device, NULL);
+}
+
+struct device *device_open(struct worker_thread *thread)
+{
+	const struct device_record *record = as_device(thread->step->record);
+	const struct port_record *port = thread->step->call.port;
+	char *name = record_text(&record->head, record->name);
 	struct device *device = NEW(struct device);
 
-	if (*choice->name ? !open_named(device, choice->name)
-			  : !open_named(device, recorded) && !open_named(device, NULL))
-		give_up(choice);
-	free(recorded);
+	device->recorded = *record;
+	if (port)
+		device->recorded_port = *port;
+	if (!open_any(thread, device, name))
+		give_up(&worker.board.head->device);
+	device->is_recorded_port = port && port->port == device->port_number &&
+				   port->link_layer == device->port.link_layer &&
+				   port->lid == device->port.lid &&
+				   !strcmp(name, ibv_get_device_name(device->context->device));
+	free(name);
 	fcntl(device->context->async_fd, F_SETFL, O_NONBLOCK);
-	if (device->context->ops.HOOKS_SLOT)
-		worker.hooks = device->context->ops.HOOKS_SLOT();
+	take_hooks(device->context);
 	return device;
 }
 
-struct ibv_ah_attr device_route(const struct device *device, const struct address *to)
+uint8_t device_fit_port(const struct device *device, uint8_t recorded)
 {
-	return (struct ibv_ah_attr){
-		.grh = {.dgid = to->gid, .sgid_index = device->gid_index, .hop_limit = HOP_LIMIT},
-		.dlid = to->lid,
-		.is_global = device->global,
-		.port_num = device->port_number};
+	if (recorded == device->port_number || !recorded ||
+	    recorded > MAX(device->recorded.ports, device->limits.phys_port_cnt))
+		return recorded;
+	worker_adapt("port %u to %u", recorded, device->port_number);
+	return device->port_number;
+}
+
+uint64_t limit_fit(const struct record *record, const char *name, uint64_t value,
+		   struct limit limit)
+{
+	bool was_too_large = limit.recorded && value > limit.recorded;
+
+	if (value <= limit.here ||
+	    (was_too_large && (record->result < 0 || limit.here >= limit.recorded)))
+		return value;
+	worker_adapt("%s %" PRIu64 " to %" PRIu64, name, value, limit.here);
+	return limit.here;
+}
+
+uint32_t limit_fit_size(const struct record *record, const char *name, uint64_t value,
+			struct limit limit)
+{
+	if (!record->result && limit.recorded)
+		value = MIN(value, limit.recorded);
+	return (uint32_t)limit_fit(record, name, value, limit);
 }

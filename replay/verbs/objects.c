@@ -10,6 +10,8 @@
 	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
 	 IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_RELAXED_ORDERING)
 
+#define LONGEST_LINGERING (3 * SECOND)
+
 struct object *object_find(struct worker_thread *thread, uint64_t id, enum object_kind kind)
 {
 	struct object *object = objects_await(thread, id);
@@ -20,21 +22,38 @@ struct object *object_find(struct worker_thread *thread, uint64_t id, enum objec
 	return object;
 }
 
-struct object *object_add(uint64_t id, enum object_kind kind, void *real,
-			  const struct record *record, struct object *parent)
+struct object *object_put(uint64_t id, enum object_kind kind, void *real)
 {
-	worker_require(record, real ? 0 : errno ? -errno : -EIO);
-
 	struct object *object = NEW(struct object);
 
 	object->kind = kind;
 	object->real = real;
+	objects_put(id, object);
+	return object;
+}
+
+struct object *object_add(uint64_t id, enum object_kind kind, void *real,
+			  const struct record *record, struct object *parent)
+{
+	worker_require(record, result_of_making(real));
+
+	struct object *object = object_put(id, kind, real);
+
 	object->device = parent ? parent->device : real;
 	object->domain = kind == OBJECT_PD ? object : parent ? parent->domain : NULL;
 	if (kind == OBJECT_CQ)
 		list_append(&worker.queues, &object->link);
-	objects_put(id, object);
 	return object;
+}
+
+static uint32_t fit_vector(const struct open_record *record, const struct device *device)
+{
+	uint64_t recorded = device->recorded.comp_vectors;
+	int here = device->context->num_comp_vectors;
+
+	return (uint32_t)limit_fit(
+		&record->head, "completion vector", record->comp_vector,
+		(struct limit){MAX(recorded, 2) - 1, (uint64_t)MAX(here, 1) - 1});
 }
 
 static void create_cq(struct worker_thread *thread, const struct open_record *record)
@@ -42,31 +61,50 @@ static void create_cq(struct worker_thread *thread, const struct open_record *re
 	struct object *parent = object_find(thread, record->parent, OBJECT_DEVICE);
 	struct ibv_context *context = parent->device->context;
 	struct ibv_cq_init_attr_ex attr = {
-		.cqe = (uint32_t)MIN(MAX(record->size, 1),
-				     (uint64_t)parent->device->limits.max_cqe),
+		.cqe = limit_fit_size(&record->head, "CQ size", record->size,
+				      LIMIT(parent->device, max_cqe, max_cqe)),
 		.channel = record->wait_set
 				   ? object_find(thread, record->wait_set, OBJECT_CHANNEL)->channel
 				   : NULL,
+		.comp_vector = fit_vector(record, parent->device),
 		.wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM | IBV_WC_EX_WITH_QP_NUM |
 			    IBV_WC_EX_WITH_SRC_QP};
-	struct ibv_cq_ex *extended = record->head.call == CALL_IBV_CREATE_CQ_EX
-					     ? ibv_create_cq_ex(context, &attr)
-					     : NULL;
-	struct ibv_cq *cq = extended ? ibv_cq_ex_to_cq(extended)
-				     : ibv_create_cq(context, (int)attr.cqe, NULL, attr.channel, 0);
+	bool was_extended = record->head.call == CALL_IBV_CREATE_CQ_EX;
 
-	object_add(record->object, OBJECT_CQ, cq, &record->head, parent)->extended = extended;
+	if (record->head.result < 0)
+		attr.wc_flags |= record->fields;
+
+	struct ibv_cq_ex *extended = was_extended ? ibv_create_cq_ex(context, &attr) : NULL;
+	struct ibv_cq *cq = ibv_cq_ex_to_cq(extended);
+
+	if (!cq && (!was_extended || record->head.result >= 0))
+		cq = ibv_create_cq(context, (int)attr.cqe, NULL, attr.channel,
+				   (int)attr.comp_vector);
+
+	struct object *object = object_add(record->object, OBJECT_CQ, cq, &record->head, parent);
+
+	if (was_extended && !extended)
+		worker_adapt("ibv_create_cq_ex to ibv_create_cq");
+	object->extended = extended;
+	if (cq)
+		cq->cq_context = object;
 }
 
 static void create_srq(struct worker_thread *thread, const struct open_record *record)
 {
 	struct object *pd = object_find(thread, record->parent, OBJECT_PD);
-	const struct ibv_device_attr *limits = &pd->device->limits;
 	struct ibv_srq_init_attr attr = {
-		.attr = {(uint32_t)MIN(MAX(record->size, 1), (uint64_t)limits->max_srq_wr), 1, 0}};
+		.attr = {limit_fit_size(&record->head, "SRQ size", record->size,
+					LIMIT(pd->device, max_srq_wr, max_srq_wr)),
+			 limit_fit_size(&record->head, "elements", MAX(record->max_sge, 1),
+					LIMIT(pd->device, max_srq_sge, max_srq_sge)),
+			 0}};
+	struct object *srq = object_add(record->object, OBJECT_SRQ, ibv_create_srq(pd->pd, &attr),
+					&record->head, pd);
 
-	object_add(record->object, OBJECT_SRQ, ibv_create_srq(pd->pd, &attr), &record->head, pd)
-		->capacity.max_recv_sge = 1;
+	srq->capacity.max_recv_sge = attr.attr.max_sge;
+	if (srq->srq)
+		srq->srq->srq_context = srq;
 }
 
 static void create_on_device(struct worker_thread *thread, const struct open_record *record,
@@ -91,8 +129,7 @@ static void create(struct worker_thread *thread, const struct open_record *recor
 	switch (record->head.call) {
 	case CALL_IBV_OPEN_DEVICE:
 	case CALL_IBV_DEVICE:
-		object_add(record->object, OBJECT_DEVICE, device_open(as_device(&record->head)),
-			   &record->head, NULL);
+		object_add(record->object, OBJECT_DEVICE, device_open(thread), &record->head, NULL);
 		break;
 	case CALL_IBV_ALLOC_PD:
 	case CALL_IBV_PD:
@@ -116,36 +153,81 @@ static void create(struct worker_thread *thread, const struct open_record *recor
 	case CALL_IBV_CREATE_QP_EX:
 		pairs_create(thread, as_pair(&record->head));
 		break;
-	case CALL_IBV_CREATE_AH: /* It is made when a datagram needs it. */
+	case CALL_IBV_CREATE_AH:
+		routes_open(thread, as_path(&record->head));
 		break;
 	default:
 		worker_refuse(&record->head);
 	}
 }
 
-/* Devices and PDs last as long as the process, because our own buffers hold them. */
-static void destroy(struct worker_thread *thread, uint64_t id)
+void calls_enter_wait(struct worker_thread *thread)
 {
-	struct object *object = map_get(&worker.objects, id);
+	const struct step *step = thread->step;
 
+	thread->cell->delay = DELAY_RELEASED;
+	if (record_unfinished(step->record)) {
+		worker.blocked_until = time_now() + (worker.script->end - step->time);
+		thread->cell->reached = INT64_MAX;
+		thread->cell->delay = DELAY_NONE;
+	}
+	pthread_mutex_unlock(&worker.lock);
+}
+
+void calls_leave_wait(struct worker_thread *thread)
+{
+	pthread_mutex_lock(&worker.lock);
+	thread->cell->delay = DELAY_NONE;
+	worker.got_more |= record_unfinished(thread->step->record);
+}
+
+void calls_linger(const struct worker_thread *thread)
+{
+	if (ends_in_failure())
+		worker.blocked_until = time_now() + MIN(worker.script->end - thread->step->time,
+							LONGEST_LINGERING);
+}
+
+static void destroy_real(const struct object *object, void *real)
+{
+	if (object->kind == OBJECT_QP && object->manager_id)
+		manager_destroy_qp(object->manager_id);
+	else if (object->kind == OBJECT_QP)
+		ibv_destroy_qp(real);
+	else if (object->kind == OBJECT_SRQ)
+		ibv_destroy_srq(real);
+	else if (object->kind == OBJECT_CQ)
+		ibv_destroy_cq(real);
+	else if (object->kind == OBJECT_CHANNEL)
+		ibv_destroy_comp_channel(real);
+}
+
+/* Devices and PDs last as long as the process, because our own buffers hold them. */
+void objects_destroy(struct worker_thread *thread, struct object *object,
+		     const struct control_record *record)
+{
 	if (!object || !object->real || object->kind == OBJECT_DEVICE || object->kind == OBJECT_PD)
 		return;
 	if (object->kind == OBJECT_QP || object->parts.count)
 		peers_await_last_effect(thread);
 
+	void *real = object->real;
+	bool blocks = record_unfinished(&record->head);
+
 	vector_each(part, &object->parts)
 		ibv_dereg_mr(*part);
 	vector_free(&object->parts);
+	notices_acknowledge(object, record);
 	if (object->kind == OBJECT_QP)
-		pairs_destroy(object);
-	else if (object->kind == OBJECT_SRQ && !ibv_destroy_srq(object->srq))
-		posts_forget(object);
-	else if (object->kind == OBJECT_CQ)
-		ibv_destroy_cq(object->cq);
-	else if (object->kind == OBJECT_CHANNEL)
-		ibv_destroy_comp_channel(object->channel);
+		pairs_forget(object);
 	object->real = NULL;
 	list_unlink(&object->link);
+	if (blocks)
+		calls_enter_wait(thread);
+	destroy_real(object, real);
+	if (blocks)
+		calls_leave_wait(thread);
+	posts_forget(object);
 }
 
 static void register_extents(struct worker_thread *thread, const struct memory_record *record)
@@ -154,7 +236,8 @@ static void register_extents(struct worker_thread *thread, const struct memory_r
 	size_t count;
 	const struct extent *extents = script_extents_of(worker.script, record->object, &count);
 
-	destroy(thread, record->replaces);
+	objects_destroy(thread, map_get(&worker.objects, record->replaces),
+			&(struct control_record){0});
 	if (map_get(&worker.objects, record->object))
 		return;
 
@@ -179,9 +262,14 @@ static void control(struct worker_thread *thread, const struct control_record *r
 	if (record->head.call == CALL_IBV_MODIFY_SRQ) {
 		struct ibv_srq_attr attr = {(uint32_t)record->value, 0, (uint32_t)record->limit};
 
-		ibv_modify_srq(object_find(thread, record->object, OBJECT_SRQ)->srq, &attr,
-			       (attr.max_wr ? IBV_SRQ_MAX_WR : 0) |
-				       (attr.srq_limit ? IBV_SRQ_LIMIT : 0));
+		int error = ibv_modify_srq(
+			object_find(thread, record->object, OBJECT_SRQ)->srq, &attr,
+			(attr.max_wr ? IBV_SRQ_MAX_WR : 0) | (attr.srq_limit ? IBV_SRQ_LIMIT : 0));
+
+		if (record->head.result < 0)
+			worker_require(&record->head, -error);
+		else if (error)
+			worker_adapt("ibv_modify_srq to nothing");
 		return;
 	}
 
@@ -190,12 +278,15 @@ static void control(struct worker_thread *thread, const struct control_record *r
 	if (record->head.call == CALL_IBV_RESIZE_CQ)
 		worker_require(
 			&record->head,
-			-ibv_resize_cq(cq->cq, (int)MIN(record->value,
-							(uint64_t)cq->device->limits.max_cqe)));
+			-ibv_resize_cq(cq->cq,
+				       (int)limit_fit_size(&record->head, "CQ size", record->value,
+							   LIMIT(cq->device, max_cqe, max_cqe))));
 	else if (record->head.call == CALL_IBV_REQ_NOTIFY_CQ)
 		ibv_req_notify_cq(cq->cq, record->value != 0);
 	else
 		worker_refuse(&record->head);
+	if (record->head.call == CALL_IBV_REQ_NOTIFY_CQ)
+		calls_linger(thread);
 }
 
 void backend_call(struct worker_thread *thread)
@@ -203,7 +294,11 @@ void backend_call(struct worker_thread *thread)
 	const struct record *record = thread->step->record;
 	enum action action = call_table[record->call].action;
 
-	if (action == ACTION_OPEN)
+	if (call_has(record->call, TRAIT_CM))
+		manager_call(thread);
+	else if (record->call == CALL_IBV_DESTROY_AH)
+		routes_close(as_control(record)->object);
+	else if (action == ACTION_OPEN)
 		create(thread, as_open(record));
 	else if (action == ACTION_REGISTER)
 		register_extents(thread, as_memory(record));
@@ -212,7 +307,8 @@ void backend_call(struct worker_thread *thread)
 	else if (action == ACTION_CONTROL || action == ACTION_ARM)
 		control(thread, as_control(record));
 	else if (action == ACTION_CLOSE)
-		destroy(thread, as_control(record)->object);
+		objects_destroy(thread, map_get(&worker.objects, as_control(record)->object),
+				as_control(record));
 	else
 		worker_refuse(record);
 }

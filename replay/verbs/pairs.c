@@ -1,7 +1,8 @@
-/* Makes QPs and connects them anew, within what the devices at hand allow. */
+/* Makes QPs and connects them anew, with the recorded values as far as this machine allows. */
 #include "format/names.h"
 #include "replay/verbs/backend.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 #define REPLAYED_OPS (2 * IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD - 1)
@@ -9,8 +10,6 @@
 #define REPLAYED_SETTINGS \
 	(~(IBV_QP_CUR_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY | IBV_QP_ALT_PATH | \
 	   IBV_QP_PATH_MIG_STATE | IBV_QP_CAP | IBV_QP_RATE_LIMIT))
-
-enum { NO_QPS_NUMBER = 0xfffffe, MAX_INLINE = 4096 };
 
 static struct map by_number;
 
@@ -24,52 +23,60 @@ struct object *pairs_by_number(const struct device *device, uint32_t number)
 	return map_get(&by_number, key_of(device, number));
 }
 
-static struct address address_of(const struct device *device, uint32_t number)
+static struct ibv_qp_cap capacity_for(const struct pair_record *record, const struct device *device)
 {
-	return (struct address){
-		device->gid, number, device->port.lid, (uint8_t)device->port.active_mtu,
-		(uint8_t)MIN(MIN(device->limits.max_qp_rd_atom, device->limits.max_qp_init_rd_atom),
-			     UINT8_MAX)};
-}
-
-static struct ibv_qp_cap capacity_for(const struct pair_record *record,
-				      const struct ibv_device_attr *limits)
-{
-	uint64_t requests = (uint64_t)limits->max_qp_wr,
-		 elements = (uint64_t)MIN(limits->max_sge, MAX_PIECES);
+	const struct record *head = &record->head;
+	struct limit requests = LIMIT(device, max_qp_wr, max_qp_wr),
+		     elements = LIMIT(device, max_sge, max_sge);
 
 	return (struct ibv_qp_cap){
-		(uint32_t)MIN(record->max_send_wr, requests),
-		(uint32_t)MIN(record->max_recv_wr, requests),
-		(uint32_t)MIN(MAX(record->max_send_sge, 1), elements),
-		record->srq ? 0 : (uint32_t)MIN(MAX(record->max_recv_sge, 1), elements),
-		(uint32_t)MIN(record->max_inline_data, MAX_INLINE)};
+		limit_fit_size(head, "send queue", record->max_send_wr, requests),
+		record->srq ? 0
+			    : limit_fit_size(head, "receive queue", record->max_recv_wr, requests),
+		limit_fit_size(head, "elements", MAX(record->max_send_sge, 1), elements),
+		record->srq
+			? 0
+			: limit_fit_size(head, "elements", MAX(record->max_recv_sge, 1), elements),
+		(uint32_t)record->max_inline_data};
+}
+
+static struct ibv_qp *create_once(const struct step *step, struct ibv_qp_init_attr_ex *attr,
+				  void **manager_id)
+{
+	attr->comp_mask =
+		IBV_QP_INIT_ATTR_PD | (attr->send_ops_flags ? IBV_QP_INIT_ATTR_SEND_OPS_FLAGS : 0);
+	return step->is_nested ? manager_create_qp(attr, manager_id)
+			       : ibv_create_qp_ex(attr->pd->context, attr);
 }
 
 /* No query tells how much a device inlines, or which builders it has. */
-static struct ibv_qp *create_somehow(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
+static struct ibv_qp *create_somehow(const struct step *step, struct ibv_qp_init_attr_ex *attr,
+				     void **manager_id)
 {
-	for (struct ibv_qp_init_attr_ex asked = *attr;; asked.cap.max_inline_data /= 2) {
-		for (int plain = !asked.send_ops_flags; plain <= 1; plain++) {
-			*attr = asked;
-			attr->comp_mask =
-				IBV_QP_INIT_ATTR_PD | (plain ? 0 : IBV_QP_INIT_ATTR_SEND_OPS_FLAGS);
+	struct ibv_qp_init_attr_ex recorded = *attr;
 
-			struct ibv_qp *qp = ibv_create_qp_ex(context, attr);
+	if (step->record->result < 0)
+		return create_once(step, attr, manager_id);
+	for (uint32_t inlined = attr->cap.max_inline_data;; inlined /= 2) {
+		for (int plain = !recorded.send_ops_flags; plain <= 1; plain++) {
+			*attr = recorded;
+			attr->cap.max_inline_data = inlined;
+			attr->send_ops_flags = plain ? 0 : recorded.send_ops_flags;
 
-			if (qp)
-				return qp;
+			struct ibv_qp *qp = create_once(step, attr, manager_id);
+
+			if (!qp)
+				continue;
+			if (attr->cap.max_inline_data < recorded.cap.max_inline_data)
+				worker_adapt("inline size %u to %u", recorded.cap.max_inline_data,
+					     attr->cap.max_inline_data);
+			if (plain && recorded.send_ops_flags)
+				worker_adapt("ibv_wr_* to ibv_post_send");
+			return qp;
 		}
-		if (!asked.cap.max_inline_data)
+		if (!inlined)
 			return NULL;
 	}
-}
-
-static void publish(const struct object *qp, uint32_t slot)
-{
-	struct address address = address_of(qp->device, qp->qp->qp_num);
-
-	peers_publish_name(slot, &address, sizeof(address));
 }
 
 void pairs_create(struct worker_thread *thread, const struct pair_record *record)
@@ -85,103 +92,120 @@ void pairs_create(struct worker_thread *thread, const struct pair_record *record
 		.send_cq = send_cq->cq,
 		.recv_cq = recv_cq->cq,
 		.srq = record->srq ? object_find(thread, record->srq, OBJECT_SRQ)->srq : NULL,
-		.cap = capacity_for(record, &pd->device->limits),
+		.cap = capacity_for(record, pd->device),
 		.qp_type = (enum ibv_qp_type)record->type,
 		.sq_sig_all = record->sq_sig_all != 0,
 		.pd = pd->pd,
-		.send_ops_flags = record->send_ops & REPLAYED_OPS};
+		.send_ops_flags =
+			record->send_ops & (record->head.result < 0 ? UINT64_MAX : REPLAYED_OPS)};
+	void *manager_id = NULL;
 	struct object *qp =
-		object_add(record->object, OBJECT_QP, create_somehow(pd->device->context, &attr),
-			   &record->head, pd);
+		object_add(record->object, OBJECT_QP,
+			   create_somehow(thread->step, &attr, &manager_id), &record->head, pd);
 
+	if (!qp->qp)
+		return;
+	qp->qp->qp_context = qp;
+	qp->manager_id = manager_id;
 	qp->send_cq = send_cq;
 	qp->recv_cq = recv_cq;
 	qp->capacity = attr.cap;
 	qp->send_ops = attr.send_ops_flags;
-
-	qp->extended = attr.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+	qp->extended = attr.send_ops_flags;
+	qp->peers_read_depth = LIMIT(qp->device, max_qp_rd_atom, max_qp_rd_atom);
 	map_put(&by_number, key_of(qp->device, qp->qp->qp_num), qp);
+
+	struct address address = routes_address(qp->device, qp->qp->qp_num);
+
 	if (thread->step->call.own_name != NO_SLOT)
-		publish(qp, thread->step->call.own_name);
+		peers_publish_name(thread->step->call.own_name, &address, sizeof(address));
 }
 
-static struct address address_in(struct worker_thread *thread, const struct device *device,
-				 uint32_t slot)
+static struct limit lesser(struct limit first, struct limit second)
 {
-	struct address address = address_of(device, NO_QPS_NUMBER);
+	return (struct limit){MIN(first.recorded, second.recorded), MIN(first.here, second.here)};
+}
 
-	if (slot != NO_SLOT)
-		memcpy(&address, peers_await_name(thread, slot)->name, sizeof(address));
-	return address;
+/* Both ends come down by what the ports have lost, so that a difference or an excess stays. */
+static enum ibv_mtu fit_mtu(uint64_t own, uint64_t peers, struct limit active)
+{
+	uint64_t largest = MIN(MAX(own, peers), active.recorded ? active.recorded : IBV_MTU_4096);
+
+	if (largest <= active.here || own <= IBV_MTU_256 || own > IBV_MTU_4096)
+		return (enum ibv_mtu)own;
+
+	uint64_t fitted = own - MIN(largest - active.here, own - IBV_MTU_256);
+
+	worker_adapt("path MTU %" PRIu64 " to %" PRIu64, verbs_mtu_bytes(own),
+		     verbs_mtu_bytes(fitted));
+	return (enum ibv_mtu)fitted;
 }
 
 static void aim(struct worker_thread *thread, struct object *qp, struct ibv_qp_attr *attr)
 {
-	struct peer recorded = thread->step->peer;
-	struct address peer = address_in(thread, qp->device, recorded.name);
-	int64_t largest = (int64_t)MIN(MAX(attr->path_mtu, recorded.mtu), IBV_MTU_4096);
-	int64_t excess = largest - MIN(qp->device->port.active_mtu, peer.mtu);
+	const struct path_record *record = as_path(thread->step->record);
+	struct address peer = routes_await_peer(thread, qp->device);
 
-	qp->leads_nowhere = recorded.name == NO_SLOT;
-	attr->ah_attr = device_route(qp->device, &peer);
+	qp->leads_nowhere = thread->step->peer.name == NO_SLOT;
+	qp->peers_read_depth = peer.read_depth;
+	attr->ah_attr = routes_fit(qp->device, record, &peer);
 	attr->dest_qp_num = peer.qpn;
-	/* Both ends come down alike, so that MTUs which differed still do. */
-	if (excess > 0)
-		attr->path_mtu = (enum ibv_mtu)MAX((int64_t)attr->path_mtu - excess, IBV_MTU_256);
-	qp->read_depth = MIN(peer.read_depth, address_of(qp->device, 0).read_depth);
+	attr->path_mtu = fit_mtu(record->path_mtu, thread->step->peer.mtu,
+				 lesser(routes_address(qp->device, 0).mtu, peer.mtu));
 }
 
-void pairs_modify(struct worker_thread *thread, const struct path_record *record)
+/* Another fabric has other partitions. */
+static uint16_t fit_pkey_index(const struct device *device, const struct path_record *record)
 {
-	struct object *qp = object_find(thread, record->object, OBJECT_QP);
-	int mask = (int)record->mask & REPLAYED_SETTINGS;
+	if (!record->pkey_index || device->is_recorded_port || record->head.result < 0)
+		return (uint16_t)record->pkey_index;
+	worker_adapt("P_Key index %" PRIu64 " to 0", record->pkey_index);
+	return 0;
+}
+
+static void modify(struct worker_thread *thread, struct object *qp,
+		   const struct path_record *record)
+{
+	const struct device *device = qp->device;
+	int mask = (int)record->mask & (record->head.result < 0 ? ~0 : REPLAYED_SETTINGS);
 	struct ibv_qp_attr attr = {0};
 
 #define X(field, member, bit) attr.member = (__typeof__(attr.member))record->field;
 	QP_SETTINGS(X)
 #undef X
-	attr.port_num = qp->device->port_number;
-	attr.pkey_index = 0;
+	attr.port_num = device_fit_port(device, attr.port_num);
+	attr.pkey_index = fit_pkey_index(device, record);
 	if (mask & IBV_QP_AV)
 		aim(thread, qp, &attr);
-	attr.max_rd_atomic = MIN(attr.max_rd_atomic, qp->read_depth);
-	attr.max_dest_rd_atomic = MIN(attr.max_dest_rd_atomic, qp->read_depth);
-
-	bool ends = mask & IBV_QP_STATE &&
-		    (attr.qp_state == IBV_QPS_ERR || attr.qp_state == IBV_QPS_RESET);
-
-	if (ends)
-		pacing_await_partners(thread, thread->time);
+	attr.max_rd_atomic =
+		(uint8_t)limit_fit(&record->head, "read depth", attr.max_rd_atomic,
+				   lesser(LIMIT(device, max_qp_init_rd_atom, max_qp_init_rd_atom),
+					  qp->peers_read_depth));
+	attr.max_dest_rd_atomic =
+		(uint8_t)limit_fit(&record->head, "read depth", attr.max_dest_rd_atomic,
+				   LIMIT(device, max_qp_rd_atom, max_qp_rd_atom));
 	if (qp->qp && mask)
 		worker_require(&record->head, -ibv_modify_qp(qp->qp, &attr, mask));
-	if (ends && attr.qp_state == IBV_QPS_RESET) {
+}
+
+void pairs_modify(struct worker_thread *thread, const struct path_record *record)
+{
+	struct object *qp = object_find(thread, record->object, OBJECT_QP);
+	bool ends = record->mask & IBV_QP_STATE &&
+		    (record->state == IBV_QPS_ERR || record->state == IBV_QPS_RESET);
+
+	if (thread->step->is_nested)
+		return;
+	if (ends)
+		pacing_await_partners(thread, thread->time);
+	modify(thread, qp, record);
+	if (ends && record->state == IBV_QPS_RESET) {
 		posts_forget(qp);
 		qp->broken = false;
 	}
 }
 
-void pairs_destroy(struct object *qp)
+void pairs_forget(struct object *qp)
 {
 	map_remove(&by_number, key_of(qp->device, qp->qp->qp_num));
-	if (!ibv_destroy_qp(qp->qp))
-		posts_forget(qp);
-}
-
-void pairs_address(struct worker_thread *thread, const struct object *qp,
-		   struct ibv_send_wr *datagram)
-{
-	uint32_t slot = thread->step->peer.name;
-	struct address peer = address_in(thread, qp->device, slot);
-	struct ibv_ah *handle = map_get(&qp->domain->handles, slot);
-
-	if (!handle) {
-		struct ibv_ah_attr route = device_route(qp->device, &peer);
-
-		handle = ibv_create_ah(qp->domain->pd, &route);
-		if (!handle)
-			worker_diverge("cannot make an address handle: %s", strerror(errno));
-		map_put(&qp->domain->handles, slot, handle);
-	}
-	datagram->wr.ud.ah = handle;
-	datagram->wr.ud.remote_qpn = peer.qpn;
 }

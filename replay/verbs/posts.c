@@ -8,6 +8,7 @@ static struct map in_flight; /* by wr_id */
 
 /* The requests of the call that this thread is in. */
 static _Thread_local VECTOR(struct operation *) chain;
+static _Thread_local struct worker_thread *chain_owner;
 
 struct operation *posts_find(uint64_t wr_id)
 {
@@ -105,7 +106,7 @@ static void address_datagram(struct worker_thread *thread, struct operation *ope
 	if (record->len > mtu)
 		worker_diverge("a datagram of %s does not fit this port's MTU of %s",
 			       phrase_size(record->len).text, phrase_size(mtu).text);
-	pairs_address(thread, operation->owner, &operation->transmit);
+	routes_aim_datagram(thread, operation->owner, &operation->transmit);
 	operation->transmit.wr.ud.remote_qkey = (uint32_t)record->qkey;
 }
 
@@ -262,15 +263,6 @@ static size_t issue(struct operation **operations, size_t count, int *error)
 	return accepted;
 }
 
-bool backend_try(struct operation *operation)
-{
-	int error;
-
-	issue(&operation, 1, &error);
-
-	return error != ENOMEM;
-}
-
 /* A program that is refused must poll, so this is never more than it would have done. */
 static void issue_or_poll(size_t *done, int *error)
 {
@@ -278,20 +270,38 @@ static void issue_or_poll(size_t *done, int *error)
 	struct object *cq = is_receive(chain.items[*done]) ? owner->recv_cq : owner->send_cq;
 
 	*done += issue(chain.items + *done, chain.count - *done, error);
-	if (*error == ENOMEM && cq)
+	if (*error == ENOMEM && cq) {
+		cq->is_due = true;
 		backend_poll_once(cq);
+	}
 }
 
-static void post_chain(struct worker_thread *thread)
+static void post_chain(struct worker_thread *thread, size_t done)
 {
 	const struct record *record = thread->step->record;
-	size_t done = 0;
 	int error = ENOMEM;
 
 	if (!AWAIT(thread, REQUIRED, issue_or_poll(&done, &error), error != ENOMEM))
 		step_never_accepted(thread->step);
 	worker_require(&(struct record){.call = record->call, .time = record->time}, -error);
 	chain.count = 0;
+}
+
+/* The start of its chain goes with it, or else the queue might empty in between. */
+bool backend_try(struct operation *operation)
+{
+	int error;
+
+	vector_push(&chain, operation);
+
+	size_t done = issue(chain.items, chain.count, &error);
+
+	/* Those that the program got accepted must be so here too, sooner or later. */
+	chain.count--;
+	if (done < chain.count)
+		post_chain(chain_owner, done);
+	chain.count = 0;
+	return error != ENOMEM;
 }
 
 static struct object *posted_to(struct worker_thread *thread)
@@ -309,8 +319,9 @@ struct operation *backend_compose(struct worker_thread *thread)
 
 void backend_flush(struct worker_thread *thread)
 {
-	if (chain.count)
-		post_chain(thread);
+	if (chain.count && !(thread->step->post.never_accepted && !thread->refused &&
+			     chain.items[0]->owner == posted_to(thread)))
+		post_chain(thread, 0);
 }
 
 void backend_post(struct worker_thread *thread)
@@ -321,10 +332,11 @@ void backend_post(struct worker_thread *thread)
 
 	if (chain.count && (chain.items[0]->owner != operation->owner ||
 			    is_receive(chain.items[0]) != is_receive(operation)))
-		post_chain(thread);
+		post_chain(thread, 0);
+	chain_owner = thread;
 	vector_push(&chain, operation);
 	if (record_unfinished(&record->head) || record->index + 1 >= record->count) {
-		post_chain(thread);
+		post_chain(thread, 0);
 		payload_spoil(thread->step, buffer.bytes, buffer.len);
 	}
 }

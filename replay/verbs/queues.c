@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <sys/param.h>
 
+static _Thread_local const struct worker_thread *polling_thread;
+
 static void take_message(const struct operation *receive, const struct object *qp,
 			 const struct ibv_wc *entry)
 {
@@ -61,33 +63,29 @@ static void poll_cq(struct object *cq, enum call call, uint64_t wanted)
 		take_entry(cq, &entries[i]);
 }
 
-static bool take_notice(struct ibv_comp_channel *channel)
+static bool is_of_manager(const struct object *queue)
 {
-	struct ibv_cq *cq;
-	void *context;
-
-	if (ibv_get_cq_event(channel, &cq, &context))
-		return false;
-	ibv_ack_cq_events(cq, 1);
-	return true;
+	return queue->kind == OBJECT_EVENT_CHANNEL || queue->kind == OBJECT_ID;
 }
 
-static void poll_device(struct object *device)
+/* One poll more than the program made would find the completion that it slept on. */
+static bool may_poll(struct object *cq)
 {
-	struct ibv_async_event event;
+	bool is_due = cq->is_due;
 
-	if (!ibv_get_async_event(device->device->context, &event)) {
-		ibv_ack_async_event(&event);
-		device->errors.seen++;
-	}
+	cq->is_due = false;
+	return !cq->cq->channel || !ends_in_failure() || is_due || cq->waiters ||
+	       (polling_thread && polling_thread->cell->reached <= cq->polled_until);
 }
 
 void backend_poll(struct object *queue, enum call call, uint64_t count)
 {
-	if (queue->real && queue->kind == OBJECT_CQ)
+	if (queue->real && queue->kind == OBJECT_CQ && may_poll(queue))
 		poll_cq(queue, call, count);
 	else if (queue->real && queue->kind == OBJECT_CHANNEL)
-		take_notice(queue->channel);
+		notices_take(queue->channel);
+	else if (queue->real && is_of_manager(queue))
+		manager_poll(queue);
 }
 
 void backend_poll_once(struct object *queue)
@@ -98,7 +96,7 @@ void backend_poll_once(struct object *queue)
 void backend_poll_all(void)
 {
 	list_each(cq, &worker.queues, struct object, link)
-		poll_cq(cq, CALL_IBV_START_POLL, MAX_BATCH);
+		backend_poll(cq, CALL_IBV_START_POLL, MAX_BATCH);
 }
 
 /* A thread that waits for asynchronous events does so all its life. */
@@ -108,14 +106,27 @@ struct object *backend_queue(struct worker_thread *thread)
 
 	if (call == CALL_IBV_GET_ASYNC_EVENT)
 		return NULL;
-	return object_find(thread, thread->step->queue,
-			   call == CALL_IBV_GET_CQ_EVENT ? OBJECT_CHANNEL : OBJECT_CQ);
+	if (call_has(call, TRAIT_CM))
+		return object_find(thread, thread->step->queue,
+				   call == CALL_CM_GET_EVENT ? OBJECT_EVENT_CHANNEL : OBJECT_ID);
+	if (call == CALL_IBV_GET_CQ_EVENT)
+		return object_find(thread, thread->step->queue, OBJECT_CHANNEL);
+
+	const struct step *step = thread->step;
+	struct object *cq = object_find(thread, step->queue, OBJECT_CQ);
+
+	polling_thread = thread;
+	cq->is_due = true;
+	cq->polled_until = step->until + (step->until - step->time > LONGEST_GAP ? LONGEST_GAP : 0);
+	return cq;
 }
 
 bool backend_prepare_block(struct object *queue)
 {
+	if (is_of_manager(queue))
+		return manager_prepare_block(queue);
 	/* The replay's completions may have come at other moments, and left notices behind. */
-	while (take_notice(queue->channel))
+	while (notices_take(queue->channel))
 		;
 	return !fcntl(queue->channel->fd, F_SETFL, 0);
 }
@@ -123,7 +134,7 @@ bool backend_prepare_block(struct object *queue)
 bool backend_block(struct object *queue, const struct poll_record *record)
 {
 	(void)record;
-	return take_notice(queue->channel);
+	return is_of_manager(queue) ? manager_block(queue) : notices_take(queue->channel);
 }
 
 /* A QP completes in order, so a count says all. Its failure ends every wait for it. */
@@ -138,6 +149,7 @@ static void await_entry(struct worker_thread *thread)
 	/* A failure can take the adapter's retries, and need not come at all on a mended one. */
 	bool slow = wait->failed && !wait->cancelled;
 
+	cq->waiters++;
 	if (wait->cancelled && counted->spared) {
 		step_poll(thread, cq);
 	} else if (!step_await_entry(thread, cq,
@@ -147,6 +159,7 @@ static void await_entry(struct worker_thread *thread)
 		step_wait_failed(thread->step);
 		counted->spared |= wait->failed;
 	}
+	cq->waiters--;
 }
 
 static bool tells_of_failure(uint64_t event)
@@ -161,7 +174,7 @@ static void await_event(struct worker_thread *thread)
 	struct object *device = object_find(thread, thread->step->queue, OBJECT_DEVICE);
 
 	if (AWAIT(thread, tells_of_failure(as_async(thread->step->record)->type) ? OPTIONAL : 0,
-		  poll_device(device), device->errors.seen > device->errors.awaited))
+		  notices_poll_device(device), device->errors.seen > device->errors.awaited))
 		device->errors.awaited++;
 }
 
@@ -194,5 +207,5 @@ bool backend_has_unawaited(void)
 				: 0;
 		awaited += object->entries[0].awaited + object->entries[1].awaited;
 	}
-	return seen > awaited;
+	return seen > awaited || manager_has_unawaited();
 }

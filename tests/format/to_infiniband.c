@@ -15,8 +15,12 @@ static void rewrite(struct record *record)
 	struct port_record *port = (struct port_record *)record;
 	struct path_record *path = (struct path_record *)record;
 
-	if (record->call == CALL_IBV_OPEN_DEVICE)
-		memcpy(record_space(record, as_device(record)->name), "ibp", strlen("ibp"));
+	if (record->call == CALL_IBV_OPEN_DEVICE) {
+		struct device_record *device = (struct device_record *)record;
+
+		memcpy(record_space(record, device->name), "ibp", strlen("ibp"));
+		device->max_qp_rd_atom = device->max_qp_init_rd_atom = UINT8_MAX;
+	}
 	if (record->call == CALL_IBV_PORT) {
 		port->lid = lid_of(record_bytes(port, port->gids), 1);
 		port->link_layer = VERBS_LINK_LAYER_INFINIBAND;

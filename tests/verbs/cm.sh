@@ -8,6 +8,12 @@ leads_with() {
 	expect ".findings[0] | .kind == \"$1\" and .cause == \"$2\""
 }
 
+# comes_back CAUSE
+comes_back() {
+	replay reproduced
+	expect ".findings[0].cause == \"$1\" and .adapted == null"
+}
+
 test_healthy_connections() {
 	healthy 1 0 cm_connections healthy
 	healthy 1 0 cm_connections healthy synchronous
@@ -20,11 +26,10 @@ test_healthy_connections() {
 
 test_rejection() {
 	leads_with setup-failure no-listener 1 wrong-port synchronous
+	comes_back no-listener
 	leads_with setup-failure rejected 1 rejected
 	expect '.findings[0] | says("RDMA_CM_EVENT_REJECTED with status 28") and says("rdma_reject, in rejects")'
-	refuses 'cannot have rdma_connect' fabtape repro tapes -o bug.c
-	fabtape replay tapes -o replayed 2>said.txt >/dev/null
-	said 'rdma_connect is not replayed'
+	comes_back rejected
 	expect_status 0 fabtape bundle tapes -o bug.tgz --anonymize
 	report_of 1 fabtape check bug.tgz
 	expect '.findings[0].cause == "rejected"'
@@ -42,6 +47,7 @@ test_calls_that_fail() {
 
 test_waits() {
 	leads_with stall request-unanswered 0 unanswered
+	comes_back request-unanswered
 	leads_with stall request-unread 1 unread
 	leads_with stall cm-events-unacknowledged 0 unacknowledged
 	leads_with stall shutdown-unnoticed 1 unnoticed

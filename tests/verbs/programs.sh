@@ -136,6 +136,7 @@ only_cause() {
 
 test_full_send_queue() {
 	only_cause full_send_queue 1 send-queue-full 'max_send_wr from 7 to at least 10'
+	replay reproduced
 }
 
 test_misused_completion_events() {
@@ -145,6 +146,8 @@ test_misused_completion_events() {
 
 test_route_without_a_grh() {
 	only_cause route_without_grh 1 grh-missing 'sgid_index 1 .::ffff:192.0.2'
+	replay reproduced
+	expect '.adapted == null'
 }
 
 test_locked_memory_limit() {
