@@ -22,6 +22,7 @@ struct process_cell {
 	struct phrase adapted;		 /* the recorded values that this machine did not allow */
 	_Atomic uint64_t order_given_up; /* how often the recorded order had to be given up */
 	_Atomic uint64_t got_more;	 /* than the program ever did */
+	_Atomic uint64_t paid;		 /* it has all that it was owed; see post_step */
 	_Atomic uint64_t published;
 	_Atomic uint64_t outcome;
 	_Atomic uint64_t stage;

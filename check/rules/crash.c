@@ -37,23 +37,6 @@ static bool is_setup(enum call call)
 	return call_table[call].action >= ACTION_GETINFO && call_table[call].action < ACTION_SEND;
 }
 
-/* So that a replay makes it again. */
-static void note_fatal_setup(struct report *report, const struct model *model,
-			     const struct process *process)
-{
-	const struct thread_state *thread = dying_thread(model, process);
-
-	if (!thread || !is_setup(thread->blocked.call))
-		return;
-
-	size_t index = (size_t)(thread - model->threads) - process->first_thread;
-
-	vector_push(&report->fatal_calls,
-		    (struct fatal_call){process->index, thread->blocked.call, thread->blocked.time,
-					process->tape->threads.items[index].id,
-					thread->blocked_position});
-}
-
 static const struct user_place *place_of(const struct inquiry *inquiry,
 					 const struct process *process)
 {
@@ -313,7 +296,6 @@ static void on_finished(void *self, const struct model *model)
 			tell(inquiry, model, finding, run);
 		if (finding && is_runtimes_answer(inquiry, run->first_crashed))
 			finding->severity = SEVERITY_WARNING;
-		note_fatal_setup(inquiry->report, model, run->first_crashed);
 	}
 	free(runs);
 }

@@ -76,6 +76,39 @@ void addresses_remove(struct worker_thread *thread, const struct address_record 
 	forget(object_find(thread, record->object), record->peer, true);
 }
 
+static bool find_own_name(char name[NAME_MAX_SIZE])
+{
+	map_each(slot, &worker.objects) {
+		const struct object *object = slot->value;
+
+		if (object->kind == OBJECT_ENDPOINT && object->fid &&
+		    !fi_getname(object->fid, name, &(size_t){NAME_MAX_SIZE}))
+			return true;
+	}
+	return false;
+}
+
+void addresses_change_any(struct worker_thread *thread, const struct address_record *record)
+{
+	struct object *av = object_find(thread, record->object);
+	char name[NAME_MAX_SIZE] = {0};
+	fi_addr_t value;
+
+	if (av->kind != OBJECT_AV)
+		return;
+	if (record->head.call == CALL_AV_REMOVE) {
+		map_each(slot, &av->addresses) {
+			forget(av, slot->key, true);
+			return;
+		}
+	}
+	if (record->head.call != CALL_AV_INSERT || !find_own_name(name))
+		worker_refuse(&record->head);
+	worker_adapt("the address of the last fi_av_insert, which is not on the tape, to its own");
+	worker_require(&record->head,
+		       fi_av_insert((struct fid_av *)av->fid, name, 1, &value, 0, NULL));
+}
+
 bool addresses_translate(struct worker_thread *thread, const struct object *endpoint, uint64_t peer,
 			 fi_addr_t *address)
 {

@@ -19,12 +19,18 @@ enum object_kind {
 	OBJECT_OTHER,
 };
 
+/* Of an endpoint's posts. */
+struct limits {
+	uint64_t inject, pieces[2];
+};
+
 struct object {
 	uint64_t id;
 	enum object_kind kind;
 	struct fid *fid; /* NULL once it is closed */
 	struct object *parent, *domain;
 	const struct fi_info *info; /* as granted now */
+	struct limits recorded;	    /* as granted then */
 	struct link link;	    /* among the queues */
 
 	/* An endpoint. */
@@ -33,6 +39,7 @@ struct object {
 	unsigned program_buffers, own_buffers; /* multi-receives that are posted */
 	uint32_t name_slot;
 	bool named;
+	char *file; /* that the provider keeps for it until it is closed, or NULL */
 	VECTOR(struct object *)
 	bound_queues; /* the queues that it is bound to, until it is enabled */
 
@@ -74,7 +81,7 @@ struct operation {
 	struct atomic_post atomic;
 	struct fi_ioc operands[2];
 	uint64_t number, label;
-	bool multi, posting, awaited, cancelled, done, failed;
+	bool multi, posting, awaited, cancelled, done, failed, is_owed;
 	/* A peek lends its context to the receive that claims its message. */
 	bool lends_context;
 	struct operation *lender;
@@ -106,6 +113,9 @@ void addresses_catch_up(void);
 bool addresses_translate(struct worker_thread *thread, const struct object *endpoint, uint64_t peer,
 			 fi_addr_t *address);
 
+/* For a call that never returned: the tape does not say which address it was given. */
+void addresses_change_any(struct worker_thread *thread, const struct address_record *record);
+
 /* connections.c */
 void connections_call(struct worker_thread *thread, const struct address_record *record);
 void connections_poll(struct object *eq);
@@ -115,7 +125,9 @@ struct fi_info *connections_take_request(struct worker_thread *thread, uint64_t 
 /* regions.c */
 void regions_register(struct worker_thread *thread, const struct region_record *record);
 void regions_publish(const struct object *region);
-uint64_t regions_fresh_key(void);
+void regions_register_fatal(struct worker_thread *thread, const struct region_record *record);
+/* Memory of the replay's own, under a key that the program has not asked for. */
+int regions_register_own(const struct object *domain, struct iovec memory, struct fid_mr **mr);
 
 /* buffers.c: registered where the provider wants that */
 struct buffer buffer_take(const struct object *endpoint, size_t len, bool zeroed);

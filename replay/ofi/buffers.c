@@ -11,9 +11,8 @@ static uint64_t in_flight, spare_size;
 
 static void register_buffer(const struct object *endpoint, struct buffer *buffer)
 {
-	int result = fi_mr_reg((struct fid_domain *)endpoint->domain->fid, buffer->bytes,
-			       MAX(buffer->len, 1), FI_SEND | FI_RECV | FI_READ | FI_WRITE, 0,
-			       regions_fresh_key(), 0, &buffer->mr, NULL);
+	int result = regions_register_own(
+		endpoint->domain, (struct iovec){buffer->bytes, MAX(buffer->len, 1)}, &buffer->mr);
 
 	if (!result && endpoint->info->domain_attr->mr_mode & FI_MR_ENDPOINT)
 		result = fi_mr_bind(buffer->mr, endpoint->fid, 0) ? -FI_EINVAL

@@ -1,5 +1,4 @@
 /* Hands each call to the part that takes it. */
-#include "interpose/api/ofi/info.h"
 #include "replay/ofi/backend.h"
 
 static void change_counter(struct worker_thread *thread, const struct control_record *record)
@@ -19,8 +18,6 @@ static void change_counter(struct worker_thread *thread, const struct control_re
 		fi_cntr_seterr(counter, record->value);
 	backend_poll(object, CALL_CNTR_READ, 0);
 }
-
-enum { FEW_OBJECTS = 4 };
 
 void backend_call(struct worker_thread *thread)
 {
@@ -60,33 +57,6 @@ void backend_call(struct worker_thread *thread)
 		break;
 	default:
 		worker_refuse(record);
-	}
-}
-
-void backend_fatal_call(struct worker_thread *thread)
-{
-	const struct record *record = thread->step->record;
-	struct fi_info *offers = NULL;
-	struct fid_mr *mr;
-
-	if (record->call == CALL_GETINFO) {
-		worker_require(record, info_ask(as_getinfo(record), thread->step->details->info,
-						false, &offers));
-		fi_freeinfo(offers);
-	} else if (call_table[record->call].action == ACTION_REGISTER) {
-		const struct object *domain = object_find(thread, as_region(record)->parent);
-		struct iovec memory = buffer_for_fatal_call(thread->step);
-
-		if (domain->kind == OBJECT_DOMAIN)
-			worker_require(record,
-				       fi_mr_reg((struct fid_domain *)domain->fid, memory.iov_base,
-						 memory.iov_len, as_region(record)->access, 0,
-						 regions_fresh_key(), 0, &mr, NULL));
-	} else {
-		/* A worker may hold a few descriptors or contexts fewer than the program did. */
-		for (int left = call_table[record->call].action == ACTION_OPEN ? FEW_OBJECTS : 1;
-		     left--;)
-			backend_call(thread);
 	}
 }
 

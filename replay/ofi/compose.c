@@ -1,5 +1,6 @@
 #include "replay/ofi/backend.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 /* Another provider may inject less, so the call that completes takes the place of the silent one.
@@ -12,10 +13,12 @@ static void fit_injection(struct operation *operation)
 		{CALL_INJECT_WRITE, CALL_WRITE},  {CALL_INJECT_WRITEDATA, CALL_WRITEDATA},
 		{CALL_INJECT_ATOMIC, CALL_ATOMIC}};
 	struct post *post = &operation->post;
+	size_t most = operation->endpoint->info->tx_attr->inject_size;
 
-	if (operation->record.len <= operation->endpoint->info->tx_attr->inject_size ||
-	    receives(operation))
+	if (operation->record.len <= most || most >= operation->endpoint->recorded.inject ||
+	    receives(operation) || !(post->flags & FI_INJECT || call_has(post->call, TRAIT_SILENT)))
 		return;
+	worker_adapt("injections of more than %zu B to plain posts", most);
 	post->flags &= ~FI_INJECT;
 	for (size_t i = 0; i < countof(instead); i++)
 		if (post->call == instead[i][0])
@@ -27,8 +30,15 @@ static void cut_into_segments(struct operation *operation, const struct post_rec
 {
 	const struct fi_info *info = operation->endpoint->info;
 	size_t limit = receives(operation) ? info->rx_attr->iov_limit : info->tx_attr->iov_limit;
-	size_t count = payload_pieces(record, limit, operation->buffer.bytes, operation->iov);
+	/* A program that went over a limit which is the same here does so again. */
+	size_t count = payload_pieces(
+		record,
+		limit < operation->endpoint->recorded.pieces[receives(operation)] ? limit
+										  : MAX_PIECES,
+		operation->buffer.bytes, operation->iov);
 
+	if (count < record_bytes(record, record->segments).size / sizeof(struct segment))
+		worker_adapt("posts of more than %zu pieces to that many", count);
 	for (size_t i = 0; i < count; i++) {
 		operation->iov[i].iov_len /= unit;
 		operation->desc[i] = operation->buffer.desc;
@@ -54,6 +64,16 @@ static void add_operands(struct operation *operation, const struct post_record *
 	operation->post.atomic = &operation->atomic;
 }
 
+/* A provider that chooses the keys may have given the recorded one to some region. */
+static struct target aim_at_no_region(const struct operation *operation, struct target recorded)
+{
+	if (!(operation->endpoint->info->domain_attr->mr_mode & FI_MR_PROV_KEY))
+		return recorded;
+	if (recorded.len)
+		worker_adapt("keys that no region had to 0x%" PRIx32, WRONG_KEY);
+	return (struct target){recorded.addr, recorded.len, WRONG_KEY};
+}
+
 static void aim(struct worker_thread *thread, struct operation *operation,
 		const struct post_record *record, uint64_t unit)
 {
@@ -69,11 +89,15 @@ static void aim(struct worker_thread *thread, struct operation *operation,
 		worker_diverge("%s goes to a process that has no tape",
 			       call_table[record->head.call].name);
 	for (size_t i = 0; i < count; i++) {
-		struct target target = peers_aim(thread, step->targets[i]);
-		uint64_t len =
-			count > 1 ? ((const struct target *)recorded.data)[i].len : record->len;
+		struct target was =
+			count > 1 ? ((const struct target *)recorded.data)[i]
+				  : (struct target){record->addr, record->len, record->key};
+		struct target target = step->targets[i].extent == NO_SLOT
+					       ? aim_at_no_region(operation, was)
+					       : peers_aim(thread, step->targets[i]);
 
-		operation->targets[i] = (struct fi_rma_iov){target.addr, len / unit, target.key};
+		operation->targets[i] =
+			(struct fi_rma_iov){target.addr, was.len / unit, target.key};
 	}
 	operation->post.targets = operation->targets;
 	operation->post.target_count = count;

@@ -1,9 +1,17 @@
 /* Binding, enabling and closing. */
+#include "format/names.h"
 #include "replay/ofi/backend.h"
 
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+
+/* For a call that another provider may not need, or not know. */
+static void require_if_fatal(const struct record *record, int result)
+{
+	if (record->result)
+		worker_require(record, result);
+}
 
 static void bind_endpoint(struct object *endpoint, struct object *other, uint64_t flags)
 {
@@ -33,18 +41,24 @@ void objects_bind(struct worker_thread *thread, const struct control_record *rec
 			fi_poll_add((struct fid_poll *)object->fid, other->fid, 0);
 	} else if (object->kind == OBJECT_REGION && other->fid) {
 		vector_each(part, &object->parts)
-			fi_mr_bind(*part, other->fid, record->flags);
+			require_if_fatal(&record->head,
+					 fi_mr_bind(*part, other->fid, record->flags));
 	} else if (object->kind == OBJECT_ENDPOINT || object->kind == OBJECT_PASSIVE) {
 		int result =
 			other->fid ? object->fid->ops->bind(object->fid, other->fid, record->flags)
 				   : -FI_EINVAL;
 
 		/* An endpoint without connections has no events that a replay waits for. */
-		if (other->kind != OBJECT_EQ || object->info->ep_attr->type == FI_EP_MSG)
+		if (other->kind != OBJECT_EQ || object->info->ep_attr->type == FI_EP_MSG ||
+		    record->head.result)
 			worker_require(&record->head, result);
 		bind_endpoint(object, other, record->flags);
+	} else if (record->head.result && object->fid && other->fid) {
+		/* Otherwise domains and AVs are left unbound, so that their calls are synchronous.
+		 */
+		worker_require(&record->head,
+			       object->fid->ops->bind(object->fid, other->fid, record->flags));
 	}
-	/* Domains and AVs are left unbound, so that their calls are synchronous. */
 }
 
 void objects_mark_ready(struct object *endpoint)
@@ -54,25 +68,65 @@ void objects_mark_ready(struct object *endpoint)
 	vector_free(&endpoint->bound_queues);
 }
 
+/* shm keeps a file for each endpoint until it is closed, which a program may never have done. */
+static void note_file(struct object *endpoint)
+{
+	char name[NAME_MAX_SIZE + 1] = {0};
+
+	if (!endpoint->file && !strcmp(endpoint->info->fabric_attr->prov_name, "shm") &&
+	    !fi_getname(endpoint->fid, name, &(size_t){NAME_MAX_SIZE}) && strstr(name, "://"))
+		endpoint->file = format("%s", strstr(name, "://") + strlen("://"));
+}
+
 static void enable(struct object *object, const struct record *record)
 {
 	if (object->kind == OBJECT_REGION) {
 		vector_each(part, &object->parts)
-			fi_mr_enable(*part);
+			require_if_fatal(record, fi_mr_enable(*part));
 		regions_publish(object);
 	} else if (object->kind == OBJECT_ENDPOINT) {
 		worker_require(record, fi_enable((struct fid_ep *)object->fid));
 		objects_mark_ready(object);
+		note_file(object);
 		addresses_publish(object);
 	}
+}
+
+/* The tape has the value of an option, and not its size. */
+static void set_option(const struct object *endpoint, const struct control_record *record)
+{
+	static const size_t sizes[] = {sizeof(size_t), sizeof(int), sizeof(bool)};
+	int result = -FI_EINVAL;
+
+	for (size_t i = 0; i < countof(sizes) && result == -FI_EINVAL; i++)
+		result = fi_setopt(endpoint->fid, FI_OPT_ENDPOINT, (int)record->option,
+				   &record->value, sizes[i]);
+	require_if_fatal(&record->head, result);
+	if (result)
+		worker_adapt("%s to this provider's own",
+			     name_value(ROLE_OPTION, record->option).text);
+}
+
+/* The argument of any other has pointers, which are not on the tape. */
+static bool takes_a_number(uint64_t command)
+{
+	return command == FI_GETOPSFLAG || command == FI_SETOPSFLAG || command == FI_BACKLOG ||
+	       command == FI_GETWAIT || command == FI_GETWAITOBJ;
+}
+
+static void control(const struct object *object, const struct control_record *record)
+{
+	uint64_t argument[4] = {record->command == FI_SETOPSFLAG ? record->flags : record->value};
+
+	if (!object->fid || !takes_a_number(record->command))
+		worker_refuse(&record->head);
+	worker_require(&record->head, fi_control(object->fid, (int)record->command, argument));
 }
 
 void objects_control(struct worker_thread *thread, const struct control_record *record)
 {
 	struct object *object = object_find(thread, record->object);
 	bool is_endpoint = object->kind == OBJECT_ENDPOINT;
-	uint64_t flags = record->flags;
-	size_t size = record->value;
 
 	if (record->head.call == CALL_ENABLE || record->head.call == CALL_MR_ENABLE) {
 		enable(object, &record->head);
@@ -82,13 +136,12 @@ void objects_control(struct worker_thread *thread, const struct control_record *
 		if (object->kind == OBJECT_POLL && object->fid && member && member->fid)
 			fi_poll_del((struct fid_poll *)object->fid, member->fid, 0);
 	} else if (record->head.call == CALL_SETOPT) {
-		if (is_endpoint && record->option == FI_OPT_MIN_MULTI_RECV)
-			fi_setopt(object->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV, &size,
-				  sizeof(size));
+		if (is_endpoint || object->kind == OBJECT_PASSIVE)
+			set_option(object, record);
 	} else if (record->head.call != CALL_CONTROL) {
 		worker_refuse(&record->head);
-	} else if (is_endpoint && record->command == FI_SETOPSFLAG) {
-		worker_require(&record->head, fi_control(object->fid, FI_SETOPSFLAG, &flags));
+	} else if (record->head.result || (is_endpoint && record->command == FI_SETOPSFLAG)) {
+		control(object, record);
 	}
 }
 
@@ -116,22 +169,12 @@ void objects_close(struct worker_thread *thread, const struct control_record *re
 	list_unlink(&object->link);
 }
 
-static bool leaves_a_file(const struct object *object)
-{
-	return object->kind == OBJECT_ENDPOINT && object->fid &&
-	       !strcmp(object->info->fabric_attr->prov_name, "shm");
-}
-
-/* shm keeps a file for each endpoint until it is closed, which a program may never have done. */
 void backend_leave(void)
 {
 	map_each(slot, &worker.objects) {
 		const struct object *object = slot->value;
-		char name[NAME_MAX_SIZE + 1] = {0};
-		size_t size = NAME_MAX_SIZE;
 
-		if (leaves_a_file(object) && !fi_getname(object->fid, name, &size) &&
-		    strstr(name, "://"))
-			shm_unlink(strstr(name, "://") + strlen("://"));
+		if (object->file && object->fid)
+			shm_unlink(object->file);
 	}
 }

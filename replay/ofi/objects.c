@@ -1,4 +1,5 @@
 /* Opens the objects of a tape anew. */
+#include "format/names.h"
 #include "replay/ofi/backend.h"
 
 #include <inttypes.h>
@@ -34,7 +35,10 @@ struct object *object_add(uint64_t id, enum object_kind kind, void *fid, struct 
 	*object = (struct object){
 		.id = id, .kind = kind, .fid = fid, .parent = parent, .name_slot = NO_SLOT};
 	object->domain = kind == OBJECT_DOMAIN ? object : parent ? parent->domain : NULL;
-	object->info = parent ? parent->info : NULL;
+	if (parent) {
+		object->info = parent->info;
+		object->recorded = parent->recorded;
+	}
 	if (kind == OBJECT_CQ || kind == OBJECT_EQ || kind == OBJECT_COUNTER)
 		list_append(&worker.queues, &object->link);
 	objects_put(id, object);
@@ -55,7 +59,7 @@ static void open_fabric(struct worker_thread *thread, const struct open_record *
 	free(recorded);
 	worker_require(&record->head, fi_fabric(info->fabric_attr, &fabric, NULL));
 	object_add(record->object, OBJECT_FABRIC, fabric, NULL)->info = info;
-	if (!worker.hooks)
+	if (fabric && !worker.hooks)
 		fi_open_ops(&fabric->fid, HOOKS_NAME, 0, (void **)&worker.hooks, NULL);
 }
 
@@ -91,6 +95,17 @@ static void open_passive(struct worker_thread *thread, const struct open_record 
 
 	object->info = info;
 	object->name_slot = thread->step->call.own_name;
+}
+
+static struct limits limits_of(const struct info_record *recorded)
+{
+	struct limits limits = {UINT64_MAX, {UINT64_MAX, UINT64_MAX}};
+
+	/* A program that fills in an fi_info of its own may leave them out. */
+	if (recorded && recorded->tx_iov_limit)
+		limits = (struct limits){recorded->inject_size,
+					 {recorded->tx_iov_limit, recorded->rx_iov_limit}};
+	return limits;
 }
 
 /* The verbs provider resolves the route to its peer when the endpoint is opened. */
@@ -137,6 +152,7 @@ static void open_endpoint(struct worker_thread *thread, const struct open_record
 
 	struct object *object = object_add(record->object, OBJECT_ENDPOINT, ep, parent);
 
+	object->recorded = limits_of(thread->step->details->info);
 	object->info = info;
 	object->name_slot = thread->step->call.own_name;
 }
@@ -173,15 +189,23 @@ static void open_context(struct worker_thread *thread, const struct open_record 
 	memcpy(object->cq, parent->cq, sizeof(object->cq));
 }
 
+static size_t size_of(const struct open_record *record)
+{
+	if (record->size <= MAX_QUEUE_SIZE)
+		return record->size;
+	worker_adapt("the size %" PRIu64 " of %s to %d", record->size,
+		     call_table[record->head.call].name, MAX_QUEUE_SIZE);
+	return MAX_QUEUE_SIZE;
+}
+
 static void open_av(struct worker_thread *thread, const struct open_record *record)
 {
 	struct object *domain = parent_of(thread, record, OBJECT_DOMAIN);
-	struct fi_av_attr attr = {.type = record->av_type == FI_AV_MAP &&
-							  !*worker.board.head->provider
-						  ? FI_AV_MAP
-						  : domain->info->domain_attr->av_type,
+	struct fi_av_attr attr = {.type = *worker.board.head->provider
+						  ? domain->info->domain_attr->av_type
+						  : (enum fi_av_type)record->av_type,
 				  .rx_ctx_bits = (int)MIN(record->rx_ctx_bits, 32),
-				  .count = MIN(record->size, MAX_QUEUE_SIZE)};
+				  .count = size_of(record)};
 	struct fid_av *av = NULL;
 
 	worker_require(&record->head,
@@ -193,7 +217,7 @@ static int open_queue_with(const struct open_record *record, const struct object
 			   enum fi_wait_obj wait, struct fid_wait *set, void **made)
 {
 	void *owner = parent->fid;
-	size_t size = MIN(record->size, MAX_QUEUE_SIZE);
+	size_t size = size_of(record);
 
 	switch (record->head.call) {
 	case CALL_CQ_OPEN:
@@ -242,10 +266,14 @@ static void open_queue(struct worker_thread *thread, const struct open_record *r
 
 	int result = open_queue_with(record, parent, wait,
 				     in_set ? (struct fid_wait *)set->fid : NULL, &made);
+	bool is_fatal = record->head.result || worker_fails_as_program(&record->head, result);
 
-	if (result)
+	if (result && !is_fatal)
 		result = open_queue_with(record, parent, wait = FI_WAIT_NONE, NULL, &made);
-	if (kind != OBJECT_WAIT && kind != OBJECT_POLL)
+	if (wait != record->wait)
+		worker_adapt("%s of %s to none", name_value(ROLE_WAIT, record->wait).text,
+			     call_table[record->head.call].name);
+	if (is_fatal || (kind != OBJECT_WAIT && kind != OBJECT_POLL))
 		worker_require(&record->head, result);
 
 	struct object *object = object_add(record->object, kind, result ? NULL : made, parent);

@@ -121,6 +121,7 @@ static struct operation *create(struct worker_thread *thread, struct object *end
 
 	operation->endpoint = endpoint;
 	operation->number = thread->step->post.operation;
+	operation->is_owed = thread->step->post.is_owed;
 	compose(thread, operation, record);
 	operation->multi = receives(operation) && record->flags & FI_MULTI_RECV;
 	return operation;
@@ -290,6 +291,8 @@ void posts_complete(struct operation *operation, size_t dirty, bool gives_back)
 			list_append(&released, &operation->retired);
 		return;
 	}
+	if (operation->is_owed && !operation->failed)
+		worker_note_paid();
 	operation->done = true;
 	if (operation->post.flags & FI_PEEK || linked(&operation->retired))
 		return;

@@ -20,6 +20,11 @@
 /* How much of what was granted is asked for again. */
 enum demand { DEMAND_ALL, DEMAND_BEHAVIOUR, DEMAND_ORDER, DEMAND_USED, DEMANDS };
 
+static const char *const given_up[DEMANDS] = {
+	[DEMAND_BEHAVIOUR] = "the limits and modes of fi_info",
+	[DEMAND_ORDER] = "the limits, modes and capabilities of fi_info, and the order of RMA,",
+	[DEMAND_USED] = "the limits, modes, capabilities and order of fi_info"};
+
 static void ask_for_all(struct fi_info *hints, const struct info_record *recorded)
 {
 	info_from_record(recorded, hints);
@@ -138,8 +143,11 @@ struct fi_info *providers_match(const struct info_record *recorded, const char *
 	static struct map known;
 	struct fi_info *info = map_get(&known, key_of(recorded, provider));
 
-	for (enum demand demand = 0; !info && demand < DEMANDS; demand++)
+	for (enum demand demand = 0; !info && demand < DEMANDS; demand++) {
 		info = ask_for(recorded, provider, demand);
+		if (info && demand != DEMAND_ALL)
+			worker_adapt("%s to this provider's own", given_up[demand]);
+	}
 	if (!info)
 		offer_stand_ins(recorded, provider);
 	info->tx_attr->op_flags = recorded->tx_op_flags;

@@ -78,12 +78,15 @@ static void poll_cq(struct object *cq, enum call call, size_t count)
 	posts_repost_released();
 }
 
-static void poll_counter(struct object *counter, enum call call)
+static void poll_counter(struct object *counter, enum call call, uint64_t awaited)
 {
 	struct fid_cntr *fid = (struct fid_cntr *)counter->fid;
 
 	if (call == CALL_CNTR_READERR)
 		counter->errors = fi_cntr_readerr(fid);
+	/* Only this call puts on the tape what the program waited for. */
+	else if (call == CALL_CNTR_WAIT && awaited && counter->can_block)
+		fi_cntr_wait(fid, awaited, 0);
 	else
 		counter->value = fi_cntr_read(fid);
 }
@@ -97,7 +100,7 @@ static void poll_one(struct object *queue, enum call call, uint64_t count)
 	else if (queue->kind == OBJECT_EQ)
 		connections_poll(queue);
 	else if (queue->kind == OBJECT_COUNTER)
-		poll_counter(queue, call);
+		poll_counter(queue, call, count);
 }
 
 void backend_poll(struct object *queue, enum call call, uint64_t count)
@@ -148,8 +151,7 @@ struct object *backend_queue(struct worker_thread *thread)
 
 bool backend_prepare_block(struct object *queue)
 {
-	return queue->can_block && queue->kind != OBJECT_WAIT &&
-	       (worker.concurrent || !worker.threaded);
+	return queue->can_block && queue->fid && (worker.concurrent || !worker.threaded);
 }
 
 bool backend_block(struct object *queue, const struct poll_record *record)
@@ -159,6 +161,11 @@ bool backend_block(struct object *queue, const struct poll_record *record)
 	uint32_t type;
 	void *fid = queue->fid;
 
+	if (queue->kind == OBJECT_CQ && record->head.call == CALL_CQ_SREADFROM)
+		return fi_cq_sreadfrom(fid, &entry, 1, &(fi_addr_t){0}, NULL, LONGEST_BLOCK_MS) >=
+		       0;
+	if (queue->kind == OBJECT_WAIT)
+		return fi_wait(fid, LONGEST_BLOCK_MS) >= 0;
 	if (queue->kind == OBJECT_CQ)
 		return fi_cq_sread(fid, &entry, 1, NULL, LONGEST_BLOCK_MS) >= 0;
 	if (queue->kind == OBJECT_EQ)

@@ -5,11 +5,73 @@
 
 #define ACCESS_FLAGS (FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
 
-uint64_t regions_fresh_key(void)
-{
-	static uint64_t last;
+/* Programs count their keys from zero, or take addresses. */
+enum { FIRST_FRESH_KEY = 0x5a000, FIRST_SHORT_KEY = 0x5a00, KEY_TRIES = 64 };
 
-	return ++last;
+static int register_by(enum call call, const struct object *domain, const struct fi_mr_attr *attr,
+		       uint64_t flags, struct fid_mr **mr)
+{
+	struct fid_domain *fid = (struct fid_domain *)domain->fid;
+
+	if (call == CALL_MR_REGATTR)
+		return fi_mr_regattr(fid, attr, flags, mr);
+	if (call == CALL_MR_REGV)
+		return fi_mr_regv(fid, attr->mr_iov, 1, attr->access, 0, attr->requested_key, flags,
+				  mr, NULL);
+	return fi_mr_reg(fid, attr->mr_iov->iov_base, attr->mr_iov->iov_len, attr->access, 0,
+			 attr->requested_key, flags, mr, NULL);
+}
+
+static int register_with_fresh_key(enum call call, const struct object *domain,
+				   struct fi_mr_attr attr, uint64_t flags, struct fid_mr **mr)
+{
+	static uint64_t count;
+	size_t size = domain->info->domain_attr->mr_key_size;
+	int result = -FI_ENOKEY;
+
+	for (int left = KEY_TRIES; left-- && result == -FI_ENOKEY;) {
+		attr.requested_key = size && size < sizeof(uint32_t)
+					     ? (FIRST_SHORT_KEY + count++) % (1U << 8 * size)
+					     : FIRST_FRESH_KEY + count++;
+		result = register_by(call, domain, &attr, flags, mr);
+	}
+	return result;
+}
+
+int regions_register_own(const struct object *domain, struct iovec memory, struct fid_mr **mr)
+{
+	struct fi_mr_attr attr = {.mr_iov = &memory,
+				  .iov_count = 1,
+				  .access = FI_SEND | FI_RECV | FI_READ | FI_WRITE};
+
+	return register_with_fresh_key(CALL_MR_REG, domain, attr, 0, mr);
+}
+
+/* A key names one registration, so only the first extent of a region can have the recorded one. */
+static struct fid_mr *register_extent(const struct object *region,
+				      const struct region_record *record,
+				      const struct extent *extent)
+{
+	struct fi_mr_attr attr = {
+		.mr_iov = &(struct iovec){worker.arena + extent->arena_offset, MAX(extent->len, 1)},
+		.iov_count = 1,
+		.access = (record->access | extent->later_access) & ACCESS_FLAGS,
+		.requested_key = record->requested_key};
+	uint64_t flags = record->flags & FI_RMA_EVENT;
+	bool first = extent == region->extents;
+	struct fid_mr *part = NULL;
+	int result =
+		first ? register_by(record->head.call, region->domain, &attr, flags, &part) : 0;
+	bool refused = result == -FI_ENOKEY || result == -FI_EKEYREJECTED;
+
+	if (record->key == record->requested_key &&
+	    (refused || (record->key && region->info->domain_attr->mr_mode & FI_MR_PROV_KEY)))
+		worker_adapt("requested keys to those that this provider allows");
+	if (refused || !first)
+		result = register_with_fresh_key(record->head.call, region->domain, attr, flags,
+						 &part);
+	worker_require(&record->head, result);
+	return part;
 }
 
 void regions_publish(const struct object *region)
@@ -38,16 +100,27 @@ void regions_register(struct worker_thread *thread, const struct region_record *
 
 	region->extents = script_extents_of(worker.script, record->object, &count);
 	for (const struct extent *extent = region->extents; extent < region->extents + count;
-	     extent++) {
-		struct fid_mr *part = NULL;
-
-		worker_require(&record->head,
-			       fi_mr_reg((struct fid_domain *)domain->fid,
-					 worker.arena + extent->arena_offset, MAX(extent->len, 1),
-					 (record->access | extent->later_access) & ACCESS_FLAGS, 0,
-					 regions_fresh_key(), record->flags & FI_RMA_EVENT, &part,
-					 NULL));
-		vector_push(&region->parts, part);
-	}
+	     extent++)
+		vector_push(&region->parts, register_extent(region, record, extent));
 	regions_publish(region);
+}
+
+void regions_register_fatal(struct worker_thread *thread, const struct region_record *record)
+{
+	static char byte;
+	const struct object *domain = object_find(thread, record->parent);
+	/* A refused key is no matter of size, and a size could bring another failure. */
+	struct iovec memory =
+		record->head.result == -FI_ENOKEY || record->head.result == -FI_EKEYREJECTED
+			? (struct iovec){&byte, 1}
+			: buffer_for_fatal_call(thread->step);
+	struct fi_mr_attr attr = {.mr_iov = &memory,
+				  .iov_count = 1,
+				  .access = record->access,
+				  .requested_key = record->requested_key};
+	struct fid_mr *mr;
+
+	if (domain->kind == OBJECT_DOMAIN)
+		worker_require(&record->head, register_by(record->head.call, domain, &attr,
+							  record->flags & FI_RMA_EVENT, &mr));
 }

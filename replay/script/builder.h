@@ -22,6 +22,7 @@ struct pending_note {
 	struct note note; /* with recorded addresses */
 	struct object_id object;
 	const struct fabric_address *address;
+	uint64_t astray; /* from that address to the recorded one, if that was outside the region */
 };
 
 struct pending_check {
@@ -56,11 +57,12 @@ struct process_script {
 	enum reach reach[API_COUNT];
 	struct extents extents;
 	VECTOR(unsigned char) attributes;
-	struct map blocks;	 /* the unfinished one of each thread */
-	struct map partners;	 /* by index */
-	struct map name_slots;	 /* by endpoint */
-	struct map last_effects; /* by endpoint */
-	struct map places;	 /* where objects were opened, for an API that asks */
+	struct map blocks;	    /* the unfinished one of each thread */
+	struct map partners;	    /* by index */
+	struct map name_slots;	    /* by endpoint */
+	struct map last_effects;    /* by endpoint */
+	struct record last_failure; /* of a call step */
+	struct map places;	    /* where objects were opened, for an API that asks */
 };
 
 struct builder {
@@ -106,9 +108,17 @@ void note_add_record(struct builder *builder, struct note note, const struct rec
 void partners_add(struct builder *builder, uint32_t first, uint32_t second);
 void reach_extend(struct process_script *process, enum call call, enum reach reach);
 
-/* writes.c */
+/* targets.c */
+void region_touch(struct builder *builder, const struct object *region, uint64_t start,
+		  uint64_t len);
+/* A replay is to register it, though no peer may touch it. */
+void region_keep(struct builder *builder, const struct object *region);
+/* The open region of that process with this key, in any domain; or NULL. */
+const struct object *region_with_key(const struct process *process, uint64_t key, int64_t time);
 void target_add(struct builder *builder, struct note note, const struct object *endpoint,
 		struct target target);
+
+/* writes.c */
 void writes_post(struct builder *builder, const struct operation *operation);
 void writes_pair(struct builder *builder, const struct arrival *arrival);
 void writes_announce(struct builder *builder, const struct announcement *announcement);
@@ -121,6 +131,8 @@ void manager_follow(struct builder *builder, const struct cm_record *record);
 void manager_finish(struct builder *builder);
 
 /* ending.c */
+/* For each call that failed or never returned. */
+void ending_follow(struct builder *builder, struct mark *mark, const struct record *record);
 void ending_add(struct builder *builder);
 
 /* file.c */

@@ -1,5 +1,6 @@
 /* What only the end of a run shows: what never happened, and which call ended a process. */
 #include "check/model/names.h"
+#include "check/rules/waits/search.h"
 #include "replay/script/builder.h"
 
 #include <sys/param.h>
@@ -77,6 +78,34 @@ static bool was_awaited_in_vain(const struct report *report, const struct operat
 	       is_in_stall(report, process, MAX(last->origin.time, process->last_progress));
 }
 
+static bool stalls_without_fault(const struct report *report, const struct process *process)
+{
+	vector_each(finding, &report->findings)
+		if (((*finding)->cause == CAUSE_NO_COMPLETION ||
+		     (*finding)->cause == CAUSE_NOT_DELIVERED) &&
+		    (*finding)->calls[AS_TRANSMIT].process == process->index)
+			return true;
+	return false;
+}
+
+/* A send that nobody takes may stay open for ever, and a program can know that. */
+static bool is_owed(const struct operation *operation)
+{
+	return operation->signalled && operation->target && !operation->cancelled &&
+	       (operation->action != ACTION_SEND || operation->arrived != NEVER ||
+		has_receive_for(operation));
+}
+
+static void note_owed(struct builder *builder, const struct process *process)
+{
+	list_each(operation, &process->open, struct operation, open) {
+		if (is_owed(operation)) {
+			note_add(builder, (struct note){place_of(operation), .kind = NOTE_OWED});
+			script_of(builder, process)->head.owed++;
+		}
+	}
+}
+
 static void note_open_operations(struct builder *builder, const struct process *process)
 {
 	const struct operation *last = process->last_transmit;
@@ -86,6 +115,8 @@ static void note_open_operations(struct builder *builder, const struct process *
 			     operation->signalled ? operation->completions : operation->counter);
 	if (last && was_awaited_in_vain(builder->report, last))
 		note_missing(builder, last, last->completions);
+	if (stalls_without_fault(builder->report, process))
+		note_owed(builder, process);
 }
 
 /* A replay registers only what peers touch, so a fatal registration must ask for all the rest. */
@@ -108,9 +139,53 @@ static void note_fatal_call(struct builder *builder, const struct fatal_call *fa
 	struct record_place place = {(uint32_t)fatal->process, fatal->thread, fatal->position};
 	uint64_t registered =
 		registered_at(&builder->model->processes[fatal->process], fatal->time);
+	struct process_script *process = &builder->processes[fatal->process];
 
-	reach_extend(&builder->processes[fatal->process], fatal->call, REACH_ENDPOINTS);
+	if (process->last_failure.call == fatal->call) {
+		process->head.fatal_call = fatal->call;
+		process->head.fatal_result = process->last_failure.result;
+	}
+	reach_extend(process, fatal->call, REACH_ENDPOINTS);
 	note_add(builder, (struct note){place, NOTE_FATAL, .registered_before = registered});
+}
+
+/* The region that the call was made on, or that had the key which it asked for. */
+static const struct object *region_concerned(const struct process *process,
+					     const struct record *record)
+{
+	enum action action = call_table[record->call].action;
+
+	if (action == ACTION_REGISTER)
+		return region_with_key(process, as_region(record)->requested_key, record->time);
+	return action == ACTION_BIND || action == ACTION_CLOSE || action == ACTION_CONTROL
+		       ? object_find(process, as_control(record)->object, KIND_REGION)
+		       : NULL;
+}
+
+void ending_follow(struct builder *builder, struct mark *mark, const struct record *record)
+{
+	const struct process *process = builder->model->process;
+	struct process_script *script = script_of(builder, process);
+	bool crashed = tape_crashed(process->tape);
+	bool stuck = record_unfinished(record) && process->killed && !crashed &&
+		     !call_has(record->call, TRAIT_BLOCKS) &&
+		     process->end - record->time >= WAITING;
+
+	script->head.stuck |= stuck;
+	/* A replay asks its own questions, unless one of the program's was its end. */
+	if (!mark->is_step && record_unfinished(record) && (stuck || crashed)) {
+		mark->is_step = true;
+		mark->kind = STEP_CALL;
+	}
+	if (!mark->is_step || mark->kind != STEP_CALL)
+		return;
+	region_keep(builder, region_concerned(process, record));
+	if (record_unfinished(record)) {
+		reach_extend(script, record->call, REACH_ENDPOINTS);
+		note_add(builder, (struct note){place_at_hand(builder), .kind = NOTE_FATAL});
+	} else {
+		script->last_failure = *record;
+	}
 }
 
 void ending_add(struct builder *builder)

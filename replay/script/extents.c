@@ -102,7 +102,7 @@ struct remote_address extents_find(const struct extents *extents, uint64_t regio
 		bsearch(&key, extents->ranges.items, extents->ranges.count, sizeof(key), holds);
 
 	return (struct remote_address){(uint32_t)(range - extents->ranges.items),
-				       address - range->start};
+				       .offset = address - range->start};
 }
 
 void extents_free(struct extents *extents)

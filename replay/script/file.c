@@ -166,6 +166,8 @@ static struct note resolve(const struct builder *builder, const struct pending_n
 
 	if (note.kind == NOTE_TARGET || note.kind == NOTE_POINTER) {
 		note.address = locate(builder, object, note.address.offset);
+		note.address.base = pending->note.address.base;
+		note.address.offset += pending->astray;
 	} else if (note.kind == NOTE_PEER) {
 		note.peer = peer_of(builder, object);
 	} else if (note.kind == NOTE_OWN_NAME) {
@@ -292,6 +294,11 @@ static struct script head_of(const struct builder *builder, const struct script 
 	head.arena_size = own->arena_size;
 	head.error_completions = own->error_completions;
 	head.shares_contexts = own->shares_contexts;
+	head.owed = own->owed;
+	head.fatal_call = own->fatal_call;
+	head.fatal_result = own->fatal_result;
+	head.stuck = own->stuck;
+	head.crashed = tape_crashed(process->tape);
 	head.failed = process->failed;
 	head.gave_up = process->failed && (process->last_error || head.waits_matter_from != NEVER);
 	head.hung = process->killed && head.waits_matter_from != NEVER;
@@ -318,6 +325,7 @@ bool files_write(struct builder *builder)
 	for (size_t i = 0; i < builder->count; i++) {
 		const struct tape *tape = builder->model->processes[i].tape;
 
+		common.anybody_is_owed |= builder->processes[i].head.owed;
 		common.start = MIN(common.start, tape_time(tape, tape->process->head.time));
 		map_each(slot, &builder->processes[i].blocks)
 			spool_add(&builder->blocks, slot->value);

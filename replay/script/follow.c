@@ -36,7 +36,7 @@ static struct mark *mark_at_hand(struct builder *builder)
 
 void note_add_about(struct builder *builder, struct note note, const struct object *object)
 {
-	spool_add(&builder->notes, &(struct pending_note){note, id_of(object), NULL});
+	spool_add(&builder->notes, &(struct pending_note){note, .object = id_of(object)});
 }
 
 void note_add(struct builder *builder, struct note note)
@@ -49,7 +49,7 @@ void note_peer(struct builder *builder, struct record_place place,
 {
 	spool_add(
 		&builder->notes,
-		&(struct pending_note){{.place = place, .kind = NOTE_PEER}, id_of(owner), address});
+		&(struct pending_note){{.place = place, .kind = NOTE_PEER}, id_of(owner), .address = address});
 }
 
 void note_add_record(struct builder *builder, struct note note, const struct record *record)
@@ -386,6 +386,8 @@ static void on_record(void *self, const struct model *model, const struct record
 		return;
 	}
 	mark_record(builder, mark, record);
+	if (record->result < 0 && !record_in_vain(record))
+		ending_follow(builder, mark, record);
 	if (action == ACTION_PORT && api->follow_port)
 		api->follow_port(builder, as_port(record));
 	if (!mark->is_step || mark->kind != STEP_CALL || record->result < 0)

@@ -147,6 +147,9 @@ static void apply_note(const struct script *script, const struct note *note, str
 	case NOTE_MISSING:
 		post->missing_from = note->missing_from;
 		break;
+	case NOTE_OWED:
+		post->is_owed = true;
+		break;
 	case NOTE_UNDELIVERED:
 		post->undelivered = note->undelivered;
 		break;

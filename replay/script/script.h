@@ -12,7 +12,7 @@
 
 /* In place of a name or an extent on the board. */
 #define NO_SLOT UINT32_MAX
-/* For an operation whose key was wrong in the recording, and is to be wrong again. */
+/* In place of a recorded key that no region had, where providers choose the keys. */
 #define WRONG_KEY UINT32_C(0x7ffffff1)
 #define END_OF_RUN INT64_MAX
 
@@ -20,7 +20,7 @@ enum { MAX_TARGETS = 8 };
 
 enum step_kind {
 	STEP_CALL,	   /* makes, changes or closes objects */
-	STEP_FATAL_CALL,   /* such a call, whose failure ended the process */
+	STEP_FATAL_CALL,   /* such a call that never returned, or whose failure ended the process */
 	STEP_UNREPLAYABLE, /* a call that is only recorded */
 	STEP_POST,
 	STEP_FAILED_POST,
@@ -45,9 +45,13 @@ struct extent {
 	uint32_t slot;
 };
 
+/* What a program added its offset to: that which the region asks for, or by mistake the other. */
+enum base { BASE_RIGHT, BASE_POINTER, BASE_ZERO };
+
 struct remote_address {
-	uint32_t extent; /* NO_SLOT: the recorded one was in no region */
-	uint64_t offset;
+	uint32_t extent; /* NO_SLOT: no region had the recorded key */
+	enum base base;
+	uint64_t offset; /* outside the extent, if the recorded address was outside its region */
 };
 
 enum trigger { TRIGGER_TIME, TRIGGER_POINTER, TRIGGER_DATA };
@@ -73,6 +77,7 @@ struct post_step {
 	bool finds_message; /* a peek */
 	bool buffer_changes, has_wrong_local_key;
 	bool never_accepted;
+	bool is_owed;	/* a recorded stall was the wait for it, and its peer had done its part */
 	uint64_t label; /* of a write */
 
 	size_t target_count; /* none for a one-sided operation: its peer has no tape */
@@ -170,9 +175,16 @@ struct script {
 	struct needs needs;
 	uint64_t arena_size; /* of the memory that holds all its extents */
 	uint32_t error_completions;
+	uint64_t owed; /* so many of its posts are; see post_step */
+	bool anybody_is_owed;
+	/* The failure that ended it, or zeros. */
+	enum call fatal_call;
+	int64_t fatal_result;
 	/* It failed; and that ended a wait or followed an error, or it was killed in a hang. */
 	bool failed, gave_up, hung;
 	bool uses_manager; /* the calls of a connection manager are steps */
+	bool crashed;
+	bool stuck; /* for long, in a call that is meant to return at once */
 	bool keeps_bytes, shares_contexts, changes_buffers;
 
 	struct file_array shares;   /* one more than there are processes */
@@ -193,6 +205,11 @@ static inline struct phrase script_path(const char *folder, size_t process)
 static inline struct phrase script_tape_path(const char *folder, size_t process)
 {
 	return phrase("%s/%zu.tape", folder, process);
+}
+
+static inline bool script_ends_waiting(const struct script *script)
+{
+	return script->hung || (script->gave_up && script->waits_matter_from != INT64_MAX);
 }
 
 static inline uint64_t caller_id(uint64_t process, uint64_t object)

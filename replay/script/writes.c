@@ -1,4 +1,4 @@
-/* Where one-sided operations go, which bytes a write gets, and when its target looks at them. */
+/* Which bytes a write gets, and when its target looks at them. */
 #include "check/model/written.h"
 #include "format/pattern.h"
 #include "replay/script/builder.h"
@@ -27,29 +27,6 @@ static uint64_t give_label(struct builder *builder, const struct operation *oper
 	return write->label = label_make(FIRST_WRITE_NUMBER + number, shade + 1);
 }
 
-static void touch(struct builder *builder, const struct object *region, uint64_t start,
-		  uint64_t len)
-{
-	extents_touch(&script_of(builder, region->opened.process)->extents, region->id, start, len);
-}
-
-void target_add(struct builder *builder, struct note note, const struct object *endpoint,
-		struct target target)
-{
-	const struct object *named = region_by_key(endpoint, target.key);
-
-	/* What ran past the end of its region is to do so again. */
-	if (named && region_holds(named->region, target.addr, 0))
-		target.len = MIN(target.len,
-				 named->region->len - (target.addr - named->region->remote_start));
-
-	const struct object *region = remote_locate(endpoint, target, &note.address.offset);
-
-	if (region)
-		touch(builder, region, note.address.offset, target.len);
-	note_add_about(builder, note, region);
-}
-
 void writes_post(struct builder *builder, const struct operation *operation)
 {
 	const struct post_record *record = as_post(builder->model->cursor->record);
@@ -75,7 +52,7 @@ static void add_check(struct builder *builder, const struct operation *operation
 	if (!write->label || write->checked)
 		return;
 	write->checked = true;
-	touch(builder, operation->region, operation->local, operation->len);
+	region_touch(builder, operation->region, operation->local, operation->len);
 	check.address.offset = operation->local;
 	check.len = operation->len;
 	check.label = write->label;
@@ -100,7 +77,7 @@ void writes_announce(struct builder *builder, const struct announcement *announc
 	    announcement->position > message->content.len - sizeof(uint64_t))
 		return;
 	/* A write that was posted before its target had a name has not been aimed. */
-	touch(builder, write->region, write->local, write->len);
+	region_touch(builder, write->region, write->local, write->len);
 	note_add_about(
 		builder,
 		(struct note){place_of(message), NOTE_POINTER, (uint32_t)announcement->position,

@@ -5,7 +5,7 @@
 
 void backend_load(void);
 void backend_call(struct worker_thread *thread);
-/* Makes the call whose failure ended the program. */
+/* Makes the call that never returned, or whose failure ended the program. */
 void backend_fatal_call(struct worker_thread *thread);
 
 void backend_post(struct worker_thread *thread);

@@ -13,6 +13,8 @@
 #include <unistd.h>
 
 #define LAST_WRITES_LAND (5 * MILLISECOND)
+/* A call that never returned to the program, and takes this long now, is not going to. */
+#define LONGEST_LAST_CALL (3 * SECOND)
 
 struct worker worker;
 
@@ -66,11 +68,23 @@ void worker_refuse(const struct record *record)
 	worker_diverge("%s cannot be replayed", call_table[record->call].name);
 }
 
+bool worker_fails_as_program(const struct record *record, int64_t result)
+{
+	return result < 0 && record->call == worker.script->fatal_call &&
+	       result == worker.script->fatal_result;
+}
+
+void worker_note_paid(void)
+{
+	own_cell()->paid = ++worker.paid >= worker.script->owed;
+}
+
 void worker_require(const struct record *record, int64_t result)
 {
 	/* Only a fatal call is made again after it failed, and the worker ends as the program did.
 	 */
-	if (result < 0 && record->result < 0 && !record_unfinished(record)) {
+	if (worker_fails_as_program(record, result) ||
+	    (result < 0 && record->result < 0 && !record_unfinished(record))) {
 		board_halt(&worker.board, worker.script->process, OUTCOME_RAN,
 			   (struct phrase){{0}});
 		leave(false, EXIT_FAILURE);
@@ -126,6 +140,7 @@ static void load(const char *scratch, size_t process)
 		worker.script ? tape_open(script_tape_path(scratch, process).text, &error) : NULL;
 	if (!worker.tape || !board_open(&worker.board, scratch, worker.script->board, false))
 		die("%s", error.text);
+	own_cell()->paid = !worker.script->owed;
 	if (worker.script->obstacle.text[0])
 		worker_stop(OUTCOME_DIVERGED, worker.script->obstacle);
 	if (worker.script->arena_size > MAX_MEMORY)
@@ -194,6 +209,30 @@ static struct worker_thread *prepare_threads(void)
 	return threads;
 }
 
+static bool hangs_again(struct worker_thread *thread)
+{
+	uint64_t signs = thread->cell->moves +
+			 worker.board.pulses[thread->cell - worker.board.threads].beats;
+
+	if (!thread->at_last_call || signs != thread->signs_of_life || !thread->still_since)
+		thread->still_since = time_now();
+	thread->signs_of_life = signs;
+	return time_now() - thread->still_since > LONGEST_LAST_CALL;
+}
+
+/* Without the lock, which the call may hold. The others go on to their own ends. */
+static _Noreturn void end_in_call(struct worker_thread *threads)
+{
+	for (size_t i = 0; i < worker.tape->threads.count; i++)
+		threads[i].cell->reached = INT64_MAX;
+	own_cell()->stage = STAGE_FINISHED;
+	for (size_t i = 0; i < worker.board.shape.processes; i++)
+		while (worker.board.processes[i].stage < STAGE_FINISHED &&
+		       !worker.board.head->halted)
+			time_sleep(MILLISECOND);
+	leave(true, 0);
+}
+
 static void run_threads(struct worker_thread *threads)
 {
 	size_t count = worker.tape->threads.count;
@@ -203,26 +242,18 @@ static void run_threads(struct worker_thread *threads)
 		    pthread_create(&threads[i].handle, NULL, run_thread, &threads[i]))
 			worker_diverge("cannot start %zu threads", count);
 	/* Not joined: a thread may stay in a call that never returned to the program either. */
-	for (size_t i = 0; i < count; i++) {
-		while (threads[i].cell->reached != INT64_MAX) {
-			pthread_mutex_unlock(&worker.lock);
-			time_sleep(MILLISECOND);
-			pthread_mutex_lock(&worker.lock);
+	pthread_mutex_unlock(&worker.lock);
+	for (bool busy = true; busy; time_sleep(MILLISECOND)) {
+		busy = false;
+		for (struct worker_thread *thread = threads; thread < threads + count; thread++) {
+			if (thread->cell->reached == INT64_MAX)
+				continue;
+			busy = true;
+			if (hangs_again(thread))
+				end_in_call(threads);
 		}
 	}
-}
-
-static void check_last_writes(void)
-{
-	const struct script *script = worker.script;
-	const struct write_check *checks = script_array(script, timed_checks, struct write_check);
-
-	for (int64_t end = time_now() + LAST_WRITES_LAND;
-	     time_now() < end && script->timed_checks.count && !script->hung;)
-		backend_poll_all();
-	for (size_t i = script_timed_steps(script); i < script->timed_checks.count; i++)
-		inspect_write(&checks[i]);
-	backend_finish();
+	pthread_mutex_lock(&worker.lock);
 }
 
 /* Then the program would have gone on, and what its other processes wait for would have come. */
@@ -232,6 +263,21 @@ static bool anybody_got_more(void)
 		if (worker.board.processes[i].got_more)
 			return true;
 	return false;
+}
+
+static void check_last_writes(void)
+{
+	const struct script *script = worker.script;
+	const struct write_check *checks = script_array(script, timed_checks, struct write_check);
+	/* A poll now would end a wait that is to last to the end. */
+	bool polls =
+		script->timed_checks.count && (!script_ends_waiting(script) || anybody_got_more());
+
+	for (int64_t end = time_now() + LAST_WRITES_LAND; polls && time_now() < end;)
+		backend_poll_all();
+	for (size_t i = script_timed_steps(script); i < script->timed_checks.count; i++)
+		inspect_write(&checks[i]);
+	backend_finish();
 }
 
 /* A failure tells the checker that errors and waits mattered, so the same must have happened. */

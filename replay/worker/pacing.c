@@ -136,7 +136,18 @@ static int64_t polling_interval(const struct worker_thread *thread)
 
 static bool keeps_pace(int64_t time)
 {
-	return !worker.board.head->fast || time >= worker.script->waits_matter_from;
+	return !worker.relieved &&
+	       (!worker.board.head->fast || time >= worker.script->waits_matter_from);
+}
+
+static bool is_relieved(void)
+{
+	if (worker.relieved || !worker.script->anybody_is_owed)
+		return worker.relieved;
+	for (size_t i = 0; i < worker.board.shape.processes; i++)
+		if (!worker.board.processes[i].paid)
+			return false;
+	return worker.relieved = true;
 }
 
 /* The real time before which a recorded time may not come. */
@@ -166,6 +177,8 @@ static void watch_for(struct worker_thread *thread, int64_t time)
 	for (int64_t now = start; now < deadline || thread->horizon < time; now = time_now()) {
 		struct neighbours neighbours = look_around(thread, false);
 
+		if (is_relieved())
+			deadline = now;
 		thread->horizon = MAX(worker.script->start - 1,
 				      neighbours.provisional ? MIN(neighbours.horizon, time)
 							     : neighbours.horizon);
@@ -252,6 +265,13 @@ void pacing_add_polling(struct worker_thread *thread, struct polling polling)
 		thread->pollings[at] = polling;
 		thread->polling_count += at == thread->polling_count;
 	}
+}
+
+void pacing_keep_polling(struct worker_thread *thread, int64_t duration)
+{
+	thread->cell->reached = MAX(thread->time, worker.script->end);
+	for (int64_t end = time_now() + duration; time_now() < end; nap(SHORT_NAP))
+		keep_polling(thread);
 }
 
 void pacing_idle(int64_t duration)

@@ -16,6 +16,8 @@
 void pacing_start(struct worker_thread *thread);
 void pacing_take_turn(struct worker_thread *thread, int64_t time);
 void pacing_add_polling(struct worker_thread *thread, struct polling polling);
+/* Goes on with its pollings for this long, whatever the pace, and nobody waits for it. */
+void pacing_keep_polling(struct worker_thread *thread, int64_t duration);
 /* Tries the post that the program never got accepted, if there is one. */
 void pacing_try_refused(struct worker_thread *thread);
 /* Before something is taken away from peers: they have truly come to this recorded time. */

@@ -52,8 +52,13 @@ struct target peers_aim(struct worker_thread *thread, struct remote_address addr
 		return (struct target){.key = WRONG_KEY};
 
 	const struct extent_cell *cell = await_extent(thread, address.extent);
+	uint64_t base = address.base == BASE_RIGHT     ? cell->remote
+			: address.base == BASE_POINTER ? cell->pointer
+						       : 0;
 
-	return (struct target){.addr = cell->remote + address.offset, .key = cell->key};
+	if (address.base != BASE_RIGHT && base == cell->remote)
+		worker_adapt("regions to be addressed by %s", base ? "virtual address" : "offset");
+	return (struct target){.addr = base + address.offset, .key = cell->key};
 }
 
 uint64_t peers_pointer(struct worker_thread *thread, struct remote_address address)

@@ -32,7 +32,7 @@ static void block(struct worker_thread *thread, struct object *queue)
 {
 	const struct step *step = thread->step;
 
-	worker.blocked_until = time_now() + (step->until - step->time);
+	worker.blocked_until = time_now() + MAX(step->until - step->time, OPTIONAL);
 	thread->cell->reached = INT64_MAX;
 	pthread_mutex_unlock(&worker.lock);
 
@@ -40,6 +40,15 @@ static void block(struct worker_thread *thread, struct object *queue)
 
 	pthread_mutex_lock(&worker.lock);
 	worker.got_more |= came;
+}
+
+/* How many entries it asks for, or the value that it waited for in vain. */
+static uint64_t amount_of(const struct poll_record *record)
+{
+	if (call_has(record->head.call, TRAIT_BLOCKS) && record->value)
+		return record->head.result ? record->value : 0;
+	/* The count of a poll is recorded when it returns. */
+	return record_unfinished(&record->head) ? MAX(record->count, 1) : record->count;
 }
 
 static void take_poll(struct worker_thread *thread)
@@ -50,12 +59,18 @@ static void take_poll(struct worker_thread *thread)
 	if (!queue)
 		return;
 	if (record_unfinished(record) && call_has(record->call, TRAIT_BLOCKS) &&
-	    worker.script->hung && backend_prepare_block(queue)) {
+	    (worker.script->hung || worker.script->crashed) && backend_prepare_block(queue)) {
 		block(thread, queue);
 		return;
 	}
-	backend_poll(queue, record->call, as_poll(record)->count);
-	keep_trying(thread, queue, as_poll(record)->count);
+
+	uint64_t amount = amount_of(as_poll(record));
+
+	backend_poll(queue, record->call, amount);
+	keep_trying(thread, queue, amount);
+	/* What the program's poll crashed on may come a little later here. */
+	if (record_unfinished(record) && worker.script->crashed)
+		pacing_keep_polling(thread, OPTIONAL);
 }
 
 void step_poll(const struct worker_thread *thread, struct object *queue)
@@ -138,9 +153,11 @@ static void take(struct worker_thread *thread, const struct step *step)
 }
 
 /* Fast polls are timed only now and then, so the last of them came later than the tape says. */
-static int64_t end_of_polling(const struct worker_thread *thread)
+static int64_t end_of_waiting(const struct worker_thread *thread)
 {
-	int64_t end = thread->time;
+	/* It may have waited without any call, as for a write. */
+	int64_t end =
+		MAX(thread->time, script_ends_waiting(worker.script) ? worker.script->end : 0);
 
 	for (unsigned i = 0; i < thread->polling_count; i++) {
 		int64_t until = thread->pollings[i].until;
@@ -153,12 +170,18 @@ static int64_t end_of_polling(const struct worker_thread *thread)
 void steps_take(struct worker_thread *thread)
 {
 	for (const struct step *step; (step = thread->step = step_next(&thread->reader));) {
+		if (step->kind == STEP_POLL && worker.relieved)
+			continue;
 		thread->upcoming = step->queue ? map_get(&worker.objects, step->queue) : NULL;
 		pacing_take_turn(thread, step->time);
-		if (step->kind != STEP_CHECK)
+		if (step->kind != STEP_CHECK) {
 			recorder_label(step->record->site, 0);
+			if (record_unfinished(step->record))
+				thread->at_last_call = true;
+		}
 		take(thread, step);
 	}
 	thread->upcoming = NULL;
-	pacing_take_turn(thread, end_of_polling(thread));
+	pacing_take_turn(thread, end_of_waiting(thread));
+	worker.got_more |= thread->at_last_call && worker.script->stuck;
 }

@@ -55,6 +55,10 @@ struct worker_thread {
 	int64_t horizon;   /* all others are known to have come this far */
 	int64_t last_look; /* at the clock */
 	int64_t patience;
+	_Atomic bool at_last_call; /* that never returned to the program */
+	/* The main thread's own: its beats and moves, and since when they are the same. */
+	uint64_t signs_of_life;
+	int64_t still_since;
 };
 
 struct worker {
@@ -73,6 +77,8 @@ struct worker {
 	uint64_t messages_sent, error_completions;
 	int64_t blocked_until;
 	bool got_more; /* than the program ever did */
+	uint64_t paid;
+	bool relieved; /* everybody has what it was owed, so the program would wait no longer */
 };
 
 extern struct worker worker;
@@ -84,6 +90,10 @@ _Noreturn void worker_diverge(const char *pattern, ...) __attribute__((format(pr
 _Noreturn void worker_refuse(const struct record *record);
 /* Diverges if a call that succeeded in the recording has failed. */
 void worker_require(const struct record *record, int64_t result);
+/* Whether this is the very failure that ended the program, which a limit can bring earlier. */
+bool worker_fails_as_program(const struct record *record, int64_t result);
+/* For the completion of a post that `is_owed`. */
+void worker_note_paid(void);
 /* Lists a recorded value that this machine does not allow: "path_mtu 4096 to 1024". */
 void worker_adapt(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
 void worker_obey_halt(void);
@@ -112,7 +122,7 @@ void peers_publish_name(uint32_t slot, const void *name, size_t size);
 const struct name_cell *peers_await_name(struct worker_thread *thread, uint32_t slot);
 /* Peers give its bytes by their addresses here, or else by their offsets. */
 void peers_publish_extent(const struct extent *extent, uint64_t key, bool by_address);
-/* The address and key for the provider, which are wrong if the recorded ones were. */
+/* The address and key for the provider, which are wrong in the way that the recorded ones were. */
 struct target peers_aim(struct worker_thread *thread, struct remote_address address);
 uint64_t peers_pointer(struct worker_thread *thread, struct remote_address address);
 /* Before a call step takes an endpoint or a region away from them. */
