@@ -110,7 +110,9 @@ static enum call_role role_of(enum call call)
 
 	if (call_posts(call))
 		return action == ACTION_RECEIVE ? AS_RECEIVE : AS_TRANSMIT;
-	return action == ACTION_POLL ? AS_WAIT : AS_SETUP;
+	return action == ACTION_POLL || action == ACTION_COMPLETION || action == ACTION_EVENT
+		       ? AS_WAIT
+		       : AS_SETUP;
 }
 
 void finding_give_role(struct finding *finding, enum call_role role, const struct origin *origin)
