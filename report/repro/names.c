@@ -60,12 +60,17 @@ static void add_extent(struct program *program, struct listing *listing, uint32_
 void add_remote_address(struct program *program, struct listing *listing,
 			struct remote_address address)
 {
-	if (address.extent == NO_SLOT) {
-		listing_extend(listing, NULL, "0");
-	} else {
-		add_extent(program, listing, address.extent);
-		listing_extend(listing, NUMBERS(address.offset), ".addr + #");
+	if (address.extent == NO_SLOT || address.base == BASE_ZERO) {
+		listing_extend(listing, NUMBERS(address.offset), "#");
+		return;
 	}
+	add_extent(program, listing, address.extent);
+	if (address.base == BASE_POINTER)
+		listing_extend(listing, NUMBERS(address.offset), ".pointer + #");
+	else if ((int64_t)address.offset < 0)
+		listing_extend(listing, NUMBERS(-address.offset), ".addr - #");
+	else
+		listing_extend(listing, NUMBERS(address.offset), ".addr + #");
 }
 
 void add_remote_key(struct program *program, struct listing *listing, struct remote_address address)
