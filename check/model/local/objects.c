@@ -84,7 +84,8 @@ struct object *follow_open(const struct reading *reading, const struct opening *
 	struct object *object = create(reading, opening->id, opening->kind, opening->grant);
 
 	reading->process->local->has_helper |=
-		opening->has_helper || has_several_threads(reading->process);
+		opening->has_helper || has_several_threads(reading->process) ||
+		reading->model->of_replay; /* whose main thread polls too */
 	if (!object)
 		return NULL;
 	if (opening->is_domain)
