@@ -73,7 +73,7 @@ static void note_file(struct object *endpoint)
 {
 	char name[NAME_MAX_SIZE + 1] = {0};
 
-	if (!endpoint->file && !strcmp(endpoint->info->fabric_attr->prov_name, "shm") &&
+	if (!endpoint->file && !strcmp(endpoint->domain->info->fabric_attr->prov_name, "shm") &&
 	    !fi_getname(endpoint->fid, name, &(size_t){NAME_MAX_SIZE}) && strstr(name, "://"))
 		endpoint->file = format("%s", strstr(name, "://") + strlen("://"));
 }

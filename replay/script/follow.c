@@ -47,9 +47,9 @@ void note_add(struct builder *builder, struct note note)
 void note_peer(struct builder *builder, struct record_place place,
 	       const struct fabric_address *address, const struct object *owner)
 {
-	spool_add(
-		&builder->notes,
-		&(struct pending_note){{.place = place, .kind = NOTE_PEER}, id_of(owner), .address = address});
+	spool_add(&builder->notes, &(struct pending_note){{.place = place, .kind = NOTE_PEER},
+							  id_of(owner),
+							  .address = address});
 }
 
 void note_add_record(struct builder *builder, struct note note, const struct record *record)
@@ -386,7 +386,7 @@ static void on_record(void *self, const struct model *model, const struct record
 		return;
 	}
 	mark_record(builder, mark, record);
-	if (record->result < 0 && !record_in_vain(record))
+	if (record->result < 0)
 		ending_follow(builder, mark, record);
 	if (action == ACTION_PORT && api->follow_port)
 		api->follow_port(builder, as_port(record));

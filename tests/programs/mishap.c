@@ -1,7 +1,7 @@
 /*
  * A preload that makes the udp provider hang or crash inside one of libfabric's calls. MISHAP is
- * "crash", "hang", or "kill" for a hang that is soon ended. MISHAP_IN is the function of libc in which
- * that happens.
+ * "crash", "hang", or "kill" for a hang that is soon ended. MISHAP_IN is the function of libc in
+ * which that happens.
  */
 #include <dlfcn.h>
 #include <signal.h>
@@ -40,7 +40,7 @@ EXPORTED int bind(int descriptor, __CONST_SOCKADDR_ARG address, socklen_t size)
 }
 
 EXPORTED ssize_t sendto(int descriptor, const void *bytes, size_t len, int flags,
-	       __CONST_SOCKADDR_ARG address, socklen_t size)
+			__CONST_SOCKADDR_ARG address, socklen_t size)
 {
 	strike("sendto", descriptor);
 	return NEXT(sendto)(descriptor, bytes, len, flags, address, size);

@@ -136,8 +136,8 @@ static struct fid_cntr *counter;
 
 static void bind_counter(struct fid_ep *ep)
 {
-	MUST(fi_cntr_open(world.domain, &(struct fi_cntr_attr){.wait_obj = FI_WAIT_UNSPEC}, &counter,
-			  NULL));
+	MUST(fi_cntr_open(world.domain, &(struct fi_cntr_attr){.wait_obj = FI_WAIT_UNSPEC},
+			  &counter, NULL));
 	MUST(fi_ep_bind(ep, &counter->fid, FI_SEND));
 }
 
@@ -172,7 +172,8 @@ static bool blocked_behind(const char *provider)
 /* For a provider that hangs or crashes on the way; see mishap.c. */
 static bool whole_life(const char *provider)
 {
-	world_start(provider, (struct setup){.ranks = 1, .type = FI_EP_DGRAM, .knows_itself = true});
+	world_start(provider,
+		    (struct setup){.ranks = 1, .type = FI_EP_DGRAM, .knows_itself = true});
 	POST(fi_recv(world.main.ep, memory[0], 8, NULL, FI_ADDR_UNSPEC, contexts));
 	POST(fi_send(world.main.ep, memory[1], 8, NULL, world.other, contexts + 1));
 	queue_await(world.main.tx, 1);
