@@ -94,7 +94,7 @@ journey() {
 
 # build_reproducer TAPES: as ./bug
 build_reproducer() {
-	expect_status 0 fabtape repro "$1" -o bug.c >said.txt
+	expect_status 0 fabtape repro "$1" -o bug.c --no-trial >said.txt
 	cc -Wall -Wextra -Werror bug.c "$(grep -Eo -- ' -l(fabric|ibverbs)' said.txt | tr -d ' ')" -o bug
 }
 

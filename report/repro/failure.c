@@ -4,14 +4,6 @@
 #include "base/message.h"
 #include "report/repro/program.h"
 
-/* What one receive queue never got. */
-struct shortfall {
-	struct rank *rank;
-	uint64_t queue;
-	uint64_t messages, receives;
-	bool has_named_receive;
-};
-
 bool is_about(const struct program *program, enum finding_kind kind)
 {
 	return program->finding && program->finding->kind == kind;
@@ -29,53 +21,57 @@ const char *evidence_of(const struct program *program, size_t process, int64_t t
 	return NULL;
 }
 
+bool is_named(const struct program *program, const struct kept_step *kept)
+{
+	return evidence_of(program, kept->rank->index, kept->step.time);
+}
+
+const struct mention *failure_wait(const struct program *program)
+{
+	vector_each(mention, &program->finding->mentions)
+		if (call_table[mention->call].action == ACTION_POLL && !mention->is_last_act)
+			return mention;
+	return NULL;
+}
+
+bool failure_is_of_data(const struct program *program)
+{
+	return !program->finding || is_about(program, FINDING_DATA_MISMATCH) ||
+	       is_about(program, FINDING_ORDERING_HAZARD);
+}
+
 /* The checker excuses writes that race, and a C file cannot. */
 bool failure_needs_check(const struct program *program, const struct write_check *check)
 {
 	if (check->trigger == TRIGGER_TIME)
 		return is_about(program, FINDING_DATA_MISMATCH) &&
+		       program->finding->cause != CAUSE_READ_DIFFERS &&
 		       evidence_of(program, check->writer, check->posted);
-	return check->promised || is_about(program, FINDING_DATA_MISMATCH) ||
-	       is_about(program, FINDING_ORDERING_HAZARD);
+	return failure_is_of_data(program) && (check->promised || program->finding);
 }
 
-static void add_missing(struct rank *rank, uint64_t queue, uint64_t count)
+static bool is_failed_wait(const struct step *step)
 {
-	if (queue && count)
-		*(uint64_t *)map_obtain(&rank->missing, queue, sizeof(uint64_t)) += count;
+	return step->kind == STEP_WAIT && step->wait.failed;
 }
 
-static struct shortfall *shortfall_of(struct map *shortfalls, struct rank *rank, uint64_t queue)
+/* Posts are refused and entries fail once a rank has given up, and no provider owes us that. */
+static void drop_aftermath(struct program *program)
 {
-	struct shortfall *shortfall =
-		map_obtain(shortfalls, hash_pair(rank->index, queue), sizeof(*shortfall));
+	const struct finding *finding = program->finding;
+	int64_t since = finding->time;
+	bool is_over = false;
 
-	shortfall->rank = rank;
-	shortfall->queue = queue;
-	return shortfall;
-}
+	if (finding->mentions.count && is_about(program, FINDING_CRASH))
+		since = finding->mentions.items->time;
+	vector_each(kept, &program->steps) {
+		const struct step *step = &kept->step;
 
-static void judge_post(struct program *program, const struct kept_step *kept,
-		       struct map *shortfalls)
-{
-	const struct post_step *post = &kept->step.post;
-	enum action action = call_table[kept->step.record->call].action;
-	bool named = evidence_of(program, kept->rank->index, kept->step.time);
-
-	if (action == ACTION_READ && named && is_about(program, FINDING_DATA_MISMATCH))
-		die("a C file cannot check what a read brings; send a bundle");
-	if (action == ACTION_RECEIVE && named && post->completes)
-		shortfall_of(shortfalls, kept->rank, post->missing_from)->has_named_receive = true;
-	if (action != ACTION_RECEIVE && (named || program->finding->waited))
-		add_missing(kept->rank, post->missing_from, 1);
-	if (post->undelivered.queue &&
-	    (named || (is_about(program, FINDING_LOST_MESSAGE) && !post->may_be_lost))) {
-		struct shortfall *shortfall =
-			shortfall_of(shortfalls, &program->ranks.items[post->undelivered.process],
-				     post->undelivered.queue);
-
-		shortfall->messages++;
-		shortfall->receives = MAX(shortfall->receives, post->undelivered.receives);
+		is_over |= step->time > since &&
+			   (is_failed_wait(step) || step->kind == STEP_FAILED_POST);
+		if (is_over && kept->section == SECTION_TRAFFIC && step->kind != STEP_POLL &&
+		    step->time != END_OF_RUN && !is_named(program, kept))
+			kept->section = SECTION_LEFT_OUT;
 	}
 }
 
@@ -83,49 +79,38 @@ static void judge_post(struct program *program, const struct kept_step *kept,
 static void excuse_errors(struct program *program)
 {
 	const struct finding *finding = program->finding;
-	struct map posts = {0};
 
 	vector_each(kept, &program->steps) {
-		const struct step *step = &kept->step;
-
-		if (step->kind == STEP_POST)
-			map_put(&posts, hash_pair(kept->rank->index, step->post.operation), kept);
-
 		struct kept_step *failed =
-			step->kind == STEP_WAIT && step->wait.failed
-				? map_get(&posts,
-					  hash_pair(kept->rank->index, step->wait.operation))
+			is_failed_wait(&kept->step)
+				? map_get(&kept->rank->posts, kept->step.wait.operation)
 				: NULL;
 
 		if (failed)
 			failed->may_fail = !finding || !kept->rank->script->failed ||
-					   finding->severity != SEVERITY_ERROR;
+					   finding->severity != SEVERITY_ERROR ||
+					   !strstr(failure_symptoms(program), "ERROR_ENTRY");
 	}
-	map_free(&posts, NULL);
 }
 
 void failure_prepare(struct program *program)
 {
-	struct map shortfalls = {0};
+	bool is_of_waits = program->finding && strstr(failure_symptoms(program), "NO_PROGRESS");
 
+	if (program->finding && !is_of_waits && !is_about(program, FINDING_ERROR_COMPLETION))
+		drop_aftermath(program);
+	promise_prepare(program);
+	steps_number_posts(program);
 	excuse_errors(program);
-	vector_each(kept, &program->steps)
-		if (program->finding && kept->step.kind == STEP_POST)
-			judge_post(program, kept, &shortfalls);
-	map_each(slot, &shortfalls) {
-		const struct shortfall *shortfall = slot->value;
-
-		add_missing(shortfall->rank, shortfall->queue,
-			    MAX(MIN(shortfall->messages, shortfall->receives),
-				(uint64_t)shortfall->has_named_receive));
-	}
-	map_free(&shortfalls, free);
+	if (is_of_waits || is_about(program, FINDING_ERROR_COMPLETION))
+		missing_gather(program);
 }
 
 const char *failure_symptoms(const struct program *program)
 {
 	static const char *const symptoms[FINDING_KIND_COUNT] = {
 		[FINDING_SETUP_FAILURE] = "FAILED_CALL",
+		[FINDING_CRASH] = "CRASH",
 		[FINDING_DATA_MISMATCH] = "WRONG_DATA",
 		[FINDING_ORDERING_HAZARD] = "WRONG_DATA",
 		[FINDING_DUPLICATE_COMPLETION] = "WRONG_ENTRY",
@@ -141,10 +126,18 @@ const char *failure_symptoms(const struct program *program)
 						: "NO_PROGRESS | ERROR_ENTRY";
 }
 
-void failure_word_start(const struct program *program, struct listing *listing)
+const char *failure_call(const struct program *program)
 {
-	if (is_about(program, FINDING_STALL) && program->finding->blame == BLAME_APPLICATION)
-		listing_add(listing, NULL, "strict = 1;");
-	if (program->dialect->word_start)
-		program->dialect->word_start(program, listing);
+	if (!is_about(program, FINDING_CRASH) && !is_about(program, FINDING_SETUP_FAILURE))
+		return NULL;
+	for (enum call_role role = 0; role < CALL_ROLE_COUNT; role++) {
+		const struct role_call *call = &program->finding->calls[role];
+
+		if (call->present && is_about(program, FINDING_CRASH) &&
+		    call_table[call->call].action == ACTION_POLL)
+			return "a poll";
+		if (call->present && program->dialect->name_in_file)
+			return program->dialect->name_in_file(call->call);
+	}
+	return NULL;
 }

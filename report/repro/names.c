@@ -96,11 +96,16 @@ void each_exposure(struct program *program, const struct kept_step *kept,
 	if (!record->head.result && map_get(&kept->rank->objects, record->object))
 		return;
 	declare(kept->rank, ARRAY_COUNT, record->object, 0);
-	for (size_t i = 0; i < count; i++)
-		expose(program, kept, index_in(kept->rank, ARRAY_REGION, extents[i].slot),
-		       &extents[i]);
+	for (size_t i = 0; i < count; i++) {
+		uint64_t index = index_in(kept->rank, ARRAY_REGION, extents[i].slot);
+
+		expose(program, kept, index, &extents[i]);
+		if (reads_need_filling(program, extents[i].slot))
+			listing_add(&kept->rank->listing, NUMBERS(index, extents[i].len),
+				    "fill(memory[#], #);");
+	}
 	/* Its size may be what the set-up failed by. */
-	if (!count && is_about(program, FINDING_SETUP_FAILURE))
+	if (!count && (is_about(program, FINDING_SETUP_FAILURE) || is_named(program, kept)))
 		expose(program, kept, index_in(kept->rank, ARRAY_REGION, NO_SLOT + kept->order),
 		       &(struct extent){.len = record->len});
 }
@@ -158,11 +163,13 @@ const char *say_constant(struct program *program, enum role role, uint64_t value
 	return keep(program, text);
 }
 
-const char *say_queues(struct program *program, uint64_t queues)
+const char *say_queues(struct program *program, struct polled polled)
 {
 	char *text = NULL;
 
-	for (; queues; queues &= queues - 1)
-		text = join(text, phrase("Q(%d)", __builtin_ctzll(queues)).text);
+	for (uint64_t rest = polled.read; rest; rest &= rest - 1)
+		text = join(text, phrase("Q(%d)", __builtin_ctzll(rest)).text);
+	for (uint64_t rest = polled.touched & ~polled.read; rest; rest &= rest - 1)
+		text = join(text, phrase("NO_ENTRY(%d)", __builtin_ctzll(rest)).text);
 	return keep(program, text);
 }

@@ -11,11 +11,6 @@ bool is_long(const struct program *program)
 	return program->post_count > MANY_POSTS;
 }
 
-static bool posts(const struct step *step, enum action action)
-{
-	return step->kind == STEP_POST && call_table[step->record->call].action == action;
-}
-
 static bool is_timed_check(const struct step *step)
 {
 	return step->kind == STEP_CHECK && step->check->trigger == TRIGGER_TIME;
@@ -49,13 +44,25 @@ static bool could_overtake(const struct phase_steps *phase, const struct kept_st
 	for (size_t i = 0; i < script->partners.count; i++) {
 		struct latest partner = phase->latest[script_array(script, partners, uint64_t)[i]];
 
-		if (posts(&kept->step, ACTION_RECEIVE) && partner.send > arrival)
+		if (step_posts(&kept->step, ACTION_RECEIVE) && partner.send > arrival)
 			return true;
-		if (posts(&kept->step, ACTION_SEND) && partner.receive &&
+		if (step_posts(&kept->step, ACTION_SEND) && partner.receive &&
 		    (partner.receive > partner.send || partner.receive > arrival))
 			return true;
 	}
 	return false;
+}
+
+/* A peer that had stopped polling before this must have stopped here too. */
+static bool needs_stillness(const struct program *program, const struct kept_step *kept)
+{
+	return kept->step.kind == STEP_POST && is_named(program, kept) &&
+	       program->finding->cause == CAUSE_NO_PROGRESS;
+}
+
+static bool crosses(const struct phase_steps *phase, const struct step *step, int64_t time)
+{
+	return phase->last->step.time < time && step->time >= time;
 }
 
 bool phase_ends_before(const struct program *program, const struct phase_steps *phase,
@@ -65,10 +72,14 @@ bool phase_ends_before(const struct program *program, const struct phase_steps *
 
 	if (!phase->last)
 		return false;
+	if (program->quiet.rank && (crosses(phase, step, program->quiet.from) ||
+				    crosses(phase, step, program->quiet.until + 1)))
+		return true;
 	return step->time - phase->last->step.time >=
 		       (is_long(program) ? SHORTEST_PAUSE_AMONG_MANY : SHORTEST_PAUSE) ||
-	       is_timed_check(step) || (posts(step, ACTION_SEND) && step->post.may_be_lost) ||
-	       (posts(step, ACTION_WRITE) && replaces_checked(phase, step)) ||
+	       is_timed_check(step) || needs_stillness(program, kept) ||
+	       (step_posts(step, ACTION_SEND) && step->post.may_be_lost) ||
+	       (step_posts(step, ACTION_WRITE) && replaces_checked(phase, step)) ||
 	       (!is_long(program) && could_overtake(phase, kept));
 }
 
@@ -81,9 +92,9 @@ void phase_add(const struct program *program, struct phase_steps *phase,
 
 	phase->first = phase->first ? phase->first : kept;
 	phase->last = kept;
-	if (posts(step, ACTION_SEND))
+	if (step_posts(step, ACTION_SEND))
 		latest->send = place;
-	else if (posts(step, ACTION_RECEIVE))
+	else if (step_posts(step, ACTION_RECEIVE))
 		latest->receive = place;
 	else if (step->kind == STEP_WAIT && step->wait.what == AWAIT_MESSAGE)
 		latest->arrival = place;

@@ -39,17 +39,26 @@ struct kept_step {
 	size_t order;
 	struct info_record *info; /* the attributes that its call was given, or NULL */
 	enum section section;
-	bool may_fail;
+	uint64_t number; /* of a post, among those of its rank */
+	bool may_fail, follows_refusal;
 };
 
 /* An object that the program has. */
 struct declared {
 	enum array array; /* ARRAY_COUNT: it has no variable */
 	uint64_t index, domain;
-	uint64_t queues; /* a bit for each that a poll of it reads */
-	/* Of an endpoint. */
-	uint64_t prefix, table;
-	bool sends_datagrams;
+	uint64_t queues;	    /* a bit for each that a poll of it reads */
+	enum call opener;	    /* where the array does not say what it is */
+	uint64_t context_counts[2]; /* that a domain's attributes have now; zero for one */
+	uint64_t lane_bits;	    /* of a table's addresses, which choose a context */
+	/* Of an endpoint. A context or an alias has the number of its endpoint as its root. */
+	uint64_t prefix, table, root, transmit_queues;
+	bool sends_datagrams, is_connected, has_name;
+};
+
+/* Queues, a bit for each. */
+struct polled {
+	uint64_t read, touched; /* the second with a count of zero */
 };
 
 struct rank {
@@ -58,11 +67,15 @@ struct rank {
 	struct tape *tape;
 	struct listing listing;
 	struct map indexes[ARRAY_COUNT];
-	struct map objects; /* struct declared, by its number on the tape */
-	uint64_t polling;   /* the queues that it polls while it waits */
-	struct map awaited; /* completions so far, by queue */
-	bool has_unclear_entries;
-	struct map missing; /* those that never came */
+	struct map objects;  /* struct declared, by its number on the tape */
+	struct map posts;    /* struct kept_step, by operation */
+	struct map contacts; /* the pairs of endpoint and peer that it has transmitted on */
+	uint64_t post_count, open_transmits;
+	struct polled polling; /* while it waits */
+	struct map awaited;    /* completions so far, by queue */
+	bool has_unclear_entries, was_refused;
+	struct map missing;		    /* those that never came */
+	const struct write_check *unlanded; /* a write that it watched for in vain, or NULL */
 };
 
 /* The endpoint that has a name on the board. */
@@ -71,15 +84,22 @@ struct name_owner {
 	uint64_t endpoint;
 };
 
+/* Between these times, that rank polls nothing but what it awaits. */
+struct quiet {
+	const struct rank *rank; /* or NULL */
+	int64_t from, until;
+};
+
 struct program {
 	const struct dialect *dialect;
 	const struct finding *finding;
 	VECTOR(struct rank) ranks;
 	VECTOR(struct kept_step) steps; /* in order of time */
 	size_t post_count;
+	struct quiet quiet;
 	struct map name_owners; /* by slot */
 	VECTOR(char *) texts;
-	struct phrase provider;
+	VECTOR(struct phrase) providers;
 };
 
 struct wording {
@@ -94,6 +114,8 @@ struct dialect {
 	const struct wording *wordings; /* by call */
 	/* These may be NULL. */
 	void (*print_macros)(const struct program *program, FILE *out);
+	void (*arrange)(struct program *program);    /* moves steps to other sections */
+	const char *(*name_in_file)(enum call call); /* of the call that the file makes for it */
 	void (*word_start)(const struct program *program, struct listing *listing);
 };
 
@@ -107,18 +129,43 @@ const struct dialect *dialect_of(uint32_t api);
 
 /* steps.c. It exits on a step that a C file cannot have. */
 void steps_gather(struct program *program);
+void steps_sort(struct program *program);
+void steps_number_posts(struct program *program);
+bool step_posts(const struct step *step, enum action action);
 void steps_free(struct program *program);
 
 /* failure.c */
 bool is_about(const struct program *program, enum finding_kind kind);
 /* The evidence that tells of this moment of the process, or NULL. */
 const char *evidence_of(const struct program *program, size_t process, int64_t time);
+bool is_named(const struct program *program, const struct kept_step *kept);
+/* The poll of the process that waited in vain, or NULL. */
+const struct mention *failure_wait(const struct program *program);
+bool failure_is_of_data(const struct program *program);
 bool failure_needs_check(const struct program *program, const struct write_check *check);
-/* Marks the posts that may fail, and counts what each rank must await in vain. */
+/* Leaves out what followed from the failure, and marks the posts that may fail. */
 void failure_prepare(struct program *program);
 /* Those of the runtime's that are the failure. A program that meets another could not run. */
 const char *failure_symptoms(const struct program *program);
-void failure_word_start(const struct program *program, struct listing *listing);
+/* The call that must crash or fail, as the runtime names it; or NULL for any. */
+const char *failure_call(const struct program *program);
+
+/* missing.c */
+void missing_gather(struct program *program);
+
+/* promise.c */
+void promise_prepare(struct program *program);
+
+/* reads.c */
+bool reads_need_filling(const struct program *program, uint32_t extent);
+/* For any post that has completed. */
+void reads_word_check(const struct program *program, const struct kept_step *read);
+
+/* waits.c */
+void word_wait(struct program *program, const struct kept_step *kept);
+void word_check(struct rank *rank, const char *function, const struct write_check *check);
+void word_strictness(struct rank *rank);
+void word_vain_waits(struct rank *rank);
 
 /* schedule.c */
 void schedule(struct program *program);
@@ -145,4 +192,4 @@ void close_extents(const struct kept_step *kept, const char *statement);
 uint64_t seed_of(uint64_t label);
 /* These last as long as the program. */
 const char *say_constant(struct program *program, enum role role, uint64_t value);
-const char *say_queues(struct program *program, uint64_t queues);
+const char *say_queues(struct program *program, struct polled polled);

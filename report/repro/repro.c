@@ -14,9 +14,12 @@
 
 enum { MAX_EXCHANGES = 4000, MAX_RANKS = 64 };
 
-bool repro_can_check(enum finding_kind kind)
+/* The file has buffers of its own, and none of the program's code. */
+bool repro_can_check(const struct finding *finding)
 {
-	return kind_table[kind].repro_can_check;
+	if (finding->kind == FINDING_CRASH)
+		return finding->cause == CAUSE_IN_CALL && finding->blame != BLAME_APPLICATION;
+	return kind_table[finding->kind].repro_can_check;
 }
 
 const struct dialect *dialect_of(uint32_t api)
@@ -74,8 +77,11 @@ static void print_sizes(const struct program *program, FILE *out)
 
 static void print_test(const struct program *program, const struct tapeset *set, FILE *out)
 {
-	fprintf(out, "enum { FAILURE = %s }; /* what the test is about */\n\n",
+	fprintf(out, "enum { FAILURE = %s }; /* what the test is about */\n",
 		failure_symptoms(program));
+	if (failure_call(program))
+		fprintf(out, "#define FAILING_CALL \"%s\"\n", failure_call(program));
+	fputc('\n', out);
 	for (size_t i = 0; i < set->tapes.count; i++) {
 		fprintf(out, "/* Recorded as %s. */\nstatic void rank_%zu(void)\n{\n",
 			tapeset_label(set, i).text, i);
@@ -126,6 +132,8 @@ static void free_program(struct program *program)
 			map_free(&rank->indexes[array], NULL);
 		listing_free(&rank->listing);
 		map_free(&rank->objects, free);
+		map_free(&rank->posts, NULL);
+		map_free(&rank->contacts, NULL);
 		map_free(&rank->awaited, free);
 		map_free(&rank->missing, free);
 		script_close(rank->script);
@@ -134,6 +142,7 @@ static void free_program(struct program *program)
 	vector_each(text, &program->texts)
 		free(*text);
 	vector_free(&program->texts);
+	vector_free(&program->providers);
 }
 
 static void load_scripts(struct program *program, struct tapeset *set, struct report *report)

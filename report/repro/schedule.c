@@ -10,14 +10,19 @@
 /* The polls at the edges of a pause are those that waited for the traffic around it. */
 #define EDGE (200 * MICROSECOND)
 
-/* Messages are counted apart, since either kind of entry can overtake the other. */
-enum tally_of { OF_TRANSMITS, OF_MESSAGES, OF_BOTH };
-
-static uint64_t polled_in(const struct program *program, const struct rank *rank, int64_t start,
-			  int64_t end)
+static bool reads_no_entry(const struct record *poll)
 {
-	uint64_t queues = 0;
+	return !as_poll(poll)->count && call_table[poll->call].used & USE(poll, count);
+}
 
+static struct polled polled_in(const struct program *program, const struct rank *rank,
+			       int64_t start, int64_t end)
+{
+	struct polled polled = {0};
+
+	if (rank == program->quiet.rank && end >= program->quiet.from &&
+	    start < program->quiet.until)
+		return polled;
 	vector_each(kept, &program->steps) {
 		const struct step *step = &kept->step;
 
@@ -27,54 +32,14 @@ static uint64_t polled_in(const struct program *program, const struct rank *rank
 		    (step->until < start && !record_unfinished(step->record)))
 			continue;
 
-		const struct declared *polled = map_get(&rank->objects, step->queue);
+		const struct declared *queue = map_get(&rank->objects, step->queue);
 
-		queues |= polled ? polled->queues : 0;
+		if (queue)
+			*(reads_no_entry(step->record) ? &polled.touched : &polled.read) |=
+				queue->queues;
 	}
-	return queues;
-}
-
-static uint64_t *awaited_in(struct rank *rank, uint64_t queue)
-{
-	return map_obtain(&rank->awaited, queue, OF_BOTH * sizeof(uint64_t));
-}
-
-static void add_await(struct rank *rank, uint64_t queue, enum tally_of kind, uint64_t count)
-{
-	static const char *const texts[] = {"await(#, #, TRANSMITS);", "await(#, #, MESSAGES);",
-					    "await(#, #, TRANSMITS | MESSAGES);"};
-	struct statement *last =
-		&rank->listing.statements.items[rank->listing.statements.count - 1];
-	uint64_t index = declared_object(rank, queue)->index;
-
-	if (!strcmp(last->text, texts[kind]) && last->numbers.items[0] == index)
-		last->numbers.items[1] = count;
-	else
-		listing_add(&rank->listing, NUMBERS(index, count), "%s", texts[kind]);
-}
-
-static void word_wait(struct rank *rank, const struct step *step)
-{
-	enum tally_of kind = step->wait.what == AWAIT_MESSAGE ? OF_MESSAGES : OF_TRANSMITS;
-	uint64_t *awaited = awaited_in(rank, step->queue);
-
-	awaited[kind] = step->wait.count ? step->wait.count : awaited[kind] + 1;
-	/* An entry with an error, of a peek, or without its context does not show its kind. */
-	rank->has_unclear_entries |= step->wait.failed || step->wait.what == AWAIT_STRAY;
-	if (rank->has_unclear_entries)
-		add_await(rank, step->queue, OF_BOTH, awaited[OF_TRANSMITS] + awaited[OF_MESSAGES]);
-	else
-		add_await(rank, step->queue, kind, awaited[kind]);
-	if (step->wait.checks_data)
-		listing_add(&rank->listing, NUMBERS(step->wait.data), "expect_data($);");
-}
-
-static void word_check(struct rank *rank, const struct write_check *check)
-{
-	listing_add(&rank->listing,
-		    NUMBERS(index_in(rank, ARRAY_REGION, check->address.extent),
-			    check->address.offset, check->len, seed_of(check->label)),
-		    "expect_written(memory[#] + #, #, #);");
+	polled.touched &= ~polled.read;
+	return polled;
 }
 
 static void word_step(struct program *program, const struct kept_step *kept)
@@ -85,6 +50,10 @@ static void word_step(struct program *program, const struct kept_step *kept)
 	if (evidence && step->kind != STEP_CHECK)
 		listing_comment(&kept->rank->listing, "In the failure: ", evidence);
 	kept->rank->has_unclear_entries |= step->kind == STEP_POST && step->post.finds_message;
+	kept->rank->open_transmits += step->kind == STEP_POST && step->post.completes &&
+				      !step_posts(step, ACTION_RECEIVE);
+	if (step->kind == STEP_FAILED_POST)
+		word_strictness(kept->rank);
 	switch (step->kind) {
 	case STEP_CALL:
 	case STEP_FATAL_CALL:
@@ -93,10 +62,10 @@ static void word_step(struct program *program, const struct kept_step *kept)
 		program->dialect->wordings[step->record->call].word(program, kept);
 		break;
 	case STEP_WAIT:
-		word_wait(kept->rank, step);
+		word_wait(program, kept);
 		break;
 	case STEP_CHECK:
-		word_check(kept->rank, step->check);
+		word_check(kept->rank, "expect_written", step->check);
 		break;
 	case STEP_POLL:		/* it is part of the waits and meetings around it */
 	case STEP_UNREPLAYABLE: /* it has been refused */
@@ -110,15 +79,50 @@ static bool is_in_phase(const struct kept_step *kept)
 	       kept->step.time != END_OF_RUN;
 }
 
-static void set_polling(struct program *program, struct rank *rank, uint64_t queues)
+static void set_polling(struct program *program, struct rank *rank, struct polled queues)
 {
-	if (queues != rank->polling)
+	if (queues.read != rank->polling.read || queues.touched != rank->polling.touched)
 		listing_add(&rank->listing, NULL, "polling = %s;", say_queues(program, queues));
 	rank->polling = queues;
 }
 
+/* A wait adds its own queue. The polls before a post are kept where they may be the point. */
+static void word_polls(struct program *program, const struct kept_step *kept, int64_t since)
+{
+	const struct step *step = &kept->step;
+	struct rank *rank = kept->rank;
+	struct polled polled = polled_in(program, rank, since, step->time);
+
+	if (step->kind == STEP_WAIT) {
+		polled.read &= ~declared_object(rank, step->queue)->queues;
+		polled.touched &= ~declared_object(rank, step->queue)->queues;
+		set_polling(program, rank, polled);
+	} else if (step->kind == STEP_POST && kept->follows_refusal) {
+		set_polling(program, rank, polled);
+	} else if (step->kind == STEP_POST && polled.touched) {
+		listing_add(&rank->listing, NULL, "poll_around(%s, 0);",
+			    say_queues(program, polled));
+	}
+}
+
+/* A provider may refuse the first post to a peer until it is polled, even if a cut shows no polls.
+ */
+static void word_first_contact(struct program *program, const struct kept_step *kept)
+{
+	const struct post_record *post = as_post(kept->step.record);
+	struct rank *rank = kept->rank;
+	struct polled polled = rank->polling;
+
+	if (map_get(&rank->contacts, hash_pair(post->object, post->peer)))
+		return;
+	map_put(&rank->contacts, hash_pair(post->object, post->peer), rank);
+	polled.read |= declared_object(rank, post->object)->transmit_queues;
+	set_polling(program, rank, polled);
+}
+
 /* In a long program a rank polls the same queues for a whole phase. */
-static void word_phase(struct program *program, struct rank *rank, const struct phase_steps *phase)
+static void word_phase(struct program *program, struct rank *rank, const struct phase_steps *phase,
+		       bool is_last)
 {
 	const struct kept_step *own_last = phase->last;
 	int64_t since = phase->first->step.time, end = phase->last->step.time;
@@ -132,15 +136,18 @@ static void word_phase(struct program *program, struct rank *rank, const struct 
 
 		if (!is_in_phase(kept) || kept->rank != rank)
 			continue;
-		if (!is_long(program) && step->kind == STEP_WAIT)
+		if (step->kind == STEP_FAILED_POST)
 			set_polling(program, rank,
-				    polled_in(program, rank, since, step->time) &
-					    ~declared_object(rank, step->queue)->queues);
+				    polled_in(program, rank, step->time, END_OF_RUN));
+		else if (!is_long(program))
+			word_polls(program, kept, since);
+		if (step->kind == STEP_POST && !step_posts(step, ACTION_RECEIVE))
+			word_first_contact(program, kept);
 		word_step(program, kept);
 		since = step->time;
 	}
-	if (!is_long(program) && since < end)
-		set_polling(program, rank, polled_in(program, rank, since + 1, end));
+	if (!is_long(program) && !is_last)
+		set_polling(program, rank, polled_in(program, rank, MIN(since + 1, end), end));
 }
 
 static void word_meeting(struct program *program, struct rank *rank, int64_t start, int64_t end)
@@ -153,24 +160,45 @@ static void word_meeting(struct program *program, struct rank *rank, int64_t sta
 		    say_queues(program, polled_in(program, rank, start + edge, end - edge)));
 }
 
+/* The polls that follow a stall are those of a program that has given up. */
+static struct polled polled_at_end(const struct program *program, const struct rank *rank,
+				   int64_t time)
+{
+	const struct mention *wait = failure_wait(program);
+	int64_t end = program->ranks.items[wait ? wait->process : 0].script->end;
+
+	if (!is_about(program, FINDING_STALL) || end - time < 2 * EDGE)
+		return polled_in(program, rank, time + EDGE, END_OF_RUN);
+	return polled_in(program, rank, time + EDGE, time + (end - time) / 2);
+}
+
 static void word_ending(struct program *program, struct rank *rank, int64_t time)
 {
-	uint64_t polled = polled_in(program, rank, time + EDGE, END_OF_RUN);
+	struct polled polled = program->finding ? polled_at_end(program, rank, time)
+						: polled_in(program, rank, time + EDGE, END_OF_RUN);
 
-	if (rank->missing.count) {
-		set_polling(program, rank, polled);
-		listing_comment(&rank->listing, "", "In the recording, this never came.");
-	}
-	map_each(slot, &rank->missing) {
-		const uint64_t *awaited = awaited_in(rank, slot->key);
+	if (rank->missing.count || rank->unlanded) {
+		struct polled awaited = polled;
 
-		add_await(rank, slot->key, OF_BOTH,
-			  awaited[OF_TRANSMITS] + awaited[OF_MESSAGES] + *(uint64_t *)slot->value);
+		if (!is_about(program, FINDING_STALL) ||
+		    program->finding->cause != CAUSE_CQ_NOT_POLLED)
+			map_each(slot, &rank->missing)
+				awaited.read |= declared_object(rank, slot->key)->queues;
+		set_polling(program, rank, awaited);
+		word_vain_waits(rank);
 	}
-	listing_add(&rank->listing, NULL, "finish(%s);", say_queues(program, polled));
-	vector_each(kept, &program->steps)
-		if (kept->rank == rank && kept->step.time == END_OF_RUN)
+	/* What crashed a peer may still be on its way. */
+	listing_add(&rank->listing, NUMBERS(is_about(program, FINDING_CRASH) ? 1000 : 50),
+		    "finish(#, %s);", say_queues(program, polled));
+	vector_each(kept, &program->steps) {
+		if (kept->rank != rank || kept->section == SECTION_LEFT_OUT)
+			continue;
+		if (kept->step.time == END_OF_RUN)
 			word_step(program, kept);
+		else if (kept->step.kind == STEP_POST && !kept->step.post.completes &&
+			 is_named(program, kept))
+			reads_word_check(program, kept);
+	}
 }
 
 static void word_traffic(struct program *program)
@@ -183,7 +211,7 @@ static void word_traffic(struct program *program)
 			continue;
 		if (phase_ends_before(program, &phase, kept)) {
 			vector_each(rank, &program->ranks) {
-				word_phase(program, rank, &phase);
+				word_phase(program, rank, &phase, false);
 				word_meeting(program, rank, phase.last->step.time, kept->step.time);
 			}
 			phase_clear(program, &phase);
@@ -192,7 +220,7 @@ static void word_traffic(struct program *program)
 	}
 	vector_each(rank, &program->ranks) {
 		if (phase.last)
-			word_phase(program, rank, &phase);
+			word_phase(program, rank, &phase, true);
 		word_ending(program, rank, phase.last ? phase.last->step.time : 0);
 	}
 	vector_free(&phase.checks);
@@ -214,8 +242,9 @@ static void add_to_all(struct program *program, const char *text)
 
 void schedule(struct program *program)
 {
-	vector_each(rank, &program->ranks)
-		failure_word_start(program, &rank->listing);
+	if (program->dialect->word_start)
+		vector_each(rank, &program->ranks)
+			program->dialect->word_start(program, &rank->listing);
 	word_section(program, SECTION_OPENING);
 	word_section(program, SECTION_REGISTERING);
 	add_to_all(program, "swap_cards();");

@@ -51,7 +51,9 @@ static enum section section_of(const struct program *program, struct rank *rank,
 	case STEP_POST:
 		return section_of_call(program, rank, step);
 	case STEP_FATAL_CALL:
-		return is_about(program, FINDING_SETUP_FAILURE)
+		return is_about(program, FINDING_SETUP_FAILURE) ||
+				       is_about(program, FINDING_CRASH) ||
+				       evidence_of(program, rank->index, step->time)
 			       ? section_of_call(program, rank, step)
 			       : SECTION_LEFT_OUT;
 	case STEP_UNREPLAYABLE:
@@ -62,6 +64,9 @@ static enum section section_of(const struct program *program, struct rank *rank,
 	case STEP_POLL:
 		return SECTION_TRAFFIC;
 	case STEP_WAIT:
+		if (step->wait.what == AWAIT_EVENT &&
+		    program->dialect->wordings[step->record->call].word)
+			return section_of_call(program, rank, step);
 		return is_counted(rank, step) ? SECTION_TRAFFIC : SECTION_LEFT_OUT;
 	case STEP_CHECK:
 		return failure_needs_check(program, step->check) ? SECTION_TRAFFIC
@@ -80,8 +85,13 @@ static void keep(struct program *program, struct rank *rank, const struct step *
 		*(struct name_owner *)map_obtain(&program->name_owners, step->call.own_name,
 						 sizeof(struct name_owner)) =
 			(struct name_owner){rank, as_open(step->record)->object};
+	rank->was_refused |= step->kind == STEP_FAILED_POST;
 	if (kept.section == SECTION_LEFT_OUT)
 		return;
+	if (step->kind == STEP_POST) {
+		kept.follows_refusal = rank->was_refused;
+		rank->was_refused = false;
+	}
 	if (step->kind == STEP_WAIT && step->wait.what == AWAIT_COUNT)
 		map_put(&rank->awaited, step->queue, (void *)step->wait.count);
 	kept.step.record = step->record ? duplicate(step->record, step->record->size) : NULL;
@@ -127,12 +137,36 @@ static int by_time(const void *a, const void *b)
 						     : ORDER(first->order, second->order);
 }
 
+void steps_sort(struct program *program)
+{
+	vector_sort(&program->steps, by_time);
+}
+
 void steps_gather(struct program *program)
 {
 	vector_each(rank, &program->ranks)
 		if (dialect_of(rank->script->api) == program->dialect)
 			gather_rank(program, rank);
-	vector_sort(&program->steps, by_time);
+	steps_sort(program);
+	if (program->dialect->arrange)
+		program->dialect->arrange(program);
+}
+
+void steps_number_posts(struct program *program)
+{
+	vector_each(kept, &program->steps) {
+		if (kept->section == SECTION_LEFT_OUT ||
+		    (kept->step.kind != STEP_POST && kept->step.kind != STEP_FAILED_POST))
+			continue;
+		kept->number = kept->rank->post_count++;
+		if (kept->step.kind == STEP_POST)
+			map_put(&kept->rank->posts, kept->step.post.operation, kept);
+	}
+}
+
+bool step_posts(const struct step *step, enum action action)
+{
+	return step->kind == STEP_POST && call_table[step->record->call].action == action;
 }
 
 void steps_free(struct program *program)

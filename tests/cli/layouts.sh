@@ -115,7 +115,7 @@ test_every_command_names_what_it_cannot_read() {
 	ln -s nowhere tapes/gone.tape
 	printf '#!/bin/sh\n' >no-python
 	chmod +x no-python
-	for command in check dump stat 'diff tapes' 'export -o a.csv' 'bundle -o a.tgz' 'repro -o a.c' 'view -o a.html' \
+	for command in check dump stat 'diff tapes' 'export -o a.csv' 'bundle -o a.tgz' 'repro -o a.c --no-trial' 'view -o a.html' \
 		'replay -o again' 'shrink -o small --time 1'; do
 		# shellcheck disable=SC2086
 		FABTAPE_PYTHON=./no-python expect_status '0|1|2|125' fabtape $command tapes 2>said.txt >/dev/null

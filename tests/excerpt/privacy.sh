@@ -48,7 +48,7 @@ lacks() {
 open_up() {
 	tar xzOf "$1" fabtape-bundle/summary.txt >summary.txt
 	{
-		fabtape repro "$1" -o -
+		fabtape repro "$1" -o - --no-trial
 		fabtape dump "$1" --json --call '*'
 		fabtape check "$1" || true
 		gunzip -c "$1"
@@ -86,7 +86,7 @@ test_old_tapes_are_cleaned_on_their_way_out() {
 		lacks "$private" sent.txt
 	done
 	{
-		fabtape repro tapes -o -
+		fabtape repro tapes --no-trial -o -
 		fabtape view tapes -o -
 		fabtape export tapes -o -
 		fabtape diff "$TESTS/format/v1/late_tail" tapes --all
@@ -101,13 +101,13 @@ test_replay_sets_tuning_and_nothing_withheld() {
 	done
 	replay clean
 	expect '.settings == "FI_OFI_RXM_DEF_WAIT_OBJ=pollfd FI_OLD_SIZE=64k"'
-	fabtape repro tapes -o - | grep -o 'setenv("FI_.*' >said.txt
+	fabtape repro tapes --no-trial -o - | grep -o 'setenv("FI_.*' >said.txt
 	[ "$(cut -d'"' -f2,4 said.txt | xargs -d'\n')" = 'FI_OFI_RXM_DEF_WAIT_OBJ"pollfd FI_OLD_SIZE"64k' ] || fail "$(cat said.txt)"
 }
 
 test_reproducer_names_what_it_cannot_set() {
 	make_old_tapes tapes FI_NEW_WORD=hunter2
-	fabtape repro tapes -o - >said.txt
+	fabtape repro tapes --no-trial -o - >said.txt
 	said '/\* FI_NEW_WORD was set, to a value that is not kept'
 }
 

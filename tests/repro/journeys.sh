@@ -113,16 +113,16 @@ test_each_call_stays_itself() {
 }
 
 test_call_without_words_is_refused() {
-	record 0 -- unusual alias sockets
+	record 0 -- contexts deferred sockets
 	expect_status 2 fabtape repro tapes -o bug.c 2>said.txt
-	said 'a C file cannot have fi_ep_alias'
+	said 'a C file cannot have fi_queue_work'
 	[ -z "$(find . -name 'bug.c*')" ] || fail "it left a file"
 }
 
 test_long_statement_is_whole() {
 	local statement
 	record 1 -- unusual every_flag udp
-	expect_status 0 fabtape repro tapes -o bug.c
+	expect_status 0 fabtape repro tapes -o bug.c --no-trial
 	statement=$(tr -d '\t\n' <bug.c | grep -o 'hints->caps = FI_[^;]*;')
 	[ ${#statement} -gt 512 ] || fail "it is short: $statement"
 	[[ $statement =~ ^hints-\>caps\ =\ (FI_[A-Z_]+\ \|\ ?|0x[0-9a-f]+\ \|\ ?)+(FI_[A-Z_]+|0x[0-9a-f]+)\;$ ]] ||

@@ -1,5 +1,9 @@
 /* The row of each call of libfabric, and the words for those of the set-up. */
+#include <sys/param.h>
+
 #include "report/repro/ofi/wording.h"
+
+enum { MAX_LANE_BITS = 32 };
 
 static void word_queue(struct program *program, const struct kept_step *kept)
 {
@@ -39,65 +43,14 @@ static void word_member(struct program *program, const struct kept_step *kept)
 static void word_table(struct program *program, const struct kept_step *kept)
 {
 	const struct open_record *record = as_open(kept->step.record);
-	const struct declared *table =
-		declare(kept->rank, ARRAY_TABLE, record->object, record->parent);
+	struct declared *table = declare(kept->rank, ARRAY_TABLE, record->object, record->parent);
 
 	(void)program;
-	listing_add(&kept->rank->listing, NUMBERS(table->domain, table->index),
-		    "MUST(fi_av_open(domain[#], &(struct fi_av_attr){.type = FI_AV_TABLE}, &av[#], "
-		    "NULL));");
-}
-
-static void word_endpoint(struct program *program, const struct kept_step *kept)
-{
-	const struct open_record *record = as_open(kept->step.record);
-	const struct info_record *info = kept->info;
-
-	if (!info)
-		return;
-
-	struct declared *endpoint =
-		declare(kept->rank, ARRAY_ENDPOINT, record->object, record->parent);
-
-	endpoint->prefix = info->mode & OFI_MSG_PREFIX ? info->msg_prefix_size : 0;
-	listing_add(&kept->rank->listing, NUMBERS(endpoint->index, endpoint->domain),
-		    "open_endpoint(#, #, %s, %s);",
-		    say_constant(program, ROLE_FLAGS, info->tx_op_flags & KEPT_FLAGS),
-		    say_constant(program, ROLE_FLAGS, info->rx_op_flags & KEPT_FLAGS));
-}
-
-/* The object of a call if that is an endpoint, or else NULL. */
-static struct declared *endpoint_of(const struct kept_step *kept)
-{
-	struct declared *object =
-		map_get(&kept->rank->objects, as_control(kept->step.record)->object);
-
-	return object && object->array == ARRAY_ENDPOINT ? object : NULL;
-}
-
-static void word_bind(struct program *program, const struct kept_step *kept)
-{
-	const struct control_record *record = as_control(kept->step.record);
-	const struct declared *other = map_get(&kept->rank->objects, record->other);
-	struct declared *endpoint = declared_object(kept->rank, record->object);
-	struct listing *listing = &kept->rank->listing;
-
-	if (other && other->array == ARRAY_TABLE) {
-		endpoint->table = record->other;
-		listing_add(listing, NUMBERS(endpoint->index, other->index),
-			    "MUST(fi_ep_bind(ep[#], &av[#]->fid, 0));");
-	} else if (other && other->array == ARRAY_QUEUE) {
-		listing_add(listing, NUMBERS(endpoint->index, other->index),
-			    "MUST(fi_ep_bind(ep[#], queue[#].handle, %s));",
-			    say_constant(program, ROLE_BINDING, record->flags));
-	}
-}
-
-static void word_enable(struct program *program, const struct kept_step *kept)
-{
-	(void)program;
-	if (endpoint_of(kept))
-		listing_add(&kept->rank->listing, NUMBERS(endpoint_of(kept)->index), "enable(#);");
+	table->lane_bits = MIN(record->rx_ctx_bits, MAX_LANE_BITS);
+	listing_add(&kept->rank->listing, NUMBERS(table->domain, table->lane_bits),
+		    "MUST(fi_av_open(domain[#], &(struct fi_av_attr){.type = FI_AV_TABLE%s}, ",
+		    table->lane_bits ? ", .rx_ctx_bits = #" : "");
+	listing_extend(&kept->rank->listing, NUMBERS(table->index), "&av[#], NULL));");
 }
 
 /* Of the options and the commands, a replay has the same. */
@@ -110,11 +63,12 @@ static enum section section_of_option(const struct record *record)
 static void word_option(struct program *program, const struct kept_step *kept)
 {
 	(void)program;
-	if (endpoint_of(kept))
-		listing_add(&kept->rank->listing,
-			    NUMBERS(endpoint_of(kept)->index, as_control(kept->step.record)->value),
-			    "MUST(fi_setopt(&ep[#]->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV, "
-			    "&(size_t){#}, sizeof(size_t)));");
+	if (ofi_endpoint_of(kept))
+		listing_add(
+			&kept->rank->listing,
+			NUMBERS(ofi_endpoint_of(kept)->index, as_control(kept->step.record)->value),
+			"MUST(fi_setopt(&ep[#]->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV, "
+			"&(size_t){#}, sizeof(size_t)));");
 }
 
 static enum section section_of_command(const struct record *record)
@@ -124,8 +78,8 @@ static enum section section_of_command(const struct record *record)
 
 static void word_command(struct program *program, const struct kept_step *kept)
 {
-	if (endpoint_of(kept))
-		listing_add(&kept->rank->listing, NUMBERS(endpoint_of(kept)->index),
+	if (ofi_endpoint_of(kept))
+		listing_add(&kept->rank->listing, NUMBERS(ofi_endpoint_of(kept)->index),
 			    "MUST(fi_control(&ep[#]->fid, FI_SETOPSFLAG, &(uint64_t){%s}));",
 			    say_constant(program, ROLE_FLAGS,
 					 as_control(kept->step.record)->flags &
@@ -144,7 +98,7 @@ static uint64_t endpoint_for(const struct program *program, const struct kept_st
 			continue;
 
 		const struct control_record *record = as_control(kept->step.record);
-		const struct declared *endpoint = endpoint_of(kept);
+		const struct declared *endpoint = ofi_endpoint_of(kept);
 
 		if (record->head.call == CALL_MR_BIND && record->object == region->object &&
 		    (endpoint = map_get(&kept->rank->objects, record->other)) &&
@@ -171,6 +125,9 @@ static void expose(struct program *program, const struct kept_step *kept, uint64
 
 static void word_region(struct program *program, const struct kept_step *kept)
 {
+	if (is_named(program, kept) && program->finding->cause == CAUSE_KEY_IN_USE)
+		listing_add(&kept->rank->listing,
+			    NUMBERS(as_region(kept->step.record)->requested_key), "next_key = $;");
 	each_exposure(program, kept, expose);
 }
 
@@ -199,9 +156,9 @@ static void word_close(struct program *program, const struct kept_step *kept)
 {
 	(void)program;
 	close_extents(kept, "MUST(fi_close(&mr[#]->fid));");
-	if (endpoint_of(kept))
-		listing_add(&kept->rank->listing, NUMBERS(endpoint_of(kept)->index),
-			    "MUST(fi_close(&ep[#]->fid));");
+	if (ofi_endpoint_of(kept))
+		listing_add(&kept->rank->listing, NUMBERS(ofi_endpoint_of(kept)->index),
+			    "MUST(fi_close(&%s[#]->fid));", ofi_variable_of(ofi_endpoint_of(kept)));
 }
 
 /*
@@ -211,6 +168,14 @@ static void word_close(struct program *program, const struct kept_step *kept)
 #define POST(text) \
 	{ \
 		SECTION_TRAFFIC, ofi_word_post, .arguments = (text) \
+	}
+#define CONTEXT(text) \
+	{ \
+		SECTION_OPENING, ofi_word_context, .arguments = (text) \
+	}
+#define CONNECTION(section, text) \
+	{ \
+		section, ofi_word_connection, .arguments = (text) \
 	}
 #define BUF "op->buf, op->len, op->desc, "
 #define INJECTED "op->buf, op->len, "
@@ -228,7 +193,6 @@ static void word_close(struct program *program, const struct kept_step *kept)
 	"&(struct fi_msg_atomic){" IOC(FIRST) "%p, (struct fi_rma_ioc[])%R, %y, op, %d}, "
 #define ATOMIC_END "%p, %r, %y, op"
 
-/* Connections, aliases, and scalable or shared contexts have no rows. */
 static const struct wording wordings[CALL_COUNT] = {
 	[CALL_SEND] = POST(BUF "%p, op"),
 	[CALL_SENDV] = POST(IOV "%p, op"),
@@ -271,17 +235,24 @@ static const struct wording wordings[CALL_COUNT] = {
 	[CALL_GETINFO] = {SECTION_OPENING, .word = ofi_word_getinfo},
 	[CALL_DOMAIN] = {SECTION_OPENING, .word = ofi_word_domain},
 	[CALL_DOMAIN2] = {SECTION_OPENING, .word = ofi_word_domain},
-	[CALL_ENDPOINT] = {SECTION_OPENING, .word = word_endpoint},
-	[CALL_ENDPOINT2] = {SECTION_OPENING, .word = word_endpoint},
+	[CALL_ENDPOINT] = {SECTION_OPENING, .word = ofi_word_endpoint},
+	[CALL_ENDPOINT2] = {SECTION_OPENING, .word = ofi_word_endpoint},
+	[CALL_SCALABLE_EP] = {SECTION_OPENING, .word = ofi_word_endpoint},
+	[CALL_TX_CONTEXT] = CONTEXT("open_tx_context(#, #, #"),
+	[CALL_RX_CONTEXT] = CONTEXT("open_rx_context(#, #, #"),
+	[CALL_STX_CONTEXT] = CONTEXT("open_stx_context(#, #"),
+	[CALL_SRX_CONTEXT] = CONTEXT("open_srx_context(#, #"),
+	[CALL_ALIAS] = CONTEXT("open_alias(#, #"),
 	[CALL_AV_OPEN] = {SECTION_OPENING, .word = word_table},
 	[CALL_CQ_OPEN] = {SECTION_OPENING, .word = word_queue},
 	[CALL_CNTR_OPEN] = {SECTION_OPENING, .word = word_queue},
 	[CALL_WAIT_OPEN] = {SECTION_OPENING, .word = word_set},
 	[CALL_POLL_OPEN] = {SECTION_OPENING, .word = word_set},
 	[CALL_POLL_ADD] = {SECTION_OPENING, .word = word_member},
-	[CALL_EP_BIND] = {SECTION_OPENING, .word = word_bind},
+	[CALL_EP_BIND] = {SECTION_OPENING, .word = ofi_word_bind},
+	[CALL_SCALABLE_EP_BIND] = {SECTION_OPENING, .word = ofi_word_bind},
 	[CALL_MR_BIND] = {SECTION_OPENING, .word = word_region_bind},
-	[CALL_ENABLE] = {SECTION_OPENING, .word = word_enable},
+	[CALL_ENABLE] = {SECTION_OPENING, .word = ofi_word_enable},
 	[CALL_SETOPT] = {.section_of = section_of_option, .word = word_option},
 	[CALL_CONTROL] = {.section_of = section_of_command, .word = word_command},
 	[CALL_MR_REG] = {SECTION_REGISTERING, .word = word_region},
@@ -291,24 +262,30 @@ static const struct wording wordings[CALL_COUNT] = {
 	[CALL_AV_INSERTSVC] = {SECTION_CONNECTING, .word = word_insert},
 	[CALL_AV_INSERTSYM] = {SECTION_CONNECTING, .word = word_insert},
 
+	[CALL_EQ_OPEN] = {SECTION_OPENING, .word = ofi_word_event_queue},
+	[CALL_PASSIVE_EP] = {SECTION_OPENING, .word = ofi_word_listener},
+	[CALL_PEP_BIND] = {SECTION_OPENING, .word = ofi_word_bind},
+	[CALL_LISTEN] = CONNECTION(SECTION_OPENING, "start_listening(#);"),
+	[CALL_CONNECT] = CONNECTION(SECTION_TRAFFIC, NULL),
+	[CALL_ACCEPT] = CONNECTION(SECTION_TRAFFIC, "MUST(fi_accept(ep[#], (char[256]){0}, #));"),
+	[CALL_REJECT] = CONNECTION(SECTION_TRAFFIC, "reject(#, #);"),
+	[CALL_SHUTDOWN] = CONNECTION(SECTION_TRAFFIC, "MUST(fi_shutdown(ep[#], 0));"),
+	[CALL_EQ_EVENT] = {.section_of = ofi_section_of_event, .word = ofi_word_event},
+	[CALL_EQ_EVENT_AWAITED] = {.section_of = ofi_section_of_event, .word = ofi_word_event},
+	[CALL_EQ_ERROR] = {.section_of = ofi_section_of_event, .word = ofi_word_event},
+
 	[CALL_CLOSE] = {SECTION_IF_IN_FAILURE, .word = word_close},
 
 	/* The runtime makes these for itself, or has no use for them. */
 	[CALL_FABRIC] = {.section = SECTION_LEFT_OUT},
 	[CALL_FABRIC2] = {.section = SECTION_LEFT_OUT},
 	[CALL_MR_ENABLE] = {.section = SECTION_LEFT_OUT},
-	[CALL_EQ_OPEN] = {.section = SECTION_LEFT_OUT},
 	[CALL_DOMAIN_BIND] = {.section = SECTION_LEFT_OUT},
 	[CALL_AV_BIND] = {.section = SECTION_LEFT_OUT},
 	[CALL_AV_REMOVE] = {.section = SECTION_LEFT_OUT},
 	[CALL_POLL_DEL] = {.section = SECTION_LEFT_OUT},
 	[CALL_CANCEL] = {.section = SECTION_LEFT_OUT},
 };
-
-static void print_macros(const struct program *program, FILE *out)
-{
-	fprintf(out, "#ifndef PROVIDER\n#define PROVIDER \"%s\"\n#endif\n", program->provider.text);
-}
 
 /* A finding of one call is about an entry without its context. */
 static void word_start(const struct program *program, struct listing *listing)
@@ -321,8 +298,24 @@ static void word_start(const struct program *program, struct listing *listing)
 		listing_add(listing, NULL, "contexts_matter = 1;");
 }
 
+static const char *name_in_file(enum call call)
+{
+	static const enum call stand_ins[CALL_COUNT] = {
+		[CALL_FABRIC2] = CALL_FABRIC,	     [CALL_DOMAIN2] = CALL_DOMAIN,
+		[CALL_ENDPOINT2] = CALL_ENDPOINT,    [CALL_MR_REGV] = CALL_MR_REG,
+		[CALL_MR_REGATTR] = CALL_MR_REG,     [CALL_AV_INSERTSVC] = CALL_AV_INSERT,
+		[CALL_AV_INSERTSYM] = CALL_AV_INSERT};
+
+	/* An error event is the failure of a connection, whichever end reads it. */
+	if (call_table[call].action == ACTION_EVENT || call_table[call].action == ACTION_CONNECTION)
+		return NULL;
+	return call_table[stand_ins[call] ? stand_ins[call] : call].name;
+}
+
 const struct dialect ofi_dialect = {.library = "fabric",
 				    .runtime = ofi_runtime,
 				    .wordings = wordings,
-				    .print_macros = print_macros,
+				    .print_macros = ofi_print_providers,
+				    .arrange = ofi_arrange,
+				    .name_in_file = name_in_file,
 				    .word_start = word_start};

@@ -6,7 +6,9 @@
 #include "report/repro/ofi/wording.h"
 
 #define PRIMARY_CAPS (OFI_MSG | OFI_TAGGED | OFI_RMA | OFI_ATOMIC)
-#define KEPT_CAPS (PRIMARY_CAPS | OFI_MULTI_RECV | OFI_DIRECTED_RECV | OFI_FENCE | OFI_RMA_EVENT)
+#define KEPT_CAPS \
+	(PRIMARY_CAPS | OFI_MULTI_RECV | OFI_DIRECTED_RECV | OFI_FENCE | OFI_RMA_EVENT | \
+	 OFI_NAMED_RX_CTX)
 
 static void word_hint(struct program *program, struct rank *rank, const char *member,
 		      enum role role, uint64_t value)
@@ -25,16 +27,33 @@ static void word_hints(struct program *program, struct rank *rank, const struct 
 	word_hint(program, rank, "domain_attr->data_progress", ROLE_PROGRESS, hints->data_progress);
 }
 
-/* It goes into a string literal. */
-static void take_provider(struct program *program, const char *name)
+static struct phrase provider_macro(size_t index)
 {
+	return index ? phrase("PROVIDER_%zu", index + 1) : phrase("PROVIDER");
+}
+
+/* Returns its macro. The name goes into a string literal. */
+static struct phrase take_provider(struct program *program, const char *name)
+{
+	size_t index = 0;
+
 	for (const char *at = name; *at; at++)
 		if (!isascii(*at) || (!isalnum(*at) && !strchr("_;^-", *at)))
 			die("'%s' is not the name of a provider", name);
-	if (program->provider.text[0] && strcmp(program->provider.text, name) != 0)
-		die("the tapes use both %s and %s, and a C file takes one provider",
-		    program->provider.text, name);
-	program->provider = phrase("%s", name);
+	/* The attributes of a connection request may not name it again. */
+	while (index < program->providers.count && *name &&
+	       strcmp(program->providers.items[index].text, name) != 0)
+		index++;
+	if (index == program->providers.count)
+		vector_push(&program->providers, phrase("%s", name));
+	return provider_macro(index);
+}
+
+void ofi_print_providers(const struct program *program, FILE *out)
+{
+	for (size_t i = 0; i < program->providers.count; i++)
+		fprintf(out, "#ifndef %1$s\n#define %1$s \"%2$s\"\n#endif\n",
+			provider_macro(i).text, program->providers.items[i].text);
 }
 
 /* A step has what was granted. A C file may run on another version, and asks as the program did. */
@@ -68,20 +87,16 @@ static uint64_t caps_of_domain(const struct program *program, const struct kept_
 	return caps;
 }
 
-void ofi_word_domain(struct program *program, const struct kept_step *kept)
+void ofi_word_hints(struct program *program, const struct kept_step *kept)
 {
 	const struct info_record *info = kept->info;
 	struct rank *rank = kept->rank;
-
-	if (!info)
-		return;
-
 	struct info_record *hints = tape_is_of_replay(rank->tape) ? NULL : hints_before(kept);
 	/* Providers grant some capabilities unasked. */
 	uint64_t asked = hints && hints->caps ? hints->caps | PRIMARY_CAPS : ~OFI_RMA_EVENT;
 
-	take_provider(program, name_text(info, info->provider).text);
-	listing_add(&rank->listing, NULL, "new_hints(%s, %s);",
+	listing_add(&rank->listing, NULL, "new_hints(%s, %s, %s);",
+		    take_provider(program, name_text(info, info->provider).text).text,
 		    name_value(ROLE_EP_TYPE, info->ep_type).text,
 		    say_constant(program, ROLE_CAPS,
 				 caps_of_domain(program, kept) & KEPT_CAPS & asked));
@@ -92,11 +107,29 @@ void ofi_word_domain(struct program *program, const struct kept_step *kept)
 			  info->tx_msg_order & (OFI_ORDER_SAS | OFI_ORDER_SAW));
 	else if (hints)
 		word_hints(program, rank, hints);
-	listing_add(
-		&rank->listing,
-		NUMBERS(declare(rank, ARRAY_DOMAIN, as_open(kept->step.record)->object, 0)->index),
-		"open_domain(#);");
+	if (info->tx_ctx_cnt == SHARED_CONTEXT)
+		listing_add(&rank->listing, NULL,
+			    "hints->ep_attr->tx_ctx_cnt = FI_SHARED_CONTEXT;");
+	if (info->rx_ctx_cnt == SHARED_CONTEXT)
+		listing_add(&rank->listing, NULL,
+			    "hints->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;");
 	free(hints);
+}
+
+void ofi_word_domain(struct program *program, const struct kept_step *kept)
+{
+	const struct info_record *info = kept->info;
+
+	if (!info)
+		return;
+
+	struct declared *domain =
+		declare(kept->rank, ARRAY_DOMAIN, as_open(kept->step.record)->object, 0);
+
+	domain->context_counts[0] = info->tx_ctx_cnt == SHARED_CONTEXT ? SHARED_CONTEXT : 0;
+	domain->context_counts[1] = info->rx_ctx_cnt == SHARED_CONTEXT ? SHARED_CONTEXT : 0;
+	ofi_word_hints(program, kept);
+	listing_add(&kept->rank->listing, NUMBERS(domain->index), "open_domain(#);");
 }
 
 void ofi_word_getinfo(struct program *program, const struct kept_step *kept)
@@ -106,11 +139,12 @@ void ofi_word_getinfo(struct program *program, const struct kept_step *kept)
 	uint64_t version = as_getinfo(kept->step.record)->version;
 
 	if (hints) {
-		take_provider(program, name_text(hints, hints->provider).text);
 		listing_add(&rank->listing, NULL, "hints = fi_allocinfo();");
 		if (hints->provider)
 			listing_add(&rank->listing, NULL,
-				    "hints->fabric_attr->prov_name = strdup(PROVIDER);");
+				    "hints->fabric_attr->prov_name = strdup(%s);",
+				    take_provider(program, name_text(hints, hints->provider).text)
+					    .text);
 		word_hint(program, rank, "caps", ROLE_CAPS, hints->caps);
 		word_hint(program, rank, "mode", ROLE_MODE, hints->mode);
 		word_hint(program, rank, "addr_format", ROLE_ADDR_FORMAT, hints->addr_format);

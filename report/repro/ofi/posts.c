@@ -20,31 +20,42 @@ uint64_t ofi_peer_index(const struct kept_step *insertion)
 
 /* An address can be removed, and given to another peer. */
 static const struct kept_step *insertion_for(const struct program *program,
-					     const struct kept_step *kept)
+					     const struct kept_step *kept, uint64_t table,
+					     uint64_t peer)
 {
-	const struct post_record *post = as_post(kept->step.record);
 	struct rank *rank = kept->rank;
-	uint64_t table = declared_object(rank, post->object)->table;
 
-	while (post->peer != PEER_ANY && kept-- > program->steps.items)
+	while (kept-- > program->steps.items)
 		if (kept->section == SECTION_CONNECTING && kept->rank == rank &&
 		    as_address(kept->step.record)->object == table &&
-		    as_address(kept->step.record)->peer == post->peer)
+		    as_address(kept->step.record)->peer == peer)
 			return owner_of_name(program, kept->step.peer.name) ? kept : NULL;
 	return NULL;
 }
 
 static void add_peer(struct program *program, const struct kept_step *kept)
 {
-	const struct kept_step *insertion = insertion_for(program, kept);
-	bool receives = call_table[kept->step.record->call].action == ACTION_RECEIVE;
+	const struct post_record *post = as_post(kept->step.record);
+	struct rank *rank = kept->rank;
+	const struct declared *root = ofi_root_of(rank, declared_object(rank, post->object));
+	uint64_t bits = root->table ? declared_object(rank, root->table)->lane_bits : 0;
+	const struct kept_step *insertion =
+		post->peer == PEER_ANY
+			? NULL
+			: insertion_for(program, kept, root->table, post->peer << bits >> bits);
+	bool receives = call_table[post->head.call].action == ACTION_RECEIVE;
 
-	if (receives && (!insertion || !kept->rank->script->needs.directed_receive))
-		listing_extend(&kept->rank->listing, NULL, "FI_ADDR_UNSPEC");
+	if (root->is_connected ||
+	    (receives && (!insertion || !rank->script->needs.directed_receive)))
+		listing_extend(&rank->listing, NULL, "FI_ADDR_UNSPEC");
 	else if (!insertion)
 		refuse_stranger(kept);
+	else if (bits)
+		listing_extend(&rank->listing,
+			       NUMBERS(ofi_peer_index(insertion), post->peer >> (64 - bits), bits),
+			       "fi_rx_addr(peer[#], #, #)");
 	else
-		listing_extend(&kept->rank->listing, NUMBERS(ofi_peer_index(insertion)), "peer[#]");
+		listing_extend(&rank->listing, NUMBERS(ofi_peer_index(insertion)), "peer[#]");
 }
 
 static uint64_t unit_of(const struct post_record *post)
