@@ -54,6 +54,8 @@ struct object {
 			   */
 	struct entry_count messages, strays, events[FI_JOIN_COMPLETE + 1], event_errors;
 	uint64_t value, errors;
+	uint64_t met,
+		program_got; /* the highest value that a wait got here, and in the recording */
 	VECTOR(struct object *) members;
 
 	/* A region: one for each of its extents. */

@@ -58,12 +58,13 @@ void connections_await(struct worker_thread *thread, const struct event_record *
 		return;
 
 	struct entry_count *count = record->err ? &eq->event_errors : &eq->events[record->event];
+	bool came = AWAIT(thread, needed ? REQUIRED : OPTIONAL, backend_poll(eq, CALL_EQ_READ, 0),
+			  count->seen > count->awaited);
 
-	if (AWAIT(thread, needed ? REQUIRED : OPTIONAL, backend_poll(eq, CALL_EQ_READ, 0),
-		  count->seen > count->awaited))
-		count->awaited++;
-	else if (needed)
+	if (needed && !came)
 		worker_diverge("%s never came", name_value(ROLE_EVENT, record->event).text);
+	/* One that comes late is no more than the program got. */
+	count->awaited++;
 }
 
 static struct request *request_from(uint64_t caller)

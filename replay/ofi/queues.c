@@ -81,14 +81,15 @@ static void poll_cq(struct object *cq, enum call call, size_t count)
 static void poll_counter(struct object *counter, enum call call, uint64_t awaited)
 {
 	struct fid_cntr *fid = (struct fid_cntr *)counter->fid;
+	/* Only this call puts on the tape what the program waited for. */
+	bool waits = call == CALL_CNTR_WAIT && awaited && counter->can_block;
 
 	if (call == CALL_CNTR_READERR)
 		counter->errors = fi_cntr_readerr(fid);
-	/* Only this call puts on the tape what the program waited for. */
-	else if (call == CALL_CNTR_WAIT && awaited && counter->can_block)
-		fi_cntr_wait(fid, awaited, 0);
-	else
+	else if (!waits)
 		counter->value = fi_cntr_read(fid);
+	else if (!fi_cntr_wait(fid, awaited, 0))
+		counter->met = MAX(counter->met, awaited);
 }
 
 static void poll_one(struct object *queue, enum call call, uint64_t count)
@@ -183,6 +184,8 @@ static bool await_count(struct worker_thread *thread, struct object *counter)
 	const struct step *step = thread->step;
 	const uint64_t *count = step->wait.failed ? &counter->errors : &counter->value;
 
+	if (!step->wait.failed)
+		counter->program_got = MAX(counter->program_got, step->wait.count);
 	return AWAIT(thread, longest_for(thread), poll_one(counter, step->record->call, 0),
 		     *count >= step->wait.count);
 }
@@ -238,12 +241,18 @@ void backend_wait(struct worker_thread *thread)
 		step_wait_failed(step);
 }
 
+static bool has_more(struct entry_count count)
+{
+	return count.seen > count.awaited;
+}
+
 bool queues_have_unawaited(void)
 {
 	map_each(slot, &worker.objects) {
 		const struct object *queue = slot->value;
 
-		if (queue->messages.seen > queue->messages.awaited)
+		if (has_more(queue->messages) || has_more(queue->events[FI_CONNECTED]) ||
+		    has_more(queue->events[FI_SHUTDOWN]) || queue->met > queue->program_got)
 			return true;
 	}
 	return false;

@@ -15,6 +15,10 @@ misses_again() {
 	comes_back "$1"
 }
 
+is_clean_on_2() {
+	[ ! -e "${LIBFABRIC2:-}/libfabric.so.1" ] || LD_LIBRARY_PATH=$LIBFABRIC2 replay clean
+}
+
 test_bad_key_stays_bad() {
 	for cause in unknown-key other-domain region-closed right-missing; do
 		misses_again $cause sockets
@@ -44,13 +48,13 @@ test_wait_for_an_event_is_the_programs_own() {
 	on_1_17 || skip "only the tcp provider of 1.17 needs a poll to see a shutdown"
 	record 1 -- connections tcp shutdown
 	comes_back shutdown-untold
+	is_clean_on_2
 }
 
 test_wait_ends_when_what_was_owed_comes() {
 	on_1_17 || skip "this is a bug of shm in 1.17"
 	misses_again no-completion shm
-	[ -e "${LIBFABRIC2:-}/libfabric.so.1" ] || return 0
-	LD_LIBRARY_PATH=$LIBFABRIC2 replay clean
+	is_clean_on_2
 }
 
 # with_mishap crash|hang|kill FUNCTION COMMAND...
