@@ -223,6 +223,8 @@ static bool hangs_again(struct worker_thread *thread)
 /* Without the lock, which the call may hold. The others go on to their own ends. */
 static _Noreturn void end_in_call(struct worker_thread *threads)
 {
+	own_cell()->message = phrase("its last call never returned");
+	own_cell()->outcome = OUTCOME_GAVE_UP;
 	for (size_t i = 0; i < worker.tape->threads.count; i++)
 		threads[i].cell->reached = INT64_MAX;
 	own_cell()->stage = STAGE_FINISHED;

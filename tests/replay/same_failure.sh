@@ -74,7 +74,7 @@ test_call_that_crashed_is_made_again_optimised() {
 test_call_that_hung_is_made_again_optimised() {
 	with_mishap kill close record 137 -- misses whole_life udp
 	with_mishap hang close comes_back call-blocked
-	expect '.stopped == null and (.findings[0] | says("fi_close"))'
+	expect '(.stopped | test("never returned")) and (.findings[0] | says("fi_close"))'
 	replay clean
 }
 
