@@ -278,7 +278,8 @@ static void translate(const struct reading *reading)
 		translate_poll(reading, as_poll(record));
 	else if (action == ACTION_EVENT)
 		translate_event(reading, as_event(record));
-	else if (record->result >= 0)
+	/* A dial names its peer, whatever comes of it. */
+	else if (record->result >= 0 || record->call == CALL_CONNECT)
 		translate_setup(reading, record);
 	if (action == ACTION_EVENT || (action >= ACTION_OPEN && action <= ACTION_CONNECTION))
 		ofi_translate_connection(reading);

@@ -57,12 +57,13 @@ struct process_script {
 	enum reach reach[API_COUNT];
 	struct extents extents;
 	VECTOR(unsigned char) attributes;
-	struct map blocks;	    /* the unfinished one of each thread */
-	struct map partners;	    /* by index */
-	struct map name_slots;	    /* by endpoint */
-	struct map last_effects;    /* by endpoint */
-	struct record last_failure; /* of a call step */
-	struct map places;	    /* where objects were opened, for an API that asks */
+	struct map blocks;		/* the unfinished one of each thread */
+	struct map partners;		/* by index */
+	struct map name_slots;		/* by endpoint */
+	struct map last_effects;	/* by endpoint */
+	struct fatal_call last_failure; /* of a call step */
+	int64_t last_error;
+	struct map places; /* where objects were opened, for an API that asks */
 };
 
 struct builder {

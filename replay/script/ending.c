@@ -143,7 +143,7 @@ static void note_fatal_call(struct builder *builder, const struct fatal_call *fa
 
 	if (process->last_failure.call == fatal->call) {
 		process->head.fatal_call = fatal->call;
-		process->head.fatal_result = process->last_failure.result;
+		process->head.fatal_result = process->last_error;
 	}
 	reach_extend(process, fatal->call, REACH_ENDPOINTS);
 	note_add(builder, (struct note){place, NOTE_FATAL, .registered_before = registered});
@@ -184,8 +184,25 @@ void ending_follow(struct builder *builder, struct mark *mark, const struct reco
 		reach_extend(script, record->call, REACH_ENDPOINTS);
 		note_add(builder, (struct note){place_at_hand(builder), .kind = NOTE_FATAL});
 	} else {
-		script->last_failure = *record;
+		struct record_place place = place_at_hand(builder);
+
+		script->last_failure = (struct fatal_call){
+			process->index, record->call, record->time, place.thread, place.position};
+		script->last_error = record->result;
 	}
+}
+
+/* As for a connection that is refused at once. */
+static bool is_subject(const struct report *report, const struct fatal_call *failure)
+{
+	vector_each(finding, &report->findings) {
+		const struct role_call *call = &(*finding)->calls[AS_SETUP];
+
+		if ((*finding)->kind == FINDING_SETUP_FAILURE && call->present &&
+		    call->process == failure->process && call->time == failure->time)
+			return true;
+	}
+	return false;
 }
 
 void ending_add(struct builder *builder)
@@ -195,6 +212,9 @@ void ending_add(struct builder *builder)
 
 		note_endpoints(builder, process);
 		note_open_operations(builder, process);
+		if (builder->processes[i].last_error &&
+		    is_subject(builder->report, &builder->processes[i].last_failure))
+			note_fatal_call(builder, &builder->processes[i].last_failure);
 	}
 	vector_each(fatal, &builder->report->fatal_calls)
 		note_fatal_call(builder, fatal);

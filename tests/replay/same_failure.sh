@@ -36,6 +36,11 @@ test_requested_keys_are_kept() {
 	expect '.findings[0] | says("asked for key 0x1234") and .roles.setup == "fi_mr_regattr"'
 }
 
+test_connection_that_is_refused_at_once() {
+	record 1 -- connections sockets refused
+	comes_back no-listener
+}
+
 test_wait_without_a_call_keeps_its_length() {
 	misses_again no-progress 'tcp;ofi_rxm'
 }

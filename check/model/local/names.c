@@ -152,8 +152,10 @@ void follow_peer_name(const struct reading *reading, struct object *endpoint, st
 void follow_dial(const struct reading *reading, struct object *endpoint,
 		 struct fabric_address *address)
 {
-	endpoint->endpoint->dialled = address;
 	note_use(reading, address);
+	if (reading->record->result < 0 && !record_unfinished(reading->record))
+		return;
+	endpoint->endpoint->dialled = address;
 	vector_push(&address->callers, endpoint);
 	if (address->wildcard)
 		vector_push(&address->wildcard->callers, endpoint);
