@@ -70,10 +70,15 @@ static void judge_post(struct program *program, const struct kept_step *kept,
 	}
 }
 
+bool waits_in_vain(const struct rank *rank)
+{
+	return rank->missing.count || rank->unlanded;
+}
+
 static bool has_vain_wait(const struct program *program)
 {
 	vector_each(rank, &program->ranks)
-		if (rank->missing.count || rank->unlanded)
+		if (waits_in_vain(rank))
 			return true;
 	vector_each(kept, &program->steps)
 		if (kept->step.kind == STEP_FAILED_POST)

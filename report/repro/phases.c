@@ -53,11 +53,12 @@ static bool could_overtake(const struct phase_steps *phase, const struct kept_st
 	return false;
 }
 
-/* A peer that had stopped polling before this must have stopped here too. */
+/* A peer that had stopped polling or closed a region before this must have done so here too. */
 static bool needs_stillness(const struct program *program, const struct kept_step *kept)
 {
 	return kept->step.kind == STEP_POST && is_named(program, kept) &&
-	       program->finding->cause == CAUSE_NO_PROGRESS;
+	       (program->finding->cause == CAUSE_NO_PROGRESS ||
+		program->finding->cause == CAUSE_REGION_CLOSED);
 }
 
 static bool crosses(const struct phase_steps *phase, const struct step *step, int64_t time)

@@ -49,7 +49,7 @@ struct declared {
 	uint64_t index, domain;
 	uint64_t queues;	    /* a bit for each that a poll of it reads */
 	enum call opener;	    /* where the array does not say what it is */
-	uint64_t context_counts[2]; /* that a domain's attributes have now; zero for one */
+	uint64_t context_counts[2]; /* that a domain's attributes have now; zero for the usual */
 	uint64_t lane_bits;	    /* of a table's addresses, which choose a context */
 	/* Of an endpoint. A context or an alias has the number of its endpoint as its root. */
 	uint64_t prefix, table, root, transmit_queues;
@@ -67,9 +67,10 @@ struct rank {
 	struct tape *tape;
 	struct listing listing;
 	struct map indexes[ARRAY_COUNT];
-	struct map objects;  /* struct declared, by its number on the tape */
-	struct map posts;    /* struct kept_step, by operation */
-	struct map contacts; /* the pairs of endpoint and peer that it has transmitted on */
+	struct map objects;    /* struct declared, by its number on the tape */
+	struct map posts;      /* struct kept_step, by operation */
+	struct map contacts;   /* the pairs of endpoint and peer that it has transmitted on */
+	uint64_t named_region; /* the one that the failure tells of, or zero */
 	uint64_t post_count, open_transmits;
 	struct polled polling; /* while it waits */
 	struct map awaited;    /* completions so far, by queue */
@@ -152,6 +153,7 @@ const char *failure_call(const struct program *program);
 
 /* missing.c */
 void missing_gather(struct program *program);
+bool waits_in_vain(const struct rank *rank);
 
 /* promise.c */
 void promise_prepare(struct program *program);

@@ -42,6 +42,19 @@ static struct polled polled_in(const struct program *program, const struct rank 
 	return polled;
 }
 
+/* The polls that follow a stall are those of a program that has given up. */
+static struct polled polled_at_end(const struct program *program, const struct rank *rank,
+				   int64_t time)
+{
+	const struct mention *wait =
+		is_about(program, FINDING_STALL) ? failure_wait(program) : NULL;
+	int64_t end = program->ranks.items[wait ? wait->process : 0].script->end;
+
+	if (!is_about(program, FINDING_STALL) || end - time < 2 * EDGE)
+		return polled_in(program, rank, time + EDGE, END_OF_RUN);
+	return polled_in(program, rank, time + EDGE, time + (end - time) / 2);
+}
+
 static void word_step(struct program *program, const struct kept_step *kept)
 {
 	const struct step *step = &kept->step;
@@ -120,9 +133,16 @@ static void word_first_contact(struct program *program, const struct kept_step *
 	set_polling(program, rank, polled);
 }
 
+static bool has_refusal(const struct phase_steps *phase)
+{
+	for (const struct kept_step *kept = phase->first; kept <= phase->last; kept++)
+		if (is_in_phase(kept) && kept->step.kind == STEP_FAILED_POST)
+			return true;
+	return false;
+}
+
 /* In a long program a rank polls the same queues for a whole phase. */
-static void word_phase(struct program *program, struct rank *rank, const struct phase_steps *phase,
-		       bool is_last)
+static void word_phase(struct program *program, struct rank *rank, const struct phase_steps *phase)
 {
 	const struct kept_step *own_last = phase->last;
 	int64_t since = phase->first->step.time, end = phase->last->step.time;
@@ -146,7 +166,9 @@ static void word_phase(struct program *program, struct rank *rank, const struct 
 		word_step(program, kept);
 		since = step->time;
 	}
-	if (!is_long(program) && !is_last)
+	if (has_refusal(phase))
+		set_polling(program, rank, polled_at_end(program, rank, end));
+	else if (!is_long(program))
 		set_polling(program, rank, polled_in(program, rank, MIN(since + 1, end), end));
 }
 
@@ -160,33 +182,27 @@ static void word_meeting(struct program *program, struct rank *rank, int64_t sta
 		    say_queues(program, polled_in(program, rank, start + edge, end - edge)));
 }
 
-/* The polls that follow a stall are those of a program that has given up. */
-static struct polled polled_at_end(const struct program *program, const struct rank *rank,
-				   int64_t time)
+static void word_last_waits(struct program *program, struct rank *rank, struct polled polled)
 {
-	const struct mention *wait = failure_wait(program);
-	int64_t end = program->ranks.items[wait ? wait->process : 0].script->end;
-
-	if (!is_about(program, FINDING_STALL) || end - time < 2 * EDGE)
-		return polled_in(program, rank, time + EDGE, END_OF_RUN);
-	return polled_in(program, rank, time + EDGE, time + (end - time) / 2);
+	listing_add(&rank->listing, NULL, "meet(0, 0);");
+	if (program->finding->cause != CAUSE_CQ_NOT_POLLED)
+		map_each(slot, &rank->missing)
+			polled.read |= declared_object(rank, slot->key)->queues;
+	set_polling(program, rank, polled);
+	if (waits_in_vain(rank))
+		word_vain_waits(rank);
 }
 
+/* The polls of the end start only when all ranks have taken their steps. */
 static void word_ending(struct program *program, struct rank *rank, int64_t time)
 {
-	struct polled polled = program->finding ? polled_at_end(program, rank, time)
-						: polled_in(program, rank, time + EDGE, END_OF_RUN);
+	struct polled polled = polled_at_end(program, rank, time);
+	bool has_last_waits = false;
 
-	if (rank->missing.count || rank->unlanded) {
-		struct polled awaited = polled;
-
-		if (!is_about(program, FINDING_STALL) ||
-		    program->finding->cause != CAUSE_CQ_NOT_POLLED)
-			map_each(slot, &rank->missing)
-				awaited.read |= declared_object(rank, slot->key)->queues;
-		set_polling(program, rank, awaited);
-		word_vain_waits(rank);
-	}
+	vector_each(other, &program->ranks)
+		has_last_waits |= waits_in_vain(other);
+	if (has_last_waits)
+		word_last_waits(program, rank, polled);
 	/* What crashed a peer may still be on its way. */
 	listing_add(&rank->listing, NUMBERS(is_about(program, FINDING_CRASH) ? 1000 : 50),
 		    "finish(#, %s);", say_queues(program, polled));
@@ -211,7 +227,7 @@ static void word_traffic(struct program *program)
 			continue;
 		if (phase_ends_before(program, &phase, kept)) {
 			vector_each(rank, &program->ranks) {
-				word_phase(program, rank, &phase, false);
+				word_phase(program, rank, &phase);
 				word_meeting(program, rank, phase.last->step.time, kept->step.time);
 			}
 			phase_clear(program, &phase);
@@ -220,7 +236,7 @@ static void word_traffic(struct program *program)
 	}
 	vector_each(rank, &program->ranks) {
 		if (phase.last)
-			word_phase(program, rank, &phase, true);
+			word_phase(program, rank, &phase);
 		word_ending(program, rank, phase.last ? phase.last->step.time : 0);
 	}
 	vector_free(&phase.checks);

@@ -7,6 +7,14 @@ static _Noreturn void refuse(const struct step *step)
 	die("a C file cannot have %s; send a bundle", call_table[step->record->call].name);
 }
 
+static bool closes_too_early(const struct program *program, const struct rank *rank,
+			     const struct step *step)
+{
+	return rank->named_region && program->finding->cause == CAUSE_REGION_CLOSED &&
+	       call_table[step->record->call].action == ACTION_CLOSE &&
+	       as_control(step->record)->object == rank->named_region;
+}
+
 static enum section section_of_call(const struct program *program, const struct rank *rank,
 				    const struct step *step)
 {
@@ -17,8 +25,10 @@ static enum section section_of_call(const struct program *program, const struct 
 	if (section == SECTION_REFUSED)
 		refuse(step);
 	if (section == SECTION_IF_IN_FAILURE)
-		return evidence_of(program, rank->index, step->time) ? SECTION_TRAFFIC
-								     : SECTION_LEFT_OUT;
+		return evidence_of(program, rank->index, step->time) ||
+				       closes_too_early(program, rank, step)
+			       ? SECTION_TRAFFIC
+			       : SECTION_LEFT_OUT;
 	return section;
 }
 
@@ -85,6 +95,8 @@ static void keep(struct program *program, struct rank *rank, const struct step *
 		*(struct name_owner *)map_obtain(&program->name_owners, step->call.own_name,
 						 sizeof(struct name_owner)) =
 			(struct name_owner){rank, as_open(step->record)->object};
+	if (kept.section == SECTION_REGISTERING && is_named(program, &kept))
+		rank->named_region = as_region(step->record)->object;
 	rank->was_refused |= step->kind == STEP_FAILED_POST;
 	if (kept.section == SECTION_LEFT_OUT)
 		return;

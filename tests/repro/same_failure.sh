@@ -33,6 +33,13 @@ test_connection_fails_again() {
 	done
 }
 
+test_bad_range_stays_bad() {
+	for cause in region-closed offset-for-address; do
+		record 1 -- misses $cause sockets
+		shows 'Permission denied'
+	done
+}
+
 test_target_that_made_no_call_makes_none() {
 	record 1 -- misses no-progress 'tcp;ofi_rxm'
 	shows 'does not land'

@@ -29,14 +29,15 @@ static void word_count(struct rank *rank, uint64_t domain, const char *side, uin
 
 /* All endpoints of a domain are opened with its attributes, so these last until they are changed.
  */
-static void word_counts(struct rank *rank, struct declared *domain, const struct info_record *info)
+static void word_counts(const struct kept_step *kept, struct declared *domain)
 {
-	uint64_t counts[] = {info->tx_ctx_cnt == 1 ? 0 : info->tx_ctx_cnt,
-			     info->rx_ctx_cnt == 1 ? 0 : info->rx_ctx_cnt};
+	uint64_t counts[] = {kept->info->tx_ctx_cnt, kept->info->rx_ctx_cnt};
 
 	for (size_t side = 0; side < countof(counts); side++) {
+		if (kept->step.record->call != CALL_SCALABLE_EP && counts[side] != SHARED_CONTEXT)
+			counts[side] = 0;
 		if (counts[side] != domain->context_counts[side])
-			word_count(rank, domain->domain, side ? "rx" : "tx",
+			word_count(kept->rank, domain->domain, side ? "rx" : "tx",
 				   counts[side] ? counts[side] : 1);
 		domain->context_counts[side] = counts[side];
 	}
@@ -56,7 +57,7 @@ void ofi_word_endpoint(struct program *program, const struct kept_step *kept)
 	endpoint->opener = record->head.call;
 	endpoint->prefix = info->mode & OFI_MSG_PREFIX ? info->msg_prefix_size : 0;
 	endpoint->is_connected = info->ep_type == OFI_EP_MSG;
-	word_counts(rank, declared_object(rank, record->parent), info);
+	word_counts(kept, declared_object(rank, record->parent));
 	listing_add(&rank->listing, NUMBERS(endpoint->index, endpoint->domain), "%s(#, #, %s, %s",
 		    ofi_answers_request(kept)		    ? "open_requested"
 		    : record->head.call == CALL_SCALABLE_EP ? "open_scalable"

@@ -107,6 +107,8 @@ void ofi_word_hints(struct program *program, const struct kept_step *kept)
 			  info->tx_msg_order & (OFI_ORDER_SAS | OFI_ORDER_SAW));
 	else if (hints)
 		word_hints(program, rank, hints);
+	if (info->mr_mode == OFI_MR_BASIC)
+		word_hint(program, rank, "domain_attr->mr_mode", ROLE_MR_MODE, info->mr_mode);
 	if (info->tx_ctx_cnt == SHARED_CONTEXT)
 		listing_add(&rank->listing, NULL,
 			    "hints->ep_attr->tx_ctx_cnt = FI_SHARED_CONTEXT;");
