@@ -234,6 +234,15 @@ static void print_ahead(FILE *out, const struct pieces *pieces, enum form form)
 	fputc('\n', out);
 }
 
+/* Few will read a helper, so it takes fewer lines than in its template. */
+static void print_function(FILE *out, const struct piece *piece)
+{
+	fprintf(out, "\n%.*s {", (int)(piece->body - piece->text), piece->text);
+	for (const char *at = piece->body + strlen("\n{"); *at; at++)
+		if (!starts_with(at, "\n\n"))
+			fputc(*at, out);
+}
+
 static void print_rest(FILE *out, const struct pieces *pieces)
 {
 	vector_each(piece, &pieces->list)
@@ -241,7 +250,7 @@ static void print_rest(FILE *out, const struct pieces *pieces)
 			fputs(piece->text, out);
 	vector_each(piece, &pieces->list)
 		if (piece->form == FORM_FUNCTION && piece->is_needed)
-			fprintf(out, "\n%s", piece->text);
+			print_function(out, piece);
 }
 
 void print_with_helpers(FILE *out, const char *test, const char *const *templates)

@@ -230,11 +230,27 @@ static void print_statement(FILE *out, const struct loop *loop, size_t index)
 	free(line);
 }
 
-void listing_print(const struct listing *listing, FILE *out)
+static bool are_alike(const struct statement *a, const struct statement *b)
 {
-	for (size_t at = 0; at < listing->statements.count;) {
-		struct loop loop = longest_loop(&listing->statements.items[at],
-						listing->statements.count - at);
+	return !a->is_comment && !b->is_comment && !strcmp(a->text, b->text) &&
+	       (!a->numbers.count || !memcmp(a->numbers.items, b->numbers.items,
+					     a->numbers.count * sizeof(*a->numbers.items)));
+}
+
+size_t listing_common_start(const struct listing *a, const struct listing *b)
+{
+	size_t count = 0;
+
+	while (count < MIN(a->statements.count, b->statements.count) &&
+	       are_alike(&a->statements.items[count], &b->statements.items[count]))
+		count++;
+	return count;
+}
+
+void listing_print(const struct listing *listing, size_t start, size_t end, FILE *out)
+{
+	for (size_t at = start; at < end;) {
+		struct loop loop = longest_loop(&listing->statements.items[at], end - at);
 
 		if (loop.rounds > 1)
 			fprintf(out, "\tfor (uint64_t i = 0; i < %zu; i++) {\n", loop.rounds);

@@ -35,7 +35,9 @@ void listing_extend(struct listing *listing, const uint64_t *numbers, const char
 /* Closes the brace of a list whose members each end with ", ". */
 void listing_end_initializer(struct listing *listing);
 void listing_comment(struct listing *listing, const char *lead, const char *text);
-void listing_print(const struct listing *listing, FILE *out);
+/* How many statements the two start with alike. */
+size_t listing_common_start(const struct listing *a, const struct listing *b);
+void listing_print(const struct listing *listing, size_t start, size_t end, FILE *out);
 void listing_free(struct listing *listing);
 /* Any text as lines of a comment, each after the lead. Nothing in it can end the comment. */
 void print_comment_lines(FILE *out, const char *lead, const char *text);

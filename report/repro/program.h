@@ -66,6 +66,7 @@ struct rank {
 	const struct script *script;
 	struct tape *tape;
 	struct listing listing;
+	size_t opening_count; /* of its first statements */
 	struct map indexes[ARRAY_COUNT];
 	struct map objects;    /* struct declared, by its number on the tape */
 	struct map posts;      /* struct kept_step, by operation */

@@ -12,7 +12,7 @@
 #include "report/repro/helpers.h"
 #include "report/repro/program.h"
 
-enum { MAX_EXCHANGES = 4000, MAX_RANKS = 64 };
+enum { MAX_EXCHANGES = 4000, MAX_RANKS = 64, SHORTEST_COMMON_SETUP = 6 };
 
 /* The file has buffers of its own, and none of the program's code. */
 bool repro_can_check(const struct finding *finding)
@@ -75,6 +75,22 @@ static void print_sizes(const struct program *program, FILE *out)
 	fputs(" };\n", out);
 }
 
+/* Returns how many statements of each rank that has. */
+static size_t print_common_setup(const struct program *program, FILE *out)
+{
+	const struct listing *first = &program->ranks.items->listing;
+	size_t count = program->ranks.count > 1 ? program->ranks.items->opening_count : 0;
+
+	vector_each(rank, &program->ranks)
+		count = MIN(count, listing_common_start(first, &rank->listing));
+	if (count < SHORTEST_COMMON_SETUP)
+		return 0;
+	fputs("static void set_up(void)\n{\n", out);
+	listing_print(first, 0, count, out);
+	fputs("}\n\n", out);
+	return count;
+}
+
 static void print_test(const struct program *program, const struct tapeset *set, FILE *out)
 {
 	fprintf(out, "enum { FAILURE = %s }; /* what the test is about */\n",
@@ -82,10 +98,16 @@ static void print_test(const struct program *program, const struct tapeset *set,
 	if (failure_call(program))
 		fprintf(out, "#define FAILING_CALL \"%s\"\n", failure_call(program));
 	fputc('\n', out);
+
+	size_t common = print_common_setup(program, out);
+
 	for (size_t i = 0; i < set->tapes.count; i++) {
+		const struct listing *listing = &program->ranks.items[i].listing;
+
 		fprintf(out, "/* Recorded as %s. */\nstatic void rank_%zu(void)\n{\n",
 			tapeset_label(set, i).text, i);
-		listing_print(&program->ranks.items[i].listing, out);
+		fputs(common ? "\tset_up();\n" : "", out);
+		listing_print(listing, common, listing->statements.count, out);
 		fputs("}\n\n", out);
 	}
 	fputs("int main(int count, char **arguments)\n{\n\tstatic void (*const tests[])(void) = "

@@ -263,6 +263,8 @@ void schedule(struct program *program)
 			program->dialect->word_start(program, &rank->listing);
 	word_section(program, SECTION_OPENING);
 	word_section(program, SECTION_REGISTERING);
+	vector_each(rank, &program->ranks)
+		rank->opening_count = rank->listing.statements.count;
 	add_to_all(program, "swap_cards();");
 	word_section(program, SECTION_CONNECTING);
 	add_to_all(program, "meet(0, 0);");

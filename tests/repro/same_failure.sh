@@ -10,7 +10,7 @@ shows() {
 
 test_file_has_the_test_first_and_no_idle_helper() {
 	build_reproducer "$TESTS/format/v1/late_tail"
-	[ "$(grep -B1 -m1 '^{' bug.c | head -1)" = 'static void rank_0(void)' ] || fail "a helper comes first"
+	! sed '/^int main/q' bug.c | grep '^[a-z].*) {$' || fail "a helper comes first"
 	cc -O0 -ffunction-sections -Wl,--gc-sections,--print-gc-sections bug.c -lfabric -o bug 2>said.txt
 	! grep "'\.text\." said.txt || fail "a helper is never called"
 }

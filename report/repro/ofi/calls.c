@@ -312,10 +312,16 @@ static const char *name_in_file(enum call call)
 	return call_table[stand_ins[call] ? stand_ins[call] : call].name;
 }
 
+static void arrange(struct program *program)
+{
+	ofi_arrange_connections(program);
+	ofi_drop_idle_objects(program);
+}
+
 const struct dialect ofi_dialect = {.library = "fabric",
 				    .runtime = ofi_runtime,
 				    .wordings = wordings,
 				    .print_macros = ofi_print_providers,
-				    .arrange = ofi_arrange,
+				    .arrange = arrange,
 				    .name_in_file = name_in_file,
 				    .word_start = word_start};

@@ -23,7 +23,7 @@ static bool is_about_shutdown(const struct program *program)
 }
 
 /* An endpoint that answers a request cannot be set up before that has come. */
-void ofi_arrange(struct program *program)
+void ofi_arrange_connections(struct program *program)
 {
 	struct map late = {0};
 

@@ -138,7 +138,7 @@ static bool is_enabled_later(const struct program *program, const struct kept_st
 {
 	for (const struct kept_step *later = kept + 1;
 	     later < program->steps.items + program->steps.count; later++)
-		if (later->rank == kept->rank && later->step.kind == STEP_CALL &&
+		if (later->rank == kept->rank && later->section == SECTION_OPENING &&
 		    later->step.record->call == CALL_ENABLE &&
 		    as_control(later->step.record)->object == endpoint)
 			return true;

@@ -32,12 +32,15 @@ void ofi_word_enable(struct program *program, const struct kept_step *kept);
 
 /* connections.c */
 bool ofi_answers_request(const struct kept_step *kept);
-void ofi_arrange(struct program *program);
+void ofi_arrange_connections(struct program *program);
 void ofi_word_event_queue(struct program *program, const struct kept_step *kept);
 void ofi_word_listener(struct program *program, const struct kept_step *kept);
 void ofi_word_connection(struct program *program, const struct kept_step *kept);
 enum section ofi_section_of_event(const struct record *record);
 void ofi_word_event(struct program *program, const struct kept_step *kept);
+
+/* idle.c */
+void ofi_drop_idle_objects(struct program *program);
 
 /* posts.c */
 void ofi_word_post(struct program *program, const struct kept_step *kept);
