@@ -23,7 +23,7 @@
 #define FINDING_KINDS(X) \
 X(SETUP_FAILURE, setup_failure, "setup-failure", ERROR, NEVER, true, \
   KIND(CRASH) | KIND(UNSEEN_TRAFFIC)) \
-X(CRASH, crash, "crash", ERROR, NEVER, false, KIND(STALL)) \
+X(CRASH, crash, "crash", ERROR, NEVER, true, KIND(STALL)) \
 X(QP_MISMATCH, qp_mismatch, "qp-mismatch", ERROR, IF_ERROR, true, \
   KIND(QP_MISMATCH) | KIND(ERROR_COMPLETION) | KIND(LOST_MESSAGE) | KIND(STALL)) \
 X(RMA_RANGE, rma_range, "rma-range", ERROR, IF_ERROR, true, \

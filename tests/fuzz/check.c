@@ -50,8 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		profile_free(&profile);
 	} else if (variant % 7 == 1) {
 		cut(&set, &report, finding, variant / 7);
-	} else if (variant % 7 == 2 && (!finding || repro_can_check(finding)) &&
-		   !setjmp(refusal)) {
+	} else if (variant % 7 == 2 && (!finding || repro_can_check(finding)) && !setjmp(refusal)) {
 		repro_write(nowhere(), &set, &report, finding);
 	}
 	report_free(&report);
