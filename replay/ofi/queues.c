@@ -146,8 +146,15 @@ void backend_poll_all(void)
 
 struct object *backend_queue(struct worker_thread *thread)
 {
+	const struct step *step = thread->step;
+
 	addresses_catch_up();
-	return thread->step->queue ? object_find(thread, thread->step->queue) : NULL;
+
+	struct object *queue = step->queue ? object_find(thread, step->queue) : NULL;
+
+	if (queue && step->kind == STEP_POLL)
+		queue->awaited_in_vain |= step->until - OPTIONAL > worker.script->waits_matter_from;
+	return queue;
 }
 
 bool backend_prepare_block(struct object *queue)
@@ -246,13 +253,20 @@ static bool has_more(struct entry_count count)
 	return count.seen > count.awaited;
 }
 
+/* A replay polls a little longer than the program did, and so reads events that nobody wanted. */
+static bool has_wanted_event(const struct object *eq)
+{
+	return eq->awaited_in_vain &&
+	       (has_more(eq->events[FI_CONNECTED]) || has_more(eq->events[FI_SHUTDOWN]));
+}
+
 bool queues_have_unawaited(void)
 {
 	map_each(slot, &worker.objects) {
 		const struct object *queue = slot->value;
 
-		if (has_more(queue->messages) || has_more(queue->events[FI_CONNECTED]) ||
-		    has_more(queue->events[FI_SHUTDOWN]) || queue->met > queue->program_got)
+		if (has_more(queue->messages) || has_wanted_event(queue) ||
+		    queue->met > queue->program_got)
 			return true;
 	}
 	return false;

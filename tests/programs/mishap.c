@@ -27,6 +27,7 @@ static void strike(const char *function, int descriptor)
 	raise(SIGKILL);
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 EXPORTED int bind(int descriptor, __CONST_SOCKADDR_ARG address, socklen_t size)
 {
 	int type = 0;
@@ -61,3 +62,4 @@ EXPORTED int close(int descriptor)
 		strike("close", descriptor);
 	return NEXT(close)(descriptor);
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
