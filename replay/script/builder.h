@@ -56,6 +56,9 @@ struct process_script {
 	struct share share;
 	enum reach reach[API_COUNT];
 	struct extents extents;
+	/* The last post that failed for another reason than a full queue. */
+	struct record_place invalid_post;
+	int64_t invalid_post_time;
 	VECTOR(unsigned char) attributes;
 	struct map blocks;		/* the unfinished one of each thread */
 	struct map partners;		/* by index */

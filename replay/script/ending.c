@@ -205,6 +205,20 @@ static bool is_subject(const struct report *report, const struct fatal_call *fai
 	return false;
 }
 
+static void note_invalid_post(struct builder *builder, const struct finding *finding)
+{
+	const struct role_call *call =
+		&finding->calls[finding->calls[AS_TRANSMIT].present ? AS_TRANSMIT : AS_RECEIVE];
+	const struct process_script *process = &builder->processes[call->process];
+
+	if (call->present && finding->severity == SEVERITY_ERROR &&
+	    (finding->cause == CAUSE_POSTED_TOO_EARLY ||
+	     finding->cause == CAUSE_REQUEST_TOO_LARGE) &&
+	    call->time == process->invalid_post_time)
+		note_add(builder,
+			 (struct note){process->invalid_post, .kind = NOTE_NEVER_ACCEPTED});
+}
+
 void ending_add(struct builder *builder)
 {
 	for (size_t i = 0; i < builder->count; i++) {
@@ -216,6 +230,8 @@ void ending_add(struct builder *builder)
 		    is_subject(builder->report, &builder->processes[i].last_failure))
 			note_fatal_call(builder, &builder->processes[i].last_failure);
 	}
+	vector_each(finding, &builder->report->findings)
+		note_invalid_post(builder, *finding);
 	vector_each(fatal, &builder->report->fatal_calls)
 		note_fatal_call(builder, fatal);
 }

@@ -303,6 +303,17 @@ static void mark_poll(struct builder *builder, struct mark *mark, const struct r
 			MAX(builder->last_progress, builder->model->process->last_progress);
 }
 
+/* Those behind it in a list are only cancelled. */
+static void follow_failed_post(struct builder *builder, const struct record *record)
+{
+	struct process_script *process = script_of(builder, builder->model->process);
+
+	if (record_refused(record) || record->result == -ECANCELED)
+		return;
+	process->invalid_post = place_at_hand(builder);
+	process->invalid_post_time = record->time;
+}
+
 static void mark_record(struct builder *builder, struct mark *mark, const struct record *record)
 {
 	switch (call_table[record->call].action) {
@@ -313,6 +324,8 @@ static void mark_record(struct builder *builder, struct mark *mark, const struct
 	case ACTION_ATOMIC:
 		mark_as(mark, record->result && !record_unfinished(record) ? STEP_FAILED_POST
 									   : STEP_POST);
+		if (mark->kind == STEP_FAILED_POST)
+			follow_failed_post(builder, record);
 		break;
 	case ACTION_POLL:
 		mark_poll(builder, mark, record, &replay_apis[mark->api]->calls[record->call]);

@@ -106,6 +106,7 @@ struct operation {
 	uint64_t serial, label, site;
 	enum call call;
 	bool signalled;
+	bool was_invalid; /* its post failed, and not for want of room */
 	struct object *owner;
 	struct buffer buffer;
 	struct ibv_sge elements[MAX_PIECES];
@@ -145,16 +146,6 @@ struct object *object_add(uint64_t id, enum object_kind kind, void *real,
 			  const struct record *record, struct object *parent);
 void objects_destroy(struct worker_thread *thread, struct object *object,
 		     const struct control_record *record);
-/* Around a call that may wait for others, or for ever. The lock is let go meanwhile. */
-void calls_enter_wait(struct worker_thread *thread);
-void calls_leave_wait(struct worker_thread *thread);
-/* After a call whose event the program may have awaited on a descriptor, which leaves no trace. */
-void calls_linger(const struct worker_thread *thread);
-
-static inline bool ends_in_failure(void)
-{
-	return worker.script->hung || worker.script->gave_up;
-}
 
 static inline int64_t result_of_making(const void *made)
 {

@@ -5,12 +5,11 @@
 #include <inttypes.h>
 
 #include <sys/param.h>
+#include <unistd.h>
 
 #define KEPT_RIGHTS \
 	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
 	 IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_RELAXED_ORDERING)
-
-#define LONGEST_LINGERING (3 * SECOND)
 
 struct object *object_find(struct worker_thread *thread, uint64_t id, enum object_kind kind)
 {
@@ -161,45 +160,18 @@ static void create(struct worker_thread *thread, const struct open_record *recor
 	}
 }
 
-void calls_enter_wait(struct worker_thread *thread)
-{
-	const struct step *step = thread->step;
-
-	thread->cell->delay = DELAY_RELEASED;
-	if (record_unfinished(step->record)) {
-		worker.blocked_until = time_now() + (worker.script->end - step->time);
-		thread->cell->reached = INT64_MAX;
-		thread->cell->delay = DELAY_NONE;
-	}
-	pthread_mutex_unlock(&worker.lock);
-}
-
-void calls_leave_wait(struct worker_thread *thread)
-{
-	pthread_mutex_lock(&worker.lock);
-	thread->cell->delay = DELAY_NONE;
-	worker.got_more |= record_unfinished(thread->step->record);
-}
-
-void calls_linger(const struct worker_thread *thread)
-{
-	if (ends_in_failure())
-		worker.blocked_until = time_now() + MIN(worker.script->end - thread->step->time,
-							LONGEST_LINGERING);
-}
-
-static void destroy_real(const struct object *object, void *real)
+static void destroy_real(const struct object *object)
 {
 	if (object->kind == OBJECT_QP && object->manager_id)
 		manager_destroy_qp(object->manager_id);
 	else if (object->kind == OBJECT_QP)
-		ibv_destroy_qp(real);
+		ibv_destroy_qp(object->qp);
 	else if (object->kind == OBJECT_SRQ)
-		ibv_destroy_srq(real);
+		ibv_destroy_srq(object->srq);
 	else if (object->kind == OBJECT_CQ)
-		ibv_destroy_cq(real);
+		ibv_destroy_cq(object->cq);
 	else if (object->kind == OBJECT_CHANNEL)
-		ibv_destroy_comp_channel(real);
+		ibv_destroy_comp_channel(object->channel);
 }
 
 /* Devices and PDs last as long as the process, because our own buffers hold them. */
@@ -211,22 +183,15 @@ void objects_destroy(struct worker_thread *thread, struct object *object,
 	if (object->kind == OBJECT_QP || object->parts.count)
 		peers_await_last_effect(thread);
 
-	void *real = object->real;
-	bool blocks = record_unfinished(&record->head);
-
 	vector_each(part, &object->parts)
 		ibv_dereg_mr(*part);
 	vector_free(&object->parts);
 	notices_acknowledge(object, record);
 	if (object->kind == OBJECT_QP)
 		pairs_forget(object);
+	destroy_real(object);
 	object->real = NULL;
 	list_unlink(&object->link);
-	if (blocks)
-		calls_enter_wait(thread);
-	destroy_real(object, real);
-	if (blocks)
-		calls_leave_wait(thread);
 	posts_forget(object);
 }
 
@@ -246,14 +211,19 @@ static void register_extents(struct worker_thread *thread, const struct memory_r
 
 	for (const struct extent *extent = extents; extent < extents + count; extent++) {
 		unsigned char *start = worker.arena + extent->arena_offset;
-		struct ibv_mr *part = ibv_reg_mr(pd->pd, start, MAX(extent->len, 1),
-						 (unsigned)(record->rights & KEPT_RIGHTS));
+		unsigned rights = (unsigned)(record->rights & KEPT_RIGHTS);
+		/* An address and its stand-in must have the same place in their pages. */
+		bool by_offset = record->buf && !record->iova &&
+				 !(extent->arena_offset % (uint64_t)getpagesize());
+		struct ibv_mr *part =
+			by_offset ? ibv_reg_mr_iova(pd->pd, start, MAX(extent->len, 1), 0, rights)
+				  : ibv_reg_mr(pd->pd, start, MAX(extent->len, 1), rights);
 
 		if (!part)
 			worker_diverge("cannot register %s: %s; see ulimit -l",
 				       phrase_size(extent->len).text, strerror(errno));
 		vector_push(&region->parts, part);
-		peers_publish_extent(extent, part->rkey, true);
+		peers_publish_extent(extent, part->rkey, !by_offset);
 	}
 }
 
@@ -285,8 +255,6 @@ static void control(struct worker_thread *thread, const struct control_record *r
 		ibv_req_notify_cq(cq->cq, record->value != 0);
 	else
 		worker_refuse(&record->head);
-	if (record->head.call == CALL_IBV_REQ_NOTIFY_CQ)
-		calls_linger(thread);
 }
 
 void backend_call(struct worker_thread *thread)

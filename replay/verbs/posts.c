@@ -61,7 +61,8 @@ static int cut_into_elements(struct operation *operation, const struct request_r
 {
 	struct iovec pieces[MAX_PIECES];
 	size_t count =
-		payload_pieces(as_post(&record->head), limit, operation->buffer.bytes, pieces);
+		payload_pieces(as_post(&record->head), operation->was_invalid ? MAX_PIECES : limit,
+			       operation->buffer.bytes, pieces);
 
 	for (size_t i = 0; i < count; i++)
 		operation->elements[i] = (struct ibv_sge){(uintptr_t)pieces[i].iov_base,
@@ -122,7 +123,7 @@ static void compose_transmit(struct worker_thread *thread, struct operation *ope
 	if (qp->leads_nowhere && !worker.script->failed)
 		worker_diverge("%s goes to a process that has no tape",
 			       call_table[record->head.call].name);
-	if (carries && record->len <= qp->capacity.max_inline_data)
+	if (carries && (record->len <= qp->capacity.max_inline_data || operation->was_invalid))
 		flags |= record->send_flags & IBV_SEND_INLINE;
 	operation->signalled = thread->step->post.completes;
 	operation->transmit = (struct ibv_send_wr){
@@ -151,7 +152,9 @@ static struct operation *compose(struct worker_thread *thread, struct object *ow
 					.call = record->head.call,
 					.owner = owner,
 					.buffer = buffer_take(owner->domain, record->len),
-					.signalled = true};
+					.signalled = true,
+					.was_invalid = thread->step->kind == STEP_FAILED_POST &&
+						       !record_refused(&record->head)};
 
 	uint32_t lkey = thread->step->post.has_wrong_local_key ? WRONG_KEY : operation->buffer.lkey;
 
@@ -301,7 +304,10 @@ bool backend_try(struct operation *operation)
 	if (done < chain.count)
 		post_chain(chain_owner, done);
 	chain.count = 0;
-	return error != ENOMEM;
+	/* The program ended there, so nothing is ready for this request. */
+	if (!error && operation->was_invalid)
+		worker_stop(OUTCOME_RAN, (struct phrase){{0}});
+	return !error;
 }
 
 static struct object *posted_to(struct worker_thread *thread)

@@ -74,7 +74,7 @@ static bool may_poll(struct object *cq)
 	bool is_due = cq->is_due;
 
 	cq->is_due = false;
-	return !cq->cq->channel || !ends_in_failure() || is_due || cq->waiters ||
+	return !cq->cq->channel || !script_ends_waiting(worker.script) || is_due || cq->waiters ||
 	       (polling_thread && polling_thread->cell->reached <= cq->polled_until);
 }
 

@@ -19,7 +19,7 @@ static void take_failed_post(struct worker_thread *thread)
 	backend_flush(thread);
 	if (step->post.never_accepted && !thread->refused)
 		thread->refused = backend_compose(thread);
-	if (!record_refused(step->record))
+	if (!record_refused(step->record) && !step->post.never_accepted)
 		return;
 	pacing_try_refused(thread);
 	/* A program that tried once never learnt that the queue had room a moment later. */

@@ -132,6 +132,28 @@ static bool harmless_mtu(void)
 	return one_message((struct score){.tune = cut_smaller}, 64, 64);
 }
 
+static void exceed_port(struct ibv_qp_attr *attr)
+{
+	attr->path_mtu = IBV_MTU_4096;
+	expects_silence = true;
+}
+
+static bool large_mtu(void)
+{
+	return one_message((struct score){.tune = exceed_port}, 8192, 8192);
+}
+
+static void exceed_device(struct ibv_qp_attr *attr)
+{
+	attr->max_rd_atomic = 200;
+}
+
+static bool deep_reads(void)
+{
+	duet_start((struct score){.tune = exceed_device});
+	return true;
+}
+
 static void name_another(struct ibv_qp_attr *attr)
 {
 	attr->dest_qp_num += duet.leads ? 1000 : 0;
@@ -310,6 +332,8 @@ int main(int count, char **arguments)
 					      {"changed_in_flight", changed_in_flight},
 					      {"wrong_psn", wrong_psn},
 					      {"harmless_mtu", harmless_mtu},
+					      {"large_mtu", large_mtu},
+					      {"deep_reads", deep_reads},
 					      {"wrong_qpn", wrong_qpn},
 					      {"wrong_qkey", wrong_qkey},
 					      {"short_receive", short_receive},

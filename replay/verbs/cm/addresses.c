@@ -7,6 +7,7 @@
 #include <arpa/inet.h>
 #include <dlfcn.h>
 #include <ifaddrs.h>
+#include <net/if.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -103,7 +104,7 @@ static enum standing standing_of_host(union socket_address address)
 /* The side channel's address reaches the other machines, so it comes first. */
 static union socket_address best_host(void)
 {
-	union socket_address best = {.v4 = {AF_INET}};
+	union socket_address best = {.v4.sin_family = AF_INET};
 	struct ifaddrs *all = NULL;
 	bool found = inet_pton(AF_INET, worker.board.head->address, &best.v4.sin_addr) == 1 &&
 		     standing_of_host(best) == VACANT_ON_DEVICE;
@@ -192,6 +193,13 @@ static bool has_no_route(const union socket_address *address)
 	return unreachable;
 }
 
+/* The loopback interface has no neighbours. */
+static union socket_address nowhere(void)
+{
+	return (union socket_address){.v6 = {AF_INET6, .sin6_addr.s6_addr = {0xfe, 0x80, [15] = 1},
+					     .sin6_scope_id = if_nametoindex("lo")}};
+}
+
 union socket_address addresses_far(struct worker_thread *thread, enum rdma_port_space space)
 {
 	const struct step *step = thread->step;
@@ -202,13 +210,8 @@ union socket_address addresses_far(struct worker_thread *thread, enum rdma_port_
 
 	if (!recorded.any.sa_family || (unresolved && has_no_route(&recorded)))
 		return recorded;
-	/* No RDMA device leads to the loopback interface either. */
 	if (unresolved && standing_of_host(recorded) == FOREIGN)
-		return adapt(
-			recorded,
-			(union socket_address){
-				.v4 = {AF_INET, *port_in(&recorded), {htonl(INADDR_LOOPBACK)}}},
-			true);
+		return adapt(recorded, with_port(nowhere(), *port_in(&recorded)), true);
 	return step->peer.name == NO_SLOT ? vacant_near(recorded, space)
 					  : peers_address(thread, recorded);
 }

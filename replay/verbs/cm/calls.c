@@ -38,12 +38,30 @@ static int error_of(int result)
 	return result ? errno : 0;
 }
 
+static void enter_wait(struct worker_thread *thread)
+{
+	if (record_unfinished(thread->step->record)) {
+		worker.blocked_until = time_now() + (worker.script->end - thread->step->time);
+		thread->cell->reached = INT64_MAX;
+	} else {
+		thread->cell->delay = DELAY_RELEASED;
+	}
+	pthread_mutex_unlock(&worker.lock);
+}
+
+static void leave_wait(struct worker_thread *thread)
+{
+	pthread_mutex_lock(&worker.lock);
+	thread->cell->delay = DELAY_NONE;
+	worker.got_more |= record_unfinished(thread->step->record);
+}
+
 /* For a call that may wait for a peer, which must therefore not wait for this thread. */
 #define WAITING_CALL(thread, call) \
 	({ \
-		calls_enter_wait(thread); \
+		enter_wait(thread); \
 		int error_ = error_of(call); \
-		calls_leave_wait(thread); \
+		leave_wait(thread); \
 		error_; \
 	})
 /* An id without a channel waits for its own events. */
@@ -111,6 +129,10 @@ static int resolve_address(struct worker_thread *thread, int timeout)
 {
 	union socket_address own = addresses_own(thread, outer.id->ps),
 			     far = addresses_far(thread, outer.id->ps);
+
+	if (own.any.sa_family != far.any.sa_family)
+		own.any.sa_family = AF_UNSPEC;
+
 	int error = ID_CALL(thread, rdma_resolve_addr(outer.id, if_given(&own), &far.any, timeout));
 
 	/* What failed at once there may fail by an event here. */
@@ -320,7 +342,6 @@ void manager_call(struct worker_thread *thread)
 	}
 	if (record->stage != CM_BEGUN)
 		end_call(record);
-	calls_linger(thread);
 }
 
 struct ibv_context *manager_context(struct worker_thread *thread, const char *name)
@@ -344,11 +365,12 @@ struct ibv_qp *manager_create_qp(struct ibv_qp_init_attr_ex *attr, void **id)
 {
 	*id = outer.id;
 	errno = EINVAL;
+	if (!outer.id)
+		return NULL;
 	outer.error =
-		error_of(!outer.id ||
-			 (attr->send_ops_flags ? rdma_create_qp_ex(outer.id, attr)
-					       : rdma_create_qp(outer.id, attr->pd,
-								(struct ibv_qp_init_attr *)attr)));
+		error_of(attr->send_ops_flags ? rdma_create_qp_ex(outer.id, attr)
+					      : rdma_create_qp(outer.id, attr->pd,
+							       (struct ibv_qp_init_attr *)attr));
 	return outer.error ? NULL : outer.id->qp;
 }
 
