@@ -76,6 +76,8 @@ bool phase_ends_before(const struct program *program, const struct phase_steps *
 	if (program->quiet.rank && (crosses(phase, step, program->quiet.from) ||
 				    crosses(phase, step, program->quiet.until + 1)))
 		return true;
+	if (kept->meeting)
+		return kept->meeting == MEETING_ALWAYS;
 	return step->time - phase->last->step.time >=
 		       (is_long(program) ? SHORTEST_PAUSE_AMONG_MANY : SHORTEST_PAUSE) ||
 	       is_timed_check(step) || needs_stillness(program, kept) ||

@@ -39,7 +39,9 @@ struct kept_step {
 	size_t order;
 	struct info_record *info; /* the attributes that its call was given, or NULL */
 	enum section section;
-	uint64_t number; /* of a post, among those of its rank */
+	enum { MEETING_IF_NEEDED, MEETING_ALWAYS, MEETING_NEVER } meeting; /* before it */
+	bool waits_for_next; /* a post that is made in one call with the next */
+	uint64_t number;     /* of a post, among those of its rank */
 	bool may_fail, follows_refusal;
 };
 
@@ -115,6 +117,7 @@ struct dialect {
 	const char *library, *runtime;	/* the second is a template, as helpers.h describes */
 	const struct wording *wordings; /* by call */
 	/* These may be NULL. */
+	const char *more_runtime;
 	void (*print_macros)(const struct program *program, FILE *out);
 	void (*arrange)(struct program *program);    /* moves steps to other sections */
 	const char *(*name_in_file)(enum call call); /* of the call that the file makes for it */

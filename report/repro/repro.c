@@ -143,7 +143,8 @@ static void print_program(const struct program *program, const struct tapeset *s
 	print_test(program, set, memory);
 	fclose(memory);
 	print_with_helpers(out, test,
-			   (const char *[]){ranks_template, program->dialect->runtime, NULL});
+			   (const char *[]){ranks_template, program->dialect->runtime,
+					    program->dialect->more_runtime, NULL});
 	free(test);
 }
 

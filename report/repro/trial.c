@@ -42,8 +42,12 @@ static int compile(const void *self)
 		fprintf(stderr, "cannot write in %s: %s\n", bench->folder, strerror(errno));
 		return EXIT_CANNOT_START;
 	}
-	return execute(bench, (char *[]){"cc", "test.c", "-o", "test",
-					 phrase("-l%s", bench->trial->library).text, NULL});
+
+	/* There may be a second. */
+	struct phrase libraries = phrase("-l%s", bench->trial->library);
+	char *second = libraries.text, *first = strsep(&second, " ");
+
+	return execute(bench, (char *[]){"cc", "test.c", "-o", "test", first, second, NULL});
 }
 
 static int run_file(const void *self)

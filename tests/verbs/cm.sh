@@ -30,6 +30,8 @@ test_rejection() {
 	leads_with setup-failure rejected 1 rejected
 	expect '.findings[0] | says("RDMA_CM_EVENT_REJECTED with status 28") and says("rdma_reject, in rejects")'
 	comes_back rejected
+	fabtape repro tapes -o bug.c >said.txt
+	said 'It shows the setup-failure here: .*REJECTED with status 28'
 	expect_status 0 fabtape bundle tapes -o bug.tgz --anonymize
 	report_of 1 fabtape check bug.tgz
 	expect '.findings[0].cause == "rejected"'

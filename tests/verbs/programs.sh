@@ -137,11 +137,23 @@ only_cause() {
 test_full_send_queue() {
 	only_cause full_send_queue 1 send-queue-full 'max_send_wr from 7 to at least 10'
 	replay reproduced
+	fabtape repro tapes -o bug.c >said.txt
+	said 'It shows the queue-overflow here'
 }
 
 test_misused_completion_events() {
 	only_cause armed_late 142 armed-late 'no poll followed'
 	only_cause unacknowledged 142 events-unacknowledged '3 events taken with ibv_get_cq_event, and 2 given'
+	replay reproduced
+}
+
+test_values_over_a_limit_stay_so() {
+	record 1 -- verbs_failing large_mtu
+	replay reproduced
+	expect '.findings[0].cause == "mtu-too-large" and .adapted == null'
+	record 2 -- verbs_failing deep_reads
+	replay reproduced
+	expect '(.findings[0] | says("max_rd_atomic 200 is over")) and .adapted == null'
 }
 
 test_route_without_a_grh() {

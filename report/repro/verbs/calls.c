@@ -1,17 +1,14 @@
-/* The row and the words of each call of verbs. Requests are posted singly, with ibv_post_send. */
+/* The row and the words of each call of verbs. Requests are posted with ibv_post_send. */
 #include "base/message.h"
 #include "format/names.h"
 #include "format/verbs.h"
-#include "report/repro/program.h"
+#include "report/repro/verbs/wording.h"
 
-#define KEPT_SETTINGS \
-	(~(uint64_t)(VERBS_QP_CUR_STATE | VERBS_QP_EN_SQD_ASYNC_NOTIFY | VERBS_QP_ALT_PATH | \
-		     VERBS_QP_PATH_MIG_STATE | VERBS_QP_CAP | VERBS_QP_RATE_LIMIT))
 #define KEPT_RIGHTS \
 	(VERBS_ACCESS_LOCAL_WRITE | VERBS_ACCESS_REMOTE_WRITE | VERBS_ACCESS_REMOTE_READ | \
 	 VERBS_ACCESS_REMOTE_ATOMIC)
 
-extern const char verbs_runtime[];
+extern const char verbs_runtime[], manager_runtime[];
 
 static uint64_t index_of_owner(const struct name_owner *owner)
 {
@@ -40,9 +37,10 @@ static void add_addressee(struct program *program, const struct kept_step *kept,
 	if (!owner)
 		die("a datagram goes to a process that has no tape, so a C file cannot have it");
 	listing_extend(&kept->rank->listing,
-		       NUMBERS(domain, owner->rank->index, owner->rank->index,
-			       index_of_owner(owner), as_request(kept->step.record)->qkey),
-		       ", .wr.ud = {handle_for(#, #), address_of(#, #).qpn, $}");
+		       NUMBERS(domain, owner->rank->index, index_of_owner(owner),
+			       owner->rank->index, index_of_owner(owner),
+			       as_request(kept->step.record)->qkey),
+		       ", .wr.ud = {handle_for(#, #, #), address_of(#, #).qpn, $}");
 }
 
 /* Returns its QP or SRQ. */
@@ -68,10 +66,20 @@ static void word_receive(struct program *program, const struct kept_step *kept)
 {
 	const struct declared *owner = word_buffer(kept);
 
-	(void)program;
-	listing_add(&kept->rank->listing, NUMBERS(owner->index),
-		    owner->array == ARRAY_ENDPOINT ? "POST(post_recv(qp[#], NULL));"
-						   : "POST(post_recv(NULL, srq[#]));");
+	listing_add(&kept->rank->listing, NUMBERS(owner->index), "%s(post_recv(%s));",
+		    is_given_up_at(program, kept) ? "POST_ONCE" : "POST",
+		    owner->array == ARRAY_ENDPOINT ? "qp[#], NULL" : "NULL, srq[#]");
+}
+
+/* Half of the delay is more than a mere late receive explains. */
+static void word_deadline(const struct program *program, const struct kept_step *send)
+{
+	vector_each(kept, &program->steps)
+		if (kept->rank == send->rank && kept->step.kind == STEP_WAIT &&
+		    kept->step.wait.operation == send->step.post.operation)
+			listing_add(&send->rank->listing,
+				    NUMBERS((uint64_t)(kept->step.time - send->step.time) / 2000),
+				    "op->due = now() + # / 1e6;");
 }
 
 static void word_transmit(struct program *program, const struct kept_step *kept)
@@ -80,9 +88,16 @@ static void word_transmit(struct program *program, const struct kept_step *kept)
 	enum action action = call_table[request->head.call].action;
 	const struct declared *qp = word_buffer(kept);
 	struct listing *listing = &kept->rank->listing;
+	bool is_tried_once = is_given_up_at(program, kept);
 
+	if (program->finding && program->finding->cause == CAUSE_SEND_DELAYED &&
+	    is_named(program, kept))
+		word_deadline(program, kept);
 	listing_add(listing, NUMBERS(qp->index),
-		    "POST(post_send(qp[#], (struct ibv_send_wr){.opcode = %s, .send_flags = %s",
+		    "%s(struct ibv_send_wr){.opcode = %s, .send_flags = %s",
+		    kept->waits_for_next ? "chain("
+		    : is_tried_once	 ? "POST_ONCE(post_send(qp[#], "
+					 : "POST(post_send(qp[#], ",
 		    name_value(ROLE_WR_OPCODE, request->opcode).text,
 		    say_constant(program, ROLE_SEND_FLAGS, request->send_flags));
 	if (verbs_has_immediate(request->opcode))
@@ -91,45 +106,7 @@ static void word_transmit(struct program *program, const struct kept_step *kept)
 		add_target(program, kept, action == ACTION_ATOMIC);
 	else if (qp->sends_datagrams)
 		add_addressee(program, kept, qp->domain);
-	listing_extend(listing, NULL, "}));");
-}
-
-static void word_qp(struct program *program, const struct kept_step *kept)
-{
-	const struct pair_record *record = as_pair(kept->step.record);
-	struct rank *rank = kept->rank;
-	struct declared *qp = declare(rank, ARRAY_ENDPOINT, record->object, record->parent);
-
-	(void)program;
-	if (record->type < VERBS_QPT_RC || record->type > VERBS_QPT_UD)
-		die("a C file cannot have a QP of type %s",
-		    name_value(ROLE_QP_TYPE, record->type).text);
-	qp->sends_datagrams = record->type == VERBS_QPT_UD;
-	listing_add(&rank->listing,
-		    NUMBERS(qp->index, qp->domain, declared_object(rank, record->send_cq)->index,
-			    declared_object(rank, record->recv_cq)->index, record->sq_sig_all != 0,
-			    record->max_send_wr, record->max_recv_wr, record->max_inline_data),
-		    "create_qp(#, #, (struct ibv_qp_init_attr){.qp_type = %s, .send_cq = "
-		    "queue[#].handle, .recv_cq = queue[#].handle, .sq_sig_all = #, .cap = "
-		    "{.max_send_wr = #, .max_recv_wr = #, .max_inline_data = #}",
-		    name_value(ROLE_QP_TYPE, record->type).text);
-	if (record->srq)
-		listing_extend(&rank->listing, NUMBERS(declared_object(rank, record->srq)->index),
-			       ", .srq = srq[#]");
-	listing_extend(&rank->listing, NULL, "});");
-}
-
-static void add_setting(struct program *program, const struct kept_step *kept,
-			const uint64_t *field, const char *member)
-{
-	const struct path_record *record = as_path(kept->step.record);
-	unsigned place = (unsigned)(field - record_words(&record->head));
-	enum role role = shape_field(call_shape(record->head.call), place)->role;
-
-	/* These belong to the recorded machine. */
-	if (field != &record->port && field != &record->pkey_index && field != &record->dest_qp)
-		listing_extend(&kept->rank->listing, NULL, ".%s = %s, ", member,
-			       say_constant(program, role, *field));
+	listing_extend(listing, NULL, kept->waits_for_next ? "});" : "}));");
 }
 
 static enum section section_of_modify(const struct record *record)
@@ -140,33 +117,6 @@ static enum section section_of_modify(const struct record *record)
 	    path->state == VERBS_QPS_RTS)
 		return SECTION_CONNECTING;
 	return path->state == VERBS_QPS_INIT ? SECTION_OPENING : SECTION_TRAFFIC;
-}
-
-static void word_modify(struct program *program, const struct kept_step *kept)
-{
-	const struct path_record *record = as_path(kept->step.record);
-	const struct name_owner *owner = owner_of_name(program, kept->step.peer.name);
-	struct listing *listing = &kept->rank->listing;
-
-	listing_add(listing, NUMBERS(declared_object(kept->rank, record->object)->index),
-		    "modify_qp(#, %s, (struct ibv_qp_attr){",
-		    say_constant(program, ROLE_QP_MASK, record->mask & KEPT_SETTINGS));
-#define X(field, member, bit) \
-	if (record->mask & VERBS_QP_##bit) \
-		add_setting(program, kept, &record->field, #member);
-	QP_SETTINGS(X)
-#undef X
-	if (record->mask & VERBS_QP_AV && owner)
-		listing_extend(
-			listing,
-			NUMBERS(owner->rank->index, owner->rank->index, index_of_owner(owner)),
-			".ah_attr = route_to(#), .dest_qp_num = address_of(#, #).qpn, ");
-	else if (record->mask & VERBS_QP_AV)
-		listing_extend(
-			listing, NULL,
-			".ah_attr = route_to(rank), .dest_qp_num = 0xfffffe /* nobody's */, ");
-	listing_end_initializer(listing);
-	listing_extend(listing, NULL, ");");
 }
 
 static void expose(struct program *program, const struct kept_step *kept, uint64_t index,
@@ -192,20 +142,49 @@ static void word_deregister(struct program *program, const struct kept_step *kep
 	close_extents(kept, "MUST(-ibv_dereg_mr(mr[#]));");
 }
 
-/* One device stands for all. */
-static struct declared *declare_on_device(const struct kept_step *kept, enum array array)
+static bool is_of_manager(const struct program *program, const struct rank *rank, uint64_t device)
 {
-	if (!kept->rank->objects.count)
-		listing_add(&kept->rank->listing, NULL, "open_device();");
-	return declare(kept->rank, array, as_open(kept->step.record)->object, 0);
+	vector_each(kept, &program->steps)
+		if (kept->rank == rank && is_call(kept, CALL_IBV_OPEN_DEVICE) &&
+		    as_device(kept->step.record)->object == device)
+			return kept->step.is_nested;
+	return false;
+}
+
+/* One device stands for all. */
+static struct declared *declare_on_device(const struct program *program,
+					  const struct kept_step *kept, enum array array)
+{
+	const struct open_record *record = as_open(kept->step.record);
+
+	if (!kept->rank->objects.count && is_of_manager(program, kept->rank, record->parent))
+		listing_add(&kept->rank->listing, NUMBERS(manager_id_before(program, kept)),
+			    "use_device_of(#);");
+	else if (!kept->rank->objects.count)
+		word_device(kept, program, record->parent);
+	return declare(kept->rank, array, record->object, 0);
+}
+
+/* Otherwise it is opened when something is made on it. */
+static void word_failed_device(struct program *program, const struct kept_step *kept)
+{
+	if (has_failed(kept))
+		word_device(kept, program, 0);
 }
 
 static void word_pd(struct program *program, const struct kept_step *kept)
 {
-	uint64_t index = declare_on_device(kept, ARRAY_DOMAIN)->index;
+	uint64_t index = declare_on_device(program, kept, ARRAY_DOMAIN)->index;
 
-	(void)program;
 	listing_add(&kept->rank->listing, NUMBERS(index), "MADE(pd[#] = ibv_alloc_pd(device));");
+}
+
+static void word_channel(struct program *program, const struct kept_step *kept)
+{
+	uint64_t index = declare_on_device(program, kept, ARRAY_PEER)->index;
+
+	listing_add(&kept->rank->listing, NUMBERS(index),
+		    "MADE(channel[#] = ibv_create_comp_channel(device));");
 }
 
 static void word_parent_domain(struct program *program, const struct kept_step *kept)
@@ -218,11 +197,18 @@ static void word_parent_domain(struct program *program, const struct kept_step *
 
 static void word_cq(struct program *program, const struct kept_step *kept)
 {
-	uint64_t index = declare_on_device(kept, ARRAY_QUEUE)->index;
+	const struct open_record *record = as_open(kept->step.record);
+	uint64_t index = declare_on_device(program, kept, ARRAY_QUEUE)->index;
+	const struct declared *channel =
+		record->wait_set ? map_get(&kept->rank->objects, record->wait_set) : NULL;
+	struct listing *listing = &kept->rank->listing;
 
-	(void)program;
-	listing_add(&kept->rank->listing, NUMBERS(index, as_open(kept->step.record)->size),
-		    "MADE(queue[#].handle = ibv_create_cq(device, #, NULL, NULL, 0));");
+	listing_add(listing, NUMBERS(index), "MADE(queue[#].handle = ibv_create_cq(device, ");
+	add_limited(kept, record->size, "max_cqe");
+	listing_extend(listing, NUMBERS(index, channel ? channel->index : 0),
+		       channel ? ", &events[#], channel[#]" : ", NULL, NULL");
+	listing_extend(listing, NUMBERS(has_failed(kept) ? (uint32_t)record->comp_vector : 0),
+		       ", #));");
 }
 
 static void word_resize(struct program *program, const struct kept_step *kept)
@@ -231,8 +217,10 @@ static void word_resize(struct program *program, const struct kept_step *kept)
 
 	(void)program;
 	listing_add(&kept->rank->listing,
-		    NUMBERS(declared_object(kept->rank, record->object)->index, record->value),
-		    "MUST(-ibv_resize_cq(queue[#].handle, #));");
+		    NUMBERS(declared_object(kept->rank, record->object)->index),
+		    "MUST(-ibv_resize_cq(queue[#].handle, ");
+	add_limited(kept, record->value, "max_cqe");
+	listing_extend(&kept->rank->listing, NULL, "));");
 }
 
 static void word_srq(struct program *program, const struct kept_step *kept)
@@ -242,9 +230,27 @@ static void word_srq(struct program *program, const struct kept_step *kept)
 		declare(kept->rank, ARRAY_TABLE, record->object, record->parent);
 
 	(void)program;
-	listing_add(&kept->rank->listing, NUMBERS(srq->index, srq->domain, record->size),
+	listing_add(&kept->rank->listing, NUMBERS(srq->index, srq->domain),
 		    "MADE(srq[#] = ibv_create_srq(pd[#], &(struct ibv_srq_init_attr){.attr = "
-		    "{.max_wr = #, .max_sge = 1}}));");
+		    "{.max_wr = ");
+	add_limited(kept, record->size, "max_srq_wr");
+	listing_extend(&kept->rank->listing,
+		       NUMBERS(has_failed(kept) ? (uint32_t)record->max_sge : 1),
+		       ", .max_sge = #}}));");
+}
+
+static const char *name_in_file(enum call call)
+{
+	if (call_table[call].action == ACTION_REGISTER)
+		return "ibv_reg_mr";
+	if (call == CALL_IBV_CREATE_CQ_EX)
+		return "ibv_create_cq";
+	if (call == CALL_IBV_CREATE_SRQ_EX)
+		return "ibv_create_srq";
+	/* librdmacm's call may stand for that of libibverbs. */
+	if (call_table[call].shape == SHAPE_pair || call == CALL_CM_CREATE_QP_EX)
+		return "_create_qp";
+	return call == CALL_CM_CREATE_EP ? NULL : call_table[call].name;
 }
 
 static const struct wording wordings[CALL_COUNT] = {
@@ -282,22 +288,61 @@ static const struct wording wordings[CALL_COUNT] = {
 	[CALL_IBV_NULL_MR] = {SECTION_REGISTERING, .word = word_region},
 	[CALL_IBV_REREG_MR] = {SECTION_REGISTERING, .word = word_region},
 	[CALL_IBV_DEREG_MR] = {SECTION_IF_IN_FAILURE, .word = word_deregister},
+	[CALL_IBV_OPEN_DEVICE] = {SECTION_OPENING, .word = word_failed_device},
+	[CALL_IBV_DEVICE] = {SECTION_OPENING, .word = word_failed_device},
+	[CALL_IBV_CREATE_AH] = {SECTION_CONNECTING, .word = word_failed_handle},
 
-	/* The runtime makes these for itself, or has no use for them. */
-	[CALL_IBV_OPEN_DEVICE] = {.section = SECTION_LEFT_OUT},
-	[CALL_IBV_DEVICE] = {.section = SECTION_LEFT_OUT},
-	[CALL_IBV_CREATE_AH] = {.section = SECTION_LEFT_OUT},
-	[CALL_IBV_CREATE_CHANNEL] = {.section = SECTION_LEFT_OUT},
-	[CALL_IBV_REQ_NOTIFY_CQ] = {.section = SECTION_LEFT_OUT},
+	/* arrange.c leaves these out unless the failure needs them. */
+	[CALL_IBV_CREATE_CHANNEL] = {SECTION_OPENING, .word = word_channel},
+	[CALL_IBV_REQ_NOTIFY_CQ] = {SECTION_TRAFFIC, .word = word_arming},
+	[CALL_IBV_GET_CQ_EVENT] = {SECTION_TRAFFIC, .word = word_cq_event},
+	[CALL_IBV_DESTROY_CQ] = {SECTION_TRAFFIC, .word = word_destroy},
+	[CALL_IBV_DESTROY_SRQ] = {SECTION_TRAFFIC, .word = word_destroy},
+	[CALL_IBV_DESTROY_QP] = {SECTION_TRAFFIC, .word = word_destroy},
+
+	/* A script has these only if the failure lies in them. */
+	[CALL_CM_CREATE_CHANNEL] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_CREATE_ID] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_CREATE_EP] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_DESTROY_ID] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_DESTROY_EP] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_BIND_ADDR] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_RESOLVE_ADDR] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_RESOLVE_ROUTE] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_CREATE_QP] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_CREATE_QP_EX] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_LISTEN] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_CONNECT] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_ACCEPT] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_ESTABLISH] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_REJECT] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_REJECT_ECE] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_DISCONNECT] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_GET_REQUEST] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_GET_EVENT] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_EVENT] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_ACK_EVENT] = {SECTION_TRAFFIC, .word = manager_word},
+	[CALL_CM_GETADDRINFO] = {SECTION_IF_IN_FAILURE, .word = manager_word},
+
+	/* The runtime has no use for these. */
 	[CALL_IBV_MODIFY_SRQ] = {.section = SECTION_LEFT_OUT},
 	[CALL_IBV_CLOSE_DEVICE] = {.section = SECTION_LEFT_OUT},
 	[CALL_IBV_DEALLOC_PD] = {.section = SECTION_LEFT_OUT},
 	[CALL_IBV_DESTROY_CHANNEL] = {.section = SECTION_LEFT_OUT},
-	[CALL_IBV_DESTROY_CQ] = {.section = SECTION_LEFT_OUT},
-	[CALL_IBV_DESTROY_SRQ] = {.section = SECTION_LEFT_OUT},
 	[CALL_IBV_DESTROY_AH] = {.section = SECTION_LEFT_OUT},
-	[CALL_IBV_DESTROY_QP] = {.section = SECTION_LEFT_OUT},
+	[CALL_CM_DESTROY_CHANNEL] = {.section = SECTION_LEFT_OUT},
+	[CALL_CM_MIGRATE_ID] = {.section = SECTION_LEFT_OUT},
+	[CALL_CM_SET_OPTION] = {.section = SECTION_LEFT_OUT},
 };
 
-const struct dialect verbs_dialect = {
-	.library = "ibverbs", .runtime = verbs_runtime, .wordings = wordings};
+const struct dialect verbs_dialect = {.library = "ibverbs",
+				      .runtime = verbs_runtime,
+				      .wordings = wordings,
+				      .arrange = verbs_arrange,
+				      .name_in_file = name_in_file};
+
+const struct dialect manager_dialect = {.library = "ibverbs -lrdmacm",
+					.runtime = verbs_runtime,
+					.more_runtime = manager_runtime,
+					.wordings = wordings,
+					.name_in_file = name_in_file};
