@@ -71,8 +71,6 @@ bool phase_ends_before(const struct program *program, const struct phase_steps *
 {
 	const struct step *step = &kept->step;
 
-	if (!phase->last)
-		return false;
 	if (program->quiet.rank && (crosses(phase, step, program->quiet.from) ||
 				    crosses(phase, step, program->quiet.until + 1)))
 		return true;

@@ -20,6 +20,7 @@ struct phase_steps {
 
 /* A long program has fewer meetings, or its statements would not fold into loops. */
 bool is_long(const struct program *program);
+/* For a phase that has a step. */
 bool phase_ends_before(const struct program *program, const struct phase_steps *phase,
 		       const struct kept_step *kept);
 void phase_add(const struct program *program, struct phase_steps *phase,

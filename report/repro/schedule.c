@@ -225,7 +225,7 @@ static void word_traffic(struct program *program)
 	vector_each(kept, &program->steps) {
 		if (!is_in_phase(kept))
 			continue;
-		if (phase_ends_before(program, &phase, kept)) {
+		if (phase.first && phase.last && phase_ends_before(program, &phase, kept)) {
 			vector_each(rank, &program->ranks) {
 				word_phase(program, rank, &phase);
 				word_meeting(program, rank, phase.last->step.time, kept->step.time);
@@ -235,7 +235,7 @@ static void word_traffic(struct program *program)
 		phase_add(program, &phase, kept);
 	}
 	vector_each(rank, &program->ranks) {
-		if (phase.last)
+		if (phase.first && phase.last)
 			word_phase(program, rank, &phase);
 		word_ending(program, rank, phase.last ? phase.last->step.time : 0);
 	}

@@ -87,6 +87,9 @@ void word_vain_waits(struct rank *rank)
 	map_each(slot, &rank->missing) {
 		const uint64_t *awaited = awaited_in(rank, slot->key);
 
+		/* A set of queues has no count of its own. */
+		if (declared_object(rank, slot->key)->array != ARRAY_QUEUE)
+			continue;
 		add_await(rank, slot->key, OF_BOTH,
 			  awaited[OF_TRANSMITS] + awaited[OF_MESSAGES] + *(uint64_t *)slot->value);
 	}
