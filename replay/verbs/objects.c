@@ -92,14 +92,25 @@ static void create_cq(struct worker_thread *thread, const struct open_record *re
 static void create_srq(struct worker_thread *thread, const struct open_record *record)
 {
 	struct object *pd = object_find(thread, record->parent, OBJECT_PD);
-	struct ibv_srq_init_attr attr = {
+	struct ibv_srq_init_attr_ex attr = {
+		.comp_mask = IBV_SRQ_INIT_ATTR_PD,
+		.pd = pd->pd,
 		.attr = {limit_fit_size(&record->head, "SRQ size", record->size,
 					LIMIT(pd->device, max_srq_wr, max_srq_wr)),
 			 limit_fit_size(&record->head, "elements", MAX(record->max_sge, 1),
 					LIMIT(pd->device, max_srq_sge, max_srq_sge)),
 			 0}};
-	struct object *srq = object_add(record->object, OBJECT_SRQ, ibv_create_srq(pd->pd, &attr),
-					&record->head, pd);
+	struct ibv_context *context = pd->device->context;
+	struct verbs_context *extended = record->head.call == CALL_IBV_CREATE_SRQ_EX
+						 ? verbs_get_ctx_op(context, create_srq_ex)
+						 : NULL;
+	/* The header's ibv_create_srq_ex would turn into the plain call. Both structures start
+	 * alike. */
+	struct object *srq =
+		object_add(record->object, OBJECT_SRQ,
+			   extended ? extended->create_srq_ex(context, &attr)
+				    : ibv_create_srq(pd->pd, (struct ibv_srq_init_attr *)&attr),
+			   &record->head, pd);
 
 	srq->capacity.max_recv_sge = attr.attr.max_sge;
 	if (srq->srq)
@@ -195,6 +206,19 @@ void objects_destroy(struct worker_thread *thread, struct object *object,
 	posts_forget(object);
 }
 
+/* With the function that the program called, where the header's macros would choose another. */
+static struct ibv_mr *register_as(const struct memory_record *record, const struct object *pd,
+				  struct iovec memory, uint64_t iova)
+{
+	int rights = (int)(record->rights & KEPT_RIGHTS);
+
+	if (record->head.call == CALL_IBV_REG_MR && iova == (uintptr_t)memory.iov_base)
+		return (ibv_reg_mr)(pd->pd, memory.iov_base, memory.iov_len, rights);
+	if (record->head.call == CALL_IBV_REG_MR_IOVA)
+		return (ibv_reg_mr_iova)(pd->pd, memory.iov_base, memory.iov_len, iova, rights);
+	return ibv_reg_mr_iova2(pd->pd, memory.iov_base, memory.iov_len, iova, (unsigned)rights);
+}
+
 static void register_extents(struct worker_thread *thread, const struct memory_record *record)
 {
 	struct object *pd = object_find(thread, record->parent, OBJECT_PD);
@@ -211,13 +235,12 @@ static void register_extents(struct worker_thread *thread, const struct memory_r
 
 	for (const struct extent *extent = extents; extent < extents + count; extent++) {
 		unsigned char *start = worker.arena + extent->arena_offset;
-		unsigned rights = (unsigned)(record->rights & KEPT_RIGHTS);
 		/* An address and its stand-in must have the same place in their pages. */
 		bool by_offset = record->buf && !record->iova &&
 				 !(extent->arena_offset % (uint64_t)getpagesize());
 		struct ibv_mr *part =
-			by_offset ? ibv_reg_mr_iova(pd->pd, start, MAX(extent->len, 1), 0, rights)
-				  : ibv_reg_mr(pd->pd, start, MAX(extent->len, 1), rights);
+			register_as(record, pd, (struct iovec){start, MAX(extent->len, 1)},
+				    by_offset ? 0 : (uintptr_t)start);
 
 		if (!part)
 			worker_diverge("cannot register %s: %s; see ulimit -l",
@@ -293,8 +316,7 @@ void backend_fatal_call(struct worker_thread *thread)
 	const struct object *pd = object_find(thread, as_memory(record)->parent, OBJECT_PD);
 	struct iovec memory = buffer_for_fatal_call(thread->step);
 
-	if (!ibv_reg_mr(pd->pd, memory.iov_base, memory.iov_len,
-			(unsigned)(as_memory(record)->rights & KEPT_RIGHTS)))
+	if (!register_as(as_memory(record), pd, memory, (uintptr_t)memory.iov_base))
 		worker_require(record, -errno);
 }
 

@@ -45,8 +45,15 @@ static struct ibv_qp *create_once(const struct step *step, struct ibv_qp_init_at
 {
 	attr->comp_mask =
 		IBV_QP_INIT_ATTR_PD | (attr->send_ops_flags ? IBV_QP_INIT_ATTR_SEND_OPS_FLAGS : 0);
-	return step->is_nested ? manager_create_qp(attr, manager_id)
-			       : ibv_create_qp_ex(attr->pd->context, attr);
+	if (step->is_nested)
+		return manager_create_qp(attr, manager_id);
+
+	struct verbs_context *extended = verbs_get_ctx_op(attr->pd->context, create_qp_ex);
+
+	/* The header's function turns into ibv_create_qp if it is given only a PD. */
+	return extended && step->record->call == CALL_IBV_CREATE_QP_EX
+		       ? extended->create_qp_ex(attr->pd->context, attr)
+		       : ibv_create_qp_ex(attr->pd->context, attr);
 }
 
 /* No query tells how much a device inlines, or which builders it has. */
