@@ -152,6 +152,10 @@ static struct phrase say_caveat(const struct replay_result *result)
 		text = phrase("A replay gives each operation a context of its own, so it cannot "
 			      "show the recorded %s.",
 			      finding_kind_name(first->kind));
+	else if (first->cause == CAUSE_FILE_LIMIT || first->cause == CAUSE_LOCKED_MEMORY_LIMIT)
+		text = phrase("The recording met a limit, and a replay runs under your own. Set "
+			      "ulimit -%c as it was there.",
+			      first->cause == CAUSE_FILE_LIMIT ? 'n' : 'l');
 	else if (first->cause == CAUSE_OUTSIDE_CALL)
 		text = phrase("The recorded crash was outside the library's calls, and a replay "
 			      "makes only those.");

@@ -46,8 +46,9 @@ static struct finding *finding_to_show(const struct report *report, enum finding
 		if (kind != FINDING_KIND_COUNT || finding->severity == SEVERITY_ERROR)
 			die("a C file cannot check for a %s%s; send a bundle",
 			    finding_kind_name(finding->kind),
-			    finding->kind == FINDING_CRASH ? " that the program itself caused"
-							   : "");
+			    finding->kind == FINDING_CRASH   ? " that the program itself caused"
+			    : finding->kind == FINDING_STALL ? " with this cause"
+							     : "");
 		finding = NULL;
 	}
 	if (!finding)

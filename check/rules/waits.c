@@ -28,7 +28,7 @@ static void allow_for_work(struct wait *wait, const struct whereabouts *where)
 	if (!where->works || !wait->origin.process || wait->blame == BLAME_PROVIDER)
 		return;
 	wait->excuse = "it only tests, and does other work in between";
-	if (wait->other)
+	if (wait->other && wait->blame)
 		return;
 	wait->idle = true;
 	wait->on = NULL;

@@ -51,6 +51,7 @@ struct object {
 	size_t entry_size;
 	bool can_block;
 	bool awaited_in_vain; /* by the program, in its last wait */
+	bool leaves_error;    /* the program was told of one, and has not read it */
 	unsigned unready; /* endpoints that are bound to it and not enabled; polling those can crash
 			   */
 	struct entry_count messages, strays, events[FI_JOIN_COMPLETE + 1], event_errors;

@@ -122,7 +122,8 @@ static void address(struct worker_thread *thread, struct operation *operation)
 	if (!addresses_translate(thread, operation->endpoint, operation->record.peer,
 				 &operation->post.peer) &&
 	    !receives(operation))
-		worker_diverge("%s goes to a process that has no tape",
+		worker_diverge("%s goes to a process that has no tape, or to an address that is "
+			       "not in its endpoint's AV",
 			       call_table[operation->post.call].name);
 }
 

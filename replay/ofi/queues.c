@@ -59,7 +59,8 @@ static void poll_cq(struct object *cq, enum call call, size_t count)
 
 	ssize_t result = from ? fi_cq_readfrom(fid, entries, count, sources)
 			      : fi_cq_read(fid, entries, count);
-	bool failed = result == -FI_EAVAIL && fi_cq_readerr(fid, &error, 0) > 0;
+	bool failed =
+		result == -FI_EAVAIL && !cq->leaves_error && fi_cq_readerr(fid, &error, 0) > 0;
 
 	provider_leave();
 	for (ssize_t i = 0; count && i < result; i++) {
@@ -90,6 +91,8 @@ static void poll_counter(struct object *counter, enum call call, uint64_t awaite
 		counter->value = fi_cntr_read(fid);
 	else if (!fi_cntr_wait(fid, awaited, 0))
 		counter->met = MAX(counter->met, awaited);
+	if (call == CALL_CNTR_READ && counter->awaited_in_vain)
+		counter->met = MAX(counter->met, counter->value);
 }
 
 static void poll_one(struct object *queue, enum call call, uint64_t count)
@@ -152,8 +155,14 @@ struct object *backend_queue(struct worker_thread *thread)
 
 	struct object *queue = step->queue ? object_find(thread, step->queue) : NULL;
 
-	if (queue && step->kind == STEP_POLL)
-		queue->awaited_in_vain |= step->until - OPTIONAL > worker.script->waits_matter_from;
+	if (!queue)
+		return NULL;
+	if (step->kind == STEP_POLL && step->until - OPTIONAL > worker.script->waits_matter_from) {
+		queue->awaited_in_vain = true;
+		vector_each(member, &queue->members)
+			(*member)->awaited_in_vain = true;
+	}
+	queue->leaves_error = step->kind == STEP_POLL && step->record->result == -FI_EAVAIL;
 	return queue;
 }
 
@@ -253,11 +262,12 @@ static bool has_more(struct entry_count count)
 	return count.seen > count.awaited;
 }
 
-/* A replay polls a little longer than the program did, and so reads events that nobody wanted. */
-static bool has_wanted_event(const struct object *eq)
+/* A replay polls more than the program did, and so reads entries and events that nobody wanted. */
+static bool got_what_was_missing(const struct object *queue)
 {
-	return eq->awaited_in_vain &&
-	       (has_more(eq->events[FI_CONNECTED]) || has_more(eq->events[FI_SHUTDOWN]));
+	return queue->awaited_in_vain &&
+	       (has_more(queue->messages) || has_more(queue->events[FI_CONNECTED]) ||
+		has_more(queue->events[FI_SHUTDOWN]));
 }
 
 bool queues_have_unawaited(void)
@@ -265,8 +275,7 @@ bool queues_have_unawaited(void)
 	map_each(slot, &worker.objects) {
 		const struct object *queue = slot->value;
 
-		if (has_more(queue->messages) || has_wanted_event(queue) ||
-		    queue->met > queue->program_got)
+		if (got_what_was_missing(queue) || queue->met > queue->program_got)
 			return true;
 	}
 	return false;

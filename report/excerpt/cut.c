@@ -219,15 +219,26 @@ static uint64_t count_kept(struct cutter *cutter, uint64_t counter, uint64_t val
 	return tally->passed;
 }
 
+/* A value that was not reached stays out of reach: by its last operation, or else by one more. */
+static uint64_t count_missed(struct cutter *cutter, uint64_t counter, uint64_t value)
+{
+	struct tally_of_counter *tally = map_obtain(&cutter->counters, counter, sizeof(*tally));
+	size_t passed = tally->passed, count = count_kept(cutter, counter, value);
+
+	tally->passed = passed;
+	return count + (!count || tally->marks.items[count - 1] != value);
+}
+
 static void cut_poll(struct cutter *cutter, struct track *track, struct poll_record *poll,
 		     bool next_is_kept)
 {
 	enum call call = poll->head.call;
 	bool reads_entries = call == CALL_CQ_SREAD || call == CALL_CQ_SREADFROM;
 
-	if (call == CALL_CNTR_READ || call == CALL_CNTR_WAIT)
-		poll->value = count_kept(cutter, poll->object, poll->value) +
-			      (call == CALL_CNTR_WAIT && poll->head.result);
+	if (call == CALL_CNTR_WAIT && poll->head.result)
+		poll->value = count_missed(cutter, poll->object, poll->value);
+	else if (call == CALL_CNTR_READ || call == CALL_CNTR_WAIT)
+		poll->value = count_kept(cutter, poll->object, poll->value);
 	if (record_unfinished(&poll->head)) {
 		if (cutter->keeps_waits)
 			keep(cutter, track, &poll->head);

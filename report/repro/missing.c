@@ -49,13 +49,21 @@ static bool is_owed(const struct program *program, const struct kept_step *kept)
 		is_waiter(program, kept->rank) && !kept->step.post.undelivered.queue);
 }
 
+static bool waits_on_counter(const struct program *program, const struct rank *rank)
+{
+	const struct mention *wait = failure_wait(program);
+	const struct call_meaning *meanings = replay_apis[rank->script->api]->calls;
+
+	return wait && (meanings[wait->call].shows_count || meanings[wait->call].awaits_count);
+}
+
 static void judge_post(struct program *program, const struct kept_step *kept,
 		       struct map *shortfalls)
 {
 	const struct post_step *post = &kept->step.post;
 	bool receives = step_posts(&kept->step, ACTION_RECEIVE), named = is_named(program, kept);
 
-	if (receives && named && post->completes)
+	if (receives && named && post->completes && !waits_on_counter(program, kept->rank))
 		shortfall_of(shortfalls, kept->rank, post->missing_from)->has_named_receive = true;
 	if (!receives && is_owed(program, kept))
 		add_missing(kept->rank, post->missing_from, 1);

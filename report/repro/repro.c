@@ -17,7 +17,8 @@ enum { MAX_EXCHANGES = 4000, MAX_RANKS = 64, SHORTEST_COMMON_SETUP = 6 };
 /* The file has buffers of its own, and none of the program's code. */
 bool repro_can_check(const struct finding *finding)
 {
-	if (finding->cause == CAUSE_OUTSIDE_CALL ||
+	if (finding->cause == CAUSE_OUTSIDE_CALL || finding->cause == CAUSE_ERROR_UNREAD ||
+	    finding->cause == CAUSE_IDLE ||
 	    (finding->kind == FINDING_CRASH && finding->blame == BLAME_APPLICATION))
 		return false;
 	return kind_table[finding->kind].repro_can_check;

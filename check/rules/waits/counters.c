@@ -193,6 +193,14 @@ static bool counts_peers(const struct account *account)
 	return account->bindings & (1 << COUNTED_PEERS_WRITES | 1 << COUNTED_PEERS_READS);
 }
 
+static const struct operation *newest_receive(const struct object *counter)
+{
+	list_each_reverse(receive, &counter->opened.process->open, const struct operation, open)
+		if (receive->action == ACTION_RECEIVE && receive->counter == counter)
+			return receive;
+	return NULL;
+}
+
 static void explain_by_shortage(const struct account *account, struct wait *wait)
 {
 	uint64_t awaited = account->counter->queue->awaited;
@@ -202,8 +210,10 @@ static void explain_by_shortage(const struct account *account, struct wait *wait
 	wait->on = sole_peer(account->counter);
 	wait->reason = phrase("all that it counts comes to only %" PRIu64, account->due);
 	if (account->starved) {
-		phrase_add(&wait->reason, ", for no message was sent for %s",
-			   phrase_count(account->starved, "receive", "receives").text);
+		wait->other = newest_receive(account->counter);
+		phrase_add(&wait->reason, ", for no message was sent for %s%s",
+			   phrase_count(account->starved, "receive", "receives").text,
+			   wait->other ? "; this is the last that it posted:" : "");
 		return;
 	}
 	if (!awaited || account->counter->queue->counts_others)
@@ -312,8 +322,10 @@ static bool is_stuck(struct search *search, const struct account *account, struc
 	bool can_count = search->model->edge == INT64_MIN && !counter->counts_region;
 	bool behind = counter->awaited ? counter->awaited <= account->due
 				       : counter->value + counter->errors < account->due;
+	bool starves = account->starved && !is_in_library(search->inquiry, &counter->last_poll);
 
-	if (!counter->awaited && !shows_need(search, counter) && !(can_count && behind))
+	if (!counter->awaited && !shows_need(search, counter) &&
+	    !(can_count && (behind || starves)))
 		return false;
 	if (can_count && !behind) {
 		explain_by_shortage(account, wait);

@@ -10,6 +10,43 @@
 	(PRIMARY_CAPS | OFI_MULTI_RECV | OFI_DIRECTED_RECV | OFI_FENCE | OFI_RMA_EVENT | \
 	 OFI_NAMED_RX_CTX)
 
+#define WORD(field) (offsetof(struct info_record, field) / sizeof(uint64_t))
+
+/* Any of these can be why fi_getinfo fails. Those of word_hints matter when it succeeds too. */
+static const struct {
+	const char *member;
+	unsigned word;
+} demands[] = {
+	{"caps", WORD(caps)},
+	{"mode", WORD(mode)},
+	{"addr_format", WORD(addr_format)},
+	{"ep_attr->type", WORD(ep_type)},
+	{"ep_attr->max_msg_size", WORD(max_msg_size)},
+	{"ep_attr->tx_ctx_cnt", WORD(tx_ctx_cnt)},
+	{"ep_attr->rx_ctx_cnt", WORD(rx_ctx_cnt)},
+	{"tx_attr->caps", WORD(tx_caps)},
+	{"tx_attr->op_flags", WORD(tx_op_flags)},
+	{"tx_attr->comp_order", WORD(tx_comp_order)},
+	{"tx_attr->inject_size", WORD(inject_size)},
+	{"tx_attr->iov_limit", WORD(tx_iov_limit)},
+	{"tx_attr->rma_iov_limit", WORD(rma_iov_limit)},
+	{"rx_attr->caps", WORD(rx_caps)},
+	{"rx_attr->op_flags", WORD(rx_op_flags)},
+	{"rx_attr->msg_order", WORD(rx_msg_order)},
+	{"rx_attr->comp_order", WORD(rx_comp_order)},
+	{"rx_attr->iov_limit", WORD(rx_iov_limit)},
+	{"domain_attr->caps", WORD(domain_caps)},
+	{"domain_attr->control_progress", WORD(control_progress)},
+	{"domain_attr->resource_mgmt", WORD(resource_mgmt)},
+	{"domain_attr->av_type", WORD(av_type)},
+	{"domain_attr->mr_mode", WORD(mr_mode)},
+	{"domain_attr->mr_key_size", WORD(mr_key_size)},
+	{"domain_attr->cq_data_size", WORD(cq_data_size)},
+	{"domain_attr->ep_cnt", WORD(ep_cnt)},
+	{"domain_attr->max_ep_tx_ctx", WORD(max_ep_tx_ctx)},
+	{"domain_attr->max_ep_rx_ctx", WORD(max_ep_rx_ctx)},
+};
+
 static void word_hint(struct program *program, struct rank *rank, const char *member,
 		      enum role role, uint64_t value)
 {
@@ -147,17 +184,10 @@ void ofi_word_getinfo(struct program *program, const struct kept_step *kept)
 				    "hints->fabric_attr->prov_name = strdup(%s);",
 				    take_provider(program, name_text(hints, hints->provider).text)
 					    .text);
-		word_hint(program, rank, "caps", ROLE_CAPS, hints->caps);
-		word_hint(program, rank, "mode", ROLE_MODE, hints->mode);
-		word_hint(program, rank, "addr_format", ROLE_ADDR_FORMAT, hints->addr_format);
-		word_hint(program, rank, "ep_attr->type", ROLE_EP_TYPE, hints->ep_type);
-		word_hint(program, rank, "ep_attr->max_msg_size", ROLE_NUMBER, hints->max_msg_size);
-		word_hint(program, rank, "tx_attr->op_flags", ROLE_FLAGS, hints->tx_op_flags);
-		word_hint(program, rank, "tx_attr->inject_size", ROLE_NUMBER, hints->inject_size);
-		word_hint(program, rank, "domain_attr->mr_mode", ROLE_MR_MODE, hints->mr_mode);
-		word_hint(program, rank, "domain_attr->cq_data_size", ROLE_NUMBER,
-			  hints->cq_data_size);
-		word_hint(program, rank, "domain_attr->av_type", ROLE_AV_TYPE, hints->av_type);
+		for (size_t i = 0; i < countof(demands); i++)
+			word_hint(program, rank, demands[i].member,
+				  shape_field(call_shape(CALL_HINTS), demands[i].word)->role,
+				  record_words(&hints->head)[demands[i].word]);
 		word_hints(program, rank, hints);
 	}
 	listing_add(&rank->listing, NUMBERS(version >> 16, version & UINT16_MAX),
