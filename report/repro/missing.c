@@ -63,7 +63,7 @@ static void judge_post(struct program *program, const struct kept_step *kept,
 	const struct post_step *post = &kept->step.post;
 	bool receives = step_posts(&kept->step, ACTION_RECEIVE), named = is_named(program, kept);
 
-	if (receives && named && post->completes && !waits_on_counter(program, kept->rank))
+	if (receives && named && post->completes)
 		shortfall_of(shortfalls, kept->rank, post->missing_from)->has_named_receive = true;
 	if (!receives && is_owed(program, kept))
 		add_missing(kept->rank, post->missing_from, 1);
@@ -156,6 +156,9 @@ void missing_gather(struct program *program)
 	map_each(slot, &shortfalls) {
 		const struct shortfall *shortfall = slot->value;
 
+		/* Its queue may hold entries that the program never read. */
+		if (waits_on_counter(program, shortfall->rank))
+			continue;
 		add_missing(shortfall->rank, shortfall->queue,
 			    MAX(MIN(shortfall->messages, shortfall->receives),
 				(uint64_t)shortfall->has_named_receive));

@@ -133,12 +133,13 @@ static bool absent_target(const char *provider)
 }
 
 static struct fid_cntr *counter;
+static uint64_t counted = FI_SEND;
 
 static void bind_counter(struct fid_ep *ep)
 {
 	MUST(fi_cntr_open(world.domain, &(struct fi_cntr_attr){.wait_obj = FI_WAIT_UNSPEC},
 			  &counter, NULL));
-	MUST(fi_ep_bind(ep, &counter->fid, FI_SEND));
+	MUST(fi_ep_bind(ep, &counter->fid, counted));
 }
 
 static bool too_few_sends(const char *provider)
@@ -146,6 +147,35 @@ static bool too_few_sends(const char *provider)
 	world_start(provider, (struct setup){.prepare = bind_counter});
 	warm_up();
 	return !world.rank && fi_cntr_wait(counter, 2, 1000);
+}
+
+/* One of two receives gets no message, and the other's completion stays in its queue. */
+static bool starved_counter(const char *provider)
+{
+	counted = FI_RECV;
+	world_start(provider, (struct setup){.prepare = bind_counter});
+	warm_up();
+	for (int i = 0; world.rank && i < 2; i++)
+		POST(fi_recv(world.main.ep, memory[i], 8, NULL, FI_ADDR_UNSPEC, contexts + i));
+	meet_idle();
+	if (world.rank)
+		_exit(fi_cntr_wait(counter, 3, 1000) != 0);
+	POST(fi_inject(world.main.ep, memory[0], 8, world.other));
+	wait(NULL);
+	_exit(1);
+}
+
+static bool unread_error(const char *provider)
+{
+	struct fi_cq_tagged_entry entry;
+
+	world_start(provider, (struct setup){.ranks = 1});
+	for (int i = 0; i < 2; i++)
+		POST(fi_recv(world.main.ep, memory[i], 8, NULL, FI_ADDR_UNSPEC, contexts + i));
+	MUST(fi_cancel(&world.main.ep->fid, contexts));
+	for (double end = seconds() + 1; seconds() < end; usleep(100))
+		fi_cq_read(world.main.rx->cq, &entry, 1);
+	_exit(1);
 }
 
 /* Nobody takes the large send, and the small one behind it must complete all the same. */
@@ -195,6 +225,8 @@ int main(int count, char **arguments)
 					 {"key-in-use", key_in_use},
 					 {"no-progress", absent_target},
 					 {"too-few-operations", too_few_sends},
+					 {"starved_counter", starved_counter},
+					 {"error-unread", unread_error},
 					 {"no-completion", blocked_behind},
 					 {"whole_life", whole_life},
 					 {0}},

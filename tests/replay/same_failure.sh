@@ -49,6 +49,18 @@ test_counter_is_awaited_for_the_same_value() {
 	misses_again too-few-operations 'tcp;ofi_rxm'
 }
 
+test_counter_that_lacks_a_message() {
+	record 1 -- misses starved_counter 'tcp;ofi_rxm'
+	comes_back too-few-operations
+	expect '.findings[0].roles.receive == "fi_recv"'
+	build_reproducer tapes
+	grep -q 'await(., 3' bug.c || fail "it does not await 3: $(grep await bug.c)"
+}
+
+test_error_that_the_program_left_stays_unread() {
+	misses_again error-unread 'tcp;ofi_rxm'
+}
+
 test_wait_for_an_event_is_the_programs_own() {
 	on_1_17 || skip "only the tcp provider of 1.17 needs a poll to see a shutdown"
 	record 1 -- connections tcp shutdown
