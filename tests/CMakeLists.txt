@@ -130,11 +130,11 @@ foreach(script IN LISTS scripts)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
   file(STRINGS ${script} lines REGEX "^test_[a-z0-9_]+\\(\\)")
   string(REGEX REPLACE "\\.sh$" "" group ${script})
-  # A boot is slow, so all tests of such a script share one.
+  # A boot is slow, so all tests of such a script share one. A guest that must share its CPUs is far slower.
   if(group MATCHES "^verbs/")
     add_test(NAME ${group} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run_guest.sh ${PROJECT_BINARY_DIR}
                                    ${CMAKE_CURRENT_SOURCE_DIR}/${script})
-    set_tests_properties(${group} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+    set_tests_properties(${group} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 PROCESSORS 2)
     continue()
   endif()
   foreach(line IN LISTS lines)

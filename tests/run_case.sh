@@ -24,6 +24,8 @@ trap '[ ! -e "$FAILURES" ] || cat "$FAILURES" >&2; rm -rf "$scratch"' EXIT
 cd "$scratch"
 ip link set lo up
 mount -t tmpfs tmpfs /dev/shm
+# The verbs provider searches it for GPU support in every process, which takes longer than most tests.
+[ ! -e /proc/kallsyms ] || mount --bind /dev/null /proc/kallsyms
 
 # shellcheck source=tests/harness.sh
 . "$tests/harness.sh"
