@@ -19,13 +19,15 @@ test_flight_recorder_keeps_only_what_lives() {
 	await grep -q waiting said.txt
 	sleep 1
 	[ "$(du -cb tapes/*.tape tapes/*.next | tail -n 1 | cut -f 1)" -lt 300000 ] || fail "$(ls -l tapes)"
+	# The wait must be far longer than any that a busy machine causes before it.
+	sleep 2
 	kill -TERM $!
 	await all_gone
 	check 1
 	expect 'kinds("error") == ["stall"] and (.findings[0] | says("fi_trecv of 8 B with tag 0x77"))'
 	stat_of
 	expect '.calls.fi_mr_reg < 10000 and .calls.fi_endpoint == 2'
-	replay reproduced
+	replay reproduced --repeat 2
 }
 
 # Whether the copies in the output folder show the wait yet.
