@@ -77,6 +77,7 @@ void check_run(const struct check_request *request, struct report *report)
 		model_subscribe(&model, request->guest.observer, request->guest.self);
 	model_run(&model);
 	report->tally = model.tally;
+	report->is_of_replay = model.of_replay;
 	report->duration = model.traffic.start < model.traffic.end
 				   ? model.traffic.end - model.traffic.start
 				   : 0;
@@ -87,7 +88,7 @@ void check_run(const struct check_request *request, struct report *report)
 		report->excerpt_of =
 			phrase("%s", tape_setting(request->set->tapes.items[0], SETTING_EXCERPT));
 	panel_name_users_calls(&panel, &model);
-	consequences_settle(report);
+	consequences_settle(report, &model);
 	remove_artefacts(report, request->set);
 	report_sort(report);
 	model_free(&model);

@@ -56,8 +56,7 @@ static void settle(struct report *report, const struct corruption *corruption)
 	map_each(slot, &report->sightings) {
 		const struct sighting *seen = slot->value;
 
-		if (seen->finding->kind == corruption->kind &&
-		    seen->finding->cause != CAUSE_CONTEXT_AMBIGUOUS) {
+		if (seen->finding->kind == corruption->kind && !seen->finding->is_guess) {
 			keep_earliest(&by_process, seen->process, seen->finding);
 			keep_earliest(&by_run, report->runs.items[seen->process], seen->finding);
 		}
@@ -91,41 +90,91 @@ static void settle(struct report *report, const struct corruption *corruption)
 	map_free(&causes, NULL);
 }
 
-/* More than how a process ended, or that others then waited for it. */
+/* What is left when a program takes a wrong turn over its data: some wait for others. */
+static bool is_mere_wait(const struct finding *finding)
+{
+	static const bool waits[CAUSE_COUNT] = {
+		[CAUSE_DEADLOCK] = true,      [CAUSE_NO_PROGRESS] = true,
+		[CAUSE_NO_RECEIVE] = true,    [CAUSE_NO_MESSAGE] = true,
+		[CAUSE_PEER_GONE] = true,     [CAUSE_SENDER_LEFT] = true,
+		[CAUSE_RUNTIME_WAITS] = true, [CAUSE_IDLE] = true,
+	};
+
+	return waits[finding->cause] && finding->blame == BLAME_UNKNOWN;
+}
+
 static bool tells_a_cause(const struct finding *finding)
 {
 	return finding->severity == SEVERITY_ERROR && finding->kind != FINDING_CRASH &&
-	       (finding->kind != FINDING_STALL || finding->blame != BLAME_UNKNOWN);
+	       !is_mere_wait(finding);
 }
 
-/* A shared context is only a guess, and gives way to any cause that is known. */
-static void drop_guesses(struct report *report)
+bool *runs_needing_guesses(const struct report *report, const struct model *model)
 {
-	struct map explained_runs = {0}, needed = {0};
+	bool *needs = allocate(model_size(model), sizeof(bool));
 
+	for (size_t i = 0; i < model_size(model); i++)
+		needs[model->processes[i].run] |= tape_ended_badly(model->processes[i].tape);
 	map_each(slot, &report->sightings) {
 		const struct sighting *seen = slot->value;
 
-		if (tells_a_cause(seen->finding))
-			map_put(&explained_runs, report->runs.items[seen->process], seen->finding);
+		needs[model->processes[seen->process].run] &= !tells_a_cause(seen->finding);
 	}
+	return needs;
+}
+
+static void drop_guesses(struct report *report, const struct model *model)
+{
+	bool *needs = runs_needing_guesses(report, model);
+	struct map needed = {0};
+
 	map_each(slot, &report->sightings) {
 		const struct sighting *seen = slot->value;
 
-		if (!map_get(&explained_runs, report->runs.items[seen->process]))
+		if (needs[model->processes[seen->process].run])
 			map_put(&needed, seen->finding->serial, seen->finding);
 	}
 	for (size_t i = report->findings.count; i--;)
-		if (report->findings.items[i]->cause == CAUSE_CONTEXT_AMBIGUOUS &&
+		if (report->findings.items[i]->is_guess &&
 		    !map_get(&needed, report->findings.items[i]->serial))
 			report_remove(report, i);
-	map_free(&explained_runs, NULL);
 	map_free(&needed, NULL);
+	free(needs);
 }
 
-void consequences_settle(struct report *report)
+/* A write that was missing when its target ended is what a flag that overtook it leaves behind. */
+static struct finding *hazard_behind(const struct report *report, const struct finding *harm)
+{
+	const struct role_call *write = &harm->calls[AS_TRANSMIT];
+
+	if (!harm->is_guess || harm->cause != CAUSE_WRITE_OVERTAKEN)
+		return NULL;
+	vector_each(hazard, &report->findings)
+		if ((*hazard)->cause == CAUSE_FLAG_UNORDERED &&
+		    (*hazard)->calls[AS_TRANSMIT].process == write->process &&
+		    (*hazard)->calls[AS_TRANSMIT].site == write->site)
+			return *hazard;
+	return NULL;
+}
+
+static void fold_harm_into_hazards(struct report *report)
+{
+	for (size_t i = report->findings.count; i--;) {
+		const struct finding *harm = report->findings.items[i];
+		struct finding *hazard = hazard_behind(report, harm);
+
+		if (!hazard)
+			continue;
+		finding_add(hazard, "it fits that %s", harm->summary.text);
+		hazard->weight = INT64_MAX;
+		report_remove(report, i);
+	}
+}
+
+void consequences_settle(struct report *report, const struct model *model)
 {
 	for (size_t i = 0; i < countof(corruptions); i++)
 		settle(report, &corruptions[i]);
-	drop_guesses(report);
+	drop_guesses(report, model);
+	fold_harm_into_hazards(report);
 }

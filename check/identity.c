@@ -14,12 +14,20 @@ static bool is_same_call(const struct role_call *a, const struct role_call *b, e
 	return a->present == b->present && (!a->present || role == AS_WAIT || a->call == b->call);
 }
 
+/* A hazard is the same failure as the harm that it does. */
+static enum cause harm_of(enum cause cause)
+{
+	return cause == CAUSE_FLAG_UNORDERED	  ? CAUSE_WRITE_OVERTAKEN
+	       : cause == CAUSE_OVERLAP_UNORDERED ? CAUSE_OLDER_WRITE
+						  : cause;
+}
+
 bool is_same_failure(const struct finding *a, const struct finding *b)
 {
 	for (enum call_role role = 0; role < CALL_ROLE_COUNT; role++)
 		if (!is_same_call(&a->calls[role], &b->calls[role], role))
 			return false;
-	return a->cause == b->cause;
+	return harm_of(a->cause) == harm_of(b->cause);
 }
 
 struct finding *report_find_same(const struct report *report, const struct finding *finding)
@@ -84,12 +92,35 @@ static void convict_provider(struct finding *finding)
 	finding->blame = BLAME_PROVIDER;
 }
 
+bool is_to_be_reproduced(const struct finding *recorded)
+{
+	return recorded->severity == SEVERITY_ERROR || recorded->is_guess ||
+	       recorded->kind == FINDING_DATA_MISMATCH;
+}
+
+/* These are errors by how the program fared, which a replay's own pace and ending cannot show. */
+static bool takes_severity(const struct finding *finding, const struct finding *first)
+{
+	return finding->severity == SEVERITY_WARNING &&
+	       (finding->kind == FINDING_STALL || finding->cause == CAUSE_OLDER_WRITE) &&
+	       (first->severity == SEVERITY_ERROR || first->is_guess);
+}
+
 void report_carry_blame(struct report *replayed, const struct report *recorded, bool injected)
 {
+	bool promoted = false;
+
 	vector_each(each, &replayed->findings) {
 		struct finding *finding = *each;
 		const struct finding *first = report_find_same(recorded, finding);
 
+		if (first && takes_severity(finding, first)) {
+			finding->severity = SEVERITY_ERROR;
+			finding_add(
+				finding,
+				"it is an error here because the recorded run failed of the same");
+			promoted = true;
+		}
 		if (!first || first->severity != finding->severity)
 			continue;
 		if (!injected && first->blame == BLAME_UNKNOWN && hangs_on_buffers(first) &&
@@ -100,4 +131,6 @@ void report_carry_blame(struct report *replayed, const struct report *recorded, 
 			finding->advice = first->advice;
 		}
 	}
+	if (promoted)
+		report_sort(replayed);
 }

@@ -12,10 +12,12 @@ struct finding *report_find_same(const struct report *report, const struct findi
  * blame, and with the posts that its evidence names. Or NULL.
  */
 struct finding *report_find_like(const struct report *report, const struct finding *finding);
+/* An error, or a warning of wrong data that a replay can turn into one. */
+bool is_to_be_reproduced(const struct finding *recorded);
 /* It is the provider's, or will be if it comes back with a replay's own buffers. */
 bool may_convict_provider(const struct finding *finding);
 /*
- * Gives the findings of a replay the blame of the recording, unless the replay itself is new
- * evidence. One under an injected fault is none.
+ * Gives the findings of a replay the blame and the weight of the recording, unless the replay
+ * itself is new evidence. One under an injected fault is none.
  */
 void report_carry_blame(struct report *replayed, const struct report *recorded, bool injected);

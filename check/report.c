@@ -48,15 +48,39 @@ const char *unverified_text(enum unverified reason)
 		[UNVERIFIED_FAILED] = "the operation failed",
 		[UNVERIFIED_RACE] = "another operation raced with it",
 		[UNVERIFIED_UNSURE] = "the evidence allows another explanation",
-		[UNVERIFIED_UNANNOUNCED] = "a write that no message pointed to",
+		[UNVERIFIED_UNANNOUNCED] =
+			"a write whose place was not summed while it stood there",
 		[UNVERIFIED_UNKNOWN_CONTENT] = "a read of memory whose content is not known",
 		[UNVERIFIED_TOO_LATE] =
 			"the program knew that it was over before it could be summed",
 		[UNVERIFIED_NOT_LOOKED_AT] = "its target's memory could not be looked at",
 		[UNVERIFIED_CROWDED] = "too many messages lay unmatched to try them all",
+		[UNVERIFIED_MAY_BE_STORED] =
+			"other bytes were there, which its target may have stored",
+		[UNVERIFIED_NOT_READ_BACK] = "it could not be read back safely, or in time",
 	};
 
 	return texts[reason];
+}
+
+const char *tally_remedy(const struct tally *tally)
+{
+	static const char readback[] = "fabtape record --readback verifies writes and reads";
+	static const char *const remedies[UNVERIFIED_COUNT] = {
+		[UNVERIFIED_NO_SUMS] = "record without --payload none to verify them",
+		[UNVERIFIED_NO_TAPE] = "record every process, and check all tapes together",
+		[UNVERIFIED_UNANNOUNCED] = readback,
+		[UNVERIFIED_UNKNOWN_CONTENT] = readback,
+		[UNVERIFIED_NOT_LOOKED_AT] = readback,
+		[UNVERIFIED_SILENT] = readback};
+	enum unverified most = 0;
+
+	if (tally_unverified(tally) <= tally->verified + tally->mismatched)
+		return NULL;
+	for (enum unverified reason = 0; reason < UNVERIFIED_COUNT; reason++)
+		most = tally->unverified[reason] > tally->unverified[most] ? reason : most;
+	return remedies[most] ? remedies[most]
+			      : "fabtape replay sends the same traffic with bytes that it knows";
 }
 
 uint64_t tally_unverified(const struct tally *tally)
@@ -91,7 +115,8 @@ static enum severity severity_of(const struct claim *claim)
 
 static uint64_t key_of(const struct report *report, const struct claim *claim)
 {
-	uint64_t remainder = hash_pair(hash_pair(claim->cause, severity_of(claim)), claim->blame);
+	uint64_t remainder = hash_pair(hash_pair(claim->cause, severity_of(claim)),
+				       claim->blame * 2 + claim->is_guess);
 	uint64_t own = hash_pair(remainder, claim->key);
 
 	return report->per_cause[claim->cause] < MAX_PER_CAUSE || map_get(&report->by_key, own)
@@ -163,6 +188,7 @@ struct finding *report_add(struct report *report, const struct claim *claim)
 	finding->is_remainder = report->per_cause[claim->cause]++ >= MAX_PER_CAUSE;
 	finding->severity = severity_of(claim);
 	finding->blame = claim->blame;
+	finding->is_guess = claim->is_guess;
 	finding->time = claim->time;
 	finding->waited = kind_table[kind].needs_waits == NEEDS_WAITS_ALWAYS ||
 			  (kind_table[kind].needs_waits == NEEDS_WAITS_IF_ERROR &&

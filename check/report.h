@@ -25,7 +25,7 @@ enum call_role {
 	AS_RECEIVE,
 	AS_WAIT,
 	AS_SETUP,
-	AS_ANNOUNCEMENT, /* the message that points at a write */
+	AS_ANNOUNCEMENT, /* the message that points at a write, or the flag behind it */
 	AS_EARLIER,	 /* the operation that another one collides with */
 	CALL_ROLE_COUNT
 };
@@ -46,6 +46,7 @@ struct claim {
 	int64_t time;
 	uint64_t key; /* claims that agree in this, and in cause, severity and blame, are repeats */
 	uint64_t count;
+	bool is_guess; /* it stands only for a run that ended badly, and shows no other cause */
 	/* Any may be NULL. The role of the first two follows from what they do. */
 	const struct origin *calls[2], *announcement, *earlier;
 	struct subject subjects[MAX_SUBJECTS];
@@ -59,6 +60,7 @@ struct finding {
 
 	struct subject subjects[MAX_SUBJECTS]; /* of its first claim; report_names knows all */
 	size_t serial;
+	bool is_guess;
 	bool is_remainder; /* it counts all claims of its cause that found no room */
 	enum severity severity;
 	enum blame blame;
@@ -112,6 +114,7 @@ struct sighting {
 struct report {
 	size_t processes;
 	struct tally tally;
+	bool is_of_replay;
 	int64_t duration;    /* from the first post to the last post or completion */
 	int64_t uncertainty; /* as in the model */
 	VECTOR(struct finding *) findings;
@@ -139,6 +142,8 @@ const char *blame_name(enum blame blame);
 const char *nature_name(enum nature nature);
 const char *unverified_text(enum unverified reason);
 uint64_t tally_unverified(const struct tally *tally);
+/* What would verify more, if most payloads are unverified; else NULL. */
+const char *tally_remedy(const struct tally *tally);
 
 /* Repeats fold into one finding. Returns it only the first time, to be filled in. */
 struct finding *report_add(struct report *report, const struct claim *claim);

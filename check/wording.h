@@ -65,10 +65,12 @@ struct api_wording {
 
 	/* Lines of evidence. Where a promise has none, the rule's own is used. */
 	const char *promises[PROMISE_COMPLETION + 1];
+	const char *one_sided_order; /* what an endpoint needs for it, to stand inside a sentence */
 	const char *context_is_owned, *completed_is_not_landed, *endpoint_has_no_order;
 
 	/* Advice. Where a failure has none, that for FAILURE_OTHER is used. */
 	const char *failure_advice[FAILURE_OTHER + 1];
+	const char *order_advice; /* for two one-sided operations */
 	const char *overtaken_advice, *hazard_advice, *early_advice, *offset_advice,
 		*local_key_advice;
 

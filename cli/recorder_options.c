@@ -43,6 +43,8 @@ void take_recorder_option(int option)
 		set_choice(OPTION_STACKS, "--stacks", optarg);
 	else if (option == 'r')
 		launch_set(OPTION_RECHECK, "1");
+	else if (option == 'B')
+		launch_set(OPTION_READBACK, "1");
 	else if (option == 'A')
 		launch_set(OPTION_ALL_TRAFFIC, "1");
 	else if (option == 'l')
@@ -64,4 +66,7 @@ void verify_recorder_options(void)
 {
 	add_fault(&(struct phrase){{0}}, option_value(OPTION_FAULT));
 	options_verify(refuse);
+	if (option_choice(OPTION_READBACK, option_value(OPTION_READBACK)) &&
+	    option_choice(OPTION_PAYLOAD, option_value(OPTION_PAYLOAD)) == PAYLOAD_NONE)
+		die("--readback compares checksums, and --payload none takes none");
 }

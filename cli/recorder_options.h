@@ -8,7 +8,8 @@
 	{"payload", required_argument, NULL, 'p'}, {"stacks", required_argument, NULL, 's'}, \
 	{"recheck", no_argument, NULL, 'r'}, {"fault", required_argument, NULL, 'f'}, \
 	{"last", required_argument, NULL, 'l'}, {"rings", required_argument, NULL, 'R'}, \
-	{"all-traffic", no_argument, NULL, 'A'}, {"hang-after", required_argument, NULL, 'H'}
+	{"all-traffic", no_argument, NULL, 'A'}, {"hang-after", required_argument, NULL, 'H'}, \
+	{"readback", no_argument, NULL, 'B'}
 /* clang-format on */
 
 void take_recorder_option(int option);

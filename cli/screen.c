@@ -150,8 +150,15 @@ static void put_tally(struct screen *screen, const struct report *report)
 	if (report->excerpt_of.text[0])
 		put_line(screen, "",
 			 phrase("This is an excerpt of %s.", report->excerpt_of.text).text);
-	if (!report_has_errors(report))
-		put_line(screen, "", say_verdict(report).text);
+
+	const char *remedy = report->is_of_replay ? NULL : tally_remedy(tally);
+
+	line = report_has_errors(report) ? (struct phrase){{0}} : say_verdict(report);
+	if (remedy)
+		phrase_add(&line, "%sMost of the traffic was not verified: %s.",
+			   line.text[0] ? " " : "", remedy);
+	if (line.text[0])
+		put_line(screen, "", line.text);
 }
 
 static int put_report(struct screen *screen, const struct report *report)

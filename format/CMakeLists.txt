@@ -18,7 +18,7 @@ foreach(hasher IN LISTS hashers)
   target_sources(fabtape_coding PRIVATE $<TARGET_OBJECTS:fabtape_hash_${hasher}>)
 endforeach()
 
-add_library(fabtape_format STATIC decoder.c details.c envelopes.c names.c pattern.c request.c runtimes.c stream.c tape.c)
+add_library(fabtape_format STATIC atomic.c decoder.c details.c envelopes.c names.c pattern.c request.c runtimes.c stream.c tape.c)
 target_link_libraries(fabtape_format PUBLIC fabtape_coding fabtape_base)
 
 # What only the command line needs.

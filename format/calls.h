@@ -78,6 +78,7 @@ enum trait {
 #define A_(field) USE(address, field)
 #define P_(field) USE(post, field)
 #define Q_(field) USE(poll, field)
+#define R_(field) USE(range, field)
 
 #define OPENS (O_(object) | O_(parent))
 #define OPENS_QUEUE (OPENS | O_(flags) | O_(wait) | O_(wait_set))
@@ -91,13 +92,15 @@ enum trait {
 #define SENDS (INJECTS | P_(context))
 #define RECEIVES (POSTS | P_(context))
 #define MATCHES (P_(tag) | P_(ignore))
-#define REMOTE (P_(addr) | P_(key))
+#define REMOTE (P_(addr) | P_(key) | P_(ticket))
 #define VECTORS P_(segments)
 #define SCATTERS (P_(segments) | P_(targets) | P_(data))
-#define COMPUTES (POSTS | REMOTE | P_(datatype) | P_(op))
+#define COMPUTES (POSTS | REMOTE | P_(datatype) | P_(op) | P_(label))
 #define COMBINES (RECEIVES | P_(datatype) | P_(op))
 #define POLLS (Q_(object) | Q_(count))
 #define COMPLETES (USE(completion, err) - 1)
+#define RANGES (R_(addr) | R_(len) | R_(blocks))
+#define FOLLOWS_UP (RANGES | R_(ticket) | R_(sum) | R_(unsure))
 #define NOT_A_CALL TRAIT_NOT_A_CALL
 #define TAGGED_ TRAIT_TAGGED
 #define SILENT_ TRAIT_SILENT
@@ -183,17 +186,21 @@ X(PAYLOAD, payload, DETAIL, payload, USE_ALL, NOT_A_CALL) \
 X(PAUSE, pause, REMARK, notice, USE(notice, progressed), NOT_A_CALL) \
 X(USAGE, usage, REMARK, usage, USE_ALL, NOT_A_CALL) \
 X(SOURCE, source, REMARK, source, USE_ALL, NOT_A_CALL) \
-	X(ABSENCE, absence, REMARK, notice, 0, NOT_A_CALL) \
-	X(OVERLAP, overlap, REMARK, overlap, USE_ALL, NOT_A_CALL) \
-	X(SAMPLE, sample, FACT, sample, USE_ALL, NOT_A_CALL) \
-	X(ANSWER, answer, FACT, answer, USE_ALL, NOT_A_CALL) \
-	X(PROCESS, process, FACT, process, USE_ALL, NOT_A_CALL) \
+X(SNAPSHOT, snapshot, REMARK, range, R_(object) | R_(occasion), NOT_A_CALL) \
+X(PART, part, REMARK, range, RANGES | R_(object) | R_(edge) | R_(cuts), NOT_A_CALL) \
+X(BROUGHT, brought, REMARK, range, FOLLOWS_UP, NOT_A_CALL) \
+X(READBACK, readback, REMARK, range, FOLLOWS_UP, NOT_A_CALL) \
+X(ABSENCE, absence, REMARK, notice, 0, NOT_A_CALL) \
+X(OVERLAP, overlap, REMARK, overlap, USE_ALL, NOT_A_CALL) \
+X(SAMPLE, sample, FACT, sample, USE_ALL, NOT_A_CALL) \
+X(ANSWER, answer, FACT, answer, USE_ALL, NOT_A_CALL) \
+X(PROCESS, process, FACT, process, USE_ALL, NOT_A_CALL) \
 X(SETTING, setting, FACT, setting, USE_ALL, NOT_A_CALL) \
 X(MODULE, module, FACT, module, USE_ALL, NOT_A_CALL) \
 X(STACK, stack, FACT, stack, USE_ALL, NOT_A_CALL) \
 X(EDGE, edge, FACT, notice, 0, NOT_A_CALL) \
-	X(SITE, site, FACT, site, USE_ALL, NOT_A_CALL) \
-	X(END, end, FACT, end, USE_ALL, NOT_A_CALL) \
+X(SITE, site, FACT, site, USE_ALL, NOT_A_CALL) \
+X(END, end, FACT, end, USE_ALL, NOT_A_CALL) \
 X(SIGNAL, signal, FACT, signal, USE_ALL, NOT_A_CALL) \
 X(BACKTRACE, backtrace, FACT, backtrace, USE_ALL, NOT_A_CALL) \
 X(TROUBLE, trouble, FACT, notice, USE(notice, text), NOT_A_CALL) \

@@ -39,8 +39,20 @@ enum ending { ENDING_NONE, ENDING_EXIT, ENDING_EXEC, ENDING_SIGNAL };
 /* Of a signal. The kernel's is a fault. */
 enum sender { SENDER_UNKNOWN, SENDER_KERNEL, SENDER_SELF, SENDER_OTHER };
 
-/* What a replay inspected: a message, the target of a write, or what a silent read brought. */
-enum purpose { PURPOSE_MESSAGE, PURPOSE_ANNOUNCED, PURPOSE_AUDIT, PURPOSE_READ };
+/* What a replay inspected. */
+enum purpose {
+	PURPOSE_MESSAGE,
+	/* The target of a write, on a message that points there or of its own accord. */
+	PURPOSE_ANNOUNCED,
+	PURPOSE_AUDIT,
+	PURPOSE_READ,	 /* what a silent read brought */
+	PURPOSE_FLAGGED, /* the target of a write, on seeing the flag that follows it */
+	PURPOSE_FETCHED, /* what an atomic brought */
+	PURPOSE_ATOMIC,	 /* what an atomic left at its target */
+};
+
+/* Why a snapshot of a region begins. A second record, with none, ends it. */
+enum occasion { OCCASION_NONE, OCCASION_REGISTRATION, OCCASION_CLOSE, OCCASION_ENDING };
 
 /* What libfabric said after a failed set-up: to no hints, to the same, or to hints with one change.
  */

@@ -31,7 +31,7 @@
 #define SHAPES(X) \
 	X(process) X(setting) X(module) X(stack) X(end) X(signal) X(notice) X(payload) X(info) X(getinfo) \
 	X(open) X(region) X(control) X(address) X(post) X(poll) X(completion) X(event) X(look) \
-	X(inspection) X(source) X(site) X(usage) X(sample) X(answer) X(overlap) X(backtrace) \
+	X(inspection) X(source) X(site) X(usage) X(sample) X(answer) X(overlap) X(backtrace) X(range) \
 	X(device) X(port) X(memory) X(pair) X(path) X(request) X(wc) X(async) X(cm)
 
 /* Every record starts with these, after its time. */
@@ -59,10 +59,10 @@
 /* Its site is the stack that this thread had, as seen from outside. */
 #define FIELDS_backtrace(F, s) F(s, tid, NUMBER) F(s, is_main, NUMBER)
 
-/* The last three, and the site, tell of a crash. */
+/* `sender`, `addr`, `thread` and the site tell of a crash. */
 #define FIELDS_end(F, s) \
 	F(s, how, ENDING) F(s, status, NUMBER) F(s, busy, NUMBER) F(s, stopped_by, NUMBER) \
-	F(s, sender, NUMBER) F(s, addr, BUFFER) F(s, thread, NUMBER)
+	F(s, sender, NUMBER) F(s, addr, BUFFER) F(s, thread, NUMBER) F(s, never_threaded, NUMBER)
 
 #define FIELDS_signal(F, s) F(s, number, NUMBER)
 
@@ -119,7 +119,7 @@
 	F(s, sum, SUM) F(s, peer, PEER) F(s, flags, FLAGS) F(s, tag, HEX) F(s, ignore, HEX) \
 	F(s, data, HEX) F(s, addr, BUFFER) F(s, key, KEY) F(s, datatype, DATATYPE) \
 	F(s, op, ATOMIC_OP) F(s, label, HEX) F(s, segments, WORDS) F(s, targets, WORDS) \
-	F(s, blocks, SUMS)
+	F(s, blocks, SUMS) F(s, ticket, NUMBER)
 
 #define FIELDS_poll(F, s) \
 	F(s, object, OBJECT) F(s, count, NUMBER) F(s, timeout, NUMBER) F(s, value, NUMBER)
@@ -138,9 +138,15 @@
 	F(s, object, OBJECT) F(s, id, NUMBER) F(s, round, NUMBER) F(s, addr, BUFFER) \
 	F(s, len, LENGTH) F(s, position, NUMBER) F(s, blocks, SUMS)
 
+/* Sums of remote memory: of a region, or of what the post with that ticket wrote or read. */
+#define FIELDS_range(F, s) \
+	F(s, object, OBJECT) F(s, occasion, NUMBER) F(s, ticket, NUMBER) F(s, addr, BUFFER) \
+	F(s, len, LENGTH) F(s, sum, SUM) F(s, blocks, SUMS) F(s, unsure, NUMBER) F(s, edge, BUFFER) \
+	F(s, cuts, BYTES)
+
 #define FIELDS_inspection(F, s) \
 	F(s, label, HEX) F(s, len, LENGTH) F(s, wrong, NUMBER) F(s, offset, NUMBER) \
-	F(s, found, HEX) F(s, purpose, NUMBER) F(s, buf, BUFFER)
+	F(s, found, HEX) F(s, purpose, NUMBER) F(s, buf, BUFFER) F(s, flag, HEX)
 
 /* Of a transmit whose completion is awaited in that CQ. The state is an enum source_state. */
 #define FIELDS_source(F, s) \

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { RANGE_BLOCKS = 128, LEAVES_AT_ONCE = 16 };
+enum { LEAVES_AT_ONCE = 16 };
 
 static const char zeros[RANGE_LEAF];
 
@@ -186,4 +186,13 @@ uint32_t range_zeros(uint64_t start, uint64_t end)
 		sum += zero_leaf(start, leaf, whole);
 	}
 	return sum;
+}
+
+void range_cut_leaf(uint64_t addr, const unsigned char *leaf, uint8_t cuts[CUTS_PER_LEAF])
+{
+	for (size_t at = CUT_STEP; at < RANGE_LEAF; at += CUT_STEP) {
+		cuts[cut_index(at, false)] = cut_of_sum(leaf_sum(hash_bytes(leaf, at), addr));
+		cuts[cut_index(at, true)] =
+			cut_of_sum(leaf_sum(hash_bytes(leaf + at, RANGE_LEAF - at), addr));
+	}
 }

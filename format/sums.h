@@ -28,6 +28,11 @@ enum {
 	MAX_BLOCKS = 130,
 	MAX_SEGMENTS = 64,
 	MAX_FETCH = 64 * 1024,
+
+	RANGE_BLOCKS = 128,
+	/* Where a write may begin or end within a leaf, for its part there to be compared. */
+	CUT_STEP = 16,
+	CUTS_PER_LEAF = 2 * (RANGE_LEAF / CUT_STEP - 1),
 };
 
 struct payload {
@@ -90,3 +95,20 @@ void range_add_zeros(uint64_t addr, uint64_t len, uint64_t offset, uint64_t coun
 uint32_t range_sum(uint64_t addr, const struct payload *payload, uint32_t *blocks);
 /* What the bytes from start to end add up to when all are zero. */
 uint32_t range_zeros(uint64_t start, uint64_t end);
+
+/*
+ * The cuts of a leaf: for each step, one byte of the sum of what is before it, and one of what is
+ * behind. Whole sums of parts so alike would give the bytes away.
+ */
+void range_cut_leaf(uint64_t addr, const unsigned char *leaf, uint8_t cuts[CUTS_PER_LEAF]);
+
+static inline uint8_t cut_of_sum(uint32_t sum)
+{
+	return (uint8_t)(sum >> 24);
+}
+
+/* For an address within a leaf, on a step. */
+static inline size_t cut_index(uint64_t addr, bool behind)
+{
+	return 2 * (addr % RANGE_LEAF / CUT_STEP - 1) + behind;
+}

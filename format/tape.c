@@ -48,6 +48,7 @@ static void note_end(struct tape *tape, const struct end_record *end)
 	tape->stopped_by = (int)(end->stopped_by & 0xff);
 	tape->end_tick = end->head.time;
 	tape->busy = end->busy;
+	tape->never_threaded = end->never_threaded;
 	if (end->sender)
 		tape->crash = (struct crash){(enum sender)MIN(end->sender, SENDER_OTHER), end->addr,
 					     end->head.site, (uint32_t)end->thread};
@@ -555,6 +556,13 @@ bool tape_is_of_replay(const struct tape *tape)
 	const char *replayed = tape_setting(tape, "FABTAPE_REPLAYS");
 
 	return replayed && *replayed;
+}
+
+bool tape_reads_back(const struct tape *tape)
+{
+	const char *chosen = tape_setting(tape, "FABTAPE_READBACK");
+
+	return chosen && !strcmp(chosen, "1") && !tape_is_of_replay(tape);
 }
 
 size_t tape_trusted_frames(const struct tape *tape, const struct stack_record *stack)

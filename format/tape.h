@@ -84,7 +84,8 @@ struct tape {
 	int stopped_by; /* a signal that it caught, before it exited */
 	struct crash crash;
 	int64_t end_tick;
-	int caught; /* the last signal that told it to stop, or zero */
+	bool never_threaded; /* it is known to have had no second thread */
+	int caught;	     /* the last signal that told it to stop, or zero */
 	int64_t caught_tick;
 	int64_t read_at;   /* the time of day at which its rings were read */
 	int64_t heartbeat; /* in nanoseconds, as in a sample; or zero */
@@ -126,6 +127,7 @@ const char *tape_setting(const struct tape *tape, const char *name);
 /* Cut from others, by `bundle` or `shrink`. */
 bool tape_is_excerpt(const struct tape *tape);
 bool tape_is_of_replay(const struct tape *tape);
+bool tape_reads_back(const struct tape *tape);
 /*
  * How many leading frames are fact. Older recorders took one stack for each return address, so its
  * outer frames are those of the first call from there. They did tell apart the callers of a

@@ -31,7 +31,7 @@
 	V(IBV_SEND, ibv_post_send, send, SEND, request, ADDRESSED, 0) \
 	V(IBV_WRITE, ibv_post_send, write, WRITE, request, CARRIES | REMOTE, 0) \
 	V(IBV_READ, ibv_post_send, read, READ, request, REACHES, 0) \
-	V(IBV_ATOMIC, ibv_post_send, atomic, ATOMIC, request, REACHES, FETCHES_) \
+	V(IBV_ATOMIC, ibv_post_send, atomic, ATOMIC, request, REACHES | W_(label), FETCHES_) \
 	V(IBV_OTHER, ibv_post_send, other, OTHER_WORK, request, REACHES, OPAQUE_) \
 	X(WR_SEND, ibv_wr_send, SEND, request, ADDRESSED, BUILT_) \
 	X(WR_SEND_IMM, ibv_wr_send_imm, SEND, request, ADDRESSED, BUILT_) \
@@ -39,8 +39,8 @@
 	X(WR_WRITE, ibv_wr_rdma_write, WRITE, request, CARRIES | REMOTE, BUILT_) \
 	X(WR_WRITE_IMM, ibv_wr_rdma_write_imm, WRITE, request, CARRIES | REMOTE, BUILT_) \
 	X(WR_READ, ibv_wr_rdma_read, READ, request, REACHES, BUILT_) \
-	X(WR_CMP_SWP, ibv_wr_atomic_cmp_swp, ATOMIC, request, REACHES, BUILT_ | FETCHES_) \
-	X(WR_FETCH_ADD, ibv_wr_atomic_fetch_add, ATOMIC, request, REACHES, BUILT_ | FETCHES_) \
+	X(WR_CMP_SWP, ibv_wr_atomic_cmp_swp, ATOMIC, request, REACHES | W_(label), BUILT_ | FETCHES_) \
+	X(WR_FETCH_ADD, ibv_wr_atomic_fetch_add, ATOMIC, request, REACHES | W_(label), BUILT_ | FETCHES_) \
 	X(WR_ATOMIC_WRITE, ibv_wr_atomic_write, OTHER_WORK, request, REACHES, BUILT_ | OPAQUE_) \
 	X(WR_BIND_MW, ibv_wr_bind_mw, OTHER_WORK, request, REACHES, BUILT_ | OPAQUE_) \
 	X(WR_LOCAL_INV, ibv_wr_local_inv, OTHER_WORK, request, REACHES, BUILT_ | OPAQUE_) \

@@ -35,12 +35,12 @@ static struct phrase settings_applied(const char *scratch)
 static bool came_back(const struct replay_request *request, const struct report *recorded,
 		      const struct finding *finding)
 {
-	if (request->finding != FINDING_KIND_COUNT)
-		return finding->kind == request->finding;
-
 	const struct finding *first = report_find_same(recorded, finding);
 
-	return finding->severity == SEVERITY_ERROR && first && first->severity == SEVERITY_ERROR;
+	if (request->finding != FINDING_KIND_COUNT)
+		return finding->kind == request->finding ||
+		       (first && first->kind == request->finding);
+	return finding->severity == SEVERITY_ERROR && first && is_to_be_reproduced(first);
 }
 
 static enum replay_verdict judge(const struct replay_request *request,

@@ -69,7 +69,7 @@ static enum replay_verdict replay_as(struct shrinker *shrinker,
 			     *same = report_find_same(&result.replayed, aim);
 	enum replay_verdict verdict = interrupt_caught() ? REPLAY_DIVERGED : result.verdict;
 
-	if (verdict == REPLAY_REPRODUCED && (!same || same->severity != aim->severity))
+	if (verdict == REPLAY_REPRODUCED && (!same || same->severity > aim->severity))
 		verdict = REPLAY_DIFFERENT;
 	if (result.verdict == REPLAY_DIVERGED && request != &shrinker->control)
 		shrinker->result.divergence = result.round.message;

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "runtime/aside.h"
+#include "runtime/exposure.h"
 #include "runtime/rotation.h"
 #include "runtime/signals.h"
 #include "runtime/site.h"
@@ -11,6 +12,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/single_threaded.h>
 #include <unistd.h>
 
 struct ending_room {
@@ -103,10 +105,12 @@ static struct bytes describe(const struct departure *departure, unsigned char *r
 	size_t size = crashed && departure->stack.count
 			      ? site_describe(&departure->stack, room, &site)
 			      : 0;
-	struct end_record *end = record_start(room + size, CALL_END, clock_ticks());
+	struct end_record *end =
+		record_start(room + size, CALL_END, clock_ticks() - exposures_delay());
 
 	end->head.site = site;
 	end->busy = threads_busy();
+	end->never_threaded = __libc_single_threaded;
 	end->how = departure->how;
 	end->status = (uint8_t)departure->status;
 	if (departure->how == ENDING_EXIT)
@@ -143,6 +147,8 @@ static void end_tape(void *argument)
 			recorder_give_up("cannot end the tape");
 	}
 	system_free(room, sizeof(*room));
+	if (departure->how == ENDING_SIGNAL || departure->how == ENDING_EXIT)
+		exposures_finish(departure->how == ENDING_SIGNAL || departure->status);
 }
 
 struct request {
@@ -150,12 +156,25 @@ struct request {
 	int status, blocked;
 };
 
+/* Untraced, a crash would have left the other threads no time to end the process otherwise. */
+static void yield_to_crash(enum ending how)
+{
+	static _Atomic pid_t crashed_process;
+	static _Thread_local bool has_crashed __attribute__((tls_model("initial-exec")));
+
+	if (how == ENDING_SIGNAL && atomic_exchange(&crashed_process, recorder.pid) != recorder.pid)
+		has_crashed = true;
+	if (crashed_process == recorder.pid && !has_crashed)
+		time_sleep(SECOND);
+}
+
 static void depart(void *argument)
 {
 	const struct request *request = argument;
 	struct departure departure = {request->how, request->status, request->blocked,
 				      .cause.number = 0};
 
+	yield_to_crash(request->how);
 	signals_run_guarded(end_tape, &departure);
 }
 

@@ -12,10 +12,15 @@ struct lock {
 /* Starts at one, and grows in each forked child. */
 extern unsigned fork_generation;
 
+static inline bool lock_try(struct lock *lock)
+{
+	return atomic_exchange_explicit(&lock->holder, fork_generation, memory_order_acquire) !=
+	       fork_generation;
+}
+
 static inline void lock_take(struct lock *lock)
 {
-	while (atomic_exchange_explicit(&lock->holder, fork_generation, memory_order_acquire) ==
-	       fork_generation)
+	while (!lock_try(lock))
 		sched_yield();
 }
 

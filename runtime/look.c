@@ -42,35 +42,6 @@ static void pay_off(struct looks *looks)
 	looks->paid = now;
 }
 
-/* Where the pages from this address on stop being all untouched, or all resident. */
-static uintptr_t end_of_like_pages(const struct page_scan *scan, uintptr_t start, uintptr_t end)
-{
-	uintptr_t at = start;
-
-	while (at < end && page_scan_untouched(scan, at) == page_scan_untouched(scan, start))
-		at = ((at >> scan->page_shift) + 1) << scan->page_shift;
-	return MIN(at, end);
-}
-
-static bool is_untouched(const struct page_scan *scan, uintptr_t start, uintptr_t end)
-{
-	return page_scan_untouched(scan, start) && end_of_like_pages(scan, start, end) == end;
-}
-
-/* Copies the resident pages, and puts zeros for the others. */
-static bool fetch_piece(unsigned char *piece, const struct page_scan *scan, uintptr_t start,
-			uintptr_t end)
-{
-	for (uintptr_t from = start, to; from < end; from = to) {
-		to = end_of_like_pages(scan, from, end);
-		if (page_scan_untouched(scan, from))
-			memset(piece + (from - start), 0, to - from);
-		else if (memory_copy_safely(piece + (from - start), from, to - from) != to - from)
-			return false;
-	}
-	return true;
-}
-
 /* The tail goes first, because it is the last to land and so the first to hide a race. */
 static bool sum_range(struct thread *thread, const struct watched_range *range,
 		      const struct page_scan *scan, uint32_t *blocks)
@@ -83,11 +54,11 @@ static bool sum_range(struct thread *thread, const struct watched_range *range,
 
 		struct iovec piece = {thread->piece, end - start};
 
-		if (is_untouched(scan, range->start + start, range->start + end)) {
+		if (page_scan_all_untouched(scan, range->start + start, range->start + end)) {
 			range_add_zeros(range->addr, range->len, start, end - start, blocks);
 			continue;
 		}
-		if (!fetch_piece(thread->piece, scan, range->start + start, range->start + end))
+		if (!page_scan_copy(scan, thread->piece, range->start + start, range->start + end))
 			return false;
 		range_add(range->addr, range->len, start,
 			  &(struct payload){.segments = &piece, .count = 1, .len = piece.iov_len},
@@ -106,7 +77,7 @@ static void sum_resident(struct thread *thread, struct watched_range *range, uin
 	range->len = resident_scan(&scan, &thread->looks.mappings, range->start, range->len);
 	if (!sum_range(thread, range, &scan, blocks))
 		range->len = 0;
-	range->untouched = is_untouched(&scan, range->start, range->start + range->len);
+	range->untouched = page_scan_all_untouched(&scan, range->start, range->start + range->len);
 	thread->looks.debt += time_on(CLOCK_THREAD_CPUTIME_ID) - ran;
 	thread->looks.paid = time_now();
 	thread->usage.summing += clock_ticks() - start;
@@ -271,16 +242,61 @@ SIDE_PATH void look_behind_message(struct thread *thread, const struct payload *
 	}
 }
 
-SIDE_PATH void look_behind_write(struct thread *thread, uint64_t domain, uintptr_t buf,
-				 uint64_t len, uint64_t data)
+static uintptr_t take_offered(struct looks *looks, unsigned index)
 {
+	uintptr_t start = looks->offered[index].start;
+
+	memmove(looks->offered + index, looks->offered + index + 1,
+		(--looks->offered_count - index) * sizeof(*looks->offered));
+	return start;
+}
+
+SIDE_PATH void look_note_short_write(struct thread *thread, uint64_t endpoint,
+				     const struct payload *source)
+{
+	struct looks *looks = &thread->looks;
+	uintptr_t words[HEADER_SIZE / sizeof(uintptr_t)];
+	size_t count = MIN(source->len / sizeof(*words), countof(words)), at = 0;
 	struct exposed_region region;
 
-	pay_off(&thread->looks);
-	if (points_into_region(data, &region))
-		look_into(thread, &region, data, len, POSITION_NONE);
-	else if (points_into_region(buf, &region))
-		look_into(thread, &region, buf, len, POSITION_NONE);
-	else if (regions_sole(domain, &region))
+	looks->unanswered++;
+	if (!writable_region_count || !payload_copy(source, 0, count * sizeof(*words), words))
+		return;
+	while (at < count && !points_into_region(words[at], &region))
+		at++;
+	if (at == count)
+		return;
+	if (looks->offered_count == MAX_OFFERED)
+		take_offered(looks, 0);
+	looks->offered[looks->offered_count++] = (struct offered_place){words[at], endpoint};
+}
+
+/* The oldest that went through that endpoint, or else through any; or zero. */
+static uintptr_t answered_place(struct looks *looks, uint64_t endpoint)
+{
+	looks->unanswered = 0;
+	for (unsigned i = 0; i < looks->offered_count; i++)
+		if (looks->offered[i].endpoint == endpoint)
+			return take_offered(looks, i);
+	return looks->offered_count ? take_offered(looks, 0) : 0;
+}
+
+SIDE_PATH void look_behind_write(struct thread *thread, struct written_entry entry)
+{
+	struct looks *looks = &thread->looks;
+	uintptr_t offered = answered_place(looks, entry.endpoint);
+	struct exposed_region region;
+
+	pay_off(looks);
+	if (points_into_region(entry.data, &region)) {
+		look_into(thread, &region, entry.data, entry.len, POSITION_NONE);
+	} else if (points_into_region(entry.buf, &region) && (entry.len || !offered)) {
+		look_into(thread, &region, entry.buf, entry.len, POSITION_NONE);
+	} else if (points_into_region(offered, &region)) {
+		if (!entry.len && may_be_length(looks, &region, offered, entry.data))
+			entry.len = entry.data;
+		look_into(thread, &region, offered, entry.len, POSITION_NONE);
+	} else if (regions_sole(entry.domain, &region)) {
 		look_into(thread, &region, region.start, 0, POSITION_NONE);
+	}
 }

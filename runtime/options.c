@@ -17,6 +17,7 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPTION_PAYLOAD] = {"FABTAPE_PAYLOAD", "none|sum|full", "sum"},
 	[OPTION_STACKS] = {"FABTAPE_STACKS", "none|site|all", "site"},
 	[OPTION_RECHECK] = {"FABTAPE_RECHECK", "0|1", "0"},
+	[OPTION_READBACK] = {"FABTAPE_READBACK", "0|1", "0"},
 	[OPTION_FAULT] = {"FABTAPE_FAULT", NULL, ""},
 	[OPTION_LAST] = {"FABTAPE_LAST", NULL, ""},
 	[OPTION_ALL_TRAFFIC] = {"FABTAPE_ALL_TRAFFIC", "0|1", "0"},
@@ -93,8 +94,11 @@ void options_read(struct options *options)
 	options->last = parse_size(option_value(OPTION_LAST));
 	options->last = options->last < LEAST_LAST ? 0 : options->last;
 	options->recheck = chosen(OPTION_RECHECK);
-	options->thorough = options->payload == PAYLOAD_FULL || *option_value(OPTION_FAULT);
-	options->usual = !options->kept_bytes && !options->recheck;
+	options->readback =
+		chosen(OPTION_READBACK) && !options->replays && options->payload != PAYLOAD_NONE;
+	options->thorough = options->payload == PAYLOAD_FULL || options->readback ||
+			    *option_value(OPTION_FAULT);
+	options->usual = !options->kept_bytes && !options->recheck && !options->readback;
 	options->owner = strtoull(option_value(OPTION_OWNER), NULL, 16);
 	options->watcher = (int)strtol(option_value(OPTION_WATCHER), NULL, 10);
 }

@@ -17,6 +17,7 @@ enum option_id {
 	OPTION_PAYLOAD,
 	OPTION_STACKS,
 	OPTION_RECHECK,
+	OPTION_READBACK,
 	OPTION_FAULT,
 	OPTION_LAST,
 	OPTION_ALL_TRAFFIC,
@@ -55,10 +56,11 @@ struct options {
 	enum payload_mode payload;
 	size_t kept_bytes; /* payloads up to this size go on the tape whole */
 	enum stack_mode stacks;
-	bool recheck;
-	bool thorough; /* evidence matters more than cost: bytes are kept, or a fault is tried */
+	bool recheck, readback;
+	bool thorough; /* evidence matters more than cost: bytes are kept or read back, or a fault
+			  is tried */
 	bool replays;  /* the process is a worker of a replay */
-	bool usual;    /* no payload is kept or summed twice, and no label given */
+	bool usual;    /* no payload is kept, summed twice or read back, and no label given */
 	uint64_t owner;
 	int watcher; /* the process that takes stacks from outside, or zero */
 };

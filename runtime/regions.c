@@ -8,8 +8,9 @@
 /* Writes into further regions go unverified. */
 enum { MAX_EXPOSURES = 1024 };
 
-_Atomic unsigned exposed_region_count;
+_Atomic unsigned writable_region_count;
 
+static _Atomic unsigned exposed_region_count;
 static struct exposed_region exposed_regions[MAX_EXPOSURES];
 static struct lock lock;
 /* Bounds on every region so far; they turn most words away without the lock. */
@@ -33,38 +34,50 @@ static void widen(struct exposed_region *known, const struct exposed_region *mor
 		known->remote_start = more->remote_start;
 	}
 	known->len = end - known->start;
+	writable_region_count += more->writable && !known->writable;
+	known->writable |= more->writable;
+	known->readable |= more->readable;
 }
 
-void regions_expose(const struct exposed_region *exposed)
+bool regions_expose(const struct exposed_region *exposed)
 {
 	uintptr_t end = exposed->start + exposed->len;
 
 	lock_take(&lock);
 
 	struct exposed_region *known = exposure_of(exposed->region);
+	bool is_new = !known && exposed_region_count < MAX_EXPOSURES;
 
 	if (known)
 		widen(known, exposed);
-	else if (exposed_region_count < MAX_EXPOSURES)
-		exposed_regions[exposed_region_count++] = *exposed;
+	if (is_new) {
+		exposed_regions[exposed_region_count] = *exposed;
+		exposed_region_count++;
+		writable_region_count += exposed->writable;
+	}
 	if (exposed->start < lowest)
 		lowest = exposed->start;
 	if (end > highest || end < exposed->start)
 		highest = end < exposed->start ? UINTPTR_MAX : end;
 	lock_release(&lock);
+	return is_new;
 }
 
-void regions_withdraw(uint64_t region)
+bool regions_withdraw(uint64_t region, struct exposed_region *exposed)
 {
 	lock_take(&lock);
 
 	struct exposed_region *known = exposure_of(region);
 
-	if (known)
+	if (known) {
+		*exposed = *known;
+		writable_region_count -= known->writable;
 		memmove(known, known + 1,
 			(size_t)(exposed_regions + --exposed_region_count - known) *
 				sizeof(*known));
+	}
 	lock_release(&lock);
+	return known;
 }
 
 void regions_note_counted(uint64_t domain)
@@ -83,7 +96,7 @@ bool regions_find(uintptr_t address, struct exposed_region *exposed)
 		return false;
 	lock_take(&lock);
 	for (unsigned i = exposed_region_count; !found && i--;) {
-		found = address >= exposed_regions[i].start &&
+		found = exposed_regions[i].writable && address >= exposed_regions[i].start &&
 			address - exposed_regions[i].start < exposed_regions[i].len;
 		if (found)
 			*exposed = exposed_regions[i];
@@ -98,8 +111,17 @@ bool regions_sole(uint64_t domain, struct exposed_region *exposed)
 
 	lock_take(&lock);
 	for (unsigned i = 0; found < 2 && i < exposed_region_count; i++)
-		if (exposed_regions[i].domain == domain && !found++)
+		if (exposed_regions[i].domain == domain && exposed_regions[i].writable && !found++)
 			*exposed = exposed_regions[i];
 	lock_release(&lock);
 	return found == 1;
+}
+
+bool regions_by_age(unsigned age, struct exposed_region *exposed)
+{
+	unsigned count = exposed_region_count;
+
+	if (age < count)
+		*exposed = exposed_regions[count - 1 - age];
+	return age < count;
 }

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "runtime/clock.h"
+#include "runtime/readable.h"
 #include "runtime/system.h"
 
 #include <dirent.h>
@@ -72,7 +73,7 @@ static enum backing backing_of(const char *line)
 	enum { FIELDS_BEFORE_NAME = 4 };
 
 	if (line[1] != 'r')
-		return BACKING_UNKNOWN;
+		return BACKING_NONE;
 	for (int field = 0; field < FIELDS_BEFORE_NAME; field++) {
 		line += strspn(line, " ");
 		line += strcspn(line, " \n");
@@ -99,13 +100,13 @@ static bool take_line(const char *line, uintptr_t address, struct known_mapping 
 	if (end <= address)
 		return false;
 	*mapping = start <= address ? (struct known_mapping){start, end, backing_of(rest), 0}
-				    : (struct known_mapping){address, start, BACKING_UNKNOWN, 0};
+				    : (struct known_mapping){address, start, BACKING_NONE, 0};
 	return true;
 }
 
 static struct known_mapping search_maps(int maps, uintptr_t address)
 {
-	struct known_mapping mapping = {address, UINTPTR_MAX, BACKING_UNKNOWN, 0};
+	struct known_mapping mapping = {address, UINTPTR_MAX, BACKING_NONE, 0};
 	char text[TEXT_ROOM];
 	size_t held = 0;
 
@@ -244,4 +245,40 @@ size_t resident_in_cache(uintptr_t start, size_t len)
 	while (count < pages && cached[count] & 1)
 		count++;
 	return count ? MIN(len, first + count * size - start) : 0;
+}
+
+uintptr_t resident_skip(struct mappings *mappings, uintptr_t address)
+{
+	enum { TRIES_PER_MAPPING = 256 };
+	PRESERVE_CALLER_STATE;
+	const struct known_mapping *mapping = mapping_at(mappings, address, clock_ticks());
+	uintptr_t page = (uintptr_t)getpagesize();
+	/* Little of a large file is resident, and a small one may be the program's own data. */
+	uintptr_t step =
+		MAX(page, (mapping->end - mapping->start) / page / TRIES_PER_MAPPING * page);
+
+	return mapping->backing == BACKING_NONE ? mapping->end
+						: MIN((address & -page) + step, mapping->end);
+}
+
+uintptr_t page_scan_end_of_like(const struct page_scan *scan, uintptr_t start, uintptr_t end)
+{
+	uintptr_t at = start;
+
+	while (at < end && page_scan_untouched(scan, at) == page_scan_untouched(scan, start))
+		at = ((at >> scan->page_shift) + 1) << scan->page_shift;
+	return MIN(at, end);
+}
+
+bool page_scan_copy(const struct page_scan *scan, unsigned char *copy, uintptr_t start,
+		    uintptr_t end)
+{
+	for (uintptr_t from = start, to; from < end; from = to) {
+		to = page_scan_end_of_like(scan, from, end);
+		if (page_scan_untouched(scan, from))
+			memset(copy + (from - start), 0, to - from);
+		else if (memory_copy_safely(copy + (from - start), from, to - from) != to - from)
+			return false;
+	}
+	return true;
 }

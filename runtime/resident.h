@@ -7,8 +7,8 @@
 
 enum { PAGE_SCAN_LIMIT = 64 * 1024 * 1024, KNOWN_MAPPINGS = 4 };
 
-/* What stands where a mapping has no page. */
-enum backing { BACKING_UNKNOWN, BACKING_ZEROS, BACKING_SHARED_MEMORY };
+/* What stands where a mapping has no page. None is for a hole, or one that cannot be read. */
+enum backing { BACKING_NONE, BACKING_UNKNOWN, BACKING_ZEROS, BACKING_SHARED_MEMORY };
 
 /* The mappings that were last asked about. All zeros is none. */
 struct mappings {
@@ -36,10 +36,24 @@ size_t resident_in_cache(uintptr_t start, size_t len);
  */
 size_t resident_scan(struct page_scan *scan, struct mappings *mappings, uintptr_t start,
 		     size_t len);
+/* Where another scan is worth trying, after one that has stopped at this address. */
+uintptr_t resident_skip(struct mappings *mappings, uintptr_t address);
+
+/* Where the pages from the start on stop being all untouched, or all resident. */
+uintptr_t page_scan_end_of_like(const struct page_scan *scan, uintptr_t start, uintptr_t end);
+/* Copies the resident pages, and puts zeros for the others. */
+bool page_scan_copy(const struct page_scan *scan, unsigned char *copy, uintptr_t start,
+		    uintptr_t end);
 
 static inline bool page_scan_untouched(const struct page_scan *scan, uintptr_t address)
 {
 	size_t index = (address >> scan->page_shift) - scan->first_page;
 
 	return scan->untouched[index / 64] >> index % 64 & 1;
+}
+
+static inline bool page_scan_all_untouched(const struct page_scan *scan, uintptr_t start,
+					   uintptr_t end)
+{
+	return page_scan_untouched(scan, start) && page_scan_end_of_like(scan, start, end) == end;
 }

@@ -13,7 +13,13 @@
 #include "runtime/recorder.h"
 #include "runtime/resident.h"
 
-enum { MAX_FOLDS = 32, MAX_WATCHED = 8, MAX_LIBRARIES = 16, LOOK_PIECE = 64 * 1024 };
+enum {
+	MAX_FOLDS = 32,
+	MAX_WATCHED = 8,
+	MAX_OFFERED = 64,
+	MAX_LIBRARIES = 16,
+	LOOK_PIECE = 64 * 1024
+};
 
 struct registers {
 	uintptr_t sp, fp;
@@ -67,6 +73,12 @@ struct looks {
 	uint64_t untouched_streak;
 	uint64_t last_write; /* the length of this thread's own */
 	struct mappings mappings;
+	/* Its own places that its short writes have named, oldest first, and through what. */
+	struct offered_place {
+		uintptr_t start;
+		uint64_t endpoint;
+	} offered[MAX_OFFERED];
+	unsigned offered_count, unanswered;
 };
 
 /* At the last sample. `sampled` and `summing` are ticks. */
@@ -95,6 +107,7 @@ struct thread {
 	struct usage usage;
 	bool progressed;
 
+	uint64_t tickets;      /* see follow_up.h */
 	int64_t rechecks_paid; /* see recheck.h */
 	int64_t next_look;
 	struct looks looks;

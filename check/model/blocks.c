@@ -2,15 +2,23 @@
 
 #include <sys/param.h>
 
-/* Larger blocks are not tested for zeros. */
-enum { MAX_ZEROS = 64 * 1024 * 1024 };
-
 struct cutting {
 	/* The sum of exactly these bytes, if the content has one. */
 	bool (*sum)(const struct content *content, uint64_t start, uint64_t end, uint32_t *sum);
 	uint32_t (*zeros)(uint64_t start, uint64_t end);
 	const struct content *expected, *found, *earlier;
 };
+
+bool comparison_add(struct comparison *comparison, bool good, uint64_t offset, uint64_t end)
+{
+	comparison->compared++;
+	comparison->good_after_bad |= good && comparison->bad;
+	if (!good && !comparison->bad++) {
+		comparison->first_bad = offset;
+		comparison->first_bad_end = end;
+	}
+	return good;
+}
 
 static void compare_block(struct comparison *result, const struct cutting *cutting, uint64_t start,
 			  uint64_t end, uint64_t base)
@@ -20,16 +28,8 @@ static void compare_block(struct comparison *result, const struct cutting *cutti
 	if (!cutting->sum(cutting->expected, start, end, &expected) ||
 	    !cutting->sum(cutting->found, start, end, &found))
 		return;
-	result->compared++;
-	if (expected == found) {
-		result->good_after_bad |= result->bad != 0;
-		return;
-	}
-	if (!result->bad++) {
-		result->first_bad = start - base;
-		result->first_bad_end = end - base;
-	}
-	if (!cutting->earlier)
+	if (comparison_add(result, expected == found, start - base, end - base) ||
+	    !cutting->earlier)
 		return;
 	if (!result->zeros && end - start <= MAX_ZEROS)
 		result->zeros = found == cutting->zeros(start, end);
@@ -76,7 +76,7 @@ struct comparison compare_messages(const struct content *expected, const struct 
 	return result;
 }
 
-static bool range_part(const struct content *content, uint64_t start, uint64_t end, uint32_t *sum)
+bool range_part(const struct content *content, uint64_t start, uint64_t end, uint32_t *sum)
 {
 	uint64_t size = range_block_size(content->len), last = content->addr + content->len;
 

@@ -16,6 +16,7 @@
 #include "base/depot.h"
 #include "base/team.h"
 #include "check/model/model.h"
+#include "check/model/snapshot.h"
 #include "check/model/written.h"
 
 /* A line of a log. It holds a reference to its subject. */
@@ -26,10 +27,14 @@ struct line {
 		LINE_POSTED,
 		LINE_ENDED,
 		LINE_READ_INSPECTED,
+		LINE_BROUGHT,
+		LINE_READ_BACK,
+		LINE_FETCHED,
 		/* For the process's own joining half. */
 		LINE_ARRIVED,
 		LINE_DELIVERED, /* an operation that waited for this process to take its name */
 		LINE_LOOKED,
+		LINE_SNAPSHOT,
 		LINE_INSPECTED,
 		LINE_KEYED,
 		LINE_FORGOTTEN,
@@ -42,6 +47,7 @@ struct line {
 		struct operation *operation;
 		struct arrival *arrival;
 		struct look *look;
+		struct snapshot *snapshot;
 		struct inspection_record *inspection;
 		struct object *region;
 		struct notice *notice;
@@ -87,6 +93,10 @@ struct local {
 	size_t touch_count, touch_capacity;
 	struct map regions;	 /* by local key */
 	struct map silent_reads; /* of a replay, by buffer, until it tells what they brought */
+	/* Operations that a later record will name, and their keys in order, as a ring. */
+	struct map followed;
+	VECTOR(uint64_t) followed_keys;
+	size_t followed_count;
 	VECTOR(struct object *) closed;
 	/* For fitting clocks: when it first used each address. */
 	VECTOR(struct sighting {
@@ -118,6 +128,7 @@ struct flow {
 	/* Most flows have one channel. The others are in `channels`. */
 	uint64_t channel_key;
 	struct channel channel;
+	struct recent *recent; /* one-sided operations; see hazards.c */
 };
 
 struct join {
@@ -132,6 +143,9 @@ struct join {
 	struct list unsettled, doubted_messages, doubted_writes;
 	/* Completed, while this process may have been in no call. */
 	VECTOR(struct operation *) suspects;
+
+	struct map region_histories; /* by id; see snapshots.c */
+	size_t unexplained_reads;    /* in all of those */
 
 	void *written; /* a tree of the ranges that peers wrote */
 	struct list written_by_age;
@@ -159,6 +173,8 @@ enum notice_kind {
 	NOTICE_SPOILED,
 	NOTICE_JUDGED,
 	NOTICE_ANNOUNCED,
+	NOTICE_FLAGGED,
+	NOTICE_UNORDERED,
 	NOTICE_KINDS
 };
 
@@ -170,7 +186,7 @@ struct notice {
 	int64_t time;
 	const struct process *process;
 	uint64_t number; /* among those of that process */
-	struct operation *operation, *other;
+	struct operation *operation, *other, *third;
 	struct arrival *arrival;
 	union {
 		struct completion completion;
@@ -203,7 +219,7 @@ struct worker {
 	VECTOR(struct operation *) foreign_operations;
 	VECTOR(struct arrival *) foreign_arrivals;
 	VECTOR(struct arrival *) new_doubts, ripe_messages;
-	VECTOR(struct doubted_write *) new_write_doubts, ripe_writes;
+	VECTOR(struct remote_doubt *) new_write_doubts, ripe_writes;
 	struct stock operations, arrivals, flows;
 	char apart[64]; /* from the next in the cache */
 };

@@ -39,6 +39,7 @@ static void start_process(struct process *process, size_t index, struct tape *ta
 	process->end = tape->ending == ENDING_NONE ? NEVER : tape_time(tape, tape->end_tick);
 	process->started = (struct origin){process, CALL_PROCESS,
 					   .time = tape_time(tape, tape->process->head.time)};
+	process->reads_back = tape_reads_back(tape);
 	process->tags = tag_reader_of(tape);
 	process->told_to_stop = tape_told_to_stop(tape);
 	process->killed = tape->ending == ENDING_SIGNAL || tape->stopped_by ||
@@ -108,6 +109,7 @@ void model_start(struct model *model, const struct model_request *request)
 		process->first_thread = model->thread_count;
 		model->thread_count += process->tape->threads.count;
 		model->whole_until = MIN(model->whole_until, process->whole_until);
+		model->has_failure |= tape_ended_badly(process->tape);
 		model->edge = MAX(model->edge, process->edge);
 		model->known_until = MIN(model->known_until, process->known_until);
 	}

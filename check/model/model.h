@@ -40,6 +40,23 @@ enum source {
 	SOURCE_NEVER_CAME, /* the destination holds what it held before */
 };
 
+/* What showed wrong bytes. */
+enum witness {
+	WITNESS_ARRIVAL, /* a completion, a look that followed one, or a replay of its own accord */
+	WITNESS_FLAG,
+	WITNESS_ATOMIC,
+	/* With these, the target may have stored there. */
+	WITNESS_SNAPSHOT,
+	WITNESS_READBACK,
+	WITNESS_READ,
+};
+
+enum certainty {
+	CERTAINTY_FULL,
+	CERTAINTY_LIKELY,
+	CERTAINTY_SUSPECT, /* worth telling only of a run that went wrong */
+};
+
 /* Bytes that are not those that were sent. */
 struct mismatch {
 	const struct operation *operation;
@@ -56,6 +73,14 @@ struct mismatch {
 	int64_t came_later;    /* or NEVER */
 	enum source source;
 	bool reposted; /* in flight, with other bytes */
+
+	enum witness witness;
+	enum certainty certainty;
+	const struct operation *told_by; /* the flag, or the read */
+	enum occasion occasion;		 /* of a snapshot */
+	uint64_t value;			 /* that an atomic fetched or left */
+	bool some_blocks_right;
+	bool is_older_write; /* that stands there, and nothing ordered the two */
 };
 
 struct observer {
@@ -82,7 +107,9 @@ struct observer {
 	/* The provider keeps its state in contexts, and an open operation has this one too. */
 	void (*context_shared)(void *self, const struct model *model,
 			       const struct operation *earlier, const struct operation *later);
-	/* Its target made no call from before its post until now, and needs one to have the data.
+	/*
+	 * Its target made no call from before its post until now, and needs one to have the data.
+	 * Where a process has failed, also for a write that promised no delivery.
 	 */
 	void (*completed_early)(void *self, const struct model *model,
 				const struct operation *operation);
@@ -95,6 +122,12 @@ struct observer {
 	void (*spoiled)(void *self, const struct model *model, const struct mismatch *mismatch);
 	void (*announced)(void *self, const struct model *model,
 			  const struct announcement *announcement);
+	/* The next two only where a process has failed, or an observer has `record`. */
+	void (*flagged)(void *self, const struct model *model, const struct operation *write,
+			const struct operation *flag);
+	/* Their ranges overlap, and the order in which they take effect is open. */
+	void (*unordered)(void *self, const struct model *model, const struct operation *earlier,
+			  const struct operation *later);
 	/* Just before the later one is posted. */
 	void (*overwritten)(void *self, const struct model *model, const struct operation *earlier,
 			    const struct operation *later);
@@ -147,6 +180,7 @@ struct channel {
 struct model {
 	const struct tapeset *set;
 	bool of_replay;
+	bool has_failure; /* some process ended badly */
 	/* How far the clocks of two hosts may be apart now; at the end, the most that ever was. */
 	int64_t uncertainty;
 	struct tally tally;    /* once the model has run */

@@ -22,6 +22,8 @@ static bool listens(const struct observer *observer, enum notice_kind kind)
 		[NOTICE_SPOILED] = observer->spoiled,
 		[NOTICE_JUDGED] = observer->judged,
 		[NOTICE_ANNOUNCED] = observer->announced,
+		[NOTICE_FLAGGED] = observer->flagged,
+		[NOTICE_UNORDERED] = observer->unordered,
 	};
 
 	return has[kind];
@@ -95,7 +97,7 @@ struct notice *notice_create(const struct engine *engine, enum notice_kind kind,
 	notice->kind = kind;
 	notice->audience = audience;
 	notice->operation = operation_hold(operation);
-	notice->other = NULL;
+	notice->other = notice->third = NULL;
 	notice->arrival = arrival_hold(arrival);
 	return notice;
 }
@@ -162,6 +164,12 @@ static void tell(const struct model *model, struct subscription to, const struct
 	case NOTICE_ANNOUNCED:
 		observer->announced(to.self, model, &notice->announcement);
 		break;
+	case NOTICE_FLAGGED:
+		observer->flagged(to.self, model, notice->other, notice->operation);
+		break;
+	case NOTICE_UNORDERED:
+		observer->unordered(to.self, model, notice->other, notice->operation);
+		break;
 	case NOTICE_KINDS:
 		break;
 	}
@@ -202,6 +210,7 @@ void notices_deliver(struct model *model)
 			tell(model, engine->subscriptions[__builtin_ctz(left)].of, notice);
 		operation_release(worker, notice->operation);
 		operation_release(worker, notice->other);
+		operation_release(worker, notice->third);
 		arrival_release(worker, notice->arrival);
 		free(notice);
 	}

@@ -55,15 +55,24 @@ enum object_kind {
 	KIND_ROUTE,
 };
 
-/* What may not overtake a write from the same endpoint to the same target. */
-enum order { ORDER_SEND = 1 << 0, ORDER_WRITE = 1 << 1, ORDER_READ = 1 << 2 };
+enum relation { WRITE_AFTER_WRITE, READ_AFTER_WRITE, WRITE_AFTER_READ, RELATION_COUNT };
+
+/* How many of two one-sided operations are atomics, as bits. */
+enum { AMONG_PLAIN = 1 << 0, AMONG_MIXED = 1 << 1, AMONG_ATOMICS = 1 << 2, AMONG_ALL = 7 };
+
+/* What may not overtake what, from one endpoint to one target. */
+struct order {
+	bool send_after_write;
+	uint8_t among[RELATION_COUNT];
+	uint64_t longest[RELATION_COUNT]; /* of either operation */
+};
 
 /* What the provider granted. Objects inherit it from the one that opened them. */
 struct grant {
 	const char *provider, *device_name;
 	struct object *domain, *device;
 	uint64_t data_mask, prefix, transmit_depth, receive_depth;
-	unsigned order;
+	struct order order;
 	bool reliable, connected, directed, manual_progress, virtual_addresses;
 	bool owns_contexts;
 	bool needs_polling; /* nothing lands unless its process is in a call */
@@ -176,6 +185,7 @@ struct endpoint {
 	bool selective[2], shares_receives, listens;
 	struct object *counters[COUNTED_KINDS];
 	uint64_t messages_sent_here;
+	uint64_t last_fence;		/* the serial of that operation */
 	uint64_t counts[COUNTED_KINDS]; /* of operations, whether a counter is bound or not */
 	struct receive_queue *receive_queue;
 	uint64_t receive_context; /* its index among the receive contexts */
@@ -208,6 +218,7 @@ struct region {
 	uint64_t remote_start; /* what a peer calls the first byte */
 	unsigned rights;
 	bool scattered;
+	bool relaxed; /* a write to it may overtake earlier ones */
 };
 
 /* Closed regions and routes are forgotten after a while, unless an observer keeps objects. */
@@ -248,6 +259,7 @@ struct episode {
 		struct {
 			float kept_waiting, asleep, recording;
 		} usage;
+		bool is_one_call;
 	};
 };
 
@@ -269,6 +281,7 @@ struct process {
 	int64_t forgetful_since; /* closed regions have been forgotten */
 	int64_t opaque_since;	 /* it has traffic that the model does not follow */
 	bool addressed, tried_to_post;
+	bool reads_back; /* so its times are not the program's own */
 	int64_t last_progress, last_success, last_error, busy_until;
 	struct origin last_call;
 	struct operation *last_transmit;
@@ -303,6 +316,7 @@ struct process {
 struct thread_state {
 	struct details details;
 	struct arrival *last_arrival;
+	struct snapshot *snapshot; /* whose parts are still coming */
 	struct origin last_call;
 	/* Until it was told to stop: its last call with a site, and since when it called from
 	 * there. */

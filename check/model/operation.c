@@ -163,6 +163,13 @@ static void count_payload(struct tally *tally, const struct operation *operation
 		tally->unverified[operation->why_unverified]++;
 }
 
+static void later_sum_free(struct later_sum *sum)
+{
+	if (sum)
+		content_free(&sum->content);
+	free(sum);
+}
+
 void operation_free(struct worker *worker, struct operation *operation)
 {
 	count_payload(&worker->tally, operation);
@@ -171,9 +178,8 @@ void operation_free(struct worker *worker, struct operation *operation)
 	if (operation->action != ACTION_SEND && operation->action != ACTION_RECEIVE) {
 		if (operation->earlier)
 			vector_push(&worker->foreign_operations, operation->earlier);
-		if (operation->brought)
-			content_free(operation->brought);
-		free(operation->brought);
+		later_sum_free(operation->brought);
+		later_sum_free(operation->read_back);
 		object_release(operation->named);
 	}
 	content_free(&operation->content);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "check/model/objects.h"
+#include "format/atomic.h"
 #include "format/sums.h"
 
 /* Why a payload is unverified. */
@@ -24,6 +25,8 @@ enum unverified {
 	UNVERIFIED_TOO_LATE,
 	UNVERIFIED_NOT_LOOKED_AT,
 	UNVERIFIED_CROWDED,
+	UNVERIFIED_MAY_BE_STORED,
+	UNVERIFIED_NOT_READ_BACK,
 	UNVERIFIED_COUNT
 };
 
@@ -45,6 +48,14 @@ struct content {
 	uint32_t sum, block_count;
 	uint32_t *blocks;
 	unsigned char *bytes;
+};
+
+/* What the recorder summed for a one-sided operation, after its post. */
+struct later_sum {
+	struct content content;
+	int64_t time;
+	bool unsure; /* a difference means nothing; or of a write, that it had not landed yet */
+	bool joined; /* its destination has come that far */
 };
 
 struct operation {
@@ -104,7 +115,16 @@ struct operation {
 	int64_t overwritten, landed;
 	enum promise promise;
 	struct operation *earlier; /* the write that this one replaces, or that a read expects */
-	struct content *brought;   /* by a read */
+	struct later_sum *brought, *read_back;
+	uint64_t last_fence; /* of its endpoint, which may be itself */
+	/* A word that was written behind this write, as a flag would be. */
+	bool is_flagged, is_flag;
+	enum promise flag_promise;
+	uint64_t flag_label;
+	/* Of an atomic's first element in a replay: before it, after it, and as it was fetched. */
+	struct atomic atomic;
+	bool knows_values;
+	uint64_t old_value, new_value, fetched;
 
 	struct link open, by_context, waiting, by_sum, counted;
 	/* Each observer's own; see operation_memo. */
@@ -169,4 +189,16 @@ static inline bool carries_payload(const struct operation *operation)
 {
 	return operation->action == ACTION_SEND || operation->action == ACTION_WRITE ||
 	       operation->action == ACTION_READ;
+}
+
+static inline bool modifies_target(const struct operation *operation)
+{
+	return operation->action == ACTION_WRITE ||
+	       (operation->action == ACTION_ATOMIC && !atomic_only_reads(operation->atomic));
+}
+
+static inline bool ranges_overlap(const struct operation *first, const struct operation *second)
+{
+	return first->local < second->local + second->len &&
+	       second->local < first->local + first->len;
 }

@@ -31,13 +31,32 @@ static unsigned when(uint64_t condition, unsigned bits)
 	return condition ? bits : 0;
 }
 
+static struct order order_of(const struct info_record *info)
+{
+	const struct {
+		uint64_t all, plain, atomics, longest;
+	} relations[RELATION_COUNT] = {
+		[WRITE_AFTER_WRITE] = {OFI_ORDER_WAW, OFI_ORDER_RMA_WAW, OFI_ORDER_ATOMIC_WAW,
+				       info->max_order_waw_size},
+		[READ_AFTER_WRITE] = {OFI_ORDER_RAW, OFI_ORDER_RMA_RAW, OFI_ORDER_ATOMIC_RAW,
+				      info->max_order_raw_size},
+		[WRITE_AFTER_READ] = {OFI_ORDER_WAR, OFI_ORDER_RMA_WAR, OFI_ORDER_ATOMIC_WAR,
+				      info->max_order_war_size}};
+	uint64_t granted = info->tx_msg_order;
+	struct order order = {.send_after_write = granted & OFI_ORDER_SAW};
+
+	for (enum relation i = 0; i < RELATION_COUNT; i++) {
+		order.among[i] = (uint8_t)(when(granted & relations[i].all, AMONG_ALL) |
+					   when(granted & relations[i].plain, AMONG_PLAIN) |
+					   when(granted & relations[i].atomics, AMONG_ATOMICS));
+		order.longest[i] = relations[i].longest;
+	}
+	return order;
+}
+
 static void grant_from_info(struct grant *grant, const struct info_record *info)
 {
-	uint64_t order = info->tx_msg_order;
-
-	grant->order = when(order & OFI_ORDER_SAW, ORDER_SEND) |
-		       when(order & (OFI_ORDER_WAW | OFI_ORDER_RMA_WAW), ORDER_WRITE) |
-		       when(order & (OFI_ORDER_RAW | OFI_ORDER_RMA_RAW), ORDER_READ);
+	grant->order = order_of(info);
 	grant->transmit_depth = info->tx_size;
 	grant->data_mask = info->cq_data_size >= sizeof(uint64_t)
 				   ? UINT64_MAX

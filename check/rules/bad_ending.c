@@ -71,13 +71,19 @@ static void tell_processes(struct inquiry *inquiry, const struct model *model,
 		finding_add(finding, "fabtape stat and dump show %s", say_roll(&rest).text);
 }
 
-static struct phrase advice_for(const struct process *first, const struct run_ending *run)
+static struct phrase advice_for(const struct report *report, const struct process *first,
+				const struct run_ending *run)
 {
+	static const enum finding_kind of_data[] = {FINDING_DATA_MISMATCH, FINDING_ORDERING_HAZARD};
+
+	for (size_t i = 0; i < countof(of_data) && tape_ended_badly(first->tape); i++)
+		if (report_has(report, of_data[i], SEVERITY_WARNING))
+			return phrase("If it saw wrong data, start from the %s above.",
+				      finding_kind_name(of_data[i]));
 	if (!was_ended(first))
-		return phrase(
-			"Read what it printed. If it saw wrong data, record again with "
-			"--recheck --payload full. If another run works, compare the two with "
-			"fabtape diff.");
+		return phrase("Read what it printed. If it saw wrong data, record again with "
+			      "--recheck --readback. If another run works, compare the two with "
+			      "fabtape diff.");
 	if (run->end - first->end > 2 * SECOND &&
 	    (!first->tape->status || first->tape->status == SIGKILL))
 		return phrase("It went long before the others. See whether it ran out of memory or "
@@ -120,11 +126,7 @@ static void report(struct inquiry *inquiry, const struct model *model, const str
 		return;
 	finding->summary = phrase("%s %s, and the tapes show no error that led to it",
 				  say_process(inquiry, first).text, say_ending(first).text);
-	finding->advice =
-		report_has(inquiry->report, FINDING_ORDERING_HAZARD, SEVERITY_WARNING) &&
-				!was_ended(first)
-			? phrase("If it saw wrong data, start from the ordering-hazard above.")
-			: advice_for(first, run);
+	finding->advice = advice_for(inquiry->report, first, run);
 	if (was_ended(first))
 		tell_places(inquiry, model, finding, first);
 	tell_processes(inquiry, model, finding, first);

@@ -435,6 +435,9 @@ static void on_finished(void *self, const struct model *model)
 	const struct traffic *traffic = &((struct inquiry *)self)->report->traffic;
 	struct examination examination = {self, model, traffic->phases.items, .left = MAX_EXAMINED};
 
+	for (size_t i = 0; i < model_size(model); i++)
+		if (model->processes[i].reads_back)
+			return;
 	if (traffic->dropped_phases)
 		note_limit(self, "a process has too many phases to keep all");
 	examine_peers(&examination, traffic);

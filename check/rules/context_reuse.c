@@ -50,7 +50,7 @@ static void examine(struct inquiry *inquiry, const struct process *process)
 	struct finding *finding =
 		report_add(inquiry->report,
 			   &(struct claim){CAUSE_CONTEXT_AMBIGUOUS, SEVERITY_WARNING,
-					   .time = later->origin.time,
+					   .is_guess = true, .time = later->origin.time,
 					   .key = key_of_origin(inquiry, &later->origin),
 					   .calls = {&later->origin}, .earlier = &earlier->origin});
 

@@ -1,5 +1,6 @@
 /* Bytes at the destination are not the bytes that were sent. */
 #include "check/rules/stale_registration.h"
+#include "check/rules/unannounced.h"
 
 static const char *const promises[] = {
 	[PROMISE_NONE] = "nothing promised that the write would be in place before the message",
@@ -10,6 +11,13 @@ static const char *const promises[] = {
 		("a read that is ordered behind the write had completed, so the data had to "
 		 "be in place"),
 	[PROMISE_COMPLETION] = "a completion at the destination promises that the data is in place",
+};
+
+static const char *const promises_to_flag[] = {
+	[PROMISE_NONE] = "nothing promised that the write would be in place before the flag",
+	[PROMISE_ORDER] =
+		"the endpoint keeps the two in order, so the flag may not overtake the write",
+	[PROMISE_FENCE] = "the flag was fenced behind the write, so the data had to be in place",
 };
 
 static const char *const sources[] = {
@@ -37,6 +45,9 @@ static const char *say_promise(const struct mismatch *mismatch)
 {
 	const char *own = wording_for(mismatch->operation->endpoint)->promises[mismatch->promise];
 
+	if (mismatch->witness == WITNESS_FLAG && mismatch->promise < countof(promises_to_flag) &&
+	    promises_to_flag[mismatch->promise])
+		return promises_to_flag[mismatch->promise];
 	return own ? own : promises[mismatch->promise];
 }
 
@@ -71,8 +82,12 @@ static void tell_operations(struct inquiry *inquiry, const struct model *model,
 			    say_process(inquiry, operation->origin.process).text,
 			    say_moment(operation->completed).text);
 	if (arrival && arrival->send != operation)
-		finding_add(finding, "%s; this message points at the write",
-			    say_post(inquiry, arrival->send).text);
+		finding_add(finding, "%s; %s the write", say_post(inquiry, arrival->send).text,
+			    arrival->send->action == ACTION_SEND ? "this message points at"
+								 : "its completion tells of");
+	if (mismatch->told_by)
+		finding_add(finding, "%s; its target saw this flag, and then looked",
+			    say_post(inquiry, mismatch->told_by).text);
 	if (arrival && arrival->receive)
 		finding_add(finding, "%s", say_post(inquiry, arrival->receive).text);
 }
@@ -89,19 +104,7 @@ static void tell_bytes(struct inquiry *inquiry, struct finding *finding,
 		phrase_add(&seen, " (%s wrong in all)",
 			   phrase_count(mismatch->wrong, "byte", "bytes").text);
 	finding_add(finding, "%s", seen.text);
-	if (mismatch->stands_there)
-		finding_add(finding, "in its place stand the bytes of %s",
-			    say_post(inquiry, mismatch->stands_there).text);
-	else if (mismatch->sent_before)
-		finding_add(
-			finding,
-			"in its place stand the bytes that were sent from the same buffer at %s",
-			say_moment(mismatch->sent_before).text);
-	else if (mismatch->previous_content)
-		finding_add(finding, "in its place stands what the buffer held before");
-	else if (mismatch->zeros)
-		finding_add(finding,
-			    "in its place stand zeros, as in memory that was never written");
+	tell_what_stands_there(inquiry, finding, mismatch);
 	if (mismatch->came_later != NEVER)
 		finding_add(finding, "the right bytes were there %s later",
 			    phrase_duration(mismatch->came_later - mismatch->seen.time).text);
@@ -120,12 +123,12 @@ static void advise(struct finding *finding, const struct model *model,
 	const struct operation *operation = mismatch->operation;
 
 	if (mismatch->promise == PROMISE_NONE)
-		finding->advice = phrase("%s", wording_for(operation->endpoint)->overtaken_advice);
-	else if (finding->blame == BLAME_PROVIDER)
 		finding->advice =
-			phrase("Send the maintainers of %s a bundle (fabtape bundle), and "
-			       "until they mend it, try another provider or version.",
-			       operation->endpoint->grant.provider);
+			phrase("%s", mismatch->told_by
+					     ? wording_for(operation->endpoint)->order_advice
+					     : wording_for(operation->endpoint)->overtaken_advice);
+	else if (finding->blame == BLAME_PROVIDER)
+		finding->advice = advice_to_report(operation);
 	else
 		finding->advice = phrase(
 			"Keep the %" PRIu64 " B at 0x%" PRIx64
@@ -136,18 +139,12 @@ static void advise(struct finding *finding, const struct model *model,
 				? "To settle whether the program does, record with --recheck."
 				: "To settle whether the program does, give it a context and a "
 				  "completion of its own, read that, and record with --recheck.");
-	if (operation->action == ACTION_WRITE && mismatch->nature != NATURE_CORRUPT)
-		finding->imitation = phrase("late-tail:offset=%" PRIu64, mismatch->offset);
-	else if (operation->action != ACTION_READ)
-		finding->imitation = phrase("corrupt:call=%s,size=%" PRIu64 ",offset=%" PRIu64,
-					    call_table[operation->origin.call].row, operation->len,
-					    mismatch->offset);
+	finding->imitation = imitation_of(mismatch);
 }
 
-static void on_mismatched(void *self, const struct model *model, const struct mismatch *mismatch)
+static void report_arrival(struct inquiry *inquiry, const struct model *model,
+			   const struct mismatch *mismatch)
 {
-	static const char *const adjectives[] = {"wrong", "stale", "corrupt"};
-	struct inquiry *inquiry = self;
 	const struct operation *operation = mismatch->operation;
 	const struct arrival *arrival = mismatch->arrival;
 	struct suspects suspects = stale_registrations(model, mismatch);
@@ -163,7 +160,8 @@ static void on_mismatched(void *self, const struct model *model, const struct mi
 				  arrival && arrival->receive ? &arrival->receive->origin : NULL},
 			.announcement = arrival && arrival->send != operation
 						? &arrival->send->origin
-						: NULL,
+					: mismatch->told_by ? &mismatch->told_by->origin
+							    : NULL,
 			.subjects = {subject_of_operation(operation)}});
 
 	if (!finding)
@@ -173,13 +171,48 @@ static void on_mismatched(void *self, const struct model *model, const struct mi
 	finding->summary =
 		phrase("%s got %s data in a %s of %" PRIu64 " B over %s, starting at %s",
 		       say_process(inquiry, mismatch->seen.process).text,
-		       adjectives[mismatch->nature], noun_of(operation), operation->len,
+		       nature_adjective(mismatch->nature), noun_of(operation), operation->len,
 		       operation->endpoint->grant.provider, say_bad_place(mismatch).text);
 	tell_operations(inquiry, model, finding, mismatch);
 	tell_bytes(inquiry, finding, mismatch);
 	advise(finding, model, mismatch);
 	if (is_suspected)
 		tell_stale_registrations(inquiry, finding, suspects);
+}
+
+static void report_atomic(struct inquiry *inquiry, const struct mismatch *mismatch)
+{
+	const struct operation *atomic = mismatch->operation;
+	bool fetched = mismatch->seen.call == atomic->origin.call;
+	struct finding *finding = report_add(
+		inquiry->report, &(struct claim){CAUSE_ATOMIC_DIFFERS, .blame = BLAME_PROVIDER,
+						 .time = mismatch->seen.time,
+						 .key = key_of_origin(inquiry, &atomic->origin),
+						 .calls = {&atomic->origin},
+						 .subjects = {subject_of_operation(atomic)}});
+
+	if (!finding)
+		return;
+	finding->summary = phrase("an atomic of %s over %s %s a wrong value",
+				  say_process(inquiry, atomic->origin.process).text,
+				  atomic->endpoint->grant.provider, fetched ? "fetched" : "left");
+	finding_add(finding, "%s", say_post(inquiry, atomic).text);
+	finding_add(finding, "%s at %s: the value is 0x%" PRIx64 ", and had to be 0x%" PRIx64,
+		    say_process(inquiry, mismatch->seen.process).text,
+		    say_moment(mismatch->seen.time).text, mismatch->value,
+		    fetched ? atomic->old_value : atomic->new_value);
+	finding_add(finding, "the operands are the replay's own, and nothing raced with it");
+	finding->advice = advice_to_report(atomic);
+}
+
+static void on_mismatched(void *self, const struct model *model, const struct mismatch *mismatch)
+{
+	if (mismatch->witness >= WITNESS_SNAPSHOT)
+		report_unannounced(self, mismatch);
+	else if (mismatch->witness == WITNESS_ATOMIC)
+		report_atomic(self, mismatch);
+	else
+		report_arrival(self, model, mismatch);
 }
 
 const struct rule data_mismatch_rule = {.on = {.mismatched = on_mismatched}};

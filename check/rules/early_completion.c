@@ -9,10 +9,52 @@ static struct claim claim_of(struct inquiry *inquiry, const struct operation *op
 		.calls = {&operation->origin},	.subjects = {subject_of_operation(operation)}};
 }
 
+static void tell_absence(struct inquiry *inquiry, const struct model *model,
+			 struct finding *finding, const struct operation *operation)
+{
+	finding_add(finding, "%s", say_post(inquiry, operation).text);
+	finding_add(finding, "its completion was read at %s",
+		    say_moment(operation->completed).text);
+	finding_add(finding,
+		    "%s made no call from before the post until %s, and this provider moves data "
+		    "only inside calls",
+		    say_process(inquiry, model->process).text, say_moment(model->now).text);
+}
+
+/* The provider keeps its word, but the program may have taken the completion for more. */
+static void guess(struct inquiry *inquiry, const struct model *model, const struct operation *write)
+{
+	struct finding *finding =
+		report_add(inquiry->report,
+			   &(struct claim){CAUSE_DELIVERY_NOT_ASKED, .blame = BLAME_APPLICATION,
+					   .time = write->origin.time,
+					   .key = key_of_origin(inquiry, &write->origin),
+					   .is_guess = true, .calls = {&write->origin}});
+
+	if (!finding)
+		return;
+	finding->summary =
+		phrase("%s read the completion of a write before %s can have had the data",
+		       say_process(inquiry, write->origin.process).text,
+		       say_process(inquiry, model->process).text);
+	tell_absence(inquiry, model, finding, write);
+	finding_add(finding, "%s", wording_for(write->endpoint)->completed_is_not_landed);
+	finding_add(finding, "nothing shows that it did harm, but the run ended badly");
+	finding->advice =
+		phrase("If the target is told by any other way that the data is there: %s",
+		       wording_for(write->endpoint)->hazard_advice);
+}
+
 static void on_completed_early(void *self, const struct model *model,
 			       const struct operation *operation)
 {
 	struct inquiry *inquiry = self;
+
+	if (!operation->delivery_complete) {
+		guess(inquiry, model, operation);
+		return;
+	}
+
 	struct claim claim = claim_of(inquiry, operation);
 	struct finding *finding = report_add(inquiry->report, &claim);
 
@@ -24,13 +66,7 @@ static void on_completed_early(void *self, const struct model *model,
 
 	finding->summary = phrase("%s reported a %s as delivered before %s can have had the data",
 				  provider, action_name(operation->action), target.text);
-	finding_add(finding, "%s", say_post(inquiry, operation).text);
-	finding_add(finding, "its completion was read at %s",
-		    say_moment(operation->completed).text);
-	finding_add(finding,
-		    "%s made no call from before the post until %s, and this provider moves data "
-		    "only inside calls",
-		    target.text, say_moment(model->now).text);
+	tell_absence(inquiry, model, finding, operation);
 	finding->advice = phrase(
 		"%s With %s, wait for an answer from %s before you count on a %s of %" PRIu64 " B.",
 		wording_for(operation->endpoint)->early_advice, provider, target.text,
@@ -45,7 +81,8 @@ static void on_mismatched(void *self, const struct model *model, const struct mi
 	const struct operation *operation = mismatch->operation;
 
 	(void)model;
-	if (!operation->completed_early || operation->action != ACTION_WRITE ||
+	if (!operation->completed_early || !operation->delivery_complete ||
+	    operation->action != ACTION_WRITE || mismatch->certainty != CERTAINTY_FULL ||
 	    mismatch->promise != PROMISE_DELIVERY || mismatch->nature != NATURE_STALE)
 		return;
 

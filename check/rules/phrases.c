@@ -103,6 +103,21 @@ struct phrase say_bad_place(const struct mismatch *mismatch)
 		      mismatch->block_end - 1);
 }
 
+struct phrase say_lack_of_order(const struct operation *first, const struct operation *second)
+{
+	const struct api_wording *wording = wording_for(first->endpoint);
+	struct phrase text =
+		phrase("%s", first->completed > second->origin.time
+				     ? "the second was posted before the first was known to be over"
+				     : wording->completed_is_not_landed);
+
+	if (first->endpoint == second->endpoint)
+		phrase_add(&text, "; order between them needs %s", wording->one_sided_order);
+	else
+		phrase_add(&text, "; no order holds between two endpoints");
+	return text;
+}
+
 struct phrase say_fields(const struct record *record)
 {
 	const struct shape_info *shape = call_shape(record->call);

@@ -55,6 +55,8 @@ struct phrase say_post(struct inquiry *inquiry, const struct operation *operatio
 const char *say_site(struct inquiry *inquiry, const struct origin *origin);
 /* The first wrong byte, or its block. */
 struct phrase say_bad_place(const struct mismatch *mismatch);
+/* Why the second of two one-sided operations may take effect first. */
+struct phrase say_lack_of_order(const struct operation *first, const struct operation *second);
 /* The fields that are not zero, by name. */
 struct phrase say_fields(const struct record *record);
 struct phrase say_error(const struct completion_record *entry);

@@ -73,7 +73,11 @@ static void open_qp(const struct reading *reading, const struct pair_record *rec
 	opening.grant.reliable = record->type == VERBS_QPT_RC;
 	opening.grant.connected = record->type != VERBS_QPT_UD;
 	opening.grant.hears_strangers = record->type == VERBS_QPT_UD;
-	opening.grant.order = ORDER_SEND | ORDER_WRITE | ORDER_READ;
+	/* A write may pass a read, unless it is fenced. */
+	opening.grant.order =
+		(struct order){true,
+			       {[WRITE_AFTER_WRITE] = AMONG_ALL, [READ_AFTER_WRITE] = AMONG_ALL},
+			       {[WRITE_AFTER_WRITE] = UINT64_MAX, [READ_AFTER_WRITE] = UINT64_MAX}};
 	opening.grant.transmit_depth = record->max_send_wr;
 	opening.grant.receive_depth = record->max_recv_wr;
 
@@ -235,7 +239,8 @@ static void translate_register(const struct reading *reading, const struct memor
 			 .rights = when(rights & VERBS_ACCESS_REMOTE_READ, RIGHT_REMOTE_READ) |
 				   when(rights & VERBS_ACCESS_REMOTE_WRITE, RIGHT_REMOTE_WRITE) |
 				   when(rights & VERBS_ACCESS_REMOTE_ATOMIC, RIGHT_REMOTE_ATOMIC) |
-				   when(rights & VERBS_ACCESS_LOCAL_WRITE, RIGHT_LOCAL_WRITE)},
+				   when(rights & VERBS_ACCESS_LOCAL_WRITE, RIGHT_LOCAL_WRITE),
+			 .relaxed = rights & VERBS_ACCESS_RELAXED_ORDERING},
 			true});
 }
 

@@ -20,7 +20,7 @@ static uint64_t read_counter(struct caller caller, enum call call, struct fid_cn
 	uint64_t value = real(counter);
 
 	if (call == CALL_CNTR_READ)
-		counter_note_value(shadow, value);
+		counter_note_value(thread, shadow, value);
 	poll_fruitless(thread, caller, call, shadow->id, 0, 0, value);
 	poll_leave(thread);
 	return value;
@@ -44,9 +44,13 @@ static int wrap_wait(struct fid_cntr *counter, uint64_t threshold, int timeout)
 		blocking_begin(CALLER, CALL_CNTR_WAIT, shadow->id, 0, timeout, threshold);
 	int result = shadow->real.cntr->wait(counter, threshold, timeout);
 
-	if (call.thread && !result)
-		counter_note_value(shadow, threshold);
-	return (int)blocking_end(&call, result);
+	if (!call.thread)
+		return result;
+	blocking_returned(&call, result);
+	if (!result)
+		counter_note_value(call.thread, shadow, threshold);
+	thread_leave(call.thread);
+	return result;
 }
 
 static int change(struct caller caller, enum call id, struct fid_cntr *counter, uint64_t value,

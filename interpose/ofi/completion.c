@@ -2,6 +2,7 @@
 
 #include "base/speed.h"
 #include "interpose/ofi/counted.h"
+#include "interpose/ofi/readback.h"
 #include "runtime/look.h"
 #include "runtime/payload.h"
 #include "runtime/periodic.h"
@@ -180,8 +181,9 @@ static void look_behind(struct thread *thread, const struct shadow *cq,
 	uint64_t data = entry->flags & FI_REMOTE_CQ_DATA ? entry->data : 0;
 
 	if (entry->flags & FI_REMOTE_WRITE && cq->inherited.domain)
-		look_behind_write(thread, cq->inherited.domain->id, (uintptr_t)entry->buf,
-				  entry->len, data);
+		look_behind_write(thread,
+				  (struct written_entry){cq->inherited.domain->id, 0,
+							 (uintptr_t)entry->buf, entry->len, data});
 	else if (delivery->excuse == SUM_FIRST && !is_source(delivery) &&
 		 !delivery->placement.remote)
 		look_behind_message(thread, &delivery->payload, data);
@@ -216,10 +218,12 @@ SIDE_PATH HOT_PATH void record_completions(struct thread *thread, enum call call
 		if (!record->blocks && !record->source_sum)
 			record->head.size = offsetof(struct completion_record, blocks);
 		thread_commit(thread, &record->head);
-		if (atomic_load_explicit(&exposed_region_count, memory_order_relaxed) &&
+		if (atomic_load_explicit(&writable_region_count, memory_order_relaxed) &&
 		    recorder.options.payload != PAYLOAD_NONE)
 			look_behind(thread, cq, &entry, &delivery);
 	}
+	if (__builtin_expect(recorder.options.readback, false))
+		readback_after_entries(thread, cq, polled);
 	periodic_after_progress(thread, time);
 }
 
@@ -272,6 +276,8 @@ void record_error_completion(struct thread *thread, struct shadow *cq,
 		return;
 	}
 	thread_commit(thread, &record->head);
+	if (recorder.options.readback)
+		readback_after_error(cq, entry->op_context);
 
 	/* Some error entries come without flags. */
 	if (take(cq, entry->op_context, side_of(cq, entry->flags), released, &operation) ||

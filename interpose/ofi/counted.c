@@ -1,6 +1,18 @@
 #include "interpose/ofi/counted.h"
 
 #include "runtime/regions.h"
+#include "runtime/system.h"
+
+#include <stdlib.h>
+
+/* Further reads that are in flight at once go unverified. */
+enum { MAX_COUNTED_READS = 1024 };
+
+struct counted_reads {
+	struct lock lock;
+	_Atomic unsigned count;
+	struct counted_read items[MAX_COUNTED_READS];
+};
 
 static const struct {
 	uint64_t flag;
@@ -20,14 +32,49 @@ static struct counter *any_counter(const struct shadow *object)
 
 void counter_note_binding(struct shadow *object, struct shadow *counter, uint64_t flags)
 {
-	struct counter **bound = object->inherited.counters;
+	PRESERVE_CALLER_STATE;
+	struct counter **bound = object->inherited.counters, *own = &counter->counter;
 
-	counter->counter.counts_remote_writes |= (flags & FI_REMOTE_WRITE) != 0;
-	for (enum counted kind = 0; kind < COUNTED_KINDS; kind++)
-		if (flags & kinds[kind].flag)
-			bound[kind] = bound[kind] && bound[kind] != &counter->counter
-					      ? any_counter(object)
-					      : &counter->counter;
+	own->counts_remote_writes |= (flags & FI_REMOTE_WRITE) != 0;
+	own->counts_unknown |= (flags & ~(FI_READ | FI_WRITE)) != 0;
+	if (flags & FI_READ && !own->reads && recorder.options.payload != PAYLOAD_NONE)
+		own->reads = calloc(1, sizeof(*own->reads));
+	for (enum counted kind = 0; kind < COUNTED_KINDS; kind++) {
+		if (!(flags & kinds[kind].flag))
+			continue;
+		if (bound[kind] && bound[kind] != own)
+			bound[kind]->counts_unknown = own->counts_unknown = true;
+		bound[kind] = bound[kind] && bound[kind] != own ? any_counter(object) : own;
+	}
+}
+
+void counter_expect_read(struct counter *counter, const struct counted_read *read)
+{
+	struct counted_reads *reads = counter->reads;
+
+	if (!reads)
+		return;
+	lock_take(&reads->lock);
+	if (reads->count < MAX_COUNTED_READS)
+		reads->items[reads->count++] = *read;
+	lock_release(&reads->lock);
+}
+
+void counter_follow_reads(struct thread *thread, struct counter *counter, uint64_t value)
+{
+	struct counted_reads *reads = counter->reads;
+
+	/* Its holder may be the thread that a signal handler has interrupted. */
+	if (!reads || !reads->count || !lock_try(&reads->lock))
+		return;
+	if (counter_is_followed(counter) && value >= counter->posted) {
+		for (const struct counted_read *read = reads->items;
+		     read < reads->items + reads->count; read++)
+			follow_up_brought(thread, read->range, read->buffer, read->may_be_device,
+					  read->moves != counter->moves || thread_count > 1);
+		reads->count = 0;
+	}
+	lock_release(&reads->lock);
 }
 
 void counters_note_trigger(const struct shadow *object)

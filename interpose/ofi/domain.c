@@ -3,6 +3,7 @@
 
 #include "interpose/ofi/misbehave.h"
 #include "interpose/ofi/poll.h"
+#include "interpose/ofi/readback.h"
 
 #include <unistd.h>
 
@@ -74,6 +75,7 @@ void domain_adopt(struct shadow *domain, const struct fi_info *info)
 {
 	inherit_from_info(&domain->inherited, info);
 	domain->inherited.domain = domain;
+	domain->counter.counts_unknown = true;
 	if (!info)
 		return;
 	domain->inherited.mr_mode = info->domain_attr ? (uint32_t)info->domain_attr->mr_mode : 0;
@@ -86,6 +88,8 @@ void domain_adopt(struct shadow *domain, const struct fi_info *info)
 	domain->name_size = info->src_addrlen ? info->src_addrlen : info->dest_addrlen;
 	if (compares_its_table(info) || domain->real.domain == edited.table)
 		edit_in_place(domain);
+	if (recorder.options.readback)
+		readback_adopt(domain, info);
 }
 
 static int wrap_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **av,

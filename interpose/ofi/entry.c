@@ -2,6 +2,7 @@
 #include "interpose/next.h"
 #include "interpose/ofi/call.h"
 #include "interpose/ofi/misbehave.h"
+#include "interpose/ofi/readback.h"
 #include "interpose/ofi/version.h"
 #include "runtime/module.h"
 #include "runtime/system.h"
@@ -78,6 +79,8 @@ static int wrap_getinfo(struct caller caller, const char *abi, uint32_t version,
 	if (passes_by(caller))
 		return real(version, node, service, flags, hints, info);
 	note_library(real);
+	if (hints && hints->caps & FI_RMA_EVENT)
+		readback_note_wish_to_count();
 
 	struct getinfo_record *record = call_begin(&call, caller, CALL_GETINFO, hints);
 

@@ -4,7 +4,8 @@
 #include "interpose/ofi/counted.h"
 #include "interpose/ofi/hook.h"
 #include "interpose/ofi/misbehave.h"
-#include "runtime/regions.h"
+#include "interpose/ofi/readback.h"
+#include "runtime/exposure.h"
 #include "runtime/site.h"
 
 static void forget_operations(const struct shadow *endpoint)
@@ -23,6 +24,10 @@ static void record_close(struct call_in_progress *call, struct caller caller,
 {
 	bool on_tape = release->id && !(release->last && hook_holds_back(release->last));
 	struct thread *thread = on_tape ? thread_enter(caller) : NULL;
+
+	if (release->last && release->last->kind == OBJECT_REGION)
+		exposure_end(thread, release->id);
+
 	struct control_record *record =
 		call_start(call, thread, release->opens_left ? CALL_CLOSE_SHARED : CALL_CLOSE,
 			   thread ? site_of(thread, caller) : 0);
@@ -40,8 +45,8 @@ static int wrap_close(struct fid *fid)
 	struct call_in_progress call;
 
 	record_close(&call, CALLER, &release);
-	if (shadow && shadow->kind == OBJECT_REGION)
-		regions_withdraw(shadow->id);
+	if (shadow && recorder.options.readback)
+		readback_forget(shadow);
 
 	int result = release.real->close(fid);
 
@@ -74,6 +79,10 @@ static void note_binding(struct shadow *shadow, struct shadow *other, uint64_t f
 		note_queue(shadow, other, flags);
 	if (other->kind == OBJECT_COUNTER)
 		counter_note_binding(shadow, other, flags);
+	if (other->kind == OBJECT_COUNTER && recorder.options.readback)
+		readback_note_counter(flags);
+	if (other->kind == OBJECT_AV)
+		shadow->inherited.av = other;
 	if (shadow->bound_count < MAX_BOUND)
 		shadow->bound[shadow->bound_count++] = other;
 	shadow_patch(shadow);
@@ -141,6 +150,8 @@ static int enable(struct caller caller, struct shadow *shadow, void *argument)
 			record_key(call.thread, shadow);
 		else if (!shadow->inherited.connected)
 			record_names(call.thread, shadow, false);
+		if (shadow->kind == OBJECT_ENDPOINT && recorder.options.readback)
+			readback_note_enabled(shadow);
 	}
 	call_leave(&call);
 	return result;

@@ -1,7 +1,8 @@
 /* Memory registration. */
 #include "format/sums.h"
 #include "interpose/ofi/call.h"
-#include "runtime/regions.h"
+#include "runtime/exposure.h"
+#include "runtime/readable.h"
 
 /* FI_MR_DMABUF, from 1.20 on: the vector is not one of iovecs. */
 #define REGISTERS_DMABUF (UINT64_C(1) << 40)
@@ -35,17 +36,27 @@ static int end(struct call_in_progress *call, struct region_record *record,
 
 	if (made)
 		record->key = (*mr)->key;
-	if (made && record->access & FI_REMOTE_WRITE && record->len && !record->segments &&
-	    record->iface == FI_HMEM_SYSTEM)
-		regions_expose(&(struct exposed_region){
-			.region = made->id,
-			.domain = domain->id,
-			.start = record->buf,
-			.len = record->len,
-			.remote_start =
+	call_returned(call, result);
+	if (made && record->access & (FI_REMOTE_WRITE | FI_REMOTE_READ) && record->len &&
+	    !record->segments && record->iface == FI_HMEM_SYSTEM)
+		exposure_begin(
+			call->thread,
+			&(struct exposed_region){
+				made->id, domain->id, record->buf, record->len,
 				ofi_virtual_addresses(domain->inherited.mr_mode) ? record->buf : 0,
-			.counted = domain->writes_were_counted});
-	return call_end(call, result);
+				.readable = record->access & FI_REMOTE_READ,
+				.writable = record->access & FI_REMOTE_WRITE,
+				.counted = domain->writes_were_counted});
+	call_leave(call);
+	return result;
+}
+
+/* What peers may write, their recorders may read back. */
+static uint64_t access_to_grant(const struct call_in_progress *call, uint64_t access)
+{
+	return call->thread && recorder.options.readback && access & FI_REMOTE_WRITE
+		       ? access | FI_REMOTE_READ
+		       : access;
 }
 
 static int wrap_reg(struct fid *fid, const void *buf, size_t len, uint64_t access, uint64_t offset,
@@ -60,6 +71,7 @@ static int wrap_reg(struct fid *fid, const void *buf, size_t len, uint64_t acces
 	struct call_in_progress call;
 	struct region_record *record = begin(&call, CALLER, CALL_MR_REG, domain, &attr, flags);
 
+	access = access_to_grant(&call, access);
 	return end(&call, record, domain,
 		   domain->real.mr->reg(fid, buf, len, access, offset, key, flags, mr, context),
 		   mr);
@@ -78,6 +90,7 @@ static int wrap_regv(struct fid *fid, const struct iovec *iov, size_t count, uin
 	struct call_in_progress call;
 	struct region_record *record = begin(&call, CALLER, CALL_MR_REGV, domain, &attr, flags);
 
+	access = access_to_grant(&call, access);
 	return end(&call, record, domain,
 		   domain->real.mr->regv(fid, iov, count, access, offset, key, flags, mr, context),
 		   mr);
@@ -95,6 +108,20 @@ static int wrap_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t
 	/* Without FI_HMEM the field is ignored, and older programs' attributes end before it. */
 	if (attr && domain->inherited.may_be_device)
 		record->iface = attr->iface;
+
+	/* The size of the attributes depends on the program's version, so they are copied with
+	 * room. */
+	union {
+		struct fi_mr_attr attr;
+		char room[2 * sizeof(struct fi_mr_attr) + 64];
+	} copy;
+
+	if (attr && access_to_grant(&call, attr->access) != attr->access &&
+	    memory_copy_safely(&copy, (uintptr_t)attr, sizeof(copy)) >=
+		    offsetof(struct fi_mr_attr, context)) {
+		copy.attr.access |= FI_REMOTE_READ;
+		attr = &copy.attr;
+	}
 	return end(&call, record, domain, domain->real.mr->regattr(fid, attr, flags, mr), mr);
 }
 

@@ -229,6 +229,8 @@ void shadow_destroy(struct shadow *shadow)
 
 	pending_table_free(&shadow->pending);
 	free(shadow->hooked);
+	free(shadow->counter.reads);
+	shadow->counter.reads = NULL;
 	if (!place) {
 		free(shadow);
 		return;

@@ -43,11 +43,15 @@ struct counter {
 	_Atomic uint64_t reaped; /* of its operations, from a CQ */
 	_Atomic bool altered;	 /* its value is not just a number of operations */
 	bool counts_remote_writes;
+	bool counts_unknown;	 /* more than the operations that the next member counts */
+	_Atomic uint64_t posted; /* reads, writes and atomics */
+	struct counted_reads *reads;
+	uint64_t overdue; /* the last value for which a read-back has waited in vain */
 };
 
 /* What an endpoint passes on to its contexts and aliases, and a domain to all that it opens. */
 struct inherited {
-	struct shadow *domain;
+	struct shadow *domain, *av;
 	uint64_t op_flags[2];
 	bool selective[2];
 	struct shadow *cq[2];
@@ -99,7 +103,8 @@ struct shadow {
 	} real;
 
 	struct inherited inherited;
-	struct hooked *hooked; /* of a fabric; see hook.h */
+	struct hooked *hooked;	   /* of a fabric; see hook.h */
+	struct readback *readback; /* of a domain; see readback.h */
 	_Atomic bool announced;
 	struct shadow *bound[MAX_BOUND]; /* until the endpoint is enabled */
 	unsigned bound_count;

@@ -5,6 +5,7 @@
 #include "interpose/ofi/counted.h"
 #include "interpose/ofi/misbehave.h"
 #include "interpose/ofi/overlap.h"
+#include "interpose/ofi/readback.h"
 #include "runtime/fold.h"
 #include "runtime/look.h"
 #include "runtime/payload.h"
@@ -32,6 +33,8 @@ struct transfer {
 	struct placement placement;
 	uint32_t excuse; /* why the source gets no sum, or SUM_FIRST */
 	bool rechecks;
+	uint64_t ticket; /* or zero, if nothing will follow it up */
+	uint32_t sum;	 /* as recorded */
 	/* Where it waits for its completion, or NULL if nothing need be known of it then. */
 	struct pending_table *table;
 	enum side side;
@@ -73,6 +76,7 @@ static void describe(struct transfer *transfer, struct shadow *endpoint, const s
 	transfer->placement = (struct placement){
 		!message, post->targets && post->target_count ? post->targets->addr : 0};
 	transfer->excuse = source_excuse(transfer);
+	transfer->ticket = 0;
 }
 
 static enum pending_kind pending_kind_of(const struct transfer *transfer)
@@ -221,6 +225,7 @@ static struct post_record *start_record(struct thread *thread, const struct tran
 	record->op = post->atomic ? post->atomic->op : 0;
 	record->label = thread_next_label(thread);
 	record->segments = record->targets = record->blocks = 0;
+	record->ticket = transfer->ticket;
 	if (post->count > 1 || post->target_count > 1)
 		attach_vectors(record, transfer);
 	return record;
@@ -278,8 +283,7 @@ static ssize_t issue(struct shadow *endpoint, const struct post *post)
 	return post_issue(&tables, (struct fid_ep *)endpoint->fid, post);
 }
 
-static ssize_t record_transfer(struct thread *thread, const struct transfer *transfer,
-			       uint64_t site)
+static ssize_t record_transfer(struct thread *thread, struct transfer *transfer, uint64_t site)
 {
 	const struct post *post = transfer->post;
 	bool summed = transfer->excuse == SUM_FIRST, late = summed && sums_late(transfer);
@@ -311,8 +315,49 @@ static ssize_t record_transfer(struct thread *thread, const struct transfer *tra
 		add_late_sum(thread, record, transfer, blocks);
 		keep_sums(transfer, record);
 	}
+	transfer->sum = (uint32_t)record->sum;
 	thread->fold_count = 0;
 	periodic_after_progress(thread, record->head.time);
+	return result;
+}
+
+static bool is_counted_read(const struct transfer *transfer, const struct counter *counter)
+{
+	return transfer->action == ACTION_READ && transfer->post->count == 1 &&
+	       counter_is_followed(counter) && counter->reads &&
+	       !transfer->endpoint->inherited.domain->has_triggers &&
+	       !transfer_completes(transfer->endpoint, transfer->post->call, transfer->flags);
+}
+
+static ssize_t record_one_sided(struct thread *thread, struct transfer *transfer, uint64_t site)
+{
+	const struct post *post = transfer->post;
+	struct counter *counter = counter_of_one_sided(transfer->endpoint, post->call);
+	bool has_range = post->targets && post->target_count == 1 && transfer->len &&
+			 transfer->action != ACTION_ATOMIC && !(transfer->flags & FI_TRIGGER);
+	bool counted = has_range && is_counted_read(transfer, counter),
+	     reads_back = has_range && recorder.options.readback;
+	uint64_t moves = counted ? counter->moves : 0;
+
+	transfer->ticket = counted || reads_back ? ticket_next(thread) : 0;
+	/* First, so that no value of the counter shows all to be over while this one is not. */
+	if (counter)
+		counter->posted++;
+
+	ssize_t result = record_transfer(thread, transfer, site);
+	struct remote_range range = {transfer->ticket, transfer->placement.addr, transfer->len};
+
+	if (result && counter)
+		counter->posted--;
+	if (result || !transfer->ticket)
+		return result;
+	thread->tickets++;
+	if (counted)
+		counter_expect_read(counter, &(struct counted_read){
+						     range, post->iov->iov_base, moves,
+						     transfer->endpoint->inherited.may_be_device});
+	if (reads_back)
+		readback_after_post(thread, transfer->endpoint, post, range, transfer->sum);
 	return result;
 }
 
@@ -327,11 +372,14 @@ SIDE_PATH HOT_PATH ssize_t transfer(struct caller caller, struct fid_ep *ep,
 		return issue(endpoint, post);
 	describe(&transfer, endpoint, post);
 	if (transfer.action == ACTION_WRITE)
-		look_note_write(thread, transfer.len);
+		look_note_write(thread, 0, transfer.len,
+				transfer.excuse == SUM_FIRST ? &transfer.payload : NULL);
 	else if (transfer.flags & FI_REMOTE_CQ_DATA)
 		look_note_data(thread, post->data);
 	if (transfer.flags & FI_TRIGGER)
 		counters_note_trigger(endpoint);
+	if (recorder.options.readback)
+		readback_before_post(endpoint, post, transfer.flags);
 
 	transfer.rechecks = transfer.excuse == SUM_FIRST && !(transfer.flags & FI_INJECT) &&
 			    recheck_is_wanted(thread, clock_ticks(), transfer.payload.len);
@@ -342,7 +390,9 @@ SIDE_PATH HOT_PATH ssize_t transfer(struct caller caller, struct fid_ep *ep,
 
 	struct overlap_mark *overlap_mark =
 		overlap_enter(thread, caller, endpoint, direction_of(post->call));
-	ssize_t result = record_transfer(thread, &transfer, site_of(thread, caller));
+	uint64_t site = site_of(thread, caller);
+	ssize_t result = transfer.placement.remote ? record_one_sided(thread, &transfer, site)
+						   : record_transfer(thread, &transfer, site);
 
 	overlap_leave(overlap_mark);
 

@@ -4,8 +4,10 @@
  */
 #include "base/memory.h"
 #include "interpose/verbs/misbehave.h"
+#include "interpose/verbs/readback.h"
 #include "interpose/verbs/requests.h"
 #include "interpose/verbs/slots.h"
+#include "runtime/follow_up.h"
 #include "runtime/payload.h"
 #include "runtime/readable.h"
 #include "runtime/site.h"
@@ -42,9 +44,15 @@ static struct builder *builder_of(const struct ibv_qp_ex *qp)
 	return verbs_shadow_of(qp)->qp.builder;
 }
 
-/* While faults are on, the requests are posted as a chain, and the builders are not used. */
+/* Under faults and --readback, the requests are posted as a chain, and the builders are not used.
+ */
+static bool posts_chain(const struct verbs_shadow *qp)
+{
+	return misbehaving || qp->qp.readback;
+}
+
 #define FORWARD(slot, qp, ...) \
-	(misbehaving ? (void)0 : builder_of(qp)->real.slot(qp, ##__VA_ARGS__))
+	(posts_chain(verbs_shadow_of(qp)) ? (void)0 : builder_of(qp)->real.slot(qp, ##__VA_ARGS__))
 
 static void *extend(struct builder *builder, size_t size)
 {
@@ -299,14 +307,16 @@ static struct ibv_send_wr *link_drafts(struct builder *builder)
 	return builder->used ? &((struct draft *)builder->notes)->wr : NULL;
 }
 
-static int complete(struct verbs_shadow *shadow, struct ibv_send_wr *chain)
+static int complete(struct verbs_shadow *shadow, struct ibv_send_wr *chain, uint64_t ticket)
 {
 	struct builder *builder = shadow->qp.builder;
 	struct ibv_send_wr *bad;
 
-	if (!misbehaving)
+	if (!posts_chain(shadow))
 		return builder->real.wr_complete(shadow->object);
 	builder->real.wr_abort(shadow->object);
+	if (shadow->qp.readback)
+		return readback_transmit(shadow, chain, &bad, ticket);
 	return chain ? misbehave_transmit(shadow, chain, &bad) : 0;
 }
 
@@ -317,8 +327,9 @@ static int wrap_wr_complete(struct ibv_qp_ex *qp)
 	struct thread *thread = thread_enter(CALLER);
 
 	if (!thread)
-		return complete(shadow, chain);
+		return complete(shadow, chain, 0);
 
+	uint64_t ticket = ticket_next(thread);
 	struct batch batch =
 		batch_start(thread, shadow, qp->qp_base.context, site_of(thread, CALLER));
 
@@ -332,7 +343,7 @@ static int wrap_wr_complete(struct ibv_qp_ex *qp)
 		batch = batch_start(thread, shadow, batch.context, batch.site);
 	}
 
-	int result = complete(shadow, chain);
+	int result = complete(shadow, chain, ticket);
 
 	batch_finish(&batch, result ? 0 : batch.count, result);
 	thread_leave(thread);

@@ -1,5 +1,7 @@
 /* Polls, in both styles, and the checksums of the data that completions bring. */
+#include "base/speed.h"
 #include "interpose/verbs/misbehave.h"
+#include "interpose/verbs/readback.h"
 #include "interpose/verbs/requests.h"
 #include "interpose/verbs/slots.h"
 #include "runtime/look.h"
@@ -135,7 +137,8 @@ static void look_behind(struct thread *thread, const struct entry *entry, uint64
 	const struct ibv_wc *wc = entry->wc;
 
 	if (wc->opcode == IBV_WC_RECV_RDMA_WITH_IMM && entry->qp)
-		look_behind_write(thread, entry->qp->qp.pd, 0, wc->byte_len, 0);
+		look_behind_write(thread, (struct written_entry){entry->qp->qp.pd, entry->qp->id, 0,
+								 wc->byte_len, data});
 	else if (wc->opcode == IBV_WC_RECV && entry->excuse == SUM_FIRST)
 		look_behind_message(thread, &entry->payload, data);
 }
@@ -162,10 +165,31 @@ static void record_entry(struct thread *thread, struct entry *entry, struct reco
 	describe(record, entry);
 	add_sums(thread, record, entry);
 	thread_commit(thread, &record->head);
-	if (atomic_load_explicit(&exposed_region_count, memory_order_relaxed) && !record->status &&
+	if (atomic_load_explicit(&writable_region_count, memory_order_relaxed) && !record->status &&
 	    recorder.options.payload != PAYLOAD_NONE)
 		look_behind(thread, entry, record->data);
 	periodic_after_progress(thread, head.time);
+}
+
+static SIDE_PATH int poll_altered(struct thread *thread, struct verbs_shadow *cq, int count,
+				  struct ibv_wc *entries)
+{
+	int found, kept;
+
+	/* A poll that finds only entries of ours must not pass for an empty queue. */
+	do {
+		found = misbehaving ? misbehave_poll(cq, count, entries)
+				    : cq->cq.poll(cq->object, count, entries);
+		kept = found > 0 && recorder.options.readback
+			       ? readback_filter(thread, cq, found, entries)
+			       : found;
+	} while (found && !kept);
+	return kept;
+}
+
+static bool is_altered(void)
+{
+	return __builtin_expect(misbehaving || recorder.options.readback, false);
 }
 
 int slot_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *entries)
@@ -173,12 +197,14 @@ int slot_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *entries)
 	struct verbs_shadow *shadow = verbs_shadow_of(cq);
 	struct thread *thread = shadow ? thread_enter(CALLER) : NULL;
 
+	if (!thread && shadow && recorder.options.readback)
+		return poll_altered(NULL, shadow, count, entries);
 	if (!thread)
 		return device_of(cq->context)->ops.poll_cq(cq, count, entries);
 	poll_enter(thread, CALL_IBV_POLL_CQ, shadow->id);
 
-	int result = __builtin_expect(misbehaving, false) ? misbehave_poll(shadow, count, entries)
-							  : shadow->cq.poll(cq, count, entries);
+	int result = is_altered() ? poll_altered(thread, shadow, count, entries)
+				  : shadow->cq.poll(cq, count, entries);
 
 	if (result <= 0)
 		poll_fruitless(thread, CALLER, CALL_IBV_POLL_CQ, shadow->id, result ? -EIO : 0,
@@ -196,8 +222,7 @@ int slot_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *entries)
 	return result;
 }
 
-/* While faults are on, an extended CQ is polled in the old way, and these give its current entry.
- */
+/* Under faults and --readback an extended CQ is polled in the old way, and these give its entry. */
 #define CURRENT(name, type, member) \
 	static type current_##name(struct ibv_cq_ex *cq) \
 	{ \
@@ -212,14 +237,15 @@ int slot_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *entries)
 READERS(CURRENT)
 /* clang-format on */
 
-static int advance(struct verbs_shadow *shadow, struct ibv_poll_cq_attr *attr, bool first)
+static int advance(struct thread *thread, struct verbs_shadow *shadow,
+		   struct ibv_poll_cq_attr *attr, bool first)
 {
 	struct ibv_cq_ex *cq = shadow->object;
 
 	if (__builtin_expect(!shadow->cq.imitated, true))
 		return first ? shadow->cq.start_poll(cq, attr) : shadow->cq.next_poll(cq);
 
-	int count = misbehave_poll(shadow, 1, &shadow->cq.current);
+	int count = poll_altered(thread, shadow, 1, &shadow->cq.current);
 
 	cq->wr_id = shadow->cq.current.wr_id;
 	cq->status = shadow->cq.current.status;
@@ -233,10 +259,10 @@ static inline int poll_extended(struct caller caller, struct ibv_cq_ex *cq,
 	struct thread *thread = thread_enter(caller);
 
 	if (!thread)
-		return advance(shadow, attr, first);
+		return advance(thread, shadow, attr, first);
 	poll_enter(thread, CALL_IBV_START_POLL, shadow->id);
 
-	int result = advance(shadow, attr, first);
+	int result = advance(thread, shadow, attr, first);
 
 	if (!result) {
 		struct ibv_wc wc = wc_read(cq, shadow->cq.fields);
@@ -277,7 +303,7 @@ void completions_patch(struct verbs_shadow *cq)
 	extended->start_poll = wrap_start_poll;
 	extended->next_poll = wrap_next_poll;
 	/* Timestamps and the like exist only in the provider's own entry. */
-	cq->cq.imitated = misbehaving && !(cq->cq.fields & ~(uint64_t)VERBS_STANDARD_FIELDS);
+	cq->cq.imitated = is_altered() && !(cq->cq.fields & ~(uint64_t)VERBS_STANDARD_FIELDS);
 	if (!cq->cq.imitated)
 		return;
 	extended->end_poll = end_nothing;

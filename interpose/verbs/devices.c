@@ -3,6 +3,7 @@
 #include "interpose/hooks.h"
 #include "interpose/verbs/misbehave.h"
 #include "interpose/verbs/slots.h"
+#include "interpose/verbs/spare_memory.h"
 #include "runtime/poll.h"
 #include "runtime/system.h"
 
@@ -269,6 +270,7 @@ WRAP("1.1", int, ibv_close_device, struct ibv_context *context)
 
 	call_on_object(&call, CALLER, CALL_IBV_CLOSE_DEVICE, context);
 	call_publish(&call);
+	spare_memory_release(context, NULL);
 
 	int result = REAL(ibv_close_device)(context);
 
@@ -320,7 +322,21 @@ uint32_t pd_adopt(struct thread *thread, struct ibv_pd *pd)
 	return verbs_shadow_id(pd);
 }
 
-WRAP_DESTROY("1.1", ibv_dealloc_pd, IBV_DEALLOC_PD, struct ibv_pd)
+WRAP("1.1", int, ibv_dealloc_pd, struct ibv_pd *pd)
+{
+	struct verbs_shadow *shadow = verbs_shadow_of(pd);
+	struct call_in_progress call;
+
+	call_on_object(&call, CALLER, CALL_IBV_DEALLOC_PD, pd);
+	call_publish(&call);
+	spare_memory_release(NULL, pd);
+
+	int result = REAL(ibv_dealloc_pd)(pd);
+
+	if (!result)
+		verbs_shadow_destroy(shadow);
+	return call_end_with(&call, result);
+}
 
 static bool is_about_port(enum ibv_event_type type)
 {

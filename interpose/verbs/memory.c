@@ -1,7 +1,9 @@
 /* Every way to register memory. */
+#include "interpose/verbs/readback.h"
 #include "interpose/verbs/slots.h"
+#include "interpose/verbs/spare_memory.h"
+#include "runtime/exposure.h"
 #include "runtime/readable.h"
-#include "runtime/regions.h"
 
 /* How ibv_mr_init_attr of version 59 starts. */
 struct registration {
@@ -69,10 +71,15 @@ static struct ibv_mr *end(struct call_in_progress *call, struct ibv_mr *mr)
 				alias->region = shadow->region;
 			displaced += alias != NULL;
 		}
-		if (record->rights & IBV_ACCESS_REMOTE_WRITE && record->buf && record->len)
-			regions_expose(&(struct exposed_region){shadow->id, record->parent,
-								record->buf, record->len,
-								record->iova, false});
+		if (record->rights & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ) &&
+		    record->buf && record->len)
+			exposure_begin(
+				call->thread,
+				&(struct exposed_region){
+					shadow->id, record->parent, record->buf, record->len,
+					record->iova,
+					.readable = record->rights & IBV_ACCESS_REMOTE_READ,
+					.writable = record->rights & IBV_ACCESS_REMOTE_WRITE});
 	}
 	call_leave(call);
 	return mr;
@@ -82,7 +89,7 @@ static void withdraw(struct verbs_shadow *shadow, const struct ibv_mr *mr)
 {
 	struct verbs_shadow *alias = verbs_shadow_by_key(key_of_lkey(mr->context, mr->lkey));
 
-	regions_withdraw(shadow->id);
+	exposure_end(NULL, shadow->id);
 	memory_forget(shadow->region.start, mr->length);
 	if (alias && alias->id == shadow->id) {
 		verbs_shadow_destroy(alias);
@@ -97,7 +104,7 @@ WRAP("1.1", struct ibv_mr *, ibv_reg_mr, struct ibv_pd *pd, void *addr, size_t l
 
 	begin(&call, CALLER, CALL_IBV_REG_MR, pd,
 	      (struct registration){length, access, 0, (uintptr_t)addr, addr});
-	return end(&call, REAL(ibv_reg_mr)(pd, addr, length, access));
+	return end(&call, REAL(ibv_reg_mr)(pd, addr, length, readback_rights(access)));
 }
 
 WRAP("1.7", struct ibv_mr *, ibv_reg_mr_iova, struct ibv_pd *pd, void *addr, size_t length,
@@ -107,7 +114,7 @@ WRAP("1.7", struct ibv_mr *, ibv_reg_mr_iova, struct ibv_pd *pd, void *addr, siz
 
 	begin(&call, CALLER, CALL_IBV_REG_MR_IOVA, pd,
 	      (struct registration){length, access, 0, iova, addr});
-	return end(&call, REAL(ibv_reg_mr_iova)(pd, addr, length, iova, access));
+	return end(&call, REAL(ibv_reg_mr_iova)(pd, addr, length, iova, readback_rights(access)));
 }
 
 WRAP("1.8", struct ibv_mr *, ibv_reg_mr_iova2, struct ibv_pd *pd, void *addr, size_t length,
@@ -117,7 +124,8 @@ WRAP("1.8", struct ibv_mr *, ibv_reg_mr_iova2, struct ibv_pd *pd, void *addr, si
 
 	begin(&call, CALLER, CALL_IBV_REG_MR_IOVA2, pd,
 	      (struct registration){length, (int)access, 0, iova, addr});
-	return end(&call, REAL(ibv_reg_mr_iova2)(pd, addr, length, iova, access));
+	return end(&call, REAL(ibv_reg_mr_iova2)(pd, addr, length, iova,
+						 (unsigned)readback_rights((int)access)));
 }
 
 WRAP("1.12", struct ibv_mr *, ibv_reg_dmabuf_mr, struct ibv_pd *pd, uint64_t offset, size_t length,
@@ -127,10 +135,11 @@ WRAP("1.12", struct ibv_mr *, ibv_reg_dmabuf_mr, struct ibv_pd *pd, uint64_t off
 
 	begin(&call, CALLER, CALL_IBV_REG_DMABUF_MR, pd,
 	      (struct registration){length, access, 0, iova, NULL});
-	return end(&call, REAL(ibv_reg_dmabuf_mr)(pd, offset, length, iova, file, access));
+	return end(&call, REAL(ibv_reg_dmabuf_mr)(pd, offset, length, iova, file,
+						  readback_rights(access)));
 }
 
-WRAP("1.15", struct ibv_mr *, ibv_reg_mr_ex, struct ibv_pd *pd, const struct registration *attr)
+WRAP("1.15", struct ibv_mr *, ibv_reg_mr_ex, struct ibv_pd *pd, struct registration *attr)
 {
 	struct registration asked = *attr;
 	struct call_in_progress call;
@@ -138,7 +147,15 @@ WRAP("1.15", struct ibv_mr *, ibv_reg_mr_ex, struct ibv_pd *pd, const struct reg
 	asked.addr = attr->comp_mask & HAS_ADDR ? attr->addr : NULL;
 	asked.iova = attr->comp_mask & HAS_IOVA ? attr->iova : (uintptr_t)asked.addr;
 	begin(&call, CALLER, CALL_IBV_REG_MR_EX, pd, asked);
-	return end(&call, REAL(ibv_reg_mr_ex)(pd, attr));
+	/* In place, since the structure goes on. */
+	if (readback_rights(asked.access) != asked.access)
+		attr->access = readback_rights(asked.access);
+
+	struct ibv_mr *mr = REAL(ibv_reg_mr_ex)(pd, attr);
+
+	if (attr->access != asked.access)
+		attr->access = asked.access;
+	return end(&call, mr);
 }
 
 WRAP("1.10", struct ibv_mr *, ibv_import_mr, struct ibv_pd *pd, uint32_t handle)
@@ -165,8 +182,9 @@ struct ibv_mr *slot_reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *memory, uint64_t
 
 	begin(&call, CALLER, CALL_IBV_REG_DM_MR, pd,
 	      (struct registration){.length = length, .access = (int)access});
-	return end(&call,
-		   device_of(pd->context)->extended.reg_dm_mr(pd, memory, offset, length, access));
+	return end(&call, device_of(pd->context)
+				  ->extended.reg_dm_mr(pd, memory, offset, length,
+						       (unsigned)readback_rights((int)access)));
 }
 
 struct ibv_mr *slot_alloc_null_mr(struct ibv_pd *pd)
@@ -199,7 +217,7 @@ WRAP("1.1", int, ibv_rereg_mr, struct ibv_mr *mr, int flags, struct ibv_pd *pd, 
 	begin(&call, CALLER, CALL_IBV_REREG_MR, flags & IBV_REREG_MR_CHANGE_PD ? pd : mr->pd, asked)
 		->replaces = old->id;
 
-	int result = REAL(ibv_rereg_mr)(mr, flags, pd, addr, length, access);
+	int result = REAL(ibv_rereg_mr)(mr, flags, pd, addr, length, readback_rights(access));
 
 	if (!result)
 		withdraw(old, &before);
@@ -211,12 +229,20 @@ WRAP("1.1", int, ibv_dereg_mr, struct ibv_mr *mr)
 {
 	struct verbs_shadow *shadow = verbs_shadow_of(mr);
 	struct ibv_mr before = shadow ? *mr : (struct ibv_mr){0};
+	struct thread *thread = shadow ? verbs_enter(CALLER, mr) : NULL;
 	struct call_in_progress call;
 
+	if (thread) {
+		exposure_end(thread, shadow->id);
+		thread_leave(thread);
+	}
 	call_on_object(&call, CALLER, CALL_IBV_DEREG_MR, mr);
 	call_publish(&call);
 
-	int result = REAL(ibv_dereg_mr)(mr);
+	bool may_be_read =
+		shadow && recorder.options.readback &&
+		shadow->region.rights & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ);
+	int result = may_be_read ? spare_region_retire(mr) : REAL(ibv_dereg_mr)(mr);
 
 	if (shadow && !result)
 		withdraw(shadow, &before);
@@ -241,6 +267,7 @@ struct ibv_mw *slot_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 	struct call_in_progress call;
 	struct control_record *record = call_on_object(&call, CALLER, CALL_IBV_ALLOC_MW, pd);
 
+	readback_note_window();
 	record->value = type;
 	call_publish(&call);
 
@@ -274,7 +301,13 @@ int slot_bind_mw(struct ibv_qp *qp, struct ibv_mw *window, struct ibv_mw_bind *b
 	record->len = bind->bind_info.length;
 	call_publish(&call);
 
-	int result = device_of(qp->context)->ops.bind_mw(qp, window, bind);
+	const struct verbs_shadow *shadow = verbs_shadow_of(qp);
+	struct ibv_mw_bind passed = *bind;
+
+	/* Under --readback the provider knows nothing of sq_sig_all. */
+	passed.send_flags |= shadow && shadow->qp.signals_all ? IBV_SEND_SIGNALED : 0;
+
+	int result = device_of(qp->context)->ops.bind_mw(qp, window, &passed);
 
 	record->key = window->rkey;
 	return call_end_with(&call, result);

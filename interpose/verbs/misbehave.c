@@ -46,21 +46,12 @@ static void discard(struct stand_in *stand_in)
 	free(stand_in);
 }
 
-static size_t length_of(const struct ibv_send_wr *wr)
-{
-	size_t len = 0;
-
-	for (int i = 0; i < wr->num_sge; i++)
-		len += wr->sg_list[i].length;
-	return len;
-}
-
 static struct stand_in *make_stand_in(struct verbs_shadow *qp, const struct ibv_send_wr *wr)
 {
 	static struct import import;
 	struct ibv_mr *(*register_memory)(struct ibv_pd *, void *, size_t, int) =
 		real_function(&import, "ibv_reg_mr");
-	size_t len = length_of(wr);
+	size_t len = wr_length(wr);
 	struct stand_in *stand_in = calloc(1, sizeof(*stand_in) + len);
 
 	if (stand_in)
@@ -82,6 +73,13 @@ static struct stand_in *make_stand_in(struct verbs_shadow *qp, const struct ibv_
 	return stand_in;
 }
 
+/* Under --readback the provider knows nothing of sq_sig_all. */
+static bool gets_entry(const struct verbs_shadow *qp, const struct ibv_send_wr *wr)
+{
+	return qp->qp.readback ? wr->send_flags & IBV_SEND_SIGNALED
+			       : is_signalled(qp, wr->send_flags);
+}
+
 static int issue(struct verbs_shadow *qp, struct ibv_send_wr wr)
 {
 	struct ibv_qp *real = qp->object;
@@ -91,7 +89,7 @@ static int issue(struct verbs_shadow *qp, struct ibv_send_wr wr)
 
 	int result = device_of(real->context)->ops.post_send(real, &wr, &bad);
 
-	qp->qp.signalled += !result && is_signalled(qp, wr.send_flags);
+	qp->qp.signalled += !result && gets_entry(qp, &wr);
 	return result;
 }
 
@@ -118,8 +116,7 @@ static void tend_stand_ins(void)
 
 static void forge(const struct verbs_shadow *qp, const struct ibv_send_wr *wr)
 {
-	struct forged_entry *forged =
-		is_signalled(qp, wr->send_flags) ? calloc(1, sizeof(*forged)) : NULL;
+	struct forged_entry *forged = gets_entry(qp, wr) ? calloc(1, sizeof(*forged)) : NULL;
 
 	if (!forged)
 		return;
@@ -201,11 +198,11 @@ static int act(const struct fault *fault, struct verbs_shadow *qp, const struct 
 static int transmit(struct verbs_shadow *qp, const struct ibv_send_wr *wr)
 {
 	enum call call = call_of_opcode(wr->opcode);
-	const struct fault *fault = faults_choose(&active_faults, call, length_of(wr));
+	const struct fault *fault = faults_choose(&active_faults, call, wr_length(wr));
 	int result = fault ? act(fault, qp, wr) : issue(qp, *wr);
 
 	if (!result || (fault && fault->kind == FAULT_FAIL))
-		faults_count(&active_faults, call, length_of(wr));
+		faults_count(&active_faults, call, wr_length(wr));
 	if (!result && (call == CALL_IBV_SEND || verbs_has_immediate(wr->opcode)))
 		list_each(held, &stand_ins, struct stand_in, link)
 			if (held->due == UNTIL_MESSAGE)
@@ -224,6 +221,16 @@ int misbehave_transmit(struct verbs_shadow *qp, struct ibv_send_wr *chain, struc
 	lock_release(&lock);
 	if (result)
 		*bad = chain;
+	return result;
+}
+
+int misbehave_pass(struct verbs_shadow *qp, const struct ibv_send_wr *wr)
+{
+	lock_take(&lock);
+
+	int result = issue(qp, *wr);
+
+	lock_release(&lock);
 	return result;
 }
 

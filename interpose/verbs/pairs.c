@@ -1,6 +1,9 @@
 /* Queue pairs and address handles. */
 #include "interpose/verbs/misbehave.h"
+#include "interpose/verbs/readback.h"
 #include "interpose/verbs/slots.h"
+
+#include <sys/param.h>
 
 /* The builders up to IBV_QP_EX_WITH_TSO, and the atomic write. */
 #define KNOWN_SEND_OPS (2 * IBV_QP_EX_WITH_TSO - 1 + IBV_QP_EX_WITH_ATOMIC_WRITE)
@@ -42,8 +45,25 @@ static void attach(struct verbs_shadow *cq, struct verbs_shadow *qp)
 	cq->cq.has_connections |= !datagrams;
 }
 
+/* Is the QP that `create` makes. Sets `slots` if that has room for reading back. */
+#define CREATE(call, context, attr, slots, create) \
+	({ \
+		struct ibv_qp *made = NULL; \
+		if ((call).thread && readback_suits(context, attr)) { \
+			struct ibv_qp_init_attr asked = *(attr); \
+			(attr)->cap.max_send_wr *= 2; \
+			(attr)->sq_sig_all = 0; \
+			made = (create); \
+			(slots) = made ? (attr)->cap.max_send_wr : 0; \
+			(attr)->cap = made ? (attr)->cap : asked.cap; \
+			(attr)->cap.max_send_wr /= made ? 2 : 1; \
+			(attr)->sq_sig_all = asked.sq_sig_all; \
+		} \
+		made ? made : (create); \
+	})
+
 static struct ibv_qp *end(struct call_in_progress *call, struct ibv_qp *qp,
-			  const struct ibv_qp_init_attr *granted)
+			  const struct ibv_qp_init_attr *granted, uint32_t slots)
 {
 	struct pair_record *record = (struct pair_record *)call->record;
 	struct verbs_shadow *shadow = call_created(call, qp);
@@ -62,6 +82,8 @@ static struct ibv_qp *end(struct call_in_progress *call, struct ibv_qp *qp,
 		attach(shadow->qp.send_cq, shadow);
 		attach(shadow->qp.recv_cq, shadow);
 		verbs_shadow_create(key_of_qp(qp->context, qp->qp_num), shadow, shadow->id);
+		if (slots)
+			readback_start(shadow, slots);
 		if (send_ops)
 			builders_patch(shadow, (struct ibv_qp_ex *)qp);
 		if (send_ops & ~(uint64_t)KNOWN_SEND_OPS)
@@ -77,22 +99,45 @@ static struct ibv_qp *end(struct call_in_progress *call, struct ibv_qp *qp,
 WRAP("1.1", struct ibv_qp *, ibv_create_qp, struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
 {
 	struct call_in_progress call;
+	uint32_t slots = 0;
 
 	begin(&call, CALLER, CALL_IBV_CREATE_QP, pd, attr);
-	return end(&call, REAL(ibv_create_qp)(pd, attr), attr);
+
+	struct ibv_qp *qp = CREATE(call, pd->context, attr, slots, REAL(ibv_create_qp)(pd, attr));
+
+	return end(&call, qp, attr, slots);
 }
 
 struct ibv_qp *slot_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 {
+	struct ibv_qp_init_attr *start = (struct ibv_qp_init_attr *)attr;
 	struct call_in_progress call;
-	struct pair_record *record = begin(&call, CALLER, CALL_IBV_CREATE_QP_EX,
-					   attr->comp_mask & IBV_QP_INIT_ATTR_PD ? attr->pd : NULL,
-					   (struct ibv_qp_init_attr *)attr);
+	struct pair_record *record =
+		begin(&call, CALLER, CALL_IBV_CREATE_QP_EX,
+		      attr->comp_mask & IBV_QP_INIT_ATTR_PD ? attr->pd : NULL, start);
+	uint32_t slots = 0;
 
 	if (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
 		record->send_ops = attr->send_ops_flags;
-	return end(&call, device_of(context)->extended.create_qp_ex(context, attr),
-		   (struct ibv_qp_init_attr *)attr);
+
+	struct ibv_qp *qp = CREATE(call, context, start, slots,
+				   device_of(context)->extended.create_qp_ex(context, attr));
+
+	return end(&call, qp, start, slots);
+}
+
+WRAP("1.1", int, ibv_query_qp, struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
+     struct ibv_qp_init_attr *made_with)
+{
+	const struct verbs_shadow *shadow = verbs_shadow_of(qp);
+	int result = REAL(ibv_query_qp)(qp, attr, mask, made_with);
+
+	if (!result && shadow && shadow->qp.readback) {
+		attr->cap.max_send_wr /= 2;
+		made_with->cap.max_send_wr /= 2;
+		made_with->sq_sig_all = shadow->qp.signals_all;
+	}
+	return result;
 }
 
 static void describe_route(struct path_record *record, struct ibv_context *context,
@@ -117,6 +162,7 @@ static void describe_route(struct path_record *record, struct ibv_context *conte
 static void forget_operations(struct verbs_shadow *qp)
 {
 	misbehave_forget_qp(qp);
+	readback_reset(qp);
 	pending_queue_clear(&qp->qp.reads);
 	pending_queue_clear(&qp->qp.sources);
 	pending_queue_clear(&qp->qp.receives);
@@ -148,6 +194,14 @@ static void record_port(struct caller caller, const void *object, struct ibv_con
 	}
 }
 
+static struct ibv_qp_attr fit_for_reads(struct ibv_qp_attr attr)
+{
+	attr.qp_access_flags = (unsigned)readback_rights((int)attr.qp_access_flags);
+	attr.max_rd_atomic = MAX(attr.max_rd_atomic, 1);
+	attr.max_dest_rd_atomic = MAX(attr.max_dest_rd_atomic, 1);
+	return attr;
+}
+
 WRAP("1.1", int, ibv_modify_qp, struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 {
 	struct verbs_shadow *shadow = verbs_shadow_of(qp);
@@ -167,6 +221,13 @@ WRAP("1.1", int, ibv_modify_qp, struct ibv_qp *qp, struct ibv_qp_attr *attr, int
 	QP_SETTINGS(X)
 #undef X
 	call_publish(&call);
+
+	struct ibv_qp_attr fit;
+
+	if (shadow && recorder.options.readback && qp->qp_type == IBV_QPT_RC) {
+		fit = fit_for_reads(*attr);
+		attr = &fit;
+	}
 
 	int result = REAL(ibv_modify_qp)(qp, attr, mask);
 
@@ -201,6 +262,7 @@ WRAP("1.1", int, ibv_destroy_qp, struct ibv_qp *qp)
 		detach(shadow->qp.recv_cq, shadow);
 		forget_operations(shadow);
 		builders_free(shadow);
+		readback_end(shadow);
 		verbs_shadow_destroy(shadow);
 	}
 	return call_end_with(&call, result);

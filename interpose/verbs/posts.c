@@ -1,17 +1,21 @@
 /* ibv_post_send, ibv_post_recv and ibv_post_srq_recv. */
 #include "interpose/verbs/misbehave.h"
+#include "interpose/verbs/readback.h"
 #include "interpose/verbs/requests.h"
 #include "interpose/verbs/slots.h"
+#include "runtime/follow_up.h"
 #include "runtime/site.h"
 
 /* A chain that is too long for one batch goes in parts, each a copy that ends in its own place. */
 enum { MAX_PART = LOOK_PIECE / sizeof(struct ibv_send_wr) };
 
 static int issue_transmits(struct verbs_shadow *qp, struct ibv_send_wr *chain,
-			   struct ibv_send_wr **bad)
+			   struct ibv_send_wr **bad, uint64_t ticket)
 {
 	struct ibv_qp *real = qp->object;
 
+	if (__builtin_expect(qp->qp.readback != NULL, false))
+		return readback_transmit(qp, chain, bad, ticket);
 	if (__builtin_expect(misbehaving, false))
 		return misbehave_transmit(qp, chain, bad);
 	return device_of(real->context)->ops.post_send(real, chain, bad);
@@ -59,6 +63,8 @@ int slot_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr
 	struct thread *thread = shadow ? thread_enter(CALLER) : NULL;
 	int result = 0;
 
+	if (!thread && shadow && shadow->qp.readback)
+		return readback_transmit(shadow, wr, failed, 0);
 	if (!thread)
 		return device_of(qp->context)->ops.post_send(qp, wr, failed);
 
@@ -66,10 +72,11 @@ int slot_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr
 
 	while (wr && !result) {
 		struct batch batch = batch_start(thread, shadow, qp->context, site);
+		uint64_t ticket = ticket_next(thread);
 
 		result = POST_BATCH(struct ibv_send_wr, batch, wr,
 				    batch_add_transmit(&batch, call_of_opcode(rest->opcode), rest),
-				    issue_transmits(shadow, part, &bad));
+				    issue_transmits(shadow, part, &bad, ticket));
 	}
 	if (result)
 		*failed = wr;

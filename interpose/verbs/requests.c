@@ -2,6 +2,7 @@
 
 #include "interpose/verbs/slots.h"
 #include "runtime/fold.h"
+#include "runtime/follow_up.h"
 #include "runtime/look.h"
 #include "runtime/payload.h"
 #include "runtime/periodic.h"
@@ -276,13 +277,18 @@ bool batch_add_transmit(struct batch *batch, enum call call, const struct ibv_se
 	describe_transmit(record, batch->owner->object, wr);
 	record->lkey = buffers.payload.count && !inlined ? wr->sg_list->lkey : 0;
 	record->label = thread_next_label(batch->thread);
+	if (batch->owner->qp.readback) {
+		record->ticket = ticket_next(batch->thread);
+		batch->thread->tickets++;
+	}
 	record->sum = carries ? buffers.excuse : SUM_OFF;
 	if (summed)
 		record->sum = payload_attach_sums(
 			batch->thread, &record->head, &record->blocks, &buffers.payload,
 			(struct placement){action == ACTION_WRITE, record->addr});
 	if (action == ACTION_WRITE)
-		look_note_write(batch->thread, record->len);
+		look_note_write(batch->thread, batch->owner->id, record->len,
+				summed ? &buffers.payload : NULL);
 	else
 		look_note_data(batch->thread, record->data);
 	expect_completion(batch, record, &buffers);

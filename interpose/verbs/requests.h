@@ -37,4 +37,13 @@ static inline bool is_signalled(const struct verbs_shadow *qp, unsigned send_fla
 	return qp->qp.signals_all || send_flags & IBV_SEND_SIGNALED;
 }
 
+static inline size_t wr_length(const struct ibv_send_wr *wr)
+{
+	size_t len = 0;
+
+	for (int i = 0; i < wr->num_sge; i++)
+		len += wr->sg_list[i].length;
+	return len;
+}
+
 enum call call_of_opcode(enum ibv_wr_opcode opcode);

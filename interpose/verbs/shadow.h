@@ -27,7 +27,7 @@ struct cq_shadow {
 	int (*next_poll)(struct ibv_cq_ex *cq);
 	int (*poll)(struct ibv_cq *cq, int count, struct ibv_wc *entries);
 	bool has_datagrams, has_connections, imitated;
-	struct ibv_wc current; /* while a fault stands in for the provider */
+	struct ibv_wc current; /* while it is polled in the old way */
 };
 
 struct qp_shadow {
@@ -37,6 +37,7 @@ struct qp_shadow {
 	bool signals_all;
 	struct pending_queue reads, receives, sources;
 	struct builder *builder;
+	struct readback *readback; /* or NULL; see readback.h */
 	/* For faults: the signalled requests that were posted, and those that have completed. */
 	uint64_t signalled, reaped;
 };

@@ -1,3 +1,4 @@
+#include "format/atomic.h"
 #include "replay/ofi/backend.h"
 
 #include <inttypes.h>
@@ -62,6 +63,13 @@ static void add_operands(struct operation *operation, const struct post_record *
 						 {&operation->operands[0], operation->desc, 1},
 						 {&operation->operands[1], operation->desc, 1}};
 	operation->post.atomic = &operation->atomic;
+
+	struct atomic atomic = atomic_of(record);
+	uint64_t operand = atomic_operand(atomic, operation->label);
+
+	memset(operation->buffer.bytes, 0, operation->buffer.len);
+	for (uint64_t at = 0; atomic.size && at + unit <= record->len; at += unit)
+		memcpy(operation->buffer.bytes + at, &operand, unit);
 }
 
 /* A provider that chooses the keys may have given the recorded one to some region. */
@@ -150,8 +158,10 @@ void compose(struct worker_thread *thread, struct operation *operation,
 	fit_injection(operation);
 	cut_into_segments(operation, record, unit);
 	address(thread, operation);
-	if (action == ACTION_ATOMIC)
+	if (action == ACTION_ATOMIC) {
+		operation->label = thread->step->post.label;
 		add_operands(operation, record, unit);
+	}
 	if (action != ACTION_SEND && action != ACTION_RECEIVE)
 		aim(thread, operation, record, unit);
 	if (action == ACTION_SEND || action == ACTION_WRITE)

@@ -1,6 +1,9 @@
 /* The life of the replay's own operations. */
 #include "base/pool.h"
+#include "format/atomic.h"
 #include "replay/ofi/backend.h"
+
+#include <sys/param.h>
 
 /* Nothing says when a silent operation is over, so its buffer is kept for this long. */
 #define MAX_RETIRED_BYTES (UINT64_C(1) << 30)
@@ -37,8 +40,16 @@ static void destroy(struct operation *operation)
 	hold_back(operation);
 }
 
+static void inspect_if_fetched(const struct operation *operation)
+{
+	if (call_has(operation->post.call, TRAIT_FETCHES))
+		inspect_fetched(operation->label, operation->operands[1].addr,
+				MIN(atomic_of(&operation->record).size, operation->record.len));
+}
+
 static void inspect_if_read(const struct operation *operation)
 {
+	inspect_if_fetched(operation);
 	if (call_table[operation->post.call].action == ACTION_READ)
 		inspect_read(operation->buffer.bytes, operation->buffer.len,
 			     operation->targets->addr);
@@ -293,6 +304,8 @@ void posts_complete(struct operation *operation, size_t dirty, bool gives_back)
 	}
 	if (operation->is_owed && !operation->failed)
 		worker_note_paid();
+	if (!operation->failed && !operation->done)
+		inspect_if_fetched(operation);
 	operation->done = true;
 	if (operation->post.flags & FI_PEEK || linked(&operation->retired))
 		return;

@@ -27,14 +27,17 @@ struct pending_note {
 
 struct pending_check {
 	struct write_check check; /* with a recorded address */
-	struct object_id region;
+	struct object_id region, flag_region;
 };
 
-/* What is kept with each write. */
+/* What is kept with each write or atomic. */
 struct write {
 	uint64_t label;
 	unsigned shades_replaced; /* a bit for the label_shade of each write under it */
 	bool checked;
+	/* Of an atomic's first element, if all takes effect in the order of the posts. */
+	bool lacks_value;
+	uint64_t old_value, value;
 };
 
 /* A name that must be on the board. */
@@ -81,6 +84,7 @@ struct builder {
 	VECTOR(struct addressed_call) addressed_calls;
 	uint64_t write_count;
 
+	bool *needs_guesses; /* by run, while the files are written */
 	struct needs needs;
 	int64_t last_progress;
 	bool keeps_bytes, uses_manager, written;
@@ -126,6 +130,8 @@ void target_add(struct builder *builder, struct note note, const struct object *
 void writes_post(struct builder *builder, const struct operation *operation);
 void writes_pair(struct builder *builder, const struct arrival *arrival);
 void writes_announce(struct builder *builder, const struct announcement *announcement);
+void writes_flag(struct builder *builder, const struct operation *write,
+		 const struct operation *flag);
 void writes_replace(struct builder *builder, const struct operation *earlier,
 		    const struct operation *later);
 void writes_finish(struct builder *builder);

@@ -1,6 +1,7 @@
 /* Gives names and extents their slots on the board, and writes the files. */
 #include "base/interrupt.h"
 #include "base/message.h"
+#include "check/consequences.h"
 #include "replay/script/builder.h"
 #include "replay/script/write.h"
 #include "replay/tuning.h"
@@ -30,9 +31,14 @@ static int by_place_and_order(const void *a, const void *b)
 	return order ? order : ORDER(first->order, second->order);
 }
 
-static bool is_timed(const struct pending_check *pending)
+/* Each kind of check has an array of its own. */
+static size_t array_of(const struct pending_check *pending)
 {
-	return pending->check.trigger == TRIGGER_TIME;
+	enum trigger trigger = pending->check.trigger;
+
+	return trigger == TRIGGER_TIME	 ? offsetof(struct script, timed_checks)
+	       : trigger == TRIGGER_FLAG ? offsetof(struct script, flagged_checks)
+					 : offsetof(struct script, announced_checks);
 }
 
 static int by_time(const void *a, const void *b)
@@ -41,7 +47,7 @@ static int by_time(const void *a, const void *b)
 
 	if (first->region.process != second->region.process)
 		return ORDER(first->region.process, second->region.process);
-	return is_timed(first) != is_timed(second) ? ORDER(is_timed(first), is_timed(second))
+	return array_of(first) != array_of(second) ? ORDER(array_of(first), array_of(second))
 						   : ORDER(first->check.time, second->check.time);
 }
 
@@ -210,6 +216,7 @@ static void append_steps(struct builder *builder, FILE *file, struct script *hea
 static void append_memory(struct builder *builder, FILE *file, struct script *head)
 {
 	const struct process_script *process = &builder->processes[head->process];
+	bool names_hazards = builder->needs_guesses[builder->model->processes[head->process].run];
 
 	vector_each(range, &process->extents.ranges) {
 		const uint64_t *access = map_get(&process->extents.later_access, range->region);
@@ -226,8 +233,12 @@ static void append_memory(struct builder *builder, FILE *file, struct script *he
 		struct write_check check = pending->check;
 
 		check.address = locate(builder, pending->region, check.address.offset);
-		append(file, is_timed(pending) ? &head->timed_checks : &head->announced_checks,
-		       &check, sizeof(check));
+		if (check.trigger == TRIGGER_FLAG)
+			check.flag.address =
+				locate(builder, pending->flag_region, check.flag.address.offset);
+		if (check.trigger != TRIGGER_FLAG || check.promised || names_hazards)
+			append(file, (struct file_array *)((char *)head + array_of(pending)),
+			       &check, sizeof(check));
 	}
 }
 
@@ -330,10 +341,14 @@ bool files_write(struct builder *builder)
 		map_each(slot, &builder->processes[i].blocks)
 			spool_add(&builder->blocks, slot->value);
 	}
-	for (uint32_t i = 0; i < builder->count; i++)
-		if (!write_file(builder, head_of(builder, &common, i)))
-			return false;
-	return true;
+
+	bool written = true;
+
+	builder->needs_guesses = runs_needing_guesses(builder->report, builder->model);
+	for (uint32_t i = 0; written && i < builder->count; i++)
+		written = write_file(builder, head_of(builder, &common, i));
+	free(builder->needs_guesses);
+	return written;
 }
 
 /* Rings can change under a worker, so a tape that has some is copied. */

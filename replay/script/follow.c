@@ -197,8 +197,7 @@ static void on_paired(void *self, const struct model *model, const struct arriva
 	partners_add(builder, (uint32_t)arrival->send->origin.process->index,
 		     (uint32_t)arrival->origin.process->index);
 	note_effect(builder, arrival->send->endpoint, arrival->origin.time);
-	if (arrival->send->action == ACTION_WRITE)
-		writes_pair(builder, arrival);
+	writes_pair(builder, arrival);
 }
 
 static void on_misreported(void *self, const struct model *model, const struct arrival *arrival)
@@ -221,6 +220,12 @@ static void on_announced(void *self, const struct model *model,
 			 const struct announcement *announcement)
 {
 	writes_announce(builder_of(self, model), announcement);
+}
+
+static void on_flagged(void *self, const struct model *model, const struct operation *write,
+		       const struct operation *flag)
+{
+	writes_flag(builder_of(self, model), write, flag);
 }
 
 static void on_overwritten(void *self, const struct model *model, const struct operation *earlier,
@@ -446,6 +451,7 @@ bool scripts_write(struct tapeset *set, const char *folder, struct report *repor
 						 .misreported = on_misreported,
 						 .spoiled = on_spoiled,
 						 .announced = on_announced,
+						 .flagged = on_flagged,
 						 .overwritten = on_overwritten,
 						 .inserted = on_inserted,
 						 .finished = on_finished,

@@ -54,20 +54,32 @@ struct remote_address {
 	uint64_t offset; /* outside the extent, if the recorded address was outside its region */
 };
 
-enum trigger { TRIGGER_TIME, TRIGGER_POINTER, TRIGGER_DATA };
+enum trigger { TRIGGER_TIME, TRIGGER_POINTER, TRIGGER_DATA, TRIGGER_FLAG };
 
-/* Bytes that must be a write's at some time, or once a message or its CQ data announces them. */
+/* A word that a write or an atomic sets to a value of its own. */
+struct flag {
+	struct remote_address address;
+	uint64_t len, value, label;
+	bool is_atomic;
+};
+
+/* Bytes that must be a write's at some time, or once a message, its CQ data or a flag announces
+ * them. */
 struct write_check {
 	int64_t time;
 	enum trigger trigger;
-	uint64_t pointer_at, data;
+	union {
+		uint64_t pointer_at, data;
+		struct flag flag;
+	};
 	struct remote_address address;
 	uint64_t len, label;
 	uint32_t writer;
 	int64_t posted;
-	bool promised;	    /* the provider owed the bytes by then */
-	bool has_own_bytes; /* it was recorded with its payload, which then stands for the label's
-			     */
+	bool promised; /* the provider owed the bytes by then */
+	/* It was recorded with its payload, which then stands for the label's. */
+	bool has_own_bytes;
+	bool of_atomic; /* whose first element is only put on the tape */
 };
 
 struct post_step {
@@ -78,7 +90,7 @@ struct post_step {
 	bool buffer_changes, has_wrong_local_key;
 	bool never_accepted;
 	bool is_owed;	/* a recorded stall was the wait for it, and its peer had done its part */
-	uint64_t label; /* of a write */
+	uint64_t label; /* of a write or an atomic */
 
 	size_t target_count; /* none for a one-sided operation: its peer has no tape */
 	struct remote_address targets[MAX_TARGETS];
@@ -189,7 +201,7 @@ struct script {
 
 	struct file_array shares;   /* one more than there are processes */
 	struct file_array partners; /* the processes with which it keeps the recorded order */
-	struct file_array extents, announced_checks, timed_checks;
+	struct file_array extents, announced_checks, flagged_checks, timed_checks;
 	struct file_array settings; /* NAME=VALUE, each with a NUL */
 	struct file_array mark_blocks, notes, attributes;
 };

@@ -1,4 +1,5 @@
 /* The life of the replay's own work requests. */
+#include "format/atomic.h"
 #include "replay/verbs/backend.h"
 
 #include <arpa/inet.h>
@@ -30,15 +31,26 @@ static void inspect_if_read(const struct operation *operation)
 			     operation->transmit.wr.rdma.remote_addr);
 }
 
+static void inspect_if_fetched(const struct operation *operation)
+{
+	if (call_table[operation->call].action == ACTION_ATOMIC &&
+	    operation->buffer.len >= sizeof(uint64_t))
+		inspect_fetched(operation->label, operation->buffer.bytes, sizeof(uint64_t));
+}
+
 void posts_complete(struct operation *operation, size_t dirty, bool succeeded)
 {
 	list_each_safe(earlier, &operation->owner->posted[false], struct operation, link) {
 		if (earlier == operation || is_receive(operation) || earlier->signalled)
 			break;
-		if (succeeded)
+		if (succeeded) {
 			inspect_if_read(earlier);
+			inspect_if_fetched(earlier);
+		}
 		destroy(earlier, SIZE_MAX);
 	}
+	if (succeeded)
+		inspect_if_fetched(operation);
 	destroy(operation, dirty);
 }
 
@@ -111,6 +123,17 @@ static void address_datagram(struct worker_thread *thread, struct operation *ope
 	operation->transmit.wr.ud.remote_qkey = (uint32_t)record->qkey;
 }
 
+static void add_operand(struct operation *operation, const struct post_record *record,
+			uint64_t label)
+{
+	struct ibv_send_wr *wr = &operation->transmit;
+
+	operation->label = label;
+	*(wr->opcode == IBV_WR_ATOMIC_CMP_AND_SWP ? &wr->wr.atomic.swap
+						  : &wr->wr.atomic.compare_add) =
+		atomic_operand(atomic_of(record), label);
+}
+
 static void compose_transmit(struct worker_thread *thread, struct operation *operation,
 			     const struct request_record *record, uint32_t lkey)
 {
@@ -139,6 +162,8 @@ static void compose_transmit(struct worker_thread *thread, struct operation *ope
 		aim(thread, &operation->transmit);
 	if (carries)
 		operation->label = payload_fill(thread, operation->buffer.bytes, record->len);
+	if (action == ACTION_ATOMIC && qp->qp->qp_type != IBV_QPT_UD)
+		add_operand(operation, as_post(&record->head), thread->step->post.label);
 }
 
 static struct operation *compose(struct worker_thread *thread, struct object *owner,
@@ -185,9 +210,11 @@ static void build(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr)
 	else if (wr->opcode == IBV_WR_RDMA_READ)
 		ibv_wr_rdma_read(qp, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr);
 	else if (wr->opcode == IBV_WR_ATOMIC_CMP_AND_SWP)
-		ibv_wr_atomic_cmp_swp(qp, wr->wr.atomic.rkey, wr->wr.atomic.remote_addr, 0, 0);
+		ibv_wr_atomic_cmp_swp(qp, wr->wr.atomic.rkey, wr->wr.atomic.remote_addr, 0,
+				      wr->wr.atomic.swap);
 	else
-		ibv_wr_atomic_fetch_add(qp, wr->wr.atomic.rkey, wr->wr.atomic.remote_addr, 0);
+		ibv_wr_atomic_fetch_add(qp, wr->wr.atomic.rkey, wr->wr.atomic.remote_addr,
+					wr->wr.atomic.compare_add);
 	if (qp->qp_base.qp_type == IBV_QPT_UD)
 		ibv_wr_set_ud_addr(qp, wr->wr.ud.ah, wr->wr.ud.remote_qpn, wr->wr.ud.remote_qkey);
 	for (int i = 0; i < wr->num_sge; i++)

@@ -1,4 +1,5 @@
 /* Looks where the program would have looked, and puts what it saw on the tape. */
+#include "format/atomic.h"
 #include "format/pattern.h"
 #include "format/sums.h"
 #include "replay/worker/worker.h"
@@ -6,7 +7,10 @@
 #include <sys/param.h>
 
 /* Messages can overtake each other by this many announcements. */
-enum { LOOK_AHEAD = 256, POINTER_GROUPS = 5 };
+enum { LOOK_AHEAD = 256, POINTER_GROUPS = 5, WATCHED_FLAGS = 32 };
+
+/* A flag that has not shown by then was replaced before we looked. */
+#define FLAG_LIFE (100 * MILLISECOND)
 
 static size_t first_open;
 static bool announced[LOOK_AHEAD];
@@ -21,24 +25,32 @@ static void report(struct inspection_record *inspection, const unsigned char *by
 		worker.hooks->inspection(inspection);
 }
 
-static const unsigned char *bytes_of(const struct write_check *check)
+static const unsigned char *bytes_at(struct remote_address address)
 {
-	return worker.arena +
-	       script_own_extent(worker.script, check->address.extent)->arena_offset +
-	       check->address.offset;
+	return worker.arena + script_own_extent(worker.script, address.extent)->arena_offset +
+	       address.offset;
 }
 
 /* Recorded bytes have no label, and the checker knows them by their sums. */
 void inspect_write(const struct write_check *check)
 {
-	const unsigned char *bytes = bytes_of(check);
+	static const enum purpose purposes[] = {[TRIGGER_TIME] = PURPOSE_AUDIT,
+						[TRIGGER_POINTER] = PURPOSE_ANNOUNCED,
+						[TRIGGER_DATA] = PURPOSE_ANNOUNCED,
+						[TRIGGER_FLAG] = PURPOSE_FLAGGED};
+	const unsigned char *bytes = bytes_at(check->address);
 	struct inspection_record inspection = {
 		.label = check->label,
 		.len = check->len,
-		.purpose = check->trigger == TRIGGER_TIME ? PURPOSE_AUDIT : PURPOSE_ANNOUNCED,
-		.buf = (uintptr_t)bytes};
+		.purpose = check->of_atomic ? PURPOSE_ATOMIC : purposes[check->trigger],
+		.buf = (uintptr_t)bytes,
+		.flag = check->trigger == TRIGGER_FLAG ? check->flag.label : 0};
 
-	if (check->has_own_bytes)
+	if (check->of_atomic) {
+		inspection.found = word_at(bytes, check->len);
+		report(&inspection, bytes);
+	}
+	if (check->has_own_bytes || check->of_atomic)
 		return;
 
 	int64_t began = worker.hooks ? worker.hooks->ticks() : 0;
@@ -52,7 +64,7 @@ void inspect_write(const struct write_check *check)
 
 static bool points_at(const struct write_check *check, const unsigned char *header, size_t len)
 {
-	uintptr_t pointer = (uintptr_t)bytes_of(check);
+	uintptr_t pointer = (uintptr_t)bytes_at(check->address);
 
 	return check->trigger == TRIGGER_POINTER && check->pointer_at < len &&
 	       len - check->pointer_at >= sizeof(pointer) &&
@@ -81,12 +93,59 @@ static const struct write_check *take_announcement(const unsigned char *header, 
 	return NULL;
 }
 
+/* One completion may tell of its own write, and of the one before. */
 void inspect_written(uint64_t data)
 {
 	const struct write_check *check = take_announcement(NULL, 0, data);
+	const struct write_check *end =
+		script_array(worker.script, announced_checks, struct write_check) +
+		worker.script->announced_checks.count;
 
 	if (check)
 		inspect_write(check);
+	if (check && check + 1 < end && check[1].time == check->time &&
+	    check[1].trigger == TRIGGER_DATA && check[1].data == data &&
+	    (check = take_announcement(NULL, 0, data)))
+		inspect_write(check);
+}
+
+static bool flag_shows(const struct flag *flag)
+{
+	bool shows = word_at(bytes_at(flag->address), flag->len) == flag->value;
+
+	/* The data is read after the flag. */
+	atomic_thread_fence(memory_order_acquire);
+	return shows;
+}
+
+void inspect_flagged(const struct worker_thread *thread)
+{
+	static size_t first;
+	static bool seen[WATCHED_FLAGS];
+	const struct write_check *all =
+		script_array(worker.script, flagged_checks, struct write_check);
+	size_t count = worker.script->flagged_checks.count;
+
+	for (size_t i = first;
+	     i < MIN(count, first + WATCHED_FLAGS) && all[i].time <= thread->cell->reached; i++) {
+		if (!seen[i % WATCHED_FLAGS] && flag_shows(&all[i].flag)) {
+			inspect_write(&all[i]);
+			seen[i % WATCHED_FLAGS] = true;
+		}
+		while (first <= i && (seen[first % WATCHED_FLAGS] ||
+				      (seen[i % WATCHED_FLAGS] && first + WATCHED_FLAGS / 2 < i) ||
+				      all[first].time < thread->time - FLAG_LIFE))
+			seen[first++ % WATCHED_FLAGS] = false;
+	}
+}
+
+void inspect_fetched(uint64_t label, const void *result, size_t size)
+{
+	if (worker.hooks && label)
+		worker.hooks->inspection(
+			&(struct inspection_record){.label = label,
+						    .purpose = PURPOSE_FETCHED,
+						    .found = word_at(result, size)});
 }
 
 static uint64_t label_of(const unsigned char *bytes, size_t len)

@@ -87,6 +87,7 @@ static void advance(_Atomic uint64_t *count)
 static void beat(const struct worker_thread *thread)
 {
 	advance(&worker.board.pulses[thread->cell - worker.board.threads].beats);
+	inspect_flagged(thread);
 }
 
 /*
@@ -209,6 +210,7 @@ static void wait_until(struct worker_thread *thread, int64_t time)
 	atomic_store_explicit(&thread->cell->reached, time, memory_order_release);
 	if (!has_come(thread, time))
 		watch_for(thread, time);
+	inspect_flagged(thread);
 	thread->time = MAX(thread->time, time);
 }
 

@@ -144,5 +144,9 @@ struct iovec buffer_for_fatal_call(const struct step *step);
 void inspect_message(const unsigned char *bytes, size_t len, bool knows_length, size_t prefix);
 /* For a read that gave no completion, at which the recorder would have summed it. */
 void inspect_read(const unsigned char *bytes, size_t len, uint64_t remote_addr);
+/* For the first element of what an atomic brought. */
+void inspect_fetched(uint64_t label, const void *result, size_t size);
+/* Watches the flags that peers may have set by now. */
+void inspect_flagged(const struct worker_thread *thread);
 void inspect_written(uint64_t data);
 void inspect_write(const struct write_check *check);

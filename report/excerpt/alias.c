@@ -190,6 +190,8 @@ static struct extent extent_of(const struct record *record)
 
 	if (action == ACTION_LOOK)
 		return (struct extent){true, as_look(record)->addr, as_look(record)->len};
+	if (call_table[record->call].shape == SHAPE_range)
+		return (struct extent){true, as_range(record)->addr, as_range(record)->len};
 	if (action == ACTION_COMPLETION)
 		return (struct extent){.len = as_completion(record)->summed};
 	return (struct extent){action != ACTION_SEND, as_post(record)->addr, as_post(record)->len};

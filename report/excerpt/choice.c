@@ -108,9 +108,8 @@ void choice_around(struct choice *choice, const struct survey *survey, enum proc
 	/* A connection cannot be made without its other end. */
 	if (scope == SCOPE_RUN || survey->has_connections)
 		choose_run(choice);
-	vector_each(exchange, &survey->exchanges)
-		if ((*exchange)->mentioned)
-			choice_add(choice, *exchange);
+	vector_each(exchange, &survey->mentioned)
+		choice_add(choice, *exchange);
 	choose_nearest(choice, count);
 }
 

@@ -16,6 +16,7 @@ enum memo {
 	MEMO_MULTI,
 	MEMO_LABEL,
 	MEMO_LOOK,
+	MEMO_TICKET,
 	MEMO_REFUSAL,
 	MEMO_LOST_PEER,
 	MEMO_LOST_REGION
@@ -43,7 +44,7 @@ struct track {
 	struct record_list records, payloads;
 	size_t folds[MAX_FOLDS], fold_count;
 	uint64_t chained; /* requests so far, of a call that goes on */
-	bool kept_entry;
+	bool kept_entry, keeps_snapshot;
 };
 
 static uint64_t key_of_place(struct place place)
@@ -162,6 +163,7 @@ static void keep_post(struct cutter *cutter, struct track *track, struct post_re
 			part->count);
 	memorize(cutter, MEMO_CONTEXT, post->context);
 	memorize(cutter, MEMO_LABEL, post->label);
+	memorize(cutter, MEMO_TICKET, post->ticket);
 	shorten_post(cutter, post);
 	keep(cutter, track, &post->head);
 }
@@ -274,6 +276,45 @@ static bool keeps_look(struct cutter *cutter, const struct track *track, struct 
 	return recalls(cutter, MEMO_LOOK, look->id);
 }
 
+static bool is_under_mentioned(const struct survey *survey, size_t process,
+			       const struct range_record *part)
+{
+	vector_each(each, &survey->mentioned) {
+		const struct exchange *exchange = *each;
+
+		if (exchange->regions[2] == region_name(process, part->object) &&
+		    exchange->addr < part->addr + part->len &&
+		    part->addr < exchange->addr + exchange->len)
+			return true;
+	}
+	return false;
+}
+
+/* A snapshot is large, and is kept only where a finding needs it. Anonymous sums do not add up. */
+static bool keeps_range(struct cutter *cutter, struct track *track,
+			const struct range_record *range)
+{
+	const struct excerpt_tape *output = &cutter->output;
+	enum call call = range->head.call;
+
+	if (call != CALL_SNAPSHOT && call != CALL_PART)
+		return output->options->whole ||
+		       (!output->options->largest && recalls(cutter, MEMO_TICKET, range->ticket));
+	if (output->options->aliases || output->options->whole)
+		return !output->options->aliases;
+	if (call == CALL_SNAPSHOT && range->occasion)
+		track->keeps_snapshot =
+			!output->options->largest &&
+			!recalls(cutter, MEMO_LOST_REGION, range->object) &&
+			is_under_mentioned(output->survey, output->process,
+					   &(struct range_record){.object = range->object,
+								  .len = UINT64_MAX}) &&
+			output->survey->finding->kind == FINDING_DATA_MISMATCH;
+	return track->keeps_snapshot &&
+	       (call == CALL_SNAPSHOT ||
+		is_under_mentioned(output->survey, output->process, range));
+}
+
 static bool keeps_address(struct cutter *cutter, struct address_record *address, struct place place)
 {
 	uint64_t peer = hash_pair(address->object, address->peer);
@@ -364,31 +405,33 @@ static void cut_record(struct cutter *cutter, struct track *track, const struct 
 	}
 }
 
-static void cut_thread(struct cutter *cutter, struct writer *writer,
-		       const struct tape_thread *thread, size_t thread_index)
+static void cut_thread(struct cutter *cutter, struct track *track, const struct tape_thread *thread,
+		       size_t thread_index)
 {
 	const struct cut_options *options = cutter->output.options;
-	struct track track = {0};
 	struct cursor cursor;
 
 	cursor_start(&cursor, cutter->output.tape, thread);
 	for (const struct record *record; (record = cursor_next(&cursor));) {
-		enum action action = call_table[record->call].action;
+		const struct call_info *call = &call_table[record->call];
 
 		if (record->call == CALL_PAYLOAD && options->with_payloads && !options->largest)
-			record_list_add(&track.payloads, record);
-		if (record->call == CALL_PAYLOAD || action == ACTION_FACT)
+			record_list_add(&track->payloads, record);
+		if (record->call == CALL_PAYLOAD || call->action == ACTION_FACT)
 			continue;
-		if (options->whole)
-			keep(cutter, &track, record);
-		else
-			cut_record(cutter, &track, record,
+		if (call->shape == SHAPE_range) {
+			if (keeps_range(cutter, track, as_range(record)))
+				keep(cutter, track, record);
+		} else if (options->whole && thread->id != THREAD_NONE) {
+			keep(cutter, track, record);
+		} else if (thread->id != THREAD_NONE) {
+			cut_record(cutter, track, record,
 				   (struct place){thread_index, cursor.position});
-		track.payloads.bytes.count = 0;
+		}
+		track->payloads.bytes.count = 0;
 	}
 	cursor_free(&cursor);
-	writer_add_thread(writer, thread->id, &track.records);
-	vector_free(&track.payloads.bytes);
+	vector_free(&track->payloads.bytes);
 }
 
 static void free_tally(void *tally)
@@ -401,15 +444,24 @@ static struct tape *cut_tape(struct cutter *cutter, size_t process, size_t first
 {
 	struct tape *tape = cutter->output.survey->set->tapes.items[process];
 	struct writer *writer = writer_start(tape->owner);
-	struct record_list facts = {0};
+	struct track facts = {0};
 
 	cutter->output.process = process;
 	cutter->output.tape = tape;
-	for (size_t i = 0; i < tape->threads.count; i++)
-		if (tape->threads.items[i].id != THREAD_NONE)
-			cut_thread(cutter, writer, &tape->threads.items[i], first_thread + i);
-	excerpt_tape_add_facts(&cutter->output, &facts);
-	writer_add_thread(writer, THREAD_NONE, &facts);
+	for (size_t i = 0; i < tape->threads.count; i++) {
+		struct track track = {0};
+
+		if (tape->threads.items[i].id == THREAD_NONE)
+			continue;
+		cut_thread(cutter, &track, &tape->threads.items[i], first_thread + i);
+		writer_add_thread(writer, tape->threads.items[i].id, &track.records);
+	}
+	excerpt_tape_add_facts(&cutter->output, &facts.records);
+	/* The snapshots of its ending belong to no thread either. */
+	vector_each(thread, &tape->threads)
+		if (thread->id == THREAD_NONE)
+			cut_thread(cutter, &facts, thread, 0);
+	writer_add_thread(writer, THREAD_NONE, &facts.records);
 	map_free(&cutter->output.sites, NULL);
 	map_free(&cutter->memos, NULL);
 	map_free(&cutter->counters, free_tally);

@@ -165,6 +165,7 @@ static void on_posted(void *self, const struct model *model, const struct operat
 	add_post(self, exchange, PART_POST, operation);
 	exchange->to = process_of(peer);
 	exchange->len = operation->len;
+	exchange->addr = operation->content.addr;
 	exchange->tag = operation->tag;
 	exchange->ignore = operation->ignore;
 	exchange->data = operation->data;
@@ -384,6 +385,9 @@ void survey_take(struct survey *survey, const struct survey_request *request)
 	map_each(slot, &survey->by_number)
 		vector_push(&survey->exchanges, slot->value);
 	vector_sort(&survey->exchanges, by_time);
+	vector_each(exchange, &survey->exchanges)
+		if ((*exchange)->mentioned)
+			vector_push(&survey->mentioned, *exchange);
 	vector_free(&surveyor.foci);
 }
 
@@ -393,6 +397,7 @@ void survey_free(struct survey *survey)
 	map_free(&survey->mentions, NULL);
 	map_free(&survey->live_regions, NULL);
 	vector_free(&survey->exchanges);
+	vector_free(&survey->mentioned);
 	vector_free(&survey->unseen);
 	vector_free(&survey->contacts);
 	vector_free(&survey->setup);

@@ -22,7 +22,7 @@ struct exchange_part {
 struct exchange {
 	struct exchange_part parts[PART_COUNT];
 	size_t from, to;
-	uint64_t len, tag, ignore, data;
+	uint64_t len, tag, ignore, data, addr;
 	uint64_t regions[3]; /* as region_name gives them, or zeros */
 	uint64_t number;
 	uint64_t companion; /* the number of a write's announcement, or of a message's write */
@@ -57,6 +57,7 @@ struct survey {
 	const struct finding *finding; /* the leading one, or NULL */
 	int64_t focus;
 	VECTOR(struct exchange *) exchanges; /* in order of time */
+	VECTOR(struct exchange *) mentioned;
 	struct map by_number;
 	VECTOR(struct period) unseen; /* where exchanges lie outside the windows */
 	VECTOR(struct contact) contacts;

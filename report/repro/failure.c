@@ -26,6 +26,12 @@ bool is_named(const struct program *program, const struct kept_step *kept)
 	return evidence_of(program, kept->rank->index, kept->step.time);
 }
 
+bool is_named_flag(const struct program *program, const struct kept_step *kept)
+{
+	return step_posts(&kept->step, ACTION_ATOMIC) && is_named(program, kept) &&
+	       program->finding->calls[AS_ANNOUNCEMENT].present;
+}
+
 const struct mention *failure_wait(const struct program *program)
 {
 	vector_each(mention, &program->finding->mentions)
@@ -40,14 +46,33 @@ bool failure_is_of_data(const struct program *program)
 	       is_about(program, FINDING_ORDERING_HAZARD);
 }
 
+bool failure_shows_in_read(const struct program *program)
+{
+	if (is_about(program, FINDING_DATA_MISMATCH))
+		vector_each(mention, &program->finding->mentions)
+			if (call_table[mention->call].action == ACTION_READ)
+				return true;
+	return false;
+}
+
 /* The checker excuses writes that race, and a C file cannot. */
 bool failure_needs_check(const struct program *program, const struct write_check *check)
 {
+	if (check->of_atomic)
+		return false;
+	if (check->trigger == TRIGGER_FLAG)
+		return program->finding && program->finding->calls[AS_ANNOUNCEMENT].present &&
+		       evidence_of(program, check->writer, check->time) &&
+		       evidence_of(program, check->writer, check->posted);
 	if (check->trigger == TRIGGER_TIME)
 		return is_about(program, FINDING_DATA_MISMATCH) &&
-		       program->finding->cause != CAUSE_READ_DIFFERS &&
-		       evidence_of(program, check->writer, check->posted);
-	return failure_is_of_data(program) && (check->promised || program->finding);
+		       !failure_shows_in_read(program) &&
+		       !program->finding->calls[AS_ANNOUNCEMENT].present &&
+		       evidence_of(program, check->writer, check->posted) &&
+		       (program->finding->cause != CAUSE_OLDER_WRITE ||
+			check->posted == program->finding->calls[AS_TRANSMIT].time);
+	return failure_is_of_data(program) && !failure_shows_in_read(program) &&
+	       (check->promised || (program->finding && !program->finding->is_guess));
 }
 
 static bool is_failed_wait(const struct step *step)

@@ -144,9 +144,12 @@ bool is_about(const struct program *program, enum finding_kind kind);
 /* The evidence that tells of this moment of the process, or NULL. */
 const char *evidence_of(const struct program *program, size_t process, int64_t time);
 bool is_named(const struct program *program, const struct kept_step *kept);
+/* Only that atomic gets an operand other than zero, so its target can tell when it has come. */
+bool is_named_flag(const struct program *program, const struct kept_step *kept);
 /* The poll of the process that waited in vain, or NULL. */
 const struct mention *failure_wait(const struct program *program);
 bool failure_is_of_data(const struct program *program);
+bool failure_shows_in_read(const struct program *program);
 bool failure_needs_check(const struct program *program, const struct write_check *check);
 /* Leaves out what followed from the failure, and marks the posts that may fail. */
 void failure_prepare(struct program *program);
@@ -170,6 +173,7 @@ void reads_word_check(const struct program *program, const struct kept_step *rea
 /* waits.c */
 void word_wait(struct program *program, const struct kept_step *kept);
 void word_check(struct rank *rank, const char *function, const struct write_check *check);
+void word_flag(const struct program *program, struct rank *rank, const struct flag *flag);
 void word_strictness(struct rank *rank);
 void word_vain_waits(struct rank *rank);
 

@@ -1,6 +1,7 @@
 /*
  * A write that was promised to be in place must be so however little its target polls. Whether a
  * broken promise shows is a race with those polls, so the target leaves them out for that write.
+ * So it does for a write that a flag may overtake.
  */
 #include "format/pattern.h"
 #include "report/repro/program.h"
@@ -13,8 +14,11 @@ static struct kept_step *named_check(const struct program *program)
 	vector_each(kept, &program->steps) {
 		const struct write_check *check = kept->step.check;
 
-		if (kept->step.kind == STEP_CHECK && check->trigger == TRIGGER_POINTER &&
-		    check->promised && evidence_of(program, check->writer, check->posted))
+		if (kept->step.kind == STEP_CHECK &&
+		    (check->trigger == TRIGGER_FLAG ||
+		     (check->trigger == TRIGGER_POINTER && check->promised)) &&
+		    kept->section != SECTION_LEFT_OUT &&
+		    evidence_of(program, check->writer, check->posted))
 			return kept;
 	}
 	return NULL;
@@ -80,7 +84,7 @@ static void rehearse(struct program *program, const struct kept_step *write)
 void promise_prepare(struct program *program)
 {
 	const struct kept_step *check =
-		is_about(program, FINDING_DATA_MISMATCH) ? named_check(program) : NULL;
+		program->finding && failure_is_of_data(program) ? named_check(program) : NULL;
 	const struct kept_step *write = check ? write_of(program, check->step.check) : NULL;
 
 	if (!write || write->rank == check->rank)

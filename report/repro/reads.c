@@ -34,7 +34,7 @@ static bool is_checked(const struct program *program, const struct kept_step *ke
 {
 	const struct post_step *post = &kept->step.post;
 
-	if ((program->finding && program->finding->cause != CAUSE_READ_DIFFERS) ||
+	if ((program->finding && !failure_shows_in_read(program)) ||
 	    !step_posts(&kept->step, ACTION_READ) || post->target_count != 1 ||
 	    post->targets[0].extent == NO_SLOT || kept->may_fail)
 		return false;

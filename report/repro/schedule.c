@@ -78,6 +78,8 @@ static void word_step(struct program *program, const struct kept_step *kept)
 		word_wait(program, kept);
 		break;
 	case STEP_CHECK:
+		if (step->check->trigger == TRIGGER_FLAG)
+			word_flag(program, kept->rank, &step->check->flag);
 		word_check(kept->rank, "expect_written", step->check);
 		break;
 	case STEP_POLL:		/* it is part of the waits and meetings around it */

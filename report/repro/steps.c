@@ -133,9 +133,11 @@ static void gather_rank(struct program *program, struct rank *rank)
 			keep(program, rank, step);
 		step_reader_free(&reader);
 	}
-	/* A worker makes these when their message comes, and at its end. */
+	/* A worker makes these when their message or flag comes, and at its end. */
 	keep_checks(program, rank, script_array(script, announced_checks, struct write_check),
 		    script->announced_checks.count);
+	keep_checks(program, rank, script_array(script, flagged_checks, struct write_check),
+		    script->flagged_checks.count);
 	keep_checks(program, rank, script_array(script, timed_checks, struct write_check) + timed,
 		    script->timed_checks.count - timed);
 	map_free(&rank->awaited, NULL);

@@ -1,4 +1,5 @@
 /* Words the waits of a rank: for what came in the recording, and at the end for what did not. */
+#include "base/message.h"
 #include "report/repro/program.h"
 
 /* Messages are counted apart, since either kind of entry can overtake the other. */
@@ -69,6 +70,35 @@ void word_check(struct rank *rank, const char *function, const struct write_chec
 		    NUMBERS(index_in(rank, ARRAY_REGION, check->address.extent),
 			    check->address.offset, check->len, seed_of(check->label)),
 		    "%s(memory[#] + #, #, #);", function);
+}
+
+static bool is_ever_written(const struct program *program, const struct flag *flag)
+{
+	vector_each(kept, &program->steps) {
+		struct remote_address to = kept->step.post.targets[0];
+
+		if (step_posts(&kept->step, ACTION_WRITE) && to.extent == flag->address.extent &&
+		    to.offset < flag->address.offset + flag->len &&
+		    flag->address.offset < to.offset + as_post(kept->step.record)->len)
+			return true;
+	}
+	return false;
+}
+
+void word_flag(const struct program *program, struct rank *rank, const struct flag *flag)
+{
+	uint64_t memory = index_in(rank, ARRAY_REGION, flag->address.extent);
+
+	if (flag->is_atomic && is_ever_written(program, flag))
+		die("a C file cannot watch a flag that both writes and atomics change; shrink the "
+		    "tapes first, or send a bundle");
+	if (flag->is_atomic)
+		listing_add(&rank->listing, NUMBERS(memory, flag->address.offset),
+			    "await_atomic(memory[#] + #);");
+	else
+		listing_add(&rank->listing,
+			    NUMBERS(memory, flag->address.offset, flag->len, seed_of(flag->label)),
+			    "await_written(memory[#] + #, #, #);");
 }
 
 void word_strictness(struct rank *rank)

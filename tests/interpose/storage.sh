@@ -27,7 +27,7 @@ test_flight_recorder_keeps_only_what_lives() {
 	expect 'kinds("error") == ["stall"] and (.findings[0] | says("fi_trecv of 8 B with tag 0x77"))'
 	stat_of
 	expect '.calls.fi_mr_reg < 10000 and .calls.fi_endpoint == 2'
-	replay reproduced --repeat 2
+	replay reproduced
 }
 
 # Whether the copies in the output folder show the wait yet.

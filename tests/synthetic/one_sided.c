@@ -203,7 +203,7 @@ TEST(unannounced_write_is_unverified)
 	start_ofi(2);
 	delivered_write(registers(rank[1]));
 	expect_no_findings();
-	expect_unverified("1 a write that no message pointed to");
+	expect_unverified("1 a write whose place was not summed");
 }
 
 TEST(hazard_though_the_write_was_in_place)

@@ -1,63 +1,11 @@
 /* Judges writes by what their target saw when it was told of them, and a little later. */
 #include "check/model/join/join.h"
-#include "check/model/races.h"
 #include "check/model/written.h"
 
 #include <sys/param.h>
 
 /* A message that comes further behind a write than this may name its place by chance. */
 enum { MAX_MESSAGES_BETWEEN = 64, MAX_LOOKS = 3 };
-
-static struct doubted_write *doubt_of(const struct join *join, const struct operation *write)
-{
-	if (write->doubted)
-		list_each_reverse(doubted, &join->doubted_writes, struct doubted_write, link)
-			if (doubted->write == write)
-				return doubted;
-	return NULL;
-}
-
-static struct doubted_write *doubt(const struct joining *joining, struct operation *write,
-				   struct arrival *arrival, const struct announcement *announcement,
-				   int64_t seen)
-{
-	struct doubted_write *doubted = doubt_of(joining->join, write);
-	int64_t last_scattered = joining->join->last_scattered;
-
-	if (!doubted) {
-		*(doubted = NEW(struct doubted_write)) = (struct doubted_write){
-			.write = operation_hold(write),
-			.announcement = *announcement,
-			.seen = {joining->process, 0, 0, seen},
-			.earlier = operation_hold(write->earlier),
-			.came_later = NEVER,
-			.raced = write->contested ||
-				 (last_scattered && last_scattered > write->origin.time - HORIZON)};
-		doubted->due = doubt_due(joining, doubted->seen);
-		write->doubted = true;
-		list_append(&joining->join->doubted_writes, &doubted->link);
-		vector_push(&joining->worker->new_write_doubts, doubted);
-	}
-	if (arrival && !doubted->arrival) {
-		doubted->announcement = *announcement;
-		doubted->arrival = arrival_hold(arrival);
-	}
-	return doubted;
-}
-
-void remote_examine(const struct model *model, struct doubted_write *doubted)
-{
-	const struct operation *write = doubted->write;
-
-	doubted->reposted =
-		races_source_reposted(write, doubted->seen.time + model->uncertainty, SUM_OFF);
-	doubted->raced |=
-		races_source_overwritten(write, doubted->seen.time + model->uncertainty) ||
-		races_overwritten(doubted->seen.process, write->local, write->local + write->len,
-				  (struct period){write->origin.time - model->uncertainty,
-						  doubted->seen.time},
-				  NULL);
-}
 
 static uint64_t local_address(const struct look *look)
 {
@@ -89,20 +37,47 @@ static struct content seen_from(const struct operation *write, const struct look
 	/* Sums are tied to remote addresses, which another region may count differently. */
 	if (content.addr - local_address(look) != write->content.addr - write->local)
 		content.block_count = 0;
-	/* Anonymous sums do not add up. */
-	if (range_block_size(content.len) != range_block_size(write->content.len) &&
-	    tape_setting(write->origin.process->tape, SETTING_ANONYMOUS))
+	if (!is_comparable(write, content.len))
 		content.block_count = 0;
 	return content;
+}
+
+/* A write with data tells of itself, or of one that went before it through its endpoint. */
+static struct operation *write_told_of(const struct arrival *arrival, const struct look *look)
+{
+	struct operation *message = arrival->send, *write = write_behind(arrival, look);
+
+	if (message->action == ACTION_SEND)
+		return write;
+	return write && write->endpoint == message->endpoint && !write->has_data &&
+			       !ranges_overlap(write, message)
+		       ? write
+		       : message;
+}
+
+static void doubt_announced(const struct joining *joining, struct operation *write,
+			    struct arrival *arrival, const struct announcement *announcement,
+			    int64_t seen, struct comparison comparison)
+{
+	struct remote_doubt *doubt = remote_doubt(
+		joining, (struct remote_doubt){.operation = write,
+					       .seen = {joining->process, .time = seen}});
+
+	if (doubt->witness)
+		return;
+	if (!doubt->arrival) {
+		doubt->arrival = arrival_hold(arrival);
+		doubt->promise = announcement->promise;
+		doubt->gives_length = announcement->gives_length;
+	}
+	doubt->comparison = comparison;
 }
 
 void remote_judge_look(const struct joining *joining, struct arrival *arrival,
 		       const struct look *look)
 {
 	static const struct content nothing;
-	struct operation *message = arrival->send;
-	struct operation *write =
-		message->action == ACTION_SEND ? write_behind(arrival, look) : message;
+	struct operation *message = arrival->send, *write = write_told_of(arrival, look);
 
 	if (!write || !write->region || write->scattered || write->failed)
 		return;
@@ -115,10 +90,12 @@ void remote_judge_look(const struct joining *joining, struct arrival *arrival,
 		.write = write,
 		.arrival = arrival,
 		.position = look->position,
-		.promise = remote_promise(joining->join, write, message),
+		.promise = order_promise(joining->join, write, message),
 		.gives_length = message != write && message->has_data &&
 				message->data == write->len && between <= MAX_MESSAGES_BETWEEN,
-		.first_after = !between};
+		.first_after = message->action == ACTION_SEND
+				       ? !between
+				       : message->serial - write->serial <= 1};
 
 	if (comparison_agrees(comparison) && found.len >= write->content.len)
 		operation_judge(write, VERDICT_VERIFIED);
@@ -132,24 +109,22 @@ void remote_judge_look(const struct joining *joining, struct arrival *arrival,
 
 	if (notice)
 		notice->announcement = announcement;
-	if (comparison.bad || write->doubted) {
-		struct doubted_write *doubted =
-			doubt(joining, write, arrival, &announcement, look->time);
-
-		doubted->comparison = comparison;
-	}
+	if (comparison.bad || write->doubted)
+		doubt_announced(joining, write, arrival, &announcement, look->time, comparison);
 	write->promise = announcement.promise;
 }
 
 static void look_again(const struct join *join, const struct look *look)
 {
-	list_each_reverse(doubted, &join->doubted_writes, struct doubted_write, link) {
-		const struct operation *write = doubted->write;
-		struct content found = seen_from(write, look);
+	list_each_reverse(doubt, &join->doubted_writes, struct remote_doubt, link) {
+		if (doubt->came_later != NEVER || look->time <= doubt->seen.time ||
+		    doubt->operation->action != ACTION_WRITE)
+			continue;
 
-		if (doubted->came_later == NEVER && look->time > doubted->seen.time &&
-		    comparison_agrees(compare_ranges(&write->content, &found, NULL)))
-			doubted->came_later = look->time;
+		struct content found = seen_from(doubt->operation, look);
+
+		if (comparison_agrees(compare_ranges(&doubt->operation->content, &found, NULL)))
+			doubt->came_later = look->time;
 	}
 }
 
@@ -179,102 +154,69 @@ void remote_look(const struct joining *joining, struct look *look)
 	arrival_release(joining->worker, arrival);
 }
 
+/* The flag that the worker saw, if it can have been no other's value. */
+static struct operation *flag_seen(const struct joining *joining, const struct operation *write,
+				   const struct inspection_record *inspection)
+{
+	struct operation *flag =
+		inspection->flag && inspection->flag == write->flag_label
+			? label_find(joining->model->engine, inspection->flag, joining->process)
+			: NULL;
+
+	return flag && !flag->contested && (flag->action == ACTION_WRITE || flag->knows_values)
+		       ? flag
+		       : NULL;
+}
+
+/* False if nothing owed the bytes by then. */
+static bool find_promise(const struct joining *joining, struct remote_doubt *doubt,
+			 const struct inspection_record *inspection)
+{
+	const struct operation *write = doubt->operation;
+
+	if (inspection->purpose == PURPOSE_FLAGGED) {
+		doubt->witness = WITNESS_FLAG;
+		doubt->promise = write->flag_promise;
+		doubt->told_by = flag_seen(joining, write, inspection);
+		return doubt->told_by && !write->overtakable;
+	}
+	if (inspection->purpose != PURPOSE_AUDIT) {
+		doubt->promise = write->promise;
+		return true;
+	}
+	/* Nobody was told of it, so only its own completion can have promised anything. */
+	doubt->promise = PROMISE_DELIVERY;
+	return !write->overtakable && !write->verdict &&
+	       model_surely_before(joining->model, write->origin.process, write->landed,
+				   joining->process, joining->now);
+}
+
 void remote_inspect(const struct joining *joining, const struct inspection_record *inspection)
 {
 	struct operation *write =
 		label_find(joining->model->engine, inspection->label, joining->process);
 
-	if (!write || write->action != ACTION_WRITE || !write->region || write->failed)
+	if (!write || !write->region || write->failed)
+		return;
+	if (write->action == ACTION_ATOMIC && inspection->purpose == PURPOSE_ATOMIC)
+		atomic_judge_audit(joining, write, inspection->found);
+	if (write->action != ACTION_WRITE)
 		return;
 
-	struct doubted_write *doubted = doubt_of(joining->join, write);
-	struct announcement announcement = {.write = write, .promise = write->promise};
+	struct remote_doubt *doubt = remote_doubt_of(joining->join, write);
+	/* The write had to land before the look began, and the next must wait until it has ended.
+	 */
+	struct remote_doubt fresh = {
+		.operation = write,
+		.seen = {joining->process, .time = joining->now + inspection->head.span}};
 
 	if (!inspection->wrong) {
 		operation_judge(write, VERDICT_VERIFIED);
-		if (doubted)
-			doubted->came_later = MIN(doubted->came_later, joining->now);
-		return;
-	}
-	if (inspection->purpose == PURPOSE_AUDIT) {
-		/* Nobody was told of it, so only its own completion can have promised anything. */
+		if (doubt)
+			doubt->came_later = MIN(doubt->came_later, joining->now);
+	} else if (!find_promise(joining, &fresh, inspection)) {
 		write->why_unverified = UNVERIFIED_RACE;
-		announcement.promise = PROMISE_DELIVERY;
-		if (write->overtakable || write->verdict ||
-		    !model_surely_before(joining->model, write->origin.process, write->landed,
-					 joining->process, joining->now))
-			return;
+	} else if (!(doubt = remote_doubt(joining, fresh))->inspection.len) {
+		doubt->inspection = *inspection;
 	}
-
-	/* The write had to land before the look began, and the next must wait until it has ended.
-	 */
-	doubted = doubt(joining, write, NULL, &announcement, joining->now + inspection->head.span);
-	if (!doubted->inspection.len)
-		doubted->inspection = *inspection;
-}
-
-static enum nature nature_of(const struct doubted_write *doubted)
-{
-	const struct comparison *comparison = &doubted->comparison;
-
-	if (doubted->came_later != NEVER || comparison->as_earlier || comparison->zeros)
-		return NATURE_STALE;
-	return comparison->good_after_bad && comparison->unlike_earlier ? NATURE_CORRUPT
-									: NATURE_UNKNOWN;
-}
-
-/* Unless the message gave the length too, the target may have used the data and then changed it. */
-static bool is_convincing(const struct model *model, const struct doubted_write *doubted)
-{
-	return model->of_replay || doubted->announcement.gives_length ||
-	       doubted->came_later != NEVER ||
-	       (doubted->comparison.as_earlier && !doubted->comparison.zeros);
-}
-
-static bool source_did_harm(const struct joining *joining, const struct mismatch *mismatch)
-{
-	return tape_ended_badly(mismatch->seen.process->tape) &&
-	       source_judge(joining, mismatch) == SOURCE_CHANGED;
-}
-
-static void conclude(const struct joining *joining, const struct doubted_write *doubted)
-{
-	const struct model *model = joining->model;
-	struct operation *write = doubted->write;
-	struct mismatch mismatch = {
-		.operation = write,
-		.arrival = doubted->arrival,
-		.seen = doubted->seen,
-		.promise = doubted->announcement.promise,
-		.nature = nature_of(doubted),
-		.offset = doubted->comparison.first_bad,
-		.block_end = doubted->comparison.first_bad_end,
-		.stands_there = doubted->comparison.as_earlier ? doubted->earlier : NULL,
-		.zeros = doubted->comparison.zeros,
-		.all_blocks_wrong = comparison_all_bad(doubted->comparison),
-		.came_later = doubted->came_later,
-		.reposted = doubted->reposted};
-
-	if (doubted->raced || write->failed ||
-	    (write->overwritten != NEVER &&
-	     write->overwritten <= doubted->seen.time + model->uncertainty)) {
-		write->why_unverified = UNVERIFIED_RACE;
-	} else if (doubted->seen.time >= MIN(model->whole_until, model->known_until) ||
-		   write->origin.time < model->edge || !write->endpoint->grant.reliable ||
-		   !(is_convincing(model, doubted) || source_did_harm(joining, &mismatch))) {
-		write->why_unverified = UNVERIFIED_UNSURE;
-	} else {
-		if (doubted->inspection.len)
-			mismatch_refine(joining, &mismatch, &doubted->inspection);
-		mismatch_report(joining, write, doubted->arrival, &mismatch);
-	}
-}
-
-void remote_conclude(const struct joining *joining, struct doubted_write *doubted)
-{
-	conclude(joining, doubted);
-	arrival_release(joining->worker, doubted->arrival);
-	operation_release(joining->worker, doubted->write);
-	operation_release(joining->worker, doubted->earlier);
-	free(doubted);
 }

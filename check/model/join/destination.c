@@ -15,7 +15,7 @@ static int64_t arrival_due(const struct list *list, size_t most)
 
 static int64_t write_due(const struct list *list)
 {
-	const struct doubted_write *first = list_first(list, struct doubted_write, link);
+	const struct remote_doubt *first = list_first(list, struct remote_doubt, link);
 
 	return !first ? NEVER : list->count > MAX_DOUBTS ? first->seen.time : first->due;
 }
@@ -63,14 +63,14 @@ static void ripen_message(const struct joining *joining)
 static void ripen_write(const struct joining *joining)
 {
 	struct list *doubts = &joining->join->doubted_writes;
-	struct doubted_write *doubted = list_first(doubts, struct doubted_write, link);
+	struct remote_doubt *doubted = list_first(doubts, struct remote_doubt, link);
 
 	list_unlink(&doubted->link);
-	if (is_put_off(joining, doubted->write, doubted->seen, &doubted->due)) {
+	if (is_put_off(joining, doubted->operation, doubted->seen, &doubted->due)) {
 		list_append(doubts, &doubted->link);
 		return;
 	}
-	doubted->write->doubted = false;
+	doubted->operation->doubted = false;
 	vector_push(&joining->worker->ripe_writes, doubted);
 }
 
@@ -128,8 +128,14 @@ static void take_sent(const struct joining *joining, struct line *line)
 		operation_judge(operation, VERDICT_VERIFIED);
 	else if (line->kind == LINE_READ_INSPECTED)
 		operation->why_unverified = UNVERIFIED_RACE;
+	else if (line->kind == LINE_BROUGHT)
+		read_judge(joining, operation);
+	else if (line->kind == LINE_READ_BACK)
+		readback_judge(joining, operation);
+	else if (line->kind == LINE_FETCHED)
+		atomic_judge_fetch(joining, operation);
 	else if (operation->action == ACTION_READ)
-		remote_read(joining, operation);
+		order_note_flush(joining->join, operation);
 	else if (!joining->process->local->has_helper)
 		vector_push(&joining->join->suspects, operation_hold(operation));
 	line->len = line->kind == LINE_POSTED ? operation->len : 0;
@@ -226,16 +232,19 @@ static void take_inspection(const struct joining *joining, struct inspection_rec
 	free(inspection);
 }
 
-static void take_region(struct join *join, struct object *region, bool forgotten)
+static void take_region(const struct joining *joining, struct object *region, bool forgotten)
 {
+	struct join *join = joining->join;
 	uint64_t key = key_in_domain(region, region->region->key);
 
 	if (!forgotten || map_get(&join->regions, key) == region)
 		object_release(map_remove(&join->regions, key));
-	if (forgotten)
-		object_release(region);
-	else
+	if (!forgotten) {
 		map_put(&join->regions, key, region);
+		return;
+	}
+	snapshots_forget(joining->worker, join, region->id);
+	object_release(region);
 }
 
 static void take_delivered(const struct joining *joining, struct operation *operation)
@@ -252,12 +261,14 @@ static void take_own(const struct joining *joining, const struct line *line)
 		take_delivered(joining, line->operation);
 	else if (line->kind == LINE_LOOKED)
 		remote_look(joining, line->look);
+	else if (line->kind == LINE_SNAPSHOT)
+		snapshots_take(joining, line->snapshot);
 	else if (line->kind == LINE_INSPECTED)
 		take_inspection(joining, line->inspection);
 	else if (line->kind == LINE_ABSENT)
 		judge_suspects(joining, line->since);
 	else
-		take_region(joining->join, line->region, line->kind == LINE_FORGOTTEN);
+		take_region(joining, line->region, line->kind == LINE_FORGOTTEN);
 }
 
 static bool is_own(const struct line *line)

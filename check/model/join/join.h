@@ -42,20 +42,67 @@ void mismatch_refine(const struct joining *joining, struct mismatch *mismatch,
 void mismatch_report(const struct joining *joining, struct operation *operation,
 		     struct arrival *arrival, const struct mismatch *mismatch);
 
-/* remote.c: one-sided operations, where they go, and what is known of their data */
-void remote_post(const struct joining *joining, struct operation *operation);
-void remote_read(const struct joining *joining, struct operation *read);
-/* What promises that the write is in place when the message arrives. */
-enum promise remote_promise(const struct join *join, const struct operation *write,
-			    const struct operation *message);
+/* order.c. The second is a later operation of any kind. */
+bool in_order(const struct operation *first, const struct operation *second);
+bool surely_landed(const struct model *model, const struct operation *first,
+		   const struct operation *second);
+/* For a read that has ended. */
+void order_note_flush(struct join *join, const struct operation *read);
+/* What promises that the write is in place when the message, or the flag, arrives. */
+enum promise order_promise(const struct join *join, const struct operation *write,
+			   const struct operation *message);
 
-/* announcements.c: the evidence at the target */
-struct doubted_write {
+/* remote.c: where one-sided operations go */
+void remote_post(const struct joining *joining, struct operation *operation);
+
+#define written_each(range, operation) \
+	for (struct written *range = \
+		     written_first((operation)->target->opened.process, (operation)->local, \
+				   (operation)->local + (operation)->len); \
+	     range; range = written_first((operation)->target->opened.process, range->end, \
+					  (operation)->local + (operation)->len))
+
+/* hazards.c. Before the operation replaces any other. */
+void hazards_follow(const struct joining *joining, struct operation *operation);
+void hazards_release(struct worker *worker, struct join *join);
+
+/* reads.c */
+void read_post(const struct joining *joining, struct operation *read);
+void read_judge(const struct joining *joining, struct operation *read);
+void readback_judge(const struct joining *joining, struct operation *operation);
+/* Whether a write to its range may have landed after its post, and before that time. */
+bool read_may_race(const struct model *model, const struct operation *read, int64_t until);
+
+/* atomics.c, in a replay */
+void atomic_post(const struct joining *joining, struct operation *atomic);
+void atomic_judge_fetch(const struct joining *joining, struct operation *atomic);
+void atomic_judge_audit(const struct joining *joining, struct operation *atomic, uint64_t found);
+
+/* snapshots.c. Takes the snapshot over. */
+void snapshots_take(const struct joining *joining, struct snapshot *snapshot);
+/* For a read that nothing has verified. */
+void snapshots_follow_read(const struct joining *joining, struct operation *read);
+void snapshots_forget(struct worker *worker, struct join *join, uint64_t region);
+void snapshots_release(struct worker *worker, struct join *join);
+
+/* announcements.c. Takes the look over. */
+void remote_look(const struct joining *joining, struct look *look);
+void remote_judge_look(const struct joining *joining, struct arrival *arrival,
+		       const struct look *look);
+void remote_inspect(const struct joining *joining, const struct inspection_record *inspection);
+
+/* remote_doubts.c: other bytes were seen in the range of a write or a read */
+struct remote_doubt {
 	struct link link;
-	struct operation *write;
-	struct arrival *arrival; /* that announced it, or NULL */
-	struct announcement announcement;
+	struct operation *operation;
+	enum witness witness;
+	struct arrival *arrival;   /* that announced it, or NULL */
+	struct operation *told_by; /* as in a mismatch */
+	enum occasion occasion;
+	enum promise promise;
+	bool gives_length;
 	struct origin seen;
+	int64_t seen_until;
 	struct operation *earlier; /* held here, because a write forgets what it replaced */
 	struct comparison comparison;
 	struct inspection_record inspection;
@@ -63,24 +110,30 @@ struct doubted_write {
 	bool raced, reposted;
 };
 
+/* The operation's doubt, or NULL. */
+struct remote_doubt *remote_doubt_of(const struct join *join, const struct operation *operation);
+/* Begins one as it is given, unless the operation has one. */
+struct remote_doubt *remote_doubt(const struct joining *joining, struct remote_doubt given);
+/* For the end of a round. */
+void remote_examine(const struct model *model, struct remote_doubt *doubt);
+void remote_conclude(const struct joining *joining, struct remote_doubt *doubt);
+
 /* sources.c. Whether the completion that may tell of the source is still worth waiting for. */
 bool source_is_awaited(const struct operation *operation, struct origin seen, int64_t now);
 enum source source_judge(const struct joining *joining, const struct mismatch *mismatch);
-
-/* Takes the look over. */
-void remote_look(const struct joining *joining, struct look *look);
-void remote_judge_look(const struct joining *joining, struct arrival *arrival,
-		       const struct look *look);
-void remote_inspect(const struct joining *joining, const struct inspection_record *inspection);
-/* For the end of a round. */
-void remote_examine(const struct model *model, struct doubted_write *doubted);
-void remote_conclude(const struct joining *joining, struct doubted_write *doubted);
 
 /* writes.c */
 /* Keeps a range of a write that is being replaced before it has surely landed. */
 void written_bury(const struct joining *joining, struct written range);
 void written_put(const struct joining *joining, struct operation *write);
 void written_forget_all(struct worker *worker, struct join *join);
+
+/* With a range of that length. Anonymous sums do not add up. */
+static inline bool is_comparable(const struct operation *write, uint64_t len)
+{
+	return range_block_size(len) == range_block_size(write->content.len) ||
+	       !tape_setting(write->origin.process->tape, SETTING_ANONYMOUS);
+}
 
 static inline int64_t doubt_due(const struct joining *joining, struct origin seen)
 {

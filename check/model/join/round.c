@@ -90,7 +90,8 @@ static void conclude(struct model *model, struct worker *from)
 		arrival_release(worker, *doubted);
 	}
 	vector_each(doubted, &from->ripe_writes) {
-		struct joining joining = at_the_end(model, (*doubted)->seen, (*doubted)->due);
+		struct joining joining =
+			at_the_end(model, (*doubted)->operation->target->opened, (*doubted)->due);
 
 		remote_conclude(&joining, *doubted);
 	}
@@ -199,6 +200,8 @@ void join_release(struct worker *worker, struct process *process)
 		operation_release(worker, *suspect);
 	operation_release(worker, process->last_written);
 	written_forget_all(worker, join);
+	snapshots_release(worker, join);
+	hazards_release(worker, join);
 	index_free(&join->by_sum);
 	map_free(&join->regions, release_object);
 	map_free(&join->channels, free);

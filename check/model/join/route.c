@@ -37,12 +37,14 @@ static void route_post(struct worker *worker, struct line line)
 		await_owner(worker->engine, operation);
 }
 
-/* Its data is judged there, or its completion may have come too early. */
-static bool end_concerns_target(const struct operation *operation, bool by_completion)
+/* It may flush earlier writes, or its completion may have come too early. */
+static bool end_concerns_target(const struct model *model, const struct operation *operation,
+				bool by_completion)
 {
 	return operation->action == ACTION_READ ||
-	       (by_completion && operation->delivery_complete && !operation->guessed &&
-		operation->target->grant.needs_polling);
+	       (by_completion && !operation->guessed && operation->target->grant.needs_polling &&
+		(operation->delivery_complete ||
+		 (operation->action == ACTION_WRITE && model->has_failure)));
 }
 
 static void route_line(struct worker *worker, struct process *process, const struct line *line)
@@ -54,9 +56,10 @@ static void route_line(struct worker *worker, struct process *process, const str
 		line->notice->process = process;
 		line->notice->number = process->join->notices++;
 		vector_push(&worker->notices, line->notice);
-	} else if (line->kind == LINE_ENDED || line->kind == LINE_READ_INSPECTED) {
-		if (line->operation->target && end_concerns_target(line->operation, line->value))
-			send_on(worker, *line);
+	} else if (line->kind < LINE_ARRIVED && line->operation->target &&
+		   (line->kind != LINE_ENDED ||
+		    end_concerns_target(worker->model, line->operation, line->value))) {
+		send_on(worker, *line);
 	}
 }
 

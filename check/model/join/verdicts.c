@@ -66,8 +66,10 @@ void mismatch_report(const struct joining *joining, struct operation *operation,
 
 	if (spoiled || mismatch->reposted)
 		operation->why_unverified = UNVERIFIED_RACE;
-	else
+	else if (mismatch->certainty == CERTAINTY_FULL)
 		operation_judge(operation, VERDICT_MISMATCHED);
+	else
+		operation->why_unverified = UNVERIFIED_MAY_BE_STORED;
 	if (mismatch->reposted && !spoiled)
 		return;
 
@@ -79,6 +81,7 @@ void mismatch_report(const struct joining *joining, struct operation *operation,
 		notice->mismatch.source = source;
 		notice->other =
 			operation_hold((struct operation *)(uintptr_t)mismatch->stands_there);
+		notice->third = operation_hold((struct operation *)(uintptr_t)mismatch->told_by);
 	}
 }
 

@@ -112,6 +112,9 @@ void activity_follow(const struct reading *reading)
 	if (record->call == CALL_PAUSE)
 		keep(reading, (struct episode){EPISODE_USAGE, during, .usage.recording = 1},
 		     record->span, MILLISECOND / 2);
+	/* The recorder was waiting, inside the program's call. */
+	if (record->call == CALL_READBACK)
+		process->busy_until = MAX(process->busy_until, during.end);
 	if (action <= ACTION_REMARK || action == ACTION_INSPECTION || stands_by(reading))
 		return;
 	if (during.start - process->busy_until >= MILLISECOND && process->last_call.process)
@@ -121,8 +124,9 @@ void activity_follow(const struct reading *reading)
 				      .after = {process->last_call.call, process->last_call.site}},
 		     during.start - process->busy_until, MILLISECOND);
 	if (call_has(record->call, TRAIT_BLOCKS))
-		keep(reading, (struct episode){.kind = EPISODE_BLOCKED, during}, record->span,
-		     MILLISECOND);
+		keep(reading,
+		     (struct episode){EPISODE_BLOCKED, during, .is_one_call = !record->repeats},
+		     record->span, MILLISECOND);
 	process->busy_until = MAX(process->busy_until, during.end);
 	follow_site(reading, during);
 	if (record->site || !process->last_call.process ||

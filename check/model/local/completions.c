@@ -64,11 +64,15 @@ static void take_message(const struct reading *reading, struct arrival *arrival,
 	content_keep_bytes(&arrival->content, &reading->thread->details);
 }
 
-static void take_read(struct operation *read, const struct completion_record *record)
+static void take_read(const struct reading *reading, struct operation *read,
+		      const struct completion_record *record)
 {
-	read->brought = NEW(struct content);
-	*read->brought = (struct content){.addr = read->content.addr, .len = record->summed};
-	content_set(read->brought, record->sum, record_bytes(record, record->blocks));
+	if (read->brought)
+		return;
+	read->brought =
+		later_sum_of(read, &record->head, record->summed, record->sum, record->blocks);
+	reading_log(reading,
+		    (struct line){.kind = LINE_BROUGHT, .operation = operation_hold(read)});
 }
 
 static struct operation *ended_before(const struct process *process, uint64_t context)
@@ -178,7 +182,7 @@ void follow_completion(const struct reading *reading, const struct completion *e
 			take_message(reading, start_arrival(reading, queue, taker, entry),
 				     operation, entry);
 	} else if (operation && operation->action == ACTION_READ && !entry->failure) {
-		take_read(operation, entry->record);
+		take_read(reading, operation, entry->record);
 	}
 	if (operation &&
 	    (!operation->multi || entry->releases || entry->failure == FAILURE_CANCELLED))

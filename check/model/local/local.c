@@ -55,6 +55,10 @@ static void follow_look(const struct reading *reading, const struct look_record 
 
 static void follow_inspection(const struct reading *reading, const struct inspection_record *record)
 {
+	if (record->purpose == PURPOSE_FETCHED) {
+		range_follow_fetch(reading, record);
+		return;
+	}
 	if (record->purpose != PURPOSE_READ) {
 		reading_log(reading,
 			    (struct line){.kind = LINE_INSPECTED,
@@ -118,6 +122,11 @@ void local_start(struct model *model, struct process *process)
 	find_next(model->engine, process);
 }
 
+static bool is_snapshot(const struct record *record)
+{
+	return record->call == CALL_SNAPSHOT || record->call == CALL_PART;
+}
+
 void local_follow(struct worker *worker, struct process *process)
 {
 	struct model *model = worker->model;
@@ -127,7 +136,8 @@ void local_follow(struct worker *worker, struct process *process)
 				  cursor, record,  worker};
 	enum action action = call_table[record->call].action;
 
-	if (action != ACTION_FACT || record->call == CALL_PROCESS)
+	/* The last snapshots may come after its end. */
+	if ((action != ACTION_FACT && !is_snapshot(record)) || record->call == CALL_PROCESS)
 		process->last_seen = MAX(process->last_seen, record->time + record->span);
 	if (record->site && record->call != CALL_OVERLAP)
 		reading.thread->last_call = reading_origin(&reading);
@@ -145,6 +155,8 @@ void local_follow(struct worker *worker, struct process *process)
 		follow_inspection(&reading, as_inspection(record));
 	else if (record->call == CALL_SOURCE)
 		source_follow_wait(&reading, as_source(record));
+	else if (call_table[record->call].shape == SHAPE_range)
+		range_follow(&reading, as_range(record));
 	else if (!belongs_to_no_api(action))
 		worker->engine->apis[record->call]->translate(&reading);
 	if (call_has(record->call, TRAIT_UNREPLAYABLE))
@@ -182,8 +194,10 @@ void local_release(struct worker *worker, struct process *process)
 		struct thread_state *thread = &worker->model->threads[process->first_thread + i];
 
 		arrival_release(worker, thread->last_arrival);
+		snapshot_free(thread->snapshot);
 		details_free(&thread->details);
 	}
+	ranges_release(worker, process);
 	operations_release(worker, process);
 	sources_release(worker, process);
 	map_free(&local->regions, NULL);

@@ -24,6 +24,13 @@ void source_follow_wait(const struct reading *reading, const struct source_recor
 /* Before each call, while some transmit is undriven. */
 void sources_follow_call(const struct reading *reading);
 void sources_release(struct worker *worker, struct process *process);
+/* ranges.c. The key is a ticket, or in a replay the label of an atomic. */
+void range_expect(const struct reading *reading, struct operation *operation, uint64_t key);
+void range_follow(const struct reading *reading, const struct range_record *record);
+void range_follow_fetch(const struct reading *reading, const struct inspection_record *record);
+struct later_sum *later_sum_of(const struct operation *operation, const struct record *record,
+			       uint64_t len, uint64_t sum, uint64_t blocks);
+void ranges_release(struct worker *worker, struct process *process);
 /* queues.c */
 /* The program does something else than to poll. True if it had gone long without progress. */
 bool wait_break_off(const struct reading *reading);

@@ -85,6 +85,7 @@ struct object *follow_open(const struct reading *reading, const struct opening *
 
 	reading->process->local->has_helper |=
 		opening->has_helper || has_several_threads(reading->process) ||
+		reading->process->reads_back ||
 		reading->model->of_replay; /* whose main thread polls too */
 	if (!object)
 		return NULL;

@@ -20,6 +20,9 @@ static void take_traits(struct operation *operation, const struct post *post)
 	operation->solicits = post->solicits;
 	operation->injects = post->injects;
 	operation->fenced = post->fenced;
+	if (post->fenced)
+		endpoint->last_fence = operation->serial;
+	operation->last_fence = endpoint->last_fence;
 	operation->delivery_complete = post->delivery_complete;
 	operation->cancelled = post->may_never_start;
 	operation->completions = endpoint->shares_receives ? NULL : endpoint->completions[side];
@@ -85,6 +88,8 @@ static struct operation *create(const struct reading *reading, struct object *en
 	operation->completed = operation->arrived = NEVER;
 	operation->overwritten = operation->landed = NEVER;
 	operation->why_unverified = UNVERIFIED_NO_TAPE;
+	if (operation->action == ACTION_ATOMIC)
+		operation->atomic = atomic_of(record);
 	take_traits(operation, post);
 	take_buffers(operation, record, reading->thread);
 	operation->address =
@@ -275,6 +280,11 @@ void follow_post(const struct reading *reading, const struct post *post)
 		await_message(operation);
 	else
 		depart(reading, operation);
+	if (post->record->ticket &&
+	    (operation->action == ACTION_READ || operation->action == ACTION_WRITE))
+		range_expect(reading, operation, post->record->ticket);
+	else if (operation->label && call_has(record->call, TRAIT_FETCHES))
+		range_expect(reading, operation, operation->label);
 	tell_of(reading, operation);
 	operation_release(reading->worker, operation);
 }

@@ -166,6 +166,8 @@ void ofi_word_post(struct program *program, const struct kept_step *kept)
 	if (post->flags & OFI_TRIGGER)
 		die("a C file cannot have a %s with FI_TRIGGER; send a bundle", name);
 	word_buffer(kept, endpoint);
+	if (is_named_flag(program, kept))
+		listing_add(listing, NULL, "op->buf[0] = 1;");
 	listing_add(listing, NUMBERS(endpoint->index), "POST(%s(ep[#], ", name);
 	for (const char *at = ofi_dialect.wordings[post->head.call].arguments; *at;) {
 		int plain = (int)strcspn(at, "%");

@@ -27,6 +27,11 @@ static void add_target(struct program *program, const struct kept_step *kept, bo
 	add_remote_address(program, listing, to);
 	listing_extend(listing, NULL, atomic ? ", .rkey = " : ", ");
 	add_remote_key(program, listing, to);
+	if (is_named_flag(program, kept))
+		listing_extend(listing, NULL, ", .%s = 1",
+			       as_request(kept->step.record)->opcode == VERBS_WR_ATOMIC_CMP_AND_SWP
+				       ? "swap"
+				       : "compare_add");
 	listing_extend(listing, NULL, "}");
 }
 

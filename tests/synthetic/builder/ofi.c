@@ -84,6 +84,8 @@ static struct info_record *add_info(struct endpoint *endpoint, const struct ofi_
 	info->mode = options->mode;
 	info->mr_mode = options->mr_mode;
 	info->tx_msg_order = info->rx_msg_order = options->order;
+	info->max_order_raw_size = info->max_order_war_size = info->max_order_waw_size =
+		options->ordered_size ? options->ordered_size : UINT64_MAX;
 	info->addr_format = OFI_SOCKADDR_IN;
 	info->threading = OFI_THREAD_SAFE;
 	info->data_progress = options->manual_progress ? OFI_PROGRESS_MANUAL : OFI_PROGRESS_AUTO;

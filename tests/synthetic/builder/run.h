@@ -113,6 +113,7 @@ struct ofi_options {
 	int site;
 	const char *provider;
 	uint64_t type, caps, mode, order, mr_mode, cq_format;
+	uint64_t ordered_size; /* the most that `order` holds for, if it has a limit */
 	bool manual_progress, selective, counter, receive_cq;
 	const struct endpoint *name_of; /* whose address it takes over */
 };

@@ -1,0 +1,46 @@
+#include "runtime/follow_up.h"
+
+#include "runtime/payload.h"
+#include "runtime/readable.h"
+
+static struct range_record *start(struct thread *thread, enum call call, struct remote_range range,
+				  bool unsure)
+{
+	struct range_record *record = thread_start_record(thread, call, BLOCKS_ROOM);
+
+	record->ticket = range.ticket;
+	record->addr = range.addr;
+	record->len = range.len;
+	record->unsure = unsure;
+	return record;
+}
+
+void follow_up_brought(struct thread *thread, struct remote_range range, void *buffer,
+		       bool may_be_device, bool unsure)
+{
+	struct payload payload = {&(struct iovec){buffer, range.len}, 1, 0, range.len, NULL};
+
+	/* No completion vouches for the buffer, which may be gone. */
+	payload_cut_to_resident(&payload);
+
+	bool readable = payload.len == range.len && payload_readable(&payload, may_be_device);
+	struct range_record *record = start(thread, CALL_BROUGHT, range, unsure);
+
+	record->sum = readable ? payload_attach_sums(thread, &record->head, &record->blocks,
+						     &payload, (struct placement){true, range.addr})
+			       : SUM_UNREADABLE;
+	thread_commit(thread, &record->head);
+}
+
+void follow_up_readback(struct thread *thread, struct remote_range range, int64_t began,
+			uint32_t sum, const uint32_t *blocks, bool unsure)
+{
+	struct range_record *record = start(thread, CALL_READBACK, range, unsure);
+
+	record->head.span = record->head.time - began;
+	record->head.time = began;
+	record->sum = sum;
+	record->blocks = record_attach(&record->head, blocks,
+				       range_block_count(range.addr, range.len) * sizeof(*blocks));
+	thread_commit(thread, &record->head);
+}
