@@ -65,7 +65,8 @@ struct api_wording {
 
 	/* Lines of evidence. Where a promise has none, the rule's own is used. */
 	const char *promises[PROMISE_COMPLETION + 1];
-	const char *one_sided_order; /* what an endpoint needs for it, to stand inside a sentence */
+	/* What each order needs, to stand inside a sentence. */
+	const char *write_after_write, *read_after_write, *write_after_read;
 	const char *context_is_owned, *completed_is_not_landed, *endpoint_has_no_order;
 
 	/* Advice. Where a failure has none, that for FAILURE_OTHER is used. */

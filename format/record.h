@@ -36,6 +36,9 @@ enum { FIRST_OUTSIDE_MODULE = 0x8000 };
 
 enum ending { ENDING_NONE, ENDING_EXIT, ENDING_EXEC, ENDING_SIGNAL };
 
+/* The call with which it had its runtime end the job. That counts as an exit. */
+enum abort_call { ABORT_NONE, ABORT_MPI, ABORT_SHMEM };
+
 /* Of a signal. The kernel's is a fault. */
 enum sender { SENDER_UNKNOWN, SENDER_KERNEL, SENDER_SELF, SENDER_OTHER };
 

@@ -188,9 +188,11 @@ uint32_t range_zeros(uint64_t start, uint64_t end)
 	return sum;
 }
 
-void range_cut_leaf(uint64_t addr, const unsigned char *leaf, uint8_t cuts[CUTS_PER_LEAF])
+void range_cut_leaf(uint64_t edge, const unsigned char *leaf, uint8_t cuts[CUTS_PER_LEAF])
 {
-	for (size_t at = CUT_STEP; at < RANGE_LEAF; at += CUT_STEP) {
+	uint64_t addr = edge - edge % RANGE_LEAF;
+
+	for (size_t at = edge % CUT_STEP; at < RANGE_LEAF; at += CUT_STEP) {
 		cuts[cut_index(at, false)] = cut_of_sum(leaf_sum(hash_bytes(leaf, at), addr));
 		cuts[cut_index(at, true)] =
 			cut_of_sum(leaf_sum(hash_bytes(leaf + at, RANGE_LEAF - at), addr));

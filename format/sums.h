@@ -32,7 +32,7 @@ enum {
 	RANGE_BLOCKS = 128,
 	/* Where a write may begin or end within a leaf, for its part there to be compared. */
 	CUT_STEP = 16,
-	CUTS_PER_LEAF = 2 * (RANGE_LEAF / CUT_STEP - 1),
+	CUTS_PER_LEAF = 2 * RANGE_LEAF / CUT_STEP,
 };
 
 struct payload {
@@ -98,9 +98,10 @@ uint32_t range_zeros(uint64_t start, uint64_t end);
 
 /*
  * The cuts of a leaf: for each step, one byte of the sum of what is before it, and one of what is
- * behind. Whole sums of parts so alike would give the bytes away.
+ * behind. Whole sums of parts so alike would give the bytes away. The steps begin at `edge`, which
+ * lies where the owner's own address is aligned.
  */
-void range_cut_leaf(uint64_t addr, const unsigned char *leaf, uint8_t cuts[CUTS_PER_LEAF]);
+void range_cut_leaf(uint64_t edge, const unsigned char *leaf, uint8_t cuts[CUTS_PER_LEAF]);
 
 static inline uint8_t cut_of_sum(uint32_t sum)
 {
@@ -110,5 +111,5 @@ static inline uint8_t cut_of_sum(uint32_t sum)
 /* For an address within a leaf, on a step. */
 static inline size_t cut_index(uint64_t addr, bool behind)
 {
-	return 2 * (addr % RANGE_LEAF / CUT_STEP - 1) + behind;
+	return 2 * (addr % RANGE_LEAF / CUT_STEP) + behind;
 }

@@ -40,9 +40,21 @@ static void note_process(struct tape *tape, const struct process_record *process
 						     (double)MAX(process->ticks_per_second, 1)};
 }
 
+static bool carries_out_abort(const struct end_record *end)
+{
+	return end->how == ENDING_EXIT ||
+	       (end->how == ENDING_SIGNAL &&
+		(end->status == SIGABRT || !signal_crashes((int)(end->status & 0xff))));
+}
+
 /* The last one holds: an exec can fail, and an exit handler can crash. */
 static void note_end(struct tape *tape, const struct end_record *end)
 {
+	if (tape->abort && carries_out_abort(end)) {
+		tape->end_tick = end->head.time;
+		return;
+	}
+	tape->abort = (enum abort_call)MIN(end->abort, ABORT_SHMEM);
 	tape->ending = (enum ending)MIN(end->how, ENDING_SIGNAL);
 	tape->status = (int)(end->status & 0xff);
 	tape->stopped_by = (int)(end->stopped_by & 0xff);

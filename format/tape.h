@@ -81,6 +81,7 @@ struct tape {
 
 	enum ending ending;
 	int status;
+	enum abort_call abort;
 	int stopped_by; /* a signal that it caught, before it exited */
 	struct crash crash;
 	int64_t end_tick;

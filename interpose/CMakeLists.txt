@@ -9,7 +9,7 @@ if(NOT FABTAPE_LIBFABRIC AND NOT FABTAPE_VERBS)
 endif()
 
 set(private ${PROJECT_BINARY_DIR}/${FABTAPE_PRIVATE_DIR})
-add_library(fabtape_shim MODULE dlclose.c dlvsym.c exits.c faults.c hooks.c next.c signals.c)
+add_library(fabtape_shim MODULE aborts.c dlclose.c dlvsym.c exits.c faults.c hooks.c next.c signals.c)
 target_link_libraries(fabtape_shim PRIVATE fabtape_runtime fabtape_fault)
 target_link_options(
   fabtape_shim PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map

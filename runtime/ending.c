@@ -23,6 +23,7 @@ struct ending_room {
 struct departure {
 	enum ending how;
 	int status;
+	enum abort_call abort;
 	int blocked; /* a signal whose handler seems to run */
 	struct caught_signal cause;
 	struct stack stack;
@@ -113,8 +114,10 @@ static struct bytes describe(const struct departure *departure, unsigned char *r
 	end->never_threaded = __libc_single_threaded;
 	end->how = departure->how;
 	end->status = (uint8_t)departure->status;
-	if (departure->how == ENDING_EXIT)
+	if (departure->how == ENDING_EXIT) {
 		end->stopped_by = (uint64_t)signal_that_told_it_to_stop(departure, end->head.time);
+		end->abort = departure->abort;
+	}
 	if (crashed) {
 		end->sender = departure->cause.sender;
 		end->addr = departure->cause.address;
@@ -154,6 +157,7 @@ static void end_tape(void *argument)
 struct request {
 	enum ending how;
 	int status, blocked;
+	enum abort_call abort;
 };
 
 /* Untraced, a crash would have left the other threads no time to end the process otherwise. */
@@ -171,8 +175,8 @@ static void yield_to_crash(enum ending how)
 static void depart(void *argument)
 {
 	const struct request *request = argument;
-	struct departure departure = {request->how, request->status, request->blocked,
-				      .cause.number = 0};
+	struct departure departure = {request->how, request->status, request->abort,
+				      request->blocked, .cause.number = 0};
 
 	yield_to_crash(request->how);
 	signals_run_guarded(end_tape, &departure);
@@ -204,10 +208,22 @@ void ending_record(enum ending how, int status)
 
 	if (recorder.pid == getpid())
 		aside_run(depart,
-			  &(struct request){how, status, failed ? signal_being_handled() : 0});
+			  &(struct request){how, status,
+					    .blocked = failed ? signal_being_handled() : 0});
 	else if (recorder.options.watcher && how == ENDING_EXIT)
 		aside_run(tell_watcher,
-			  &(struct request){how, status, failed ? lone_blocked_signal() : 0});
+			  &(struct request){how, status,
+					    .blocked = failed ? lone_blocked_signal() : 0});
+}
+
+void ending_abort(enum abort_call call, int code)
+{
+	PRESERVE_CALLER_STATE;
+	int status = (uint8_t)code ? code : code != 0;
+
+	if (recorder.pid == getpid())
+		aside_run(depart, &(struct request){ENDING_EXIT, status,
+						    status ? signal_being_handled() : 0, call});
 }
 
 static void append_signal(void *signal)

@@ -154,7 +154,7 @@ static void take_edge(const struct taking *taking, uintptr_t leaf)
 	if (!page_scan_copy(&taking->scan, taking->request->room, start, end))
 		return;
 	sum_room(taking, record, start, end, add_blocks(record));
-	record->edge = leaf + taking->offset;
+	record->edge = leaf + taking->offset + -leaf % CUT_STEP;
 	record->cuts = record_extend(&record->head, CUTS_PER_LEAF);
 	range_cut_leaf(record->edge, taking->request->room + (leaf - start),
 		       record_space(record, record->cuts));

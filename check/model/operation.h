@@ -78,6 +78,7 @@ struct operation {
 
 	bool tagged, has_data, signalled, multi, peeks, claims, discards;
 	bool solicits, injects, fenced, delivery_complete, in_pieces;
+	bool is_unreturned;
 	bool uncertain;	  /* the call never returned, or its tape may lack its completion */
 	bool beyond_edge; /* its target's tape starts later */
 	bool failed, cancelled, guessed, interchangeable;

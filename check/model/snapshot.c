@@ -115,11 +115,12 @@ static bool cut_at(const struct snapshot *snapshot, uint64_t addr, bool behind,
 	const struct snapshot_part *first = snapshot->edges.items,
 				   *part = part_at(first, snapshot->edges.count, addr);
 
-	if (!part || addr % CUT_STEP || !(addr % RANGE_LEAF))
+	if (!part || !(addr % RANGE_LEAF))
 		return false;
 	while (part > first && part->edge > addr)
 		part--;
-	span->has_cut = part->edge == addr - addr % RANGE_LEAF;
+	span->has_cut = part->edge / RANGE_LEAF == addr / RANGE_LEAF &&
+			part->edge % CUT_STEP == addr % CUT_STEP;
 	span->cut = part->cuts[cut_index(addr, behind)];
 	return span->has_cut;
 }

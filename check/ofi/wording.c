@@ -102,8 +102,9 @@ const struct api_wording ofi_wording = {
 		"the endpoint was granted FI_ORDER_SAW, so the message may not overtake the write",
 	.promises[PROMISE_DELIVERY] = "the write asked for FI_DELIVERY_COMPLETE and its completion "
 				      "had been read, so its data had to be in place",
-	.one_sided_order = "FI_ORDER_WAW, FI_ORDER_RAW or FI_ORDER_WAR for such operations, and a "
-			   "max_order size that holds both",
+	.write_after_write = "FI_ORDER_WAW, and a max_order_waw_size that holds both",
+	.read_after_write = "FI_ORDER_RAW, and a max_order_raw_size that holds both",
+	.write_after_read = "FI_ORDER_WAR, and a max_order_war_size that holds both",
 	.order_advice = "Post the first with FI_DELIVERY_COMPLETE and read its completion before "
 			"the second, or ask for that order in tx_attr->msg_order and check the "
 			"granted max_order sizes.",

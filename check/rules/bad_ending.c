@@ -74,12 +74,10 @@ static void tell_processes(struct inquiry *inquiry, const struct model *model,
 static struct phrase advice_for(const struct report *report, const struct process *first,
 				const struct run_ending *run)
 {
-	static const enum finding_kind of_data[] = {FINDING_DATA_MISMATCH, FINDING_ORDERING_HAZARD};
-
-	for (size_t i = 0; i < countof(of_data) && tape_ended_badly(first->tape); i++)
-		if (report_has(report, of_data[i], SEVERITY_WARNING))
-			return phrase("If it saw wrong data, start from the %s above.",
-				      finding_kind_name(of_data[i]));
+	if (tape_ended_badly(first->tape) &&
+	    (report_has(report, FINDING_DATA_MISMATCH, SEVERITY_WARNING) ||
+	     report_has(report, FINDING_ORDERING_HAZARD, SEVERITY_WARNING)))
+		return phrase("If it saw wrong data, start from the first warning above.");
 	if (!was_ended(first))
 		return phrase("Read what it printed. If it saw wrong data, record again with "
 			      "--recheck --readback. If another run works, compare the two with "

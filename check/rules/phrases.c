@@ -112,7 +112,10 @@ struct phrase say_lack_of_order(const struct operation *first, const struct oper
 				     : wording->completed_is_not_landed);
 
 	if (first->endpoint == second->endpoint)
-		phrase_add(&text, "; order between them needs %s", wording->one_sided_order);
+		phrase_add(&text, "; order between them needs %s",
+			   !modifies_target(first)   ? wording->write_after_read
+			   : modifies_target(second) ? wording->write_after_write
+						     : wording->read_after_write);
 	else
 		phrase_add(&text, "; no order holds between two endpoints");
 	return text;
@@ -147,6 +150,10 @@ struct phrase say_ending(const struct process *process)
 		return phrase("still ran when its rings were last copied");
 	if (tape->ending == ENDING_SIGNAL && signal)
 		return phrase("%s SIG%s", tape_crashed(tape) ? "died of" : "was killed by", signal);
+	if (tape->abort && !tape->stopped_by)
+		return phrase("called %s with status %d",
+			      tape->abort == ABORT_MPI ? "MPI_Abort" : "shmem_global_exit",
+			      tape->status);
 	if (tape->stopped_by && sigabbrev_np(tape->stopped_by))
 		return phrase("exited with status %d on SIG%s", tape->status,
 			      sigabbrev_np(tape->stopped_by));

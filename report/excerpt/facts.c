@@ -220,6 +220,7 @@ static void add_ending(struct excerpt_tape *output, struct record_list *list)
 	if (tape->ending != ENDING_NONE || tape->has_rings) {
 		struct end_record *end = record_start(&room, CALL_END, time);
 
+		end->abort = tape->abort;
 		end->how = tape->ending != ENDING_NONE ? tape->ending : ENDING_SIGNAL;
 		end->status = (uint64_t)tape->status;
 		end->busy = tape->busy;

@@ -82,7 +82,7 @@ test_shim_exports_only_what_it_intercepts() {
 	nm -D --defined-only "$shim" | awk '$2 != "A" { print $3 }' >symbols.txt
 	grep -q '^fi_getinfo@FABRIC_1.3$' symbols.txt
 	! grep -Ev '^(fi_(getinfo|fabric2?)@FABRIC|ibv_.*@IBVERBS|rdma_.*@RDMACM|(mlx[45]|efa)dv_.*@|f?exec|(_[eE]xit|dlclose|dlvsym|fi_prov_ini|__asan_default_options)$)' symbols.txt |
-		grep -Ev '^(sig[a-z]+|.*signal|pthread_sigmask|syscall|ioctl|.*longjmp.*|(set|swap)context)$' || fail "other exports"
+		grep -Ev '^(sig[a-z]+|.*signal|pthread_sigmask|syscall|ioctl|.*longjmp.*|(set|swap)context|P?MPI_Abort|shmem_global_exit)$' || fail "other exports"
 	readelf -d "$shim" "$BUILD/bin/fabtape" >dynamic.txt
 	! grep 'NEEDED.*\(fabric\|unwind\)' dynamic.txt || fail "libfabric or libunwind is linked"
 }

@@ -79,7 +79,10 @@ static void note_served(const struct joining *joining, struct operation *operati
 	struct operation *last = process->last_written;
 	bool reads = counted_as(operation) == COUNTED_READS;
 
-	operation->target->endpoint->counts[reads ? COUNTED_PEERS_READS : COUNTED_PEERS_WRITES]++;
+	/* A post that has not returned may yet be refused. */
+	if (!operation->is_unreturned)
+		operation->target->endpoint
+			->counts[reads ? COUNTED_PEERS_READS : COUNTED_PEERS_WRITES]++;
 	if (reads)
 		return;
 	if (!last || operation->origin.time - last->origin.time >= WAITING)

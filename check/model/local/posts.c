@@ -79,10 +79,10 @@ static struct operation *create(const struct reading *reading, struct object *en
 	operation->label = record->label;
 	operation->key = post->key;
 	operation->local_key = post->local_key;
+	operation->is_unreturned = record_unfinished(&record->head);
 	/* Before the edge, another thread may have read its completion. */
-	operation->uncertain =
-		record_unfinished(&record->head) ||
-		(record->head.time < process->edge && process->tape->threads.count > 2);
+	operation->uncertain = operation->is_unreturned || (record->head.time < process->edge &&
+							    process->tape->threads.count > 2);
 	/* The completion of one from before the edge may be taken for its own. */
 	operation->guessed = process->edge != INT64_MIN && !record->context;
 	operation->completed = operation->arrived = NEVER;

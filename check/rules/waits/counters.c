@@ -18,6 +18,7 @@ struct account {
 	uint64_t of_peers, due; /* the value that all its operations would give */
 	uint64_t starved;	/* receives beyond the messages that were sent */
 	bool lacks_capability;
+	bool is_refused; /* the provider would not take what it is to count */
 };
 
 static bool is_of_peers(enum counted kind)
@@ -37,6 +38,7 @@ static struct account account_of(const struct object *counter)
 
 	endpoints_each(object, counter->opened.process) {
 		const struct endpoint *endpoint = object->endpoint;
+		const struct refusal *refusal = &endpoint->refusal[SIDE_TRANSMIT];
 
 		for (enum counted kind = 0;
 		     kind < COUNTED_KINDS && object->grant.domain == counter->grant.domain;
@@ -46,6 +48,8 @@ static struct account account_of(const struct object *counter)
 				(kind == COUNTED_PEERS_WRITES && counter->queue->counts_region);
 
 			account.bindings |= (unsigned)bound << kind;
+			account.is_refused |= bound && refusal->count &&
+					      refusal->last - refusal->first.time >= WAITING;
 			account.bound[kind] += bound ? endpoint->counts[kind] : 0;
 			account.unbound[kind] +=
 				bound || endpoint->counters[kind] ? 0 : endpoint->counts[kind];
@@ -303,7 +307,8 @@ static bool is_miscounted(struct search *search, const struct account *account, 
 	const struct queue *counter = account->counter->queue;
 
 	/* Tapes that start late cannot count. */
-	if (search->model->edge != INT64_MIN || is_opaque(search->process, search->model->now))
+	if (search->model->edge != INT64_MIN || is_opaque(search->process, search->model->now) ||
+	    account->is_refused)
 		return false;
 	if (explain_by_capability(account, wait) ||
 	    ((counter->awaited || gave_up(search->process)) && !account->starved &&
