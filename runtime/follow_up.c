@@ -15,15 +15,26 @@ static struct range_record *start(struct thread *thread, enum call call, struct 
 	return record;
 }
 
+static bool is_resident(char *buffer, size_t len)
+{
+	for (size_t done = 0; done < len;) {
+		struct payload rest = {&(struct iovec){buffer + done, len - done}, 1, 0, len - done,
+				       NULL};
+
+		payload_cut_to_resident(&rest);
+		if (!rest.len)
+			return false;
+		done += rest.len;
+	}
+	return true;
+}
+
 void follow_up_brought(struct thread *thread, struct remote_range range, void *buffer,
 		       bool may_be_device, bool unsure)
 {
 	struct payload payload = {&(struct iovec){buffer, range.len}, 1, 0, range.len, NULL};
-
 	/* No completion vouches for the buffer, which may be gone. */
-	payload_cut_to_resident(&payload);
-
-	bool readable = payload.len == range.len && payload_readable(&payload, may_be_device);
+	bool readable = is_resident(buffer, range.len) && payload_readable(&payload, may_be_device);
 	struct range_record *record = start(thread, CALL_BROUGHT, range, unsure);
 
 	record->sum = readable ? payload_attach_sums(thread, &record->head, &record->blocks,

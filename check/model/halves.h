@@ -153,6 +153,8 @@ struct join {
 	VECTOR(struct written) buried;
 	int64_t lost_buried; /* when one of those had to be forgotten; or 0 */
 	bool forgot_writes;
+	/* When a write last replaced one with other bytes, and one from another endpoint; or 0. */
+	int64_t last_change, last_contest;
 	int64_t last_scattered; /* when a write to several ranges came, which is not followed; or 0
 				 */
 };

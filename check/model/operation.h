@@ -40,7 +40,8 @@ enum promise {
 	PROMISE_COMPLETION,
 };
 
-enum verdict { VERDICT_NONE, VERDICT_VERIFIED, VERDICT_MISMATCHED };
+/* A suspect is unverified, and stays so though another sum of part of it agrees. */
+enum verdict { VERDICT_NONE, VERDICT_VERIFIED, VERDICT_SUSPECT, VERDICT_MISMATCHED };
 
 /* The checksums of some bytes, and with --payload full the bytes themselves. */
 struct content {

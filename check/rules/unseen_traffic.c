@@ -4,6 +4,7 @@
  * Settings may come from files and from how it was built, so the traffic on the tapes has the first
  * word: a way that some message took is in use.
  */
+#include "check/model/names.h"
 #include "check/rules/endings.h"
 
 /* Whether a process uses tags shows in its first posts. */
@@ -61,6 +62,22 @@ static void on_posted(void *self, const struct model *model, const struct operat
 	memory_of(self, operation->origin.process->index)->tagged = true;
 }
 
+/* The runtime chose the fabric for that peer, though the provider took nothing. */
+static void count_refusal(struct usage *usage, const struct object *object)
+{
+	const struct refusal *refusal = &object->endpoint->refusal[SIDE_TRANSMIT];
+	const struct fabric_address *address =
+		refusal->count ? names_lookup(object, refusal->peer, &(uint64_t){0}) : NULL;
+	const struct object *peer = address ? address_last_owner(address) : NULL;
+	bool sends = call_table[refusal->first.call].action == ACTION_SEND;
+
+	if (!peer)
+		return;
+	*(sends ? &usage->sends : &usage->one_sided) += 1;
+	*(sends ? &usage->near_messages : &usage->near_one_sided) |=
+		are_near(object->opened.process, peer->opened.process);
+}
+
 static void count_objects(struct usage *usage, const struct process *process)
 {
 	map_each(slot, &process->objects) {
@@ -84,6 +101,7 @@ static void count_objects(struct usage *usage, const struct process *process)
 		usage->receives += object->endpoint->counts[COUNTED_RECEIVES];
 		usage->one_sided += object->endpoint->counts[COUNTED_WRITES] +
 				    object->endpoint->counts[COUNTED_READS];
+		count_refusal(usage, object);
 	}
 	list_each(receive, &process->open, const struct operation, open)
 		usage->near_messages |= receive->action == ACTION_RECEIVE && receive->address &&

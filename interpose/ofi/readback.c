@@ -4,6 +4,7 @@
 #include "interpose/ofi/counted.h"
 #include "interpose/ofi/reader.h"
 #include "interpose/ofi/transfer.h"
+#include "runtime/regions.h"
 #include "runtime/system.h"
 
 #include <fcntl.h>
@@ -51,7 +52,7 @@ struct readback {
 	struct operation awaited[MAX_AWAITED];
 };
 
-static _Atomic bool wishes_to_count, counts_writes, counts_reads;
+static _Atomic bool wishes_to_count, is_rank, counts_writes, counts_reads;
 /* A signal handler may call while its thread holds the lock. */
 static _Thread_local bool busy __attribute__((tls_model("initial-exec")));
 
@@ -76,6 +77,7 @@ static void leave(struct readback *readback)
 void readback_note_wish_to_count(void)
 {
 	wishes_to_count = true;
+	is_rank = launcher_rank() != RANK_UNKNOWN;
 }
 
 void readback_note_counter(uint64_t bound_for)
@@ -95,14 +97,18 @@ void readback_note_counter(uint64_t bound_for)
 		close(sign);
 }
 
-/* The processes of a job do alike. One that asks for counting and has no use for it has peers that
- * do. */
+/*
+ * One that asks for counting and has no use for it may have peers that do, unless it is a rank that
+ * is a target itself: those do alike.
+ */
 static bool may_be_counted(void)
 {
 	char path[PATH_MAX + sizeof(SIGN_OF_COUNTING)];
 
 	snprintf(path, sizeof(path), SIGN_OF_COUNTING, recorder.options.output);
-	return counts_reads || (wishes_to_count && !counts_writes) || !access(path, F_OK);
+	return counts_reads ||
+	       (wishes_to_count && !counts_writes && !(is_rank && writable_region_count)) ||
+	       !access(path, F_OK);
 }
 
 void readback_adopt(struct shadow *domain, const struct fi_info *info)

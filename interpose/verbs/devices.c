@@ -9,6 +9,8 @@
 
 #include <stdlib.h>
 
+enum { SOFT_ROCE_VENDOR = 0xffffff };
+
 /* A QP's own GID is recorded wherever it stands; a receiver of datagrams is known by these. */
 enum { RECORDED_GIDS = 32 };
 
@@ -205,6 +207,7 @@ static void take_over(struct verbs_shadow *shadow, struct device_record *record,
 	record->firmware =
 		firmware - sizeof(attr.fw_ver) + strnlen(attr.fw_ver, sizeof(attr.fw_ver));
 	record->vendor = attr.vendor_id;
+	shadow->device->is_soft_roce = attr.vendor_id == SOFT_ROCE_VENDOR;
 	record->part = attr.vendor_part_id;
 	record->ports = attr.phys_port_cnt;
 	record->max_qp = (uint64_t)attr.max_qp;

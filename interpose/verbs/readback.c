@@ -27,6 +27,11 @@ struct slot {
 struct readback {
 	struct lock lock;
 	uint32_t capacity;
+	/*
+	 * Soft-RoCE serves a read before it takes the next request, and hangs if it has to send a
+	 * fenced one again. A read that it repeats may bring what a later write left.
+	 */
+	bool goes_unfenced;
 	uint64_t posted, freed; /* positions */
 	uint64_t last_read;	/* of ours, unless a fence has followed it */
 	bool has_failed;	/* an entry with an error has come */
@@ -62,8 +67,11 @@ void readback_start(struct verbs_shadow *qp, uint32_t slots)
 	PRESERVE_CALLER_STATE;
 
 	qp->qp.readback = system_allocate(size_for(slots));
-	if (qp->qp.readback)
-		qp->qp.readback->capacity = slots;
+	if (!qp->qp.readback)
+		return;
+	qp->qp.readback->capacity = slots;
+	qp->qp.readback->goes_unfenced =
+		device_of(((struct ibv_qp *)qp->object)->context)->is_soft_roce;
 }
 
 static struct slot *slot_at(struct readback *readback, uint64_t index)
@@ -158,7 +166,7 @@ static int transmit(struct verbs_shadow *qp, struct ibv_send_wr wr, uint64_t tic
 			    .began = clock_ticks(),
 			    .program_id = wr.wr_id,
 			    .opcode = reads ? IBV_WC_RDMA_READ : IBV_WC_RDMA_WRITE};
-	bool fences = !reads && readback->last_read > readback->freed;
+	bool fences = !reads && readback->last_read > readback->freed && !readback->goes_unfenced;
 
 	slot.buffer = ticket ? buffer_for(qp, &wr, slot.range.len) : NULL;
 	if (slot.buffer && reads && !slot.signalled && wr.num_sge == 1)
@@ -196,7 +204,7 @@ SIDE_PATH int readback_transmit(struct verbs_shadow *qp, struct ibv_send_wr *cha
 	return result;
 }
 
-static void record_read(struct thread *thread, const struct slot *slot)
+static void record_read(struct thread *thread, const struct slot *slot, bool unsure)
 {
 	struct iovec found = {slot->buffer->addr, slot->range.len};
 	uint32_t blocks[MAX_BLOCKS];
@@ -206,7 +214,7 @@ static void record_read(struct thread *thread, const struct slot *slot)
 
 	if (slot->program_buffer)
 		follow_up_brought(thread, slot->range, slot->program_buffer, false, false);
-	follow_up_readback(thread, slot->range, slot->began, sum, blocks, false);
+	follow_up_readback(thread, slot->range, slot->began, sum, blocks, unsure);
 }
 
 /* An entry frees all up to the oldest signalled request. */
@@ -216,7 +224,7 @@ static void free_slots(struct thread *thread, struct readback *readback)
 		const struct slot *slot = slot_at(readback, readback->first++);
 
 		if (slot->buffer && thread)
-			record_read(thread, slot);
+			record_read(thread, slot, readback->goes_unfenced);
 		if (slot->buffer)
 			spare_buffer_give_back(slot->buffer);
 		readback->freed = slot->position;

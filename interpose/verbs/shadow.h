@@ -11,6 +11,7 @@ struct device_shadow {
 	struct ibv_context_ops ops;
 	struct verbs_context extended; /* as far as the library has it */
 	_Atomic uint64_t recorded_ports;
+	bool is_soft_roce;
 };
 
 struct region_shadow {

@@ -49,6 +49,16 @@ static void meet_buried(const struct joining *joining, struct operation *write)
 	write->overtakable |= join->lost_buried && join->lost_buried > long_ago;
 }
 
+static void note_replacement(struct join *join, const struct operation *write,
+			     const struct operation *earlier)
+{
+	if (earlier->endpoint != write->endpoint)
+		join->last_contest = write->origin.time;
+	if (!sum_known(write->content.sum) || earlier->content.sum != write->content.sum ||
+	    earlier->local != write->local)
+		join->last_change = write->origin.time;
+}
+
 static void post_write(const struct joining *joining, struct operation *write)
 {
 	meet_buried(joining, write);
@@ -60,6 +70,7 @@ static void post_write(const struct joining *joining, struct operation *write)
 		if (notice)
 			notice->other = operation_hold(earlier);
 		earlier->overwritten = MIN(earlier->overwritten, write->origin.time);
+		note_replacement(joining->join, write, earlier);
 		if (!surely_landed(joining->model, earlier, write) && !in_order(earlier, write)) {
 			note_rival(write, earlier);
 			written_bury(joining, *range);

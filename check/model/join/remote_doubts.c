@@ -140,6 +140,20 @@ static bool is_unordered(const struct remote_doubt *doubt)
 	return write->overtakable && write->completed <= doubt->seen.time;
 }
 
+/* No other write can have shown in its read-back: those had the same bytes, or were fenced. */
+static bool was_read_back_alone(const struct model *model, const struct remote_doubt *doubt)
+{
+	const struct operation *write = doubt->operation;
+	const struct join *join = write->target->opened.process->join;
+	bool is_fenced = doubt->promise && work_queue_of(write->endpoint);
+	int64_t last_rival = is_fenced ? join->last_contest : join->last_change;
+
+	return doubt->witness == WITNESS_READBACK && write->action == ACTION_WRITE &&
+	       (!last_rival ||
+		last_rival <
+			write->origin.time - (write->overtakable ? HORIZON : model->uncertainty));
+}
+
 /* False if it is not worth telling. */
 static bool weigh_stored(const struct joining *joining, const struct remote_doubt *doubt,
 			 struct mismatch *mismatch)
@@ -153,7 +167,7 @@ static bool weigh_stored(const struct joining *joining, const struct remote_doub
 		mismatch->certainty = went_wrong(doubt) ? CERTAINTY_FULL : CERTAINTY_LIKELY;
 		return went_wrong(doubt) || model->of_replay || (operation->overtakable && is_over);
 	}
-	if (model->of_replay || operation->overtakable)
+	if (model->of_replay || (operation->overtakable && !was_read_back_alone(model, doubt)))
 		return false;
 	if (doubt->witness == WITNESS_READBACK) {
 		mismatch->certainty = doubt->promise && target_stood_still(model, doubt)
@@ -185,7 +199,7 @@ static bool is_raced(const struct model *model, const struct remote_doubt *doubt
 	/* Between hosts, a write may be joined after a read that it came before. */
 	if (operation->action == ACTION_READ)
 		return model->uncertainty && read_may_race(model, operation, doubt->seen_until);
-	return operation->overwritten != NEVER &&
+	return operation->overwritten != NEVER && !was_read_back_alone(model, doubt) &&
 	       operation->overwritten <= doubt->seen_until + model->uncertainty;
 }
 

@@ -64,12 +64,14 @@ void mismatch_report(const struct joining *joining, struct operation *operation,
 	enum source source = mismatch->source ? mismatch->source : source_judge(joining, mismatch);
 	bool spoiled = source == SOURCE_CHANGED;
 
-	if (spoiled || mismatch->reposted)
+	if (spoiled || mismatch->reposted) {
 		operation->why_unverified = UNVERIFIED_RACE;
-	else if (mismatch->certainty == CERTAINTY_FULL)
+	} else if (mismatch->certainty == CERTAINTY_FULL) {
 		operation_judge(operation, VERDICT_MISMATCHED);
-	else
+	} else {
+		operation_judge(operation, VERDICT_SUSPECT);
 		operation->why_unverified = UNVERIFIED_MAY_BE_STORED;
+	}
 	if (mismatch->reposted && !spoiled)
 		return;
 
