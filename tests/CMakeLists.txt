@@ -6,7 +6,7 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 add_library(world STATIC programs/world.c)
 target_link_libraries(world PUBLIC PkgConfig::FABRIC Threads::Threads)
 foreach(program buried contexts crashes doorbell endings hangs hardships marathon messages misuse one_sided provider_bugs
-        setups sweep traffic)
+        remote_memory setups sweep traffic)
   add_executable(${program} programs/${program}.c)
   target_link_libraries(${program} PRIVATE world)
 endforeach()

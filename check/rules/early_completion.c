@@ -39,7 +39,7 @@ static void guess(struct inquiry *inquiry, const struct model *model, const stru
 		       say_process(inquiry, model->process).text);
 	tell_absence(inquiry, model, finding, write);
 	finding_add(finding, "%s", wording_for(write->endpoint)->completed_is_not_landed);
-	finding_add(finding, "nothing shows that it did harm, but the run ended badly");
+	finding_add(finding, "this is a guess: the run ended badly, and no error explains it");
 	finding->advice =
 		phrase("If the target is told by any other way that the data is there: %s",
 		       wording_for(write->endpoint)->hazard_advice);

@@ -65,6 +65,12 @@ everyday_mistakes() {
 	await all_gone
 	check 1
 	expect "kinds(\"error\") == [\"crash\"] and (.findings[0] | says(\"^rank 2 died of SIGSEGV in one_crashes $(at crashes)\"))"
+
+	rm -rf tapes
+	timeout 100 "${launch[@]}" fabtape record -o tapes --all-traffic -- ./hangs one_aborts >said.txt 2>&1 || true
+	await all_gone
+	check '0|1'
+	expect 'any(.findings[]; says("rank 2 called MPI_Abort with status 3"))'
 }
 
 test_mistakes_under_open_mpi_optimised() {

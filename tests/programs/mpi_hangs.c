@@ -57,6 +57,12 @@ static void one_crashes(void)
 		*nowhere = 1; /* crashes */
 }
 
+static void one_aborts(void)
+{
+	if (rank == 2)
+		MPI_Abort(MPI_COMM_WORLD, 3);
+}
+
 int main(int count, char **arguments)
 {
 	static const struct {
@@ -67,7 +73,8 @@ int main(int count, char **arguments)
 			{"both_send_first", both_send_first},
 			{"one_skips_the_sum", one_skips_the_sum},
 			{"one_spins", one_spins},
-			{"one_crashes", one_crashes}};
+			{"one_crashes", one_crashes},
+			{"one_aborts", one_aborts}};
 
 	MPI_Init(&count, &arguments);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);

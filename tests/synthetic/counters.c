@@ -132,3 +132,19 @@ TEST(counter_speaks_for_a_queue_that_is_only_driven)
 	expect_findings("warning stall unknown x2");
 	expect_causes("idle");
 }
+
+TEST(counter_falls_short_behind_a_refused_write)
+{
+	start_ofi(2);
+	binds_counter(rank[0], OFI_WRITE);
+
+	struct record *refused = &post_write(rank[0], registers(rank[1]))->record->head;
+
+	refused->result = -EAGAIN;
+	refused->repeats = 1000;
+	refused->span = LONG_WAIT;
+	all_poll(LONG_WAIT);
+	awaits_counter(rank[0], 1, LONG_WAIT);
+	kill_all();
+	expect_causes("post-refused");
+}

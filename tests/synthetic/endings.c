@@ -424,3 +424,13 @@ TEST(timeout_where_the_receives_had_run_out)
 		expect_causes(has_receive ? "timed-out" : "retries-exhausted, timed-out");
 	}
 }
+
+TEST(abort_outlasts_the_signal_that_carries_it_out)
+{
+	start_ofi(2);
+	exits(rank[1], 3)->abort = ABORT_MPI;
+	rank[1]->process->ended = false;
+	is_killed(rank[1], SIGABRT);
+	expect_no_findings();
+	expect_text("rank 1 called MPI_Abort with status 3");
+}

@@ -226,3 +226,11 @@ TEST(root_may_wait_unseen)
 	expect_findings("error stall unknown, warning unseen-traffic system");
 	expect_text("rank 0 may itself wait for traffic that is not recorded");
 }
+
+TEST(refused_post_shows_that_the_fabric_is_in_use)
+{
+	start_ofi(2);
+	all_have(SETTING_RUNTIME, "Sandia OpenSHMEM");
+	post_write(rank[0], registers(rank[1]))->record->head.result = -EAGAIN;
+	expect_no_findings();
+}

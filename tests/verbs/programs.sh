@@ -13,6 +13,16 @@ test_every_kind_of_request() {
 		(.site | test("send_all_kinds")))'
 }
 
+test_readback() {
+	record 0 --readback -- verbs_healthy long_chain
+	check 0
+	expect_payloads 1500 0 0
+	record 0 --readback -- verbs_healthy built
+	record 0 --readback --fault corrupt:nth=700 -- verbs_healthy long_chain
+	check 0
+	expect 'steady_findings | length == 1 and .[0].cause == "write-differs"'
+}
+
 test_datagrams_and_displaced_regions() {
 	healthy 3 0 verbs_healthy datagrams
 	healthy 3 0 verbs_healthy terse_completions

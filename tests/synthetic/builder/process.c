@@ -143,9 +143,9 @@ static struct end_record *ends(struct endpoint *endpoint, enum ending how, int s
 	return end;
 }
 
-void exits(struct endpoint *endpoint, int status)
+struct end_record *exits(struct endpoint *endpoint, int status)
 {
-	ends(endpoint, ENDING_EXIT, status);
+	return ends(endpoint, ENDING_EXIT, status);
 }
 
 struct end_record *is_killed(struct endpoint *endpoint, int signal)

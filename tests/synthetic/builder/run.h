@@ -46,6 +46,7 @@ struct process {
 	uint64_t launch; /* the `fabtape record` that started it, or zero */
 	unsigned thread; /* that makes the next calls, from 1 */
 	bool has_no_tape, tape_is_unreadable, has_no_rank, still_runs;
+	bool reads_back; /* see record_with_readback */
 	bool tape_stops; /* nothing more is recorded, and no ending */
 
 	int64_t start;
@@ -73,7 +74,7 @@ extern struct endpoint *rank[MAX_RANKS];
 struct endpoint *start_process(void);
 /* In the same process and domain, and still to be opened. */
 struct endpoint *another_endpoint(const struct endpoint *sibling);
-void exits(struct endpoint *endpoint, int status);
+struct end_record *exits(struct endpoint *endpoint, int status);
 struct end_record *is_killed(struct endpoint *endpoint, int signal);
 /* Its handler for SIGTERM is called. */
 void is_told_to_stop(struct endpoint *endpoint);
@@ -188,6 +189,7 @@ struct region_options {
 	struct buffer *buffer;
 	uint64_t len, key, id;
 	bool read_only;
+	bool relaxed; /* on verbs */
 };
 
 struct buffer *new_buffer(struct endpoint *endpoint, uint64_t len);
@@ -196,6 +198,8 @@ void fill(struct buffer *buffer, uint64_t seed);
 #define registers(endpoint, ...) region_add(endpoint, OPTIONS(region_options, __VA_ARGS__))
 struct region *region_add(struct endpoint *endpoint, const struct region_options *options);
 void deregisters(const struct region *region);
+/* The recorder sums it in blocks of 512 B, and cuts the leaf at `edge` unless that is zero. */
+void takes_snapshot(const struct region *region, enum occasion occasion, uint64_t edge);
 
 /* Transfers, in either API */
 
@@ -221,6 +225,7 @@ struct post {
 	struct region *region;
 	struct post_record *record;
 	unsigned char *sent;
+	uint64_t ticket;
 	uint64_t filled; /* of a multi-receive buffer */
 };
 
@@ -268,3 +273,7 @@ struct completion_record *fail(struct post *post, uint64_t error);
 void message_add(struct endpoint *from, struct endpoint *to, const struct post_options *options);
 /* The recorder sums the target of a write: in round 0 on a message that points there, or later. */
 struct look_record *look_at(const struct post *write, uint64_t round);
+/* For all processes that have started. */
+void record_with_readback(void);
+/* The recorder reads the range of a write or a read as it is now. */
+struct range_record *reads_back(const struct post *post);

@@ -46,12 +46,49 @@ struct region *region_add(struct endpoint *endpoint, const struct region_options
 	record->buf = region->buffer->addr;
 	record->len = options->len ? options->len : region->buffer->len;
 	record->key = region->key;
+	if (options->relaxed)
+		((struct memory_record *)record)->rights |= VERBS_ACCESS_RELAXED_ORDERING;
 	return region;
 }
 
 void deregisters(const struct region *region)
 {
 	RECORD(region->endpoint, control, region->endpoint->api->close_region)->object = region->id;
+}
+
+static struct range_record *add_part(const struct region *region, uint64_t offset, uint64_t len)
+{
+	struct range_record *part = RECORD(region->endpoint, range, CALL_PART);
+	struct iovec bytes = {region->buffer->bytes + offset, len};
+	uint32_t blocks[MAX_BLOCKS];
+
+	part->object = region->id;
+	part->addr = region->remote_start + offset;
+	part->len = len;
+	range_sum(part->addr, &(struct payload){&bytes, 1, 0, len, NULL}, blocks);
+	part->blocks = record_attach(&part->head, blocks,
+				     range_block_count(part->addr, len) * sizeof(*blocks));
+	return part;
+}
+
+void takes_snapshot(const struct region *region, enum occasion occasion, uint64_t edge)
+{
+	const uint64_t most = (uint64_t)RANGE_BLOCKS * RANGE_LEAF, leaf = edge - edge % RANGE_LEAF;
+	struct range_record *start = RECORD(region->endpoint, range, CALL_SNAPSHOT);
+
+	start->object = region->id;
+	start->occasion = occasion;
+	for (uint64_t at = 0; at < region->buffer->len; at += most)
+		add_part(region, at, MIN(most, region->buffer->len - at));
+	if (edge) {
+		struct range_record *part = add_part(region, leaf, RANGE_LEAF);
+		uint8_t cuts[CUTS_PER_LEAF];
+
+		part->edge = part->addr + edge % CUT_STEP;
+		range_cut_leaf(part->edge, region->buffer->bytes + leaf, cuts);
+		part->cuts = record_attach(&part->head, cuts, sizeof(cuts));
+	}
+	RECORD(region->endpoint, range, CALL_SNAPSHOT)->object = region->id;
 }
 
 struct sums {
@@ -126,6 +163,7 @@ struct post *post_add(enum action action, struct endpoint *endpoint, const struc
 	if (region) {
 		record->addr = region->remote_start + options.offset;
 		record->key = options.key ? options.key : region->key;
+		record->ticket = post->ticket = endpoint->process->reads_back ? (uint64_t)now() : 0;
 	}
 	if (post->sent) {
 		struct sums sums = sums_of(post, post->sent, options.len);
@@ -279,4 +317,26 @@ struct look_record *look_at(const struct post *write, uint64_t round)
 	look->len = write->options.len;
 	look->blocks = attach_blocks(&look->head, &sums);
 	return look;
+}
+
+void record_with_readback(void)
+{
+	for (size_t i = 0; i < MAX_RANKS && rank[i]; i++) {
+		rank[i]->process->reads_back = true;
+		has_setting(rank[i], "FABTAPE_READBACK", "1");
+	}
+}
+
+struct range_record *reads_back(const struct post *post)
+{
+	struct sums sums = sums_of(post, post->region->buffer->bytes + post->options.offset,
+				   post->options.len);
+	struct range_record *record = RECORD(post->endpoint, range, CALL_READBACK);
+
+	record->ticket = post->ticket;
+	record->addr = post->region->remote_start + post->options.offset;
+	record->len = post->options.len;
+	record->sum = sums.sum;
+	record->blocks = attach_blocks(&record->head, &sums);
+	return record;
 }
