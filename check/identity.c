@@ -102,7 +102,7 @@ bool is_to_be_reproduced(const struct finding *recorded)
 static bool takes_severity(const struct finding *finding, const struct finding *first)
 {
 	return finding->severity == SEVERITY_WARNING &&
-	       (finding->kind == FINDING_STALL || finding->cause == CAUSE_OLDER_WRITE) &&
+	       (finding->kind == FINDING_STALL || finding->kind == FINDING_DATA_MISMATCH) &&
 	       (first->severity == SEVERITY_ERROR || first->is_guess);
 }
 

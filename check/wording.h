@@ -65,8 +65,8 @@ struct api_wording {
 
 	/* Lines of evidence. Where a promise has none, the rule's own is used. */
 	const char *promises[PROMISE_COMPLETION + 1];
-	/* What each order needs, to stand inside a sentence. */
-	const char *write_after_write, *read_after_write, *write_after_read;
+	/* To stand inside a sentence: what each order needs, and the limit on its size. */
+	const char *order_needs[RELATION_COUNT], *order_limits[RELATION_COUNT];
 	const char *context_is_owned, *completed_is_not_landed, *endpoint_has_no_order;
 
 	/* Advice. Where a failure has none, that for FAILURE_OTHER is used. */

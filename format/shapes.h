@@ -62,7 +62,7 @@
 /* `sender`, `addr`, `thread` and the site tell of a crash. */
 #define FIELDS_end(F, s) \
 	F(s, how, ENDING) F(s, status, NUMBER) F(s, busy, NUMBER) F(s, stopped_by, NUMBER) \
-	F(s, sender, NUMBER) F(s, addr, BUFFER) F(s, thread, NUMBER) F(s, never_threaded, NUMBER) \
+	F(s, sender, NUMBER) F(s, addr, BUFFER) F(s, thread, NUMBER) F(s, stores_alone, NUMBER) \
 	F(s, abort, NUMBER)
 
 #define FIELDS_signal(F, s) F(s, number, NUMBER)

@@ -60,7 +60,7 @@ static void note_end(struct tape *tape, const struct end_record *end)
 	tape->stopped_by = (int)(end->stopped_by & 0xff);
 	tape->end_tick = end->head.time;
 	tape->busy = end->busy;
-	tape->never_threaded = end->never_threaded;
+	tape->stores_alone = end->stores_alone;
 	if (end->sender)
 		tape->crash = (struct crash){(enum sender)MIN(end->sender, SENDER_OTHER), end->addr,
 					     end->head.site, (uint32_t)end->thread};

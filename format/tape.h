@@ -85,8 +85,8 @@ struct tape {
 	int stopped_by; /* a signal that it caught, before it exited */
 	struct crash crash;
 	int64_t end_tick;
-	bool never_threaded; /* it is known to have had no second thread */
-	int caught;	     /* the last signal that told it to stop, or zero */
+	bool stores_alone; /* it is known to have had no second thread */
+	int caught;	   /* the last signal that told it to stop, or zero */
 	int64_t caught_tick;
 	int64_t read_at;   /* the time of day at which its rings were read */
 	int64_t heartbeat; /* in nanoseconds, as in a sample; or zero */

@@ -111,7 +111,7 @@ static struct bytes describe(const struct departure *departure, unsigned char *r
 
 	end->head.site = site;
 	end->busy = threads_busy();
-	end->never_threaded = __libc_single_threaded;
+	end->stores_alone = __libc_single_threaded && exposures_were_private();
 	end->how = departure->how;
 	end->status = (uint8_t)departure->status;
 	if (departure->how == ENDING_EXIT) {

@@ -31,6 +31,7 @@ static struct {
 
 static _Atomic pid_t finished;
 static _Atomic int64_t delay;
+static _Atomic bool may_be_shared;
 
 static bool takes_snapshots(void)
 {
@@ -160,10 +161,26 @@ static void finish_at_exit(int status, void *unused)
 	exposures_finish(status);
 }
 
+bool exposures_were_private(void)
+{
+	return recorder.options.readback && !may_be_shared;
+}
+
+static void note_sharing(void *argument)
+{
+	const struct exposed_region *region = argument;
+
+	if (!memory_is_private(region->start, region->len))
+		may_be_shared = true;
+}
+
 void exposure_begin(struct thread *thread, const struct exposed_region *region)
 {
 	static _Atomic bool awaits_exit;
 
+	if (exposures_were_private())
+		aside_run(note_sharing,
+			  &(struct exposed_region){.start = region->start, .len = region->len});
 	if (!regions_expose(region))
 		return;
 	/* Ahead of the destructors, after which the program's other threads must not run for long.

@@ -12,3 +12,5 @@ void exposure_end(struct thread *thread, uint64_t region);
 void exposures_finish(bool ends_badly);
 /* How long that took, in ticks, which is no part of the process's life. */
 int64_t exposures_delay(void);
+/* Known only under --readback: no other process can have stored into any region. */
+bool exposures_were_private(void);

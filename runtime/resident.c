@@ -247,6 +247,21 @@ size_t resident_in_cache(uintptr_t start, size_t len)
 	return count ? MIN(len, first + count * size - start) : 0;
 }
 
+bool memory_is_private(uintptr_t start, size_t len)
+{
+	PRESERVE_CALLER_STATE;
+	struct mappings mappings = {0};
+
+	for (uintptr_t at = start; at - start < len;) {
+		const struct known_mapping *mapping = mapping_at(&mappings, at, clock_ticks());
+
+		if (mapping->backing != BACKING_ZEROS)
+			return false;
+		at = mapping->end;
+	}
+	return true;
+}
+
 uintptr_t resident_skip(struct mappings *mappings, uintptr_t address)
 {
 	enum { TRIES_PER_MAPPING = 256 };

@@ -36,6 +36,8 @@ size_t resident_in_cache(uintptr_t start, size_t len);
  */
 size_t resident_scan(struct page_scan *scan, struct mappings *mappings, uintptr_t start,
 		     size_t len);
+/* Whether all of it is anonymous memory that no other process has mapped. */
+bool memory_is_private(uintptr_t start, size_t len);
 /* Where another scan is worth trying, after one that has stopped at this address. */
 uintptr_t resident_skip(struct mappings *mappings, uintptr_t address);
 

@@ -37,6 +37,7 @@ enum promise {
 	PROMISE_DELIVERY,
 	PROMISE_FENCE,
 	PROMISE_FLUSH,
+	PROMISE_ARRIVAL, /* the bytes around the wrong ones had come */
 	PROMISE_COMPLETION,
 };
 

@@ -102,9 +102,12 @@ const struct api_wording ofi_wording = {
 		"the endpoint was granted FI_ORDER_SAW, so the message may not overtake the write",
 	.promises[PROMISE_DELIVERY] = "the write asked for FI_DELIVERY_COMPLETE and its completion "
 				      "had been read, so its data had to be in place",
-	.write_after_write = "FI_ORDER_WAW, and a max_order_waw_size that holds both",
-	.read_after_write = "FI_ORDER_RAW, and a max_order_raw_size that holds both",
-	.write_after_read = "FI_ORDER_WAR, and a max_order_war_size that holds both",
+	.order_needs = {[WRITE_AFTER_WRITE] = "FI_ORDER_WAW",
+			[READ_AFTER_WRITE] = "FI_ORDER_RAW",
+			[WRITE_AFTER_READ] = "FI_ORDER_WAR"},
+	.order_limits = {[WRITE_AFTER_WRITE] = "max_order_waw_size",
+			 [READ_AFTER_WRITE] = "max_order_raw_size",
+			 [WRITE_AFTER_READ] = "max_order_war_size"},
 	.order_advice = "Post the first with FI_DELIVERY_COMPLETE and read its completion before "
 			"the second, or ask for that order in tx_attr->msg_order and check the "
 			"granted max_order sizes.",

@@ -10,6 +10,8 @@ static const char *const promises[] = {
 	[PROMISE_FLUSH] =
 		("a read that is ordered behind the write had completed, so the data had to "
 		 "be in place"),
+	[PROMISE_ARRIVAL] =
+		"the rest of the write had arrived, so those bytes are damaged and not late",
 	[PROMISE_COMPLETION] = "a completion at the destination promises that the data is in place",
 };
 

@@ -62,14 +62,16 @@ static void on_completed_early(void *self, const struct model *model,
 		return;
 
 	const char *provider = operation->endpoint->grant.provider;
+	const char *article = operation->action == ACTION_ATOMIC ? "an" : "a";
 	struct phrase target = say_process(inquiry, model->process);
 
-	finding->summary = phrase("%s reported a %s as delivered before %s can have had the data",
-				  provider, action_name(operation->action), target.text);
+	finding->summary = phrase("%s reported %s %s as delivered before %s can have had the data",
+				  provider, article, action_name(operation->action), target.text);
 	tell_absence(inquiry, model, finding, operation);
 	finding->advice = phrase(
-		"%s With %s, wait for an answer from %s before you count on a %s of %" PRIu64 " B.",
-		wording_for(operation->endpoint)->early_advice, provider, target.text,
+		"%s With %s, wait for an answer from %s before you count on %s %s of %" PRIu64
+		" B.",
+		wording_for(operation->endpoint)->early_advice, provider, target.text, article,
 		action_name(operation->action), operation->len);
 	finding->imitation = phrase("weak-completion");
 }

@@ -1,6 +1,8 @@
 #include "check/rules/rules.h"
+
 #include "format/hash.h"
 #include "format/names.h"
+#include <sys/param.h>
 
 /* The tapes of a replay have the index of their recording as their rank. */
 static const struct tapeset *naming_set(const struct inquiry *inquiry,
@@ -111,13 +113,19 @@ struct phrase say_lack_of_order(const struct operation *first, const struct oper
 				     ? "the second was posted before the first was known to be over"
 				     : wording->completed_is_not_landed);
 
-	if (first->endpoint == second->endpoint)
-		phrase_add(&text, "; order between them needs %s",
-			   !modifies_target(first)   ? wording->write_after_read
-			   : modifies_target(second) ? wording->write_after_write
-						     : wording->read_after_write);
-	else
+	enum relation relation = !modifies_target(first)   ? WRITE_AFTER_READ
+				 : modifies_target(second) ? WRITE_AFTER_WRITE
+							   : READ_AFTER_WRITE;
+	const struct order *order = &first->endpoint->grant.order;
+
+	if (first->endpoint != second->endpoint)
 		phrase_add(&text, "; no order holds between two endpoints");
+	else if (order->among[relation] && order->longest[relation] < MAX(first->len, second->len))
+		phrase_add(&text,
+			   "; the endpoint keeps that order only up to its %s of %" PRIu64 " B",
+			   wording->order_limits[relation], order->longest[relation]);
+	else
+		phrase_add(&text, "; order between them needs %s", wording->order_needs[relation]);
 	return text;
 }
 

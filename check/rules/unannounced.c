@@ -19,8 +19,10 @@ void tell_what_stands_there(struct inquiry *inquiry, struct finding *finding,
 	else if (mismatch->previous_content)
 		finding_add(finding, "in its place stands what the buffer held before");
 	else if (mismatch->zeros)
-		finding_add(finding,
-			    "in its place stand zeros, as in memory that was never written");
+		finding_add(finding, "in its place stand zeros%s",
+			    mismatch->nature == NATURE_STALE
+				    ? ", as in memory that was never written"
+				    : "");
 }
 
 struct phrase advice_to_report(const struct operation *operation)
@@ -71,8 +73,9 @@ static void tell_witness(struct inquiry *inquiry, struct finding *finding,
 static void report_older_write(struct inquiry *inquiry, const struct mismatch *mismatch)
 {
 	const struct operation *write = mismatch->operation, *older = mismatch->stands_there;
-	const struct operation *first = write->overtakable ? older : write,
-			       *second = write->overtakable ? write : mismatch->told_by;
+	bool among_writes = write->overtakable && older;
+	const struct operation *first = among_writes ? older : write,
+			       *second = among_writes ? write : mismatch->told_by;
 	struct finding *finding =
 		report_add(inquiry->report,
 			   &(struct claim){CAUSE_OLDER_WRITE,
@@ -86,16 +89,18 @@ static void report_older_write(struct inquiry *inquiry, const struct mismatch *m
 	finding->nature = NATURE_STALE;
 	finding->offset = mismatch->offset;
 	finding->summary =
-		phrase("%s %s the older of two writes over %s, %s",
-		       say_process(inquiry, mismatch->seen.process).text,
+		phrase("%s %s %s over %s, %s", say_process(inquiry, mismatch->seen.process).text,
 		       mismatch->witness == WITNESS_SNAPSHOT ? "was left with" : "read back",
+		       older ? "the older of two writes" : "what was there before its write",
 		       write->endpoint->grant.provider,
-		       write->overtakable ? "which nothing ordered"
-					  : "with a read that nothing ordered behind the newer");
-	finding_add(finding, "%s", say_post(inquiry, older).text);
+		       among_writes ? "which nothing ordered"
+				    : "with a read that nothing ordered behind it");
+	if (older)
+		finding_add(finding, "%s", say_post(inquiry, older).text);
 	finding_add(finding, "%s", say_post(inquiry, write).text);
 	tell_witness(inquiry, finding, mismatch);
-	finding_add(finding, "those are the bytes of the first write");
+	if (older)
+		finding_add(finding, "those are the bytes of the first write");
 	finding_add(finding, "%s", say_lack_of_order(first, second).text);
 	finding->advice = phrase("%s", wording_for(write->endpoint)->order_advice);
 }
@@ -127,7 +132,7 @@ static void weigh(struct inquiry *inquiry, struct finding *finding, const struct
 	if (finding->cause == CAUSE_WRITE_OVERTAKEN)
 		finding_add(finding, "%s",
 			    wording_for(operation->endpoint)->completed_is_not_landed);
-	if (mismatch->certainty != CERTAINTY_FULL)
+	if (mismatch->certainty != CERTAINTY_FULL && !operation->label)
 		finding_add(finding, "this is no error, for %s may have stored there itself",
 			    target.text);
 	else if (mismatch->witness == WITNESS_READBACK)
@@ -144,7 +149,7 @@ static void weigh(struct inquiry *inquiry, struct finding *finding, const struct
 			       "provider is "
 			       "at fault. %s",
 			       target.text,
-			       mismatch->witness == WITNESS_READBACK
+			       operation->origin.process->reads_back
 				       ? "A replay has no such stores, and would settle it."
 				       : "To see each write as it lands, record with --readback.");
 }

@@ -116,9 +116,9 @@ const struct api_wording verbs_wording = {
 	.promises[PROMISE_ORDER] =
 		"both went through one QP, so the message may not overtake the write",
 	.promises[PROMISE_DELIVERY] = "the write had been acknowledged, and its completion read",
-	.write_after_write = "a region without IBV_ACCESS_RELAXED_ORDERING",
-	.read_after_write = "a reliable connection",
-	.write_after_read = "IBV_SEND_FENCE on the second",
+	.order_needs = {[WRITE_AFTER_WRITE] = "a region without IBV_ACCESS_RELAXED_ORDERING",
+			[READ_AFTER_WRITE] = "a reliable connection",
+			[WRITE_AFTER_READ] = "IBV_SEND_FENCE on the second"},
 	.order_advice =
 		"Read the first one's completion before the second. Or post both on one QP, to a "
 		"region without IBV_ACCESS_RELAXED_ORDERING, and after a read with IBV_SEND_FENCE.",

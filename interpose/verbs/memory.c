@@ -1,7 +1,6 @@
 /* Every way to register memory. */
 #include "interpose/verbs/readback.h"
 #include "interpose/verbs/slots.h"
-#include "interpose/verbs/spare_memory.h"
 #include "runtime/exposure.h"
 #include "runtime/readable.h"
 
@@ -239,10 +238,10 @@ WRAP("1.1", int, ibv_dereg_mr, struct ibv_mr *mr)
 	call_on_object(&call, CALLER, CALL_IBV_DEREG_MR, mr);
 	call_publish(&call);
 
-	bool may_be_read =
-		shadow && recorder.options.readback &&
-		shadow->region.rights & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ);
-	int result = may_be_read ? spare_region_retire(mr) : REAL(ibv_dereg_mr)(mr);
+	if (shadow)
+		readback_before_deregistering(shadow->region.rights, mr->length);
+
+	int result = REAL(ibv_dereg_mr)(mr);
 
 	if (shadow && !result)
 		withdraw(shadow, &before);

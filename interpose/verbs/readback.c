@@ -46,6 +46,18 @@ void readback_note_window(void)
 	has_windows = true;
 }
 
+void readback_before_deregistering(int rights, size_t len)
+{
+	enum { NANOSECONDS_PER_BYTE = 10 };
+	PRESERVE_CALLER_STATE;
+
+	if (recorder.options.readback &&
+	    rights & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ))
+		time_sleep(10 * MILLISECOND +
+			   (int64_t)MIN(len, 90 * MILLISECOND / NANOSECONDS_PER_BYTE) *
+				   NANOSECONDS_PER_BYTE);
+}
+
 /* iWARP settles read depths past us. An entry with extras cannot be rewritten. */
 bool readback_suits(const struct ibv_context *context, const struct ibv_qp_init_attr *attr)
 {
@@ -103,15 +115,21 @@ void readback_end(struct verbs_shadow *qp)
 	qp->qp.readback = NULL;
 }
 
-static int issue(struct verbs_shadow *qp, struct ibv_send_wr *wr, bool is_ours)
+/* The two go in one call, so that a target never sees the data long before our read comes. */
+static int issue(struct verbs_shadow *qp, struct ibv_send_wr *wr, struct ibv_send_wr *ours)
 {
 	struct ibv_qp *real = qp->object;
-	struct ibv_send_wr *bad;
-	int result = !misbehaving ? device_of(real->context)->ops.post_send(real, wr, &bad)
-		     : is_ours	  ? misbehave_pass(qp, wr)
-				  : misbehave_transmit(qp, wr, &bad);
+	struct ibv_send_wr *bad = wr;
+	int result;
 
-	qp->qp.readback->posted += !result;
+	wr->next = misbehaving ? NULL : ours;
+	if (!misbehaving) {
+		result = device_of(real->context)->ops.post_send(real, wr, &bad);
+	} else if (!(result = misbehave_transmit(qp, wr, &bad)) && ours) {
+		result = misbehave_pass(qp, ours);
+		bad = ours;
+	}
+	qp->qp.readback->posted += !result ? 1 + (ours != NULL) : ours && bad == ours;
 	return result;
 }
 
@@ -135,26 +153,19 @@ static struct ibv_mr *buffer_for(const struct verbs_shadow *qp, const struct ibv
 	return spare_buffer_take(((struct ibv_qp *)qp->object)->pd, len);
 }
 
-static int follow_with_read(struct verbs_shadow *qp, const struct ibv_send_wr *wr, struct slot slot)
+static int issue_with_read(struct verbs_shadow *qp, struct ibv_send_wr *wr, const struct slot *slot)
 {
 	struct readback *readback = qp->qp.readback;
-	struct ibv_sge element = {(uintptr_t)slot.buffer->addr, (uint32_t)slot.range.len,
-				  slot.buffer->lkey};
-	int result =
-		issue(qp,
-		      &(struct ibv_send_wr){.wr_id = (uintptr_t)slot_at(readback, readback->end),
-					    .sg_list = &element,
-					    .num_sge = 1,
-					    .opcode = IBV_WR_RDMA_READ,
-					    .send_flags = slot.signalled ? IBV_SEND_SIGNALED : 0,
-					    .wr.rdma = wr->wr.rdma},
-		      true);
+	struct ibv_sge element = {(uintptr_t)slot->buffer->addr, (uint32_t)slot->range.len,
+				  slot->buffer->lkey};
 
-	if (!result) {
-		add_slot(readback, slot);
-		readback->last_read = readback->posted;
-	}
-	return result;
+	return issue(qp, wr,
+		     &(struct ibv_send_wr){.wr_id = (uintptr_t)slot_at(readback, readback->end),
+					   .sg_list = &element,
+					   .num_sge = 1,
+					   .opcode = IBV_WR_RDMA_READ,
+					   .send_flags = slot->signalled ? IBV_SEND_SIGNALED : 0,
+					   .wr.rdma = wr->wr.rdma});
 }
 
 static int transmit(struct verbs_shadow *qp, struct ibv_send_wr wr, uint64_t ticket)
@@ -172,18 +183,15 @@ static int transmit(struct verbs_shadow *qp, struct ibv_send_wr wr, uint64_t tic
 	if (slot.buffer && reads && !slot.signalled && wr.num_sge == 1)
 		slot.program_buffer =
 			memory_locate(((struct ibv_qp *)qp->object)->context, wr.sg_list);
-	wr.next = NULL;
 	wr.send_flags = (wr.send_flags & ~(unsigned)IBV_SEND_SIGNALED) |
 			(slot.signalled && !slot.buffer ? IBV_SEND_SIGNALED : 0) |
 			(fences ? IBV_SEND_FENCE : 0);
 
-	int result = issue(qp, &wr, false);
+	int result = slot.buffer ? issue_with_read(qp, &wr, &slot) : issue(qp, &wr, NULL);
 
-	if (!result && fences)
-		readback->last_read = 0;
-	if (!result && slot.buffer)
-		result = follow_with_read(qp, &wr, slot);
-	else if (!result && slot.signalled && wr.opcode != IBV_WR_BIND_MW)
+	if (!result && (fences || slot.buffer))
+		readback->last_read = slot.buffer ? readback->posted : 0;
+	if (!result && (slot.buffer || (slot.signalled && wr.opcode != IBV_WR_BIND_MW)))
 		add_slot(readback, slot);
 	if (result && slot.buffer)
 		spare_buffer_give_back(slot.buffer);

@@ -35,3 +35,5 @@ int readback_transmit(struct verbs_shadow *qp, struct ibv_send_wr *chain, struct
 /* Takes our entries out, and returns how many are left. The thread may be NULL. */
 int readback_filter(struct thread *thread, const struct verbs_shadow *cq, int count,
 		    struct ibv_wc *entries);
+/* The program may have seen a peer's data in the region, whose read-back is still to come. */
+void readback_before_deregistering(int rights, size_t len);

@@ -11,16 +11,13 @@
 
 enum { SMALLEST_BUFFER = 4096, SHARE_OF_LIMIT = 8, MOST_BYTES = 256 * 1024 * 1024 };
 
-#define GRACE (100 * MILLISECOND)
-
 struct kept {
 	struct link link;
 	struct ibv_mr *mr;
-	int64_t until; /* of a retired region */
 };
 
-static struct list free_buffers, retired;
-static size_t buffer_bytes, retired_bytes;
+static struct list free_buffers;
+static size_t buffer_bytes;
 static struct lock lock;
 
 static void *real_function(struct import *import, const char *name)
@@ -54,13 +51,13 @@ static struct ibv_mr *take_out(struct kept *kept)
 	return mr;
 }
 
-static bool keep(struct list *list, struct ibv_mr *mr, int64_t until)
+static bool keep(struct ibv_mr *mr)
 {
 	struct kept *kept = malloc(sizeof(*kept));
 
 	if (kept) {
-		*kept = (struct kept){.mr = mr, .until = until};
-		list_append(list, &kept->link);
+		*kept = (struct kept){.mr = mr};
+		list_append(&free_buffers, &kept->link);
 	}
 	return kept;
 }
@@ -119,36 +116,9 @@ void spare_buffer_give_back(struct ibv_mr *buffer)
 	PRESERVE_CALLER_STATE;
 
 	lock_take(&lock);
-	if (!keep(&free_buffers, buffer, 0))
+	if (!keep(buffer))
 		destroy_buffer(buffer);
 	lock_release(&lock);
-}
-
-static void let_go(struct kept *region)
-{
-	int64_t left = region->until - time_now();
-
-	if (left > 0)
-		time_sleep(left);
-	retired_bytes -= MIN(region->mr->length, MOST_BYTES + 1);
-	deregister(take_out(region));
-}
-
-int spare_region_retire(struct ibv_mr *mr)
-{
-	lock_take(&lock);
-
-	int64_t now = time_now();
-	bool kept = keep(&retired, mr, now + GRACE);
-
-	retired_bytes += kept ? MIN(mr->length, MOST_BYTES + 1) : 0;
-	list_each_safe(region, &retired, struct kept, link) {
-		if (region->until > now && retired_bytes <= most_bytes())
-			break;
-		let_go(region);
-	}
-	lock_release(&lock);
-	return kept ? 0 : deregister(mr);
 }
 
 void spare_memory_release(const struct ibv_context *context, const struct ibv_pd *pd)
@@ -162,8 +132,5 @@ void spare_memory_release(const struct ibv_context *context, const struct ibv_pd
 	list_each_safe(kept, &free_buffers, struct kept, link)
 		if (pd ? kept->mr->pd == pd : kept->mr->context == context)
 			destroy_buffer(take_out(kept));
-	list_each_safe(region, &retired, struct kept, link)
-		if (pd ? region->mr->pd == pd : region->mr->context == context)
-			let_go(region);
 	lock_release(&lock);
 }

@@ -1,8 +1,4 @@
-/*
- * What --readback keeps registered: the buffers of its reads, and regions that the program has just
- * deregistered, on which a peer's read may be about to arrive. Both are bounded by a share of the
- * limit on locked memory.
- */
+/* The registered buffers of --readback, within a share of the limit on locked memory. */
 #pragma once
 
 #include "interpose/api/verbs.h"
@@ -12,7 +8,5 @@
 /* NULL if there is no room. */
 struct ibv_mr *spare_buffer_take(struct ibv_pd *pd, size_t len);
 void spare_buffer_give_back(struct ibv_mr *buffer);
-/* In place of deregistering it. */
-int spare_region_retire(struct ibv_mr *mr);
 /* Lets go of all that is kept in the PD; or without one, in the device. */
 void spare_memory_release(const struct ibv_context *context, const struct ibv_pd *pd);

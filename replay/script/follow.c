@@ -78,10 +78,10 @@ void reach_extend(struct process_script *process, enum call call, enum reach rea
 	*furthest = MAX(*furthest, reach);
 }
 
-static void note_effect(struct builder *builder, const struct object *endpoint, int64_t time)
+static void note_effect(struct builder *builder, const struct object *object, int64_t time)
 {
-	int64_t *last = map_obtain(&script_of(builder, endpoint->opened.process)->last_effects,
-				   endpoint->endpoint->root->id, sizeof(*last));
+	int64_t *last = map_obtain(&script_of(builder, object->opened.process)->last_effects,
+				   object->id, sizeof(*last));
 
 	*last = MAX(*last, time);
 }
@@ -187,7 +187,9 @@ static void on_completed(void *self, const struct model *model, const struct ope
 	if (operation->peeks)
 		note_add(builder, (struct note){place_of(operation), .kind = NOTE_FINDS_MESSAGE});
 	if (operation->target)
-		note_effect(builder, operation->target, model->now);
+		note_effect(builder, operation->target->endpoint->root, model->now);
+	if (operation->region)
+		note_effect(builder, operation->region, model->now);
 }
 
 static void on_paired(void *self, const struct model *model, const struct arrival *arrival)
@@ -196,7 +198,7 @@ static void on_paired(void *self, const struct model *model, const struct arriva
 
 	partners_add(builder, (uint32_t)arrival->send->origin.process->index,
 		     (uint32_t)arrival->origin.process->index);
-	note_effect(builder, arrival->send->endpoint, arrival->origin.time);
+	note_effect(builder, arrival->send->endpoint->endpoint->root, arrival->origin.time);
 	writes_pair(builder, arrival);
 }
 
@@ -280,12 +282,19 @@ static void follow_close(struct builder *builder, const struct control_record *r
 {
 	const struct object *endpoint =
 		object_find(builder->model->process, record->object, KIND_ENDPOINT);
+	const struct object *region =
+		object_find(builder->model->process, record->object, KIND_REGION);
 
 	if (endpoint &&
 	    !replay_apis[api_index_of(endpoint->opened.call)]->calls[endpoint->opened.call].aliases)
 		note_add_about(builder,
 			       (struct note){place_at_hand(builder), .kind = NOTE_LAST_EFFECT},
 			       endpoint->endpoint->root);
+	/* The program may have seen the data in its memory, which a replay does not wait for. */
+	if (region)
+		note_add_about(builder,
+			       (struct note){place_at_hand(builder), .kind = NOTE_LAST_EFFECT},
+			       region);
 }
 
 static void mark_as(struct mark *mark, enum step_kind kind)

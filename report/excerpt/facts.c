@@ -224,7 +224,7 @@ static void add_ending(struct excerpt_tape *output, struct record_list *list)
 		end->how = tape->ending != ENDING_NONE ? tape->ending : ENDING_SIGNAL;
 		end->status = (uint64_t)tape->status;
 		end->busy = tape->busy;
-		end->never_threaded = tape->never_threaded;
+		end->stores_alone = tape->stores_alone;
 		end->stopped_by = (uint64_t)tape->stopped_by;
 		end->sender = tape->crash.sender;
 		end->addr = tape->crash.addr;

@@ -48,7 +48,7 @@ bool failure_is_of_data(const struct program *program)
 
 bool failure_shows_in_read(const struct program *program)
 {
-	if (is_about(program, FINDING_DATA_MISMATCH))
+	if (is_about(program, FINDING_DATA_MISMATCH) || is_about(program, FINDING_ORDERING_HAZARD))
 		vector_each(mention, &program->finding->mentions)
 			if (call_table[mention->call].action == ACTION_READ)
 				return true;

@@ -112,6 +112,9 @@ static void word_polls(struct program *program, const struct kept_step *kept, in
 		polled.read &= ~declared_object(rank, step->queue)->queues;
 		polled.touched &= ~declared_object(rank, step->queue)->queues;
 		set_polling(program, rank, polled);
+	} else if (step->kind == STEP_CHECK && step->check->trigger == TRIGGER_FLAG) {
+		set_polling(program, rank,
+			    polled_in(program, rank, step->time, step->time + MILLISECOND));
 	} else if (step->kind == STEP_POST && kept->follows_refusal) {
 		set_polling(program, rank, polled);
 	} else if (step->kind == STEP_POST && polled.touched) {

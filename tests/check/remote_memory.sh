@@ -60,3 +60,30 @@ test_flag_that_overtakes_is_reproduced() {
 	build_reproducer tapes
 	expect_status 1 ./bug
 }
+
+test_races_on_the_same_bytes_are_reproduced() {
+	for scenario in two_writes read_behind_write; do
+		record 1 --fault delay:call=fi_write -- remote_memory $scenario 'tcp;ofi_rxm'
+		replay reproduced --fault delay:call=fi_write --repeat 2
+		expect '.findings[0] | .cause == "older-write" and .blame == "application"'
+	done
+	record 1 --fault delay:call=fi_write -- remote_memory ordered_writes 'tcp;ofi_rxm'
+	replay reproduced --fault delay:call=fi_write --repeat 2
+	expect '.findings[0].blame != "application"'
+}
+
+test_replay_tells_damage_from_lateness() {
+	local fault=corrupt:call=fi_write,offset=1000
+	record 1 --fault $fault -- remote_memory read_behind_write 'tcp;ofi_rxm'
+	replay reproduced --fault $fault
+	expect '.findings[0] | .nature == "corrupt" and .offset == 1000 and .blame == "provider"'
+}
+
+test_shared_memory_is_known_as_such() {
+	record 0 --readback -- remote_memory sparse_segment 'tcp;ofi_rxm'
+	dump_of --call end
+	expect 'length == 2 and all(.[]; .stores_alone == 1)'
+	record 0 --readback -- remote_memory shared_segment 'tcp;ofi_rxm'
+	dump_of --call end
+	expect 'length == 2 and all(.[]; .stores_alone != 1)'
+}

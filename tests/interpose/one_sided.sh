@@ -15,7 +15,11 @@ test_every_mr_mode() {
 }
 
 test_several_remote_ranges() {
-	healthy 0 3 one_sided scattered sockets
+	record 0 -- one_sided scattered sockets
+	check 0
+	expect 'steady_findings == []'
+	expect_payloads 1 0 2
+	replay clean
 	fabtape dump replayed --json --call fi_writemsg >report.json
 	expect '.targets | length == 6'
 }
@@ -28,7 +32,7 @@ test_atomics_on_both() {
 }
 
 test_counters_and_selective_completion_on_both() {
-	healthy 0 9 one_sided counted sockets
+	healthy 9 0 one_sided counted sockets
 	expect_payloads 9 0 0
 }
 

@@ -99,11 +99,10 @@ static bool sleeping_target(const char *provider)
 	return false;
 }
 
-static bool sparse_segment(const char *provider)
+static bool put_into_segment(const char *provider, size_t size, int sharing)
 {
-	const size_t size = (size_t)64 << 30;
 	unsigned char *segment = mmap(NULL, size, PROT_READ | PROT_WRITE,
-				      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+				      sharing | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	MUST(segment == MAP_FAILED ? -1 : 0);
 	world_start(provider, (struct setup){.caps = FI_RMA, .tx_flags = FI_DELIVERY_COMPLETE});
@@ -112,6 +111,16 @@ static bool sparse_segment(const char *provider)
 		put(LARGE, 1);
 	meet_polling();
 	return false;
+}
+
+static bool sparse_segment(const char *provider)
+{
+	return put_into_segment(provider, (size_t)64 << 30, MAP_PRIVATE);
+}
+
+static bool shared_segment(const char *provider)
+{
+	return put_into_segment(provider, LARGE, MAP_SHARED);
 }
 
 /* shm queues a write with CQ data, and copies one without at once. */
@@ -143,6 +152,47 @@ static bool flag_behind_data(const char *provider)
 	return count_wrong(memory.data, QUEUED, 1);
 }
 
+/* Two operations on the same bytes, back to back. With atomics, rxm grants no order. */
+static bool write_then(const char *provider, bool reads, bool ordered)
+{
+	start(provider, (struct setup){.caps = ordered ? 0 : FI_ATOMIC});
+
+	int before = world.main.tx->completed;
+
+	fill(out, SMALL, 1);
+	fill(in, SMALL, 2);
+	if (!world.rank) {
+		struct fid_ep *ep = world.main.ep;
+
+		POST(fi_write(ep, out, SMALL, NULL, world.other, target.addr, target.key,
+			      contexts));
+		POST(reads ? fi_read(ep, in, SMALL, NULL, world.other, target.addr, target.key,
+				     contexts + 1)
+			   : fi_write(ep, in, SMALL, NULL, world.other, target.addr, target.key,
+				      contexts + 1));
+		queue_await(world.main.tx, before + 2);
+	}
+	meet_polling();
+	POLL_UNTIL(false, 0.2);
+	return reads ? !world.rank && count_wrong(in, SMALL, 1)
+		     : world.rank && count_wrong(memory.data, SMALL, 2);
+}
+
+static bool two_writes(const char *provider)
+{
+	return write_then(provider, false, false);
+}
+
+static bool ordered_writes(const char *provider)
+{
+	return write_then(provider, false, true);
+}
+
+static bool read_behind_write(const char *provider)
+{
+	return write_then(provider, true, false);
+}
+
 int main(int count, char **arguments)
 {
 	run_scenario((struct scenario[]){{"one_put", one_put},
@@ -150,7 +200,11 @@ int main(int count, char **arguments)
 					 {"counting_target", counting_target},
 					 {"sleeping_target", sleeping_target},
 					 {"sparse_segment", sparse_segment},
+					 {"shared_segment", shared_segment},
 					 {"flag_behind_data", flag_behind_data},
+					 {"two_writes", two_writes},
+					 {"ordered_writes", ordered_writes},
+					 {"read_behind_write", read_behind_write},
 					 {0}},
 		     count, arguments);
 }

@@ -69,7 +69,7 @@ TEST(damage_is_an_error_if_the_target_stood_still)
 					.result = -EAGAIN, .span = 10 * MILLISECOND};
 		reads_back(write_with(region, 1000));
 		pass(11 * MILLISECOND);
-		exits(rank[1], 0)->never_threaded = !threaded;
+		exits(rank[1], 0)->stores_alone = !threaded;
 		expect_findings(threaded ? "warning data-mismatch unknown"
 					 : "error data-mismatch provider");
 	}

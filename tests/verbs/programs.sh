@@ -18,7 +18,7 @@ test_readback() {
 	check 0
 	expect_payloads 1500 0 0
 	record 0 --readback -- verbs_healthy built
-	record 0 --readback --fault corrupt:nth=700 -- verbs_healthy long_chain
+	record 1 --readback --fault corrupt:nth=700 -- verbs_healthy long_chain
 	check 0
 	expect 'steady_findings | length == 1 and .[0].cause == "write-differs"'
 }

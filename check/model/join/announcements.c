@@ -168,7 +168,7 @@ static struct operation *flag_seen(const struct joining *joining, const struct o
 		       : NULL;
 }
 
-/* False if nothing owed the bytes by then. */
+/* False if the wrong bytes may only be late. */
 static bool find_promise(const struct joining *joining, struct remote_doubt *doubt,
 			 const struct inspection_record *inspection)
 {
@@ -184,11 +184,27 @@ static bool find_promise(const struct joining *joining, struct remote_doubt *dou
 		doubt->promise = write->promise;
 		return true;
 	}
+	if (write->verdict)
+		return false;
+
+	bool is_over = model_surely_before(joining->model, write->origin.process, write->completed,
+					   joining->process, joining->now);
+
 	/* Nobody was told of it, so only its own completion can have promised anything. */
-	doubt->promise = PROMISE_DELIVERY;
-	return !write->overtakable && !write->verdict &&
-	       model_surely_before(joining->model, write->origin.process, write->landed,
-				   joining->process, joining->now);
+	if (!write->overtakable &&
+	    model_surely_before(joining->model, write->origin.process, write->landed,
+				joining->process, joining->now))
+		doubt->promise = PROMISE_DELIVERY;
+	if (doubt->promise || !is_over)
+		return doubt->promise;
+	if (!write->earlier || inspection->found != write->earlier->label)
+		return !write->overtakable && shows_scratch(inspection);
+	doubt->witness = WITNESS_SNAPSHOT;
+	doubt->occasion = OCCASION_ENDING;
+	doubt->comparison = (struct comparison){.first_bad = inspection->offset,
+						.first_bad_end = inspection->offset,
+						.as_earlier = true};
+	return true;
 }
 
 void remote_inspect(const struct joining *joining, const struct inspection_record *inspection)

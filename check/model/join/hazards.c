@@ -54,13 +54,15 @@ static void follow_overlap(const struct joining *joining, struct operation *earl
 		tell(joining, NOTICE_UNORDERED, earlier, later);
 }
 
-/* Words from one line of the program are a stream of updates, and none is the flag of another. */
+/* Words from one line are a stream of updates, and words far apart have nothing to do with each
+ * other. */
 static bool is_flag_of(const struct operation *data, const struct operation *word)
 {
 	return data->action == ACTION_WRITE && data->len && !data->is_flagged && !data->is_flag &&
 	       !ranges_overlap(data, word) && data->messages_before == word->messages_before &&
 	       word->origin.time - data->origin.time < HORIZON &&
-	       (data->len > WORD || data->origin.site != word->origin.site);
+	       (data->len > WORD || (data->origin.site != word->origin.site &&
+				     word->origin.time - data->origin.time < MILLISECOND));
 }
 
 static void follow_flag(const struct joining *joining, struct operation *data,

@@ -116,6 +116,8 @@ struct remote_doubt *remote_doubt_of(const struct join *join, const struct opera
 struct remote_doubt *remote_doubt(const struct joining *joining, struct remote_doubt given);
 /* For the end of a round. */
 void remote_examine(const struct model *model, struct remote_doubt *doubt);
+/* A few wrong bytes with right ones behind them, as no write leaves that is only late. */
+bool shows_scratch(const struct inspection_record *inspection);
 void remote_conclude(const struct joining *joining, struct remote_doubt *doubt);
 
 /* sources.c. Whether the completion that may tell of the source is still worth waiting for. */

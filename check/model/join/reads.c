@@ -124,7 +124,7 @@ static void compare_with_write(const struct joining *joining, struct operation *
 	struct comparison comparison = compare_ranges(
 		&write->content, &read->brought->content,
 		older && older->region == write->region ? &older->content : &nothing);
-	bool is_stale = comparison.as_earlier && !comparison.zeros;
+	bool is_stale = comparison.zeros ? joining->model->of_replay : comparison.as_earlier;
 
 	if (comparison_agrees(comparison) && covers(write, read))
 		operation_judge(read, VERDICT_VERIFIED);

@@ -75,7 +75,10 @@ static enum nature nature_of(const struct remote_doubt *doubt)
 	const struct comparison *comparison = &doubt->comparison;
 	bool as_before = comparison->as_before && doubt->operation->action == ACTION_WRITE;
 
-	if (doubt->came_later != NEVER || comparison->as_earlier || comparison->zeros || as_before)
+	/* A target that has used the data may well clear it. */
+	bool is_unwritten = comparison->zeros && doubt->witness != WITNESS_READBACK;
+
+	if (doubt->came_later != NEVER || comparison->as_earlier || is_unwritten || as_before)
 		return NATURE_STALE;
 	return comparison->good_after_bad && comparison->unlike_earlier ? NATURE_CORRUPT
 									: NATURE_UNKNOWN;
@@ -92,12 +95,25 @@ static bool source_did_harm(const struct joining *joining, const struct mismatch
 	       source_judge(joining, mismatch) == SOURCE_CHANGED;
 }
 
+bool shows_scratch(const struct inspection_record *inspection)
+{
+	return inspection->wrong && inspection->wrong < sizeof(uint64_t) &&
+	       inspection->offset + inspection->wrong < inspection->len;
+}
+
 /* Unless the message gave the length too, the target may have used the data and then changed it. */
 static bool weigh_announced(const struct joining *joining, const struct remote_doubt *doubt,
 			    struct mismatch *mismatch)
 {
 	if (doubt->inspection.len)
 		mismatch_refine(joining, mismatch, &doubt->inspection);
+	if (!doubt->promise && shows_scratch(&doubt->inspection)) {
+		if (doubt->came_later != NEVER)
+			return doubt->arrival || doubt->told_by;
+		mismatch->promise = PROMISE_ARRIVAL;
+		mismatch->nature = NATURE_CORRUPT;
+		mismatch->told_by = NULL;
+	}
 	return joining->model->of_replay || doubt->gives_length || doubt->came_later != NEVER ||
 	       shows_older_write(doubt) || source_did_harm(joining, mismatch);
 }
@@ -108,7 +124,7 @@ static bool target_stood_still(const struct model *model, const struct remote_do
 	const struct process *target = doubt->operation->target->opened.process;
 	int64_t since = doubt->operation->origin.time - model->uncertainty;
 
-	for (size_t i = target->tape->never_threaded ? target->episodes.count : 0; i--;) {
+	for (size_t i = target->tape->stores_alone ? target->episodes.count : 0; i--;) {
 		const struct episode *episode = &target->episodes.items[i];
 
 		if (episode->kind == EPISODE_BLOCKED && episode->during.start <= since)
@@ -128,16 +144,19 @@ static bool went_wrong(const struct remote_doubt *doubt)
 }
 
 /* One process wrote twice. Nothing ordered the two, or its own read behind the second. */
-static bool is_unordered(const struct remote_doubt *doubt)
+static bool is_unordered(const struct model *model, const struct remote_doubt *doubt)
 {
 	const struct operation *write = doubt->operation;
+	/* A replay's memory starts as zeros, and its target stores nothing. */
+	bool is_unwritten = model->of_replay && doubt->comparison.zeros && !doubt->earlier;
 
-	if (!shows_older_write(doubt) || doubt->earlier->origin.process != write->origin.process)
+	if (!is_unwritten &&
+	    (!shows_older_write(doubt) || doubt->earlier->origin.process != write->origin.process))
 		return false;
 	if (doubt->witness == WITNESS_READ &&
 	    doubt->told_by->origin.process == write->origin.process)
 		return write->overtakable || !doubt->promise;
-	return write->overtakable && write->completed <= doubt->seen.time;
+	return doubt->earlier && write->overtakable && write->completed <= doubt->seen.time;
 }
 
 /* No other write can have shown in its read-back: those had the same bytes, or were fenced. */
@@ -162,10 +181,17 @@ static bool weigh_stored(const struct joining *joining, const struct remote_doub
 	const struct operation *operation = doubt->operation;
 	bool is_over = operation->completed <= doubt->seen.time || doubt->promise;
 
-	if (is_unordered(doubt)) {
+	/* Before its end, a replay's target looks without waiting for anything to land. */
+	if (doubt->inspection.len && operation->overwritten != NEVER)
+		return false;
+	if (is_unordered(model, doubt)) {
 		mismatch->is_older_write = true;
 		mismatch->certainty = went_wrong(doubt) ? CERTAINTY_FULL : CERTAINTY_LIKELY;
 		return went_wrong(doubt) || model->of_replay || (operation->overtakable && is_over);
+	}
+	if (doubt->inspection.len && !operation->overtakable) {
+		mismatch->certainty = CERTAINTY_LIKELY;
+		return true;
 	}
 	if (model->of_replay || (operation->overtakable && !was_read_back_alone(model, doubt)))
 		return false;
@@ -178,7 +204,7 @@ static bool weigh_stored(const struct joining *joining, const struct remote_doub
 	if (operation->verdict && !shows_older_write(doubt))
 		return false;
 	mismatch->certainty = doubt->witness == WITNESS_READ && doubt->promise &&
-					      shows_older_write(doubt) &&
+					      shows_older_write(doubt) && !operation->verdict &&
 					      operation->len > FEW_BYTES && went_wrong(doubt)
 				      ? CERTAINTY_FULL
 				      : CERTAINTY_SUSPECT;
