@@ -60,6 +60,8 @@ static void tell_witness(struct inquiry *inquiry, struct finding *finding,
 	if (mismatch->witness == WITNESS_READBACK)
 		what = phrase("the recorder read it %s, and got other bytes",
 			      reads ? "again" : "back");
+	else if (mismatch->arrival)
+		what = phrase("its memory held other bytes when a message pointed there");
 	else
 		what = phrase("its memory held other bytes %s%s",
 			      reads ? "when it registered the region, and the same " : "",
@@ -165,15 +167,21 @@ void report_unannounced(struct inquiry *inquiry, const struct mismatch *mismatch
 	enum cause cause = cause_of(mismatch);
 	const struct operation *about =
 		cause == CAUSE_READ_DIFFERS && mismatch->told_by ? mismatch->told_by : operation;
+	const struct arrival *arrival = mismatch->arrival;
 	bool is_certain = mismatch->certainty == CERTAINTY_FULL;
-	struct finding *finding =
-		report_add(inquiry->report,
-			   &(struct claim){cause, is_certain ? SEVERITY_ERROR : SEVERITY_WARNING,
-					   blame_of(mismatch), mismatch->seen.time,
-					   hash_pair(key_of_origin(inquiry, &about->origin),
-						     mismatch->some_blocks_right),
-					   .is_guess = mismatch->certainty == CERTAINTY_SUSPECT,
-					   .calls = {&about->origin}});
+	struct finding *finding = report_add(
+		inquiry->report,
+		&(struct claim){cause, is_certain ? SEVERITY_ERROR : SEVERITY_WARNING,
+				blame_of(mismatch), mismatch->seen.time,
+				hash_pair(key_of_origin(inquiry, &about->origin),
+					  mismatch->some_blocks_right),
+				.is_guess = mismatch->certainty == CERTAINTY_SUSPECT,
+				.calls = {&about->origin, arrival && arrival->receive
+								  ? &arrival->receive->origin
+								  : NULL},
+				.announcement = arrival && arrival->send != operation
+							? &arrival->send->origin
+							: NULL});
 
 	if (!finding)
 		return;

@@ -114,8 +114,14 @@ static bool weigh_announced(const struct joining *joining, const struct remote_d
 		mismatch->nature = NATURE_CORRUPT;
 		mismatch->told_by = NULL;
 	}
-	return joining->model->of_replay || doubt->gives_length || doubt->came_later != NEVER ||
-	       shows_older_write(doubt) || source_did_harm(joining, mismatch);
+	if (joining->model->of_replay || doubt->gives_length || doubt->came_later != NEVER ||
+	    shows_older_write(doubt) || source_did_harm(joining, mismatch))
+		return true;
+	/* So the look tells no more than a snapshot would. */
+	mismatch->witness = WITNESS_SNAPSHOT;
+	mismatch->certainty = CERTAINTY_SUSPECT;
+	mismatch->seen.call = CALL_LOOK;
+	return joining->model->has_failure && doubt->promise && !doubt->operation->verdict;
 }
 
 /* Its only thread was inside one call all along. */
