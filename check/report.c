@@ -79,6 +79,8 @@ const char *tally_remedy(const struct tally *tally)
 		return NULL;
 	for (enum unverified reason = 0; reason < UNVERIFIED_COUNT; reason++)
 		most = tally->unverified[reason] > tally->unverified[most] ? reason : most;
+	if (most == UNVERIFIED_UNFINISHED)
+		return NULL;
 	return remedies[most] ? remedies[most]
 			      : "fabtape replay sends the same traffic with bytes that it knows";
 }

@@ -127,7 +127,7 @@ static struct phrase say_identity(const struct finding *finding)
 	return text;
 }
 
-static struct phrase say_caveat(const struct replay_result *result)
+static struct phrase say_difference(const struct replay_result *result)
 {
 	struct phrase text = {{0}};
 
@@ -176,6 +176,18 @@ static struct phrase say_caveat(const struct replay_result *result)
 	return text;
 }
 
+static struct phrase say_caveat(const struct replay_result *result)
+{
+	struct phrase text = say_difference(result);
+
+	if (result->verdict == REPLAY_CLEAN && result->left_out.text[0])
+		phrase_add(&text,
+			   "%sIt ran without some of the recording's variables; export those "
+			   "that apply here.",
+			   text.text[0] ? " " : "");
+	return text;
+}
+
 /* The waits before and after the traffic are no part of it. */
 static struct phrase say_traffic(const struct report *report)
 {
@@ -198,6 +210,8 @@ static void print_text(const struct replay_request *request, const struct replay
 		printf("Adapted to this machine: %s\n", adapted.text);
 	if (result->settings.text[0])
 		printf("Set as in the recording: %s\n", result->settings.text);
+	if (result->left_out.text[0])
+		printf("Set in the recording, and left out: %s\n", result->left_out.text);
 	if (result->round.order_given_up)
 		printf("The recorded order between processes had to be given up %s.\n",
 		       phrase_count(result->round.order_given_up, "time", "times").text);
@@ -256,6 +270,7 @@ static json_t *result_to_json(const struct replay_request *request,
 						    &result->replayed.traffic, "recorded",
 						    "replayed"));
 	json_object_set_new(object, "adapted", text_or_null(result->round.adapted.text));
+	json_object_set_new(object, "left_out", text_or_null(result->left_out.text));
 	return object;
 }
 

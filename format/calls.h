@@ -190,6 +190,7 @@ X(SNAPSHOT, snapshot, REMARK, range, R_(object) | R_(occasion), NOT_A_CALL) \
 X(PART, part, REMARK, range, RANGES | R_(object) | R_(edge) | R_(cuts), NOT_A_CALL) \
 X(BROUGHT, brought, REMARK, range, FOLLOWS_UP, NOT_A_CALL) \
 X(READBACK, readback, REMARK, range, FOLLOWS_UP, NOT_A_CALL) \
+X(UNKNOWN_VERSION, unknown_version, REMARK, notice, USE(notice, text), NOT_A_CALL) \
 X(ABSENCE, absence, REMARK, notice, 0, NOT_A_CALL) \
 X(OVERLAP, overlap, REMARK, overlap, USE_ALL, NOT_A_CALL) \
 X(SAMPLE, sample, FACT, sample, USE_ALL, NOT_A_CALL) \
@@ -239,10 +240,10 @@ X(AV_BIND, fi_av_bind, BIND, control, BINDS, 0) \
 X(MR_BIND, fi_mr_bind, BIND, control, BINDS, 0) \
 X(ENABLE, fi_enable, CONTROL, control, C_(object), 0) \
 X(MR_ENABLE, fi_mr_enable, CONTROL, control, C_(object), 0) \
-X(CONTROL, fi_control, CONTROL, control, C_(object) | C_(command) | C_(flags) | C_(value), 0) \
+X(CONTROL, fi_control, CONTROL, control, C_(object) | C_(command) | C_(flags) | C_(option) | C_(value) | C_(size), 0) \
 X(QUEUE_WORK, fi_queue_work, CONTROL, control, C_(object) | C_(other) | C_(value) | C_(context), \
   OPAQUE_) \
-X(SETOPT, fi_setopt, CONTROL, control, C_(object) | C_(option) | C_(value), 0) \
+X(SETOPT, fi_setopt, CONTROL, control, C_(object) | C_(option) | C_(value) | C_(size), 0) \
 X(GETOPT, fi_getopt, QUERY, control, C_(object) | C_(option) | C_(value), 0) \
 X(OPEN_OPS, fi_open_ops, QUERY, control, C_(object) | C_(name), 0) \
 X(SET_OPS, fi_set_ops, QUERY, control, C_(object) | C_(name), 0) \

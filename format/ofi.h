@@ -5,6 +5,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -139,4 +140,10 @@ static inline int ofi_moves_data_itself(const char *provider)
 
 	return core == 3 && (!strncmp(provider, "tcp", core) || !strncmp(provider, "udp", core) ||
 			     !strncmp(provider, "net", core));
+}
+
+/* These take strings as the manual says. shm takes the strings themselves. */
+static inline bool ofi_takes_names_by_pointer(const char *provider, uint64_t format)
+{
+	return format == OFI_ADDR_STR && !strncmp(provider, "psm", strlen("psm"));
 }

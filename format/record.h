@@ -144,7 +144,8 @@ static inline uint64_t record_attach(struct record *record, const void *data, si
 	return field;
 }
 
-enum { TEXT_MAX = 1024, NAME_MAX_SIZE = 256 };
+/* The tail of an endpoint's name that is longer still is on a tape as a hash. */
+enum { TEXT_MAX = 1024, NAME_MAX_SIZE = 256, ENDPOINT_NAME_SIZE = 2048 };
 
 static inline uint64_t record_attach_text(struct record *record, const char *text)
 {

@@ -67,8 +67,11 @@
 
 #define FIELDS_signal(F, s) F(s, number, NUMBER)
 
-/* A pause under --hang-after has the tick of its thread's last progress. */
-#define FIELDS_notice(F, s) F(s, text, TEXT) F(s, progressed, NUMBER)
+/*
+ * A pause under --hang-after has the tick of its thread's last progress. A bypass that is scoped
+ * covers its object, or without one only objects that are not on the tape.
+ */
+#define FIELDS_notice(F, s) F(s, text, TEXT) F(s, progressed, NUMBER) F(s, is_scoped, NUMBER) F(s, object, OBJECT)
 
 #define FIELDS_payload(F, s) F(s, offset, NUMBER) F(s, bytes, BYTES)
 
@@ -87,7 +90,8 @@
 	F(s, data_progress, PROGRESS) F(s, resource_mgmt, NUMBER) F(s, av_type, AV_TYPE) \
 	F(s, mr_mode, MR_MODE) F(s, mr_key_size, NUMBER) F(s, cq_data_size, NUMBER) \
 	F(s, ep_cnt, NUMBER) F(s, max_ep_tx_ctx, NUMBER) F(s, max_ep_rx_ctx, NUMBER) \
-	F(s, tx_comp_order, ORDER) F(s, rx_comp_order, ORDER) F(s, domain_caps, CAPS)
+	F(s, tx_comp_order, ORDER) F(s, rx_comp_order, ORDER) F(s, domain_caps, CAPS) \
+	F(s, tclass, NUMBER) F(s, domain_tclass, NUMBER) F(s, auth_key_size, LENGTH)
 
 #define FIELDS_getinfo(F, s) \
 	F(s, version, VERSION) F(s, library, VERSION) F(s, node, TEXT) F(s, service, TEXT) \
@@ -98,7 +102,8 @@
 	F(s, library, VERSION) F(s, flags, FLAGS) F(s, size, NUMBER) F(s, format, CQ_FORMAT) \
 	F(s, av_type, AV_TYPE) F(s, rx_ctx_bits, NUMBER) F(s, wait, WAIT) F(s, wait_set, OBJECT) \
 	F(s, index, NUMBER) F(s, caps, CAPS) F(s, op_flags, FLAGS) F(s, order, ORDER) \
-	F(s, fields, CQ_FIELDS) F(s, max_sge, NUMBER) F(s, comp_vector, NUMBER)
+	F(s, fields, CQ_FIELDS) F(s, max_sge, NUMBER) F(s, comp_vector, NUMBER) \
+	F(s, srqn, HEX) F(s, cq, OBJECT)
 
 #define FIELDS_region(F, s) \
 	F(s, object, OBJECT) F(s, parent, OBJECT) F(s, buf, BUFFER) F(s, len, LENGTH) \
@@ -109,7 +114,7 @@
 	F(s, object, OBJECT) F(s, other, OBJECT) F(s, flags, BINDING) F(s, command, COMMAND) \
 	F(s, option, OPTION) F(s, value, NUMBER) F(s, context, CONTEXT) F(s, key, KEY) \
 	F(s, name, TEXT) F(s, limit, NUMBER) F(s, events, NUMBER) F(s, acked, NUMBER) \
-	F(s, async_events, NUMBER) F(s, async_acked, NUMBER)
+	F(s, async_events, NUMBER) F(s, async_acked, NUMBER) F(s, size, LENGTH)
 
 #define FIELDS_address(F, s) \
 	F(s, object, OBJECT) F(s, peer, PEER) F(s, name, NAME) F(s, addr_format, ADDR_FORMAT) \
@@ -179,7 +184,7 @@
 	F(s, object, OBJECT) F(s, port, NUMBER) F(s, state, PORT_STATE) \
 	F(s, link_layer, LINK_LAYER) F(s, lid, NUMBER) F(s, lmc, NUMBER) F(s, active_mtu, MTU) \
 	F(s, active_width, NUMBER) F(s, active_speed, NUMBER) F(s, gids, GIDS) \
-	F(s, gid_tbl_len, NUMBER) F(s, pkey_tbl_len, NUMBER)
+	F(s, gid_tbl_len, NUMBER) F(s, pkey_tbl_len, NUMBER) F(s, subnet, HEX)
 
 #define FIELDS_memory(F, s) \
 	FIELDS_region(F, s) F(s, iova, BUFFER) F(s, lkey, KEY) F(s, rights, RIGHTS) \
@@ -198,7 +203,7 @@
 	F(s, state, QP_STATE) F(s, rights, RIGHTS) F(s, pkey_index, NUMBER) F(s, qkey, HEX) \
 	F(s, path_mtu, MTU) F(s, dest_qp, HEX) F(s, rq_psn, HEX) F(s, sq_psn, HEX) \
 	F(s, max_rd_atomic, NUMBER) F(s, max_dest_rd_atomic, NUMBER) F(s, min_rnr_timer, NUMBER) \
-	F(s, timeout, NUMBER) F(s, retry_cnt, NUMBER) F(s, rnr_retry, NUMBER)
+	F(s, timeout, NUMBER) F(s, retry_cnt, NUMBER) F(s, rnr_retry, NUMBER) F(s, pkey, HEX)
 
 #define FIELDS_request(F, s) \
 	FIELDS_post(F, s) F(s, opcode, WR_OPCODE) F(s, send_flags, SEND_FLAGS) F(s, lkey, KEY) \

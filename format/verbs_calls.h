@@ -12,9 +12,9 @@
 
 #define REQUESTS \
 	(W_(object) | W_(buf) | W_(len) | W_(context) | W_(segments) | W_(lkey) | W_(index) | W_(count))
-#define TRANSMITS (REQUESTS | W_(opcode) | W_(send_flags))
+#define TRANSMITS (REQUESTS | W_(opcode) | W_(send_flags) | W_(qpn))
 #define CARRIES (TRANSMITS | W_(sum) | W_(blocks) | W_(label) | W_(data))
-#define ADDRESSED (CARRIES | W_(ah) | W_(qpn) | W_(qkey))
+#define ADDRESSED (CARRIES | W_(ah) | W_(qkey))
 #define REACHES (TRANSMITS | REMOTE)
 #define YIELDS \
 	(K_(object) | K_(context) | K_(sum) | K_(len) | K_(data) | K_(summed) | K_(index) | K_(count) | \
@@ -76,6 +76,7 @@
 	X(IBV_REG_MR_IOVA2, ibv_reg_mr_iova2, REGISTER, memory, REGISTERS, 0) \
 	X(IBV_REG_MR_EX, ibv_reg_mr_ex, REGISTER, memory, REGISTERS, 0) \
 	X(IBV_REG_DMABUF_MR, ibv_reg_dmabuf_mr, REGISTER, memory, REGISTERS, 0) \
+	X(MLX5DV_REG_DMABUF_MR, mlx5dv_reg_dmabuf_mr, REGISTER, memory, REGISTERS, 0) \
 	X(IBV_REG_DM_MR, ibv_reg_dm_mr, REGISTER, memory, REGISTERS, 0) \
 	X(IBV_NULL_MR, ibv_alloc_null_mr, REGISTER, memory, REGISTERS, 0) \
 	X(IBV_REREG_MR, ibv_rereg_mr, REGISTER, memory, REGISTERS | M_(replaces), 0) \
@@ -91,7 +92,7 @@
 	X(IBV_RESIZE_CQ, ibv_resize_cq, CONTROL, control, C_(object) | C_(value), 0) \
 	X(IBV_DESTROY_CQ, ibv_destroy_cq, CLOSE, control, AWAITS_ACKS | C_(events) | C_(acked), 0) \
 	X(IBV_CREATE_SRQ, ibv_create_srq, OPEN, open, MAKES_SRQ, 0) \
-	X(IBV_CREATE_SRQ_EX, ibv_create_srq_ex, OPEN, open, MAKES_SRQ, 0) \
+	X(IBV_CREATE_SRQ_EX, ibv_create_srq_ex, OPEN, open, MAKES_SRQ | O_(srqn) | O_(cq), 0) \
 	X(IBV_MODIFY_SRQ, ibv_modify_srq, CONTROL, control, C_(object) | C_(value) | C_(limit), 0) \
 	X(IBV_DESTROY_SRQ, ibv_destroy_srq, CLOSE, control, AWAITS_ACKS, 0) \
 	X(IBV_CREATE_AH, ibv_create_ah, OPEN, path, ROUTES, 0) \
@@ -99,8 +100,9 @@
 	X(IBV_CREATE_QP, ibv_create_qp, OPEN, pair, USE_ALL, 0) \
 	X(IBV_CREATE_QP_EX, ibv_create_qp_ex, OPEN, pair, USE_ALL, 0) \
 	X(IBV_MODIFY_QP, ibv_modify_qp, MODIFY, path, ~T_(parent), 0) \
+	X(IBV_SET_ECE, ibv_set_ece, CONTROL, control, C_(object) | C_(value) | C_(key), 0) \
 	X(IBV_DESTROY_QP, ibv_destroy_qp, CLOSE, control, AWAITS_ACKS, 0) \
 	X(IBV_ATTACH_MCAST, ibv_attach_mcast, COLLECTIVE, control, C_(object), OPAQUE_) \
 	X(IBV_DETACH_MCAST, ibv_detach_mcast, QUERY, control, C_(object), 0) \
-	X(BYPASS, bypass, BYPASS, notice, USE(notice, text), NOT_A_CALL)
+	X(BYPASS, bypass, BYPASS, notice, ~USE(notice, progressed), NOT_A_CALL)
 /* clang-format on */

@@ -25,6 +25,8 @@ static const char *library_with(const char *version)
 		const char *prefix, *library;
 	} libraries[] = {{"IBVERBS_", "libibverbs.so.1"},
 			 {"RDMACM_", "librdmacm.so.1"},
+			 {"MLX5_", "libmlx5.so.1"},
+			 {"EFA_", "libefa.so.1"},
 			 {"FABRIC_", "libfabric.so.1"}};
 
 	for (size_t i = 0; i < sizeof(libraries) / sizeof(*libraries); i++)

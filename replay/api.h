@@ -30,7 +30,7 @@ struct replay_api {
 	const struct call_meaning *calls;
 
 	/* The variables that tune its providers start with this; or NULL. */
-	const char *tuning_prefix;
+	const char *tuning; /* patterns for the names of the variables that tune its providers */
 	/* For putenv in a worker, up to a NULL. */
 	const char *const *environment;
 	/* A provider that cannot reach another machine, or NULL. */
@@ -43,6 +43,9 @@ struct replay_api {
 	void (*follow_open)(struct builder *builder, const struct open_record *record);
 	void (*follow_port)(struct builder *builder, const struct port_record *record);
 	void (*follow_post)(struct builder *builder, const struct operation *operation);
+	/* At its completion, or at the end if it has had none. */
+	void (*follow_outcome)(struct builder *builder, const struct operation *operation,
+			       bool went_through);
 	void (*follow_peer)(struct builder *builder, const struct fabric_address *address,
 			    const struct object *owner);
 	uint64_t (*mtu_of)(const struct object *endpoint);

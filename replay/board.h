@@ -48,7 +48,7 @@ struct pulse_cell {
 };
 
 struct name_cell {
-	unsigned char name[NAME_MAX_SIZE];
+	unsigned char name[ENDPOINT_NAME_SIZE];
 	_Atomic uint64_t size;
 };
 

@@ -3,7 +3,9 @@
 #include "base/interrupt.h"
 #include "base/message.h"
 #include "check/identity.h"
+#include "format/hash.h"
 #include "replay/script/write.h"
+#include "replay/tuning.h"
 #include "runtime/launch.h"
 #include "runtime/supervisor/owned.h"
 
@@ -29,6 +31,26 @@ static struct phrase settings_applied(const char *scratch)
 		if (!getenv(phrase("%.*s", (int)strcspn(setting, "="), setting).text))
 			phrase_add(&text, "%s%s", text.text[0] ? " " : "", setting);
 	script_close(script);
+	return text;
+}
+
+static struct phrase settings_left_out(const struct tapeset *set)
+{
+	struct phrase text = {{0}};
+	struct map listed = {0};
+
+	vector_each(tape, &set->tapes) {
+		vector_each(setting, &(*tape)->settings) {
+			uint64_t key = hash_bytes(setting->name, strlen(setting->name));
+
+			if (map_get(&listed, key) || !is_tuning(setting) ||
+			    is_safe_tuning(setting) || getenv(setting->name))
+				continue;
+			map_put(&listed, key, setting);
+			phrase_add(&text, "%s%s", text.text[0] ? " " : "", setting->name);
+		}
+	}
+	map_free(&listed, NULL);
 	return text;
 }
 
@@ -178,6 +200,7 @@ void replay_lead(struct replay *replay, const struct replay_request *request, st
 		return;
 	}
 	result->settings = settings_applied(replay->scratch);
+	result->left_out = settings_left_out(set);
 	leader_assign(leader, set,
 		      stays_on_one_machine(options.provider[0]
 						   ? options.provider

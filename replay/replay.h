@@ -22,6 +22,7 @@ struct replay_result {
 	struct platform recorded_on, replayed_on;
 	struct round_result round;
 	struct phrase settings; /* the tuning variables that were taken from the tapes */
+	struct phrase left_out; /* the names of those that were not */
 	uint64_t rounds, reproductions;
 };
 

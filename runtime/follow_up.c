@@ -29,12 +29,11 @@ static bool is_resident(char *buffer, size_t len)
 	return true;
 }
 
-void follow_up_brought(struct thread *thread, struct remote_range range, void *buffer,
-		       bool may_be_device, bool unsure)
+void follow_up_brought(struct thread *thread, struct remote_range range, void *buffer, bool unsure)
 {
 	struct payload payload = {&(struct iovec){buffer, range.len}, 1, 0, range.len, NULL};
 	/* No completion vouches for the buffer, which may be gone. */
-	bool readable = is_resident(buffer, range.len) && payload_readable(&payload, may_be_device);
+	bool readable = is_resident(buffer, range.len) && payload_readable(&payload);
 	struct range_record *record = start(thread, CALL_BROUGHT, range, unsure);
 
 	record->sum = readable ? payload_attach_sums(thread, &record->head, &record->blocks,

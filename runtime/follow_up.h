@@ -15,8 +15,7 @@ static inline uint64_t ticket_next(const struct thread *thread)
 }
 
 /* What a read without a completion has brought. It is unsure if the program may have had it. */
-void follow_up_brought(struct thread *thread, struct remote_range range, void *buffer,
-		       bool may_be_device, bool unsure);
+void follow_up_brought(struct thread *thread, struct remote_range range, void *buffer, bool unsure);
 /*
  * What the recorder's own read has found, which began at that tick. It is unsure if the write may
  * not have landed. The blocks may be NULL where the sum is the write's.

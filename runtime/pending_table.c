@@ -48,7 +48,6 @@ static void copy(struct pending *to, const struct pending *from)
 	to->side = from->side;
 	to->kind = from->kind;
 	to->segment_count = from->segment_count;
-	to->may_be_device = from->may_be_device;
 	to->skip = from->skip;
 	to->sum = from->sum;
 	to->head_sum = from->head_sum;

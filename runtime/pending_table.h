@@ -30,7 +30,6 @@ struct pending {
 	uint32_t owner;
 	uint8_t side; /* part of the key */
 	uint8_t kind, segment_count;
-	bool may_be_device;
 	uint32_t skip;
 	uint32_t sum, head_sum; /* of a source, at its post */
 	uint64_t len, addr;

@@ -2,6 +2,7 @@
 
 #include "base/speed.h"
 #include "runtime/aside.h"
+#include "runtime/device_memory.h"
 #include "runtime/recorder.h"
 #include "runtime/resident.h"
 #include "runtime/signals.h"
@@ -95,43 +96,33 @@ static bool range_readable(struct probe **probe, struct iovec range)
 	uintptr_t start = (uintptr_t)range.iov_base;
 	uintptr_t first = start >> PAGE_SHIFT_4K,
 		  last = (start + range.iov_len - 1) >> PAGE_SHIFT_4K;
-	bool ask_again = range.iov_len >= VOLATILE_SIZE;
+	bool ask_again = range.iov_len >= VOLATILE_SIZE, is_ordinary = false;
 
 	if (start + range.iov_len < start)
 		return false;
 	for (uintptr_t page = first; page <= last; page++) {
 		if (page_known_readable(page) && !(ask_again && (page == first || page == last)))
 			continue;
+		/* A probe would move managed memory to the host. */
+		if (!is_ordinary && may_be_device_memory(start, range.iov_len)) {
+			memory_forget(start, range.iov_len);
+			return false;
+		}
+		is_ordinary = true;
 		if (!add_to_probe(probe, page))
 			return false;
 	}
 	return true;
 }
 
-static void cut_to_resident(void *argument)
-{
-	struct iovec *piece = argument;
-
-	piece->iov_len = resident_length((uintptr_t)piece->iov_base, piece->iov_len);
-}
-
-static bool is_resident(struct iovec piece)
-{
-	size_t len = piece.iov_len;
-
-	aside_run(cut_to_resident, &piece);
-	return piece.iov_len == len;
-}
-
-SIDE_PATH bool payload_readable_slowly(const struct payload *payload, bool may_be_device)
+SIDE_PATH bool payload_readable_slowly(const struct payload *payload)
 {
 	struct payload rest = *payload;
 	struct probe *probe = NULL;
 	bool readable = true;
 
-	/* A probe would move managed memory to the host. */
 	for (struct iovec piece; readable && (piece = payload_take(&rest, SIZE_MAX)).iov_len;)
-		readable = (!may_be_device || is_resident(piece)) && range_readable(&probe, piece);
+		readable = range_readable(&probe, piece);
 	readable = readable && (!probe || run_probe(probe));
 	aside_give_back(probe);
 	return readable;

@@ -24,19 +24,18 @@ static inline bool page_known_readable(uintptr_t page)
 	       page + 1;
 }
 
-bool payload_readable_slowly(const struct payload *payload, bool may_be_device);
+bool payload_readable_slowly(const struct payload *payload);
 
-/* Addresses of device memory come and go among those of the host, so none is remembered. */
-static inline bool payload_readable(const struct payload *payload, bool may_be_device)
+static inline bool payload_readable(const struct payload *payload)
 {
-	if (payload->count == 1 && payload->len - 1 < PAGE_SIZE_4K && !may_be_device) {
+	if (payload->count == 1 && payload->len - 1 < PAGE_SIZE_4K) {
 		uintptr_t start = (uintptr_t)payload->segments->iov_base + payload->skip;
 
 		if (page_known_readable(start >> PAGE_SHIFT_4K) &&
 		    page_known_readable((start + payload->len - 1) >> PAGE_SHIFT_4K))
 			return true;
 	}
-	return payload_readable_slowly(payload, may_be_device);
+	return payload_readable_slowly(payload);
 }
 
 void payload_cut_slowly(struct payload *payload);

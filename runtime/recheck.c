@@ -97,7 +97,7 @@ static ALWAYS_INLINE struct second_sum sum_again(struct thread *thread, struct r
 	if (!sum_known(source->sum) || atomic_load_explicit(&has_pager, memory_order_relaxed))
 		return (struct second_sum){.state = NOT_SUMMED_AGAIN};
 
-	bool asks_kernel = source->may_be_device || !signals_catch_faults(now);
+	bool asks_kernel = !signals_catch_faults(now);
 	bool all = spend(thread, now, whole->len + (asks_kernel ? KERNEL_CHARGE : 0));
 
 	if (!all && (asks_kernel || whole->len < LONG_SOURCE))
@@ -105,9 +105,8 @@ static ALWAYS_INLINE struct second_sum sum_again(struct thread *thread, struct r
 	if (!all)
 		part.len = head_length(placement, whole->len);
 
-	uint32_t sum = payload_readable(&part, source->may_be_device)
-			       ? payload_sum_only(thread, record, &part, placement)
-			       : SUM_UNREADABLE;
+	uint32_t sum = payload_readable(&part) ? payload_sum_only(thread, record, &part, placement)
+					       : SUM_UNREADABLE;
 
 	if (!sum_known(sum))
 		return (struct second_sum){.state = NO_LONGER_READABLE};
@@ -125,7 +124,7 @@ HOT_PATH void recheck_source(struct thread *thread, struct completion_record *re
 			     const struct pending *source, const struct payload *whole)
 {
 	if (recorder.options.recheck) {
-		if (payload_readable(whole, source->may_be_device))
+		if (payload_readable(whole))
 			record->source_sum = payload_sum_only(
 				thread, &record->head, whole,
 				(struct placement){source->kind == PENDING_WRITE, source->addr});

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "runtime/clock.h"
+#include "runtime/device_memory.h"
 #include "runtime/readable.h"
 #include "runtime/system.h"
 
@@ -21,7 +22,7 @@ enum { BATCH = 256, TEXT_ROOM = 2048, MAPPING_MILLISECONDS = 100 };
 #define PAGE_PRESENT (UINT64_C(1) << 63)
 #define PAGE_SWAPPED (UINT64_C(1) << 62)
 
-/* By how their names start in /proc. */
+/* By how their names start in /proc. The first row that fits holds. */
 static const struct {
 	const char *name;
 	enum backing backing;
@@ -35,7 +36,15 @@ static const struct {
 	{"/dev/shm/", BACKING_SHARED_MEMORY},
 	{"/SYSV", BACKING_SHARED_MEMORY},
 	{"/memfd:", BACKING_SHARED_MEMORY},
+	{"/dev/zero", BACKING_UNKNOWN},
+	{"/dev/hugepages", BACKING_UNKNOWN},
+	{"/dev/", BACKING_DEVICE},
+	{"/dmabuf", BACKING_DEVICE},
+	{"/sys/", BACKING_DEVICE},
+	{"anon_inode:", BACKING_DEVICE},
 };
+
+_Atomic bool has_met_device;
 
 static bool has_userfaultfd(void)
 {
@@ -73,7 +82,7 @@ static enum backing backing_of(const char *line)
 	enum { FIELDS_BEFORE_NAME = 4 };
 
 	if (line[1] != 'r')
-		return BACKING_NONE;
+		return BACKING_UNREADABLE;
 	for (int field = 0; field < FIELDS_BEFORE_NAME; field++) {
 		line += strspn(line, " ");
 		line += strcspn(line, " \n");
@@ -82,6 +91,10 @@ static enum backing backing_of(const char *line)
 	for (size_t i = 0; i < countof(backings); i++) {
 		if (strncmp(line, backings[i].name, strlen(backings[i].name)) != 0)
 			continue;
+		if (backings[i].backing == BACKING_DEVICE) {
+			has_met_device = true;
+			return BACKING_DEVICE;
+		}
 		/* A pager, or for shared memory the kernel, may hold the page and leave no sign. */
 		if (has_userfaultfd() ||
 		    (backings[i].backing == BACKING_SHARED_MEMORY && swap_is_in_use()))
@@ -123,23 +136,47 @@ static struct known_mapping search_maps(int maps, uintptr_t address)
 	return mapping;
 }
 
+const struct known_mapping *mappings_recall(const struct mappings *mappings, uintptr_t address,
+					    int64_t now)
+{
+	for (const struct known_mapping *known = mappings->known;
+	     known < mappings->known + KNOWN_MAPPINGS; known++)
+		if (address >= known->start && address < known->end && now < known->expires)
+			return known;
+	return NULL;
+}
+
 static const struct known_mapping *mapping_at(struct mappings *mappings, uintptr_t address,
 					      int64_t now)
 {
-	struct known_mapping *known = mappings->known;
+	const struct known_mapping *recalled = mappings_recall(mappings, address, now);
 
-	for (; known < mappings->known + KNOWN_MAPPINGS; known++)
-		if (address >= known->start && address < known->end && now < known->expires)
-			return known;
+	if (recalled)
+		return recalled;
 
 	int maps = open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
+	struct known_mapping *known = &mappings->known[mappings->next++ % KNOWN_MAPPINGS];
 
-	known = &mappings->known[mappings->next++ % KNOWN_MAPPINGS];
 	*known = search_maps(maps, address);
-	known->expires = now + MAPPING_MILLISECONDS * tape_clock.millisecond;
+	/* The next mapping is made in a hole. */
+	known->expires = now + (known->backing ? MAPPING_MILLISECONDS * tape_clock.millisecond : 0);
 	if (maps >= 0)
 		close(maps);
 	return known;
+}
+
+bool mappings_have_device(struct mappings *mappings, uintptr_t start, size_t len)
+{
+	PRESERVE_CALLER_STATE;
+
+	for (uintptr_t at = start; at - start < len && at != UINTPTR_MAX;) {
+		const struct known_mapping *mapping = mapping_at(mappings, at, clock_ticks());
+
+		if (is_off_limits(mapping->backing))
+			return true;
+		at = mapping->end;
+	}
+	return false;
 }
 
 struct batch {
@@ -173,6 +210,11 @@ static bool is_untouched(struct batch *batch, size_t index, struct mappings *map
 	return !(batch->cached[index] & 1);
 }
 
+static bool is_of_device(struct mappings *mappings, uintptr_t address, int64_t now)
+{
+	return mappings && mapping_at(mappings, address, now)->backing == BACKING_DEVICE;
+}
+
 /* Returns the first page that is neither resident nor untouched, or the one after the last. */
 static uintptr_t walk_pages(int pagemap, struct page_scan *scan, struct mappings *mappings,
 			    uintptr_t last_page)
@@ -194,8 +236,11 @@ static uintptr_t walk_pages(int pagemap, struct page_scan *scan, struct mappings
 		for (size_t i = 0; i < batch.count; i++, page++) {
 			size_t index = page - scan->first_page;
 
-			if (batch.entries[i] & PAGE_PRESENT)
+			if (batch.entries[i] & PAGE_PRESENT &&
+			    !is_of_device(mappings, page << scan->page_shift, now))
 				continue;
+			if (batch.entries[i] & PAGE_PRESENT)
+				return page;
 			if (!is_untouched(&batch, i, mappings, scan->page_shift, now))
 				return page;
 			scan->untouched[index / 64] |= UINT64_C(1) << index % 64;
@@ -210,7 +255,7 @@ size_t resident_scan(struct page_scan *scan, struct mappings *mappings, uintptr_
 	unsigned shift = (unsigned)__builtin_ctz((unsigned)getpagesize());
 
 	*scan = (struct page_scan){start >> shift, shift, {0}};
-	if (!len || start + len < start)
+	if (!len || start + len < start || device_memory_is_registered(start, len))
 		return 0;
 
 	/* Opened each time, because the program may close or reuse any descriptor that we kept. */
@@ -272,8 +317,9 @@ uintptr_t resident_skip(struct mappings *mappings, uintptr_t address)
 	uintptr_t step =
 		MAX(page, (mapping->end - mapping->start) / page / TRIES_PER_MAPPING * page);
 
-	return mapping->backing == BACKING_NONE ? mapping->end
-						: MIN((address & -page) + step, mapping->end);
+	return !mapping->backing || is_off_limits(mapping->backing)
+		       ? mapping->end
+		       : MIN((address & -page) + step, mapping->end);
 }
 
 uintptr_t page_scan_end_of_like(const struct page_scan *scan, uintptr_t start, uintptr_t end)

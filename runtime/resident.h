@@ -5,10 +5,22 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { PAGE_SCAN_LIMIT = 64 * 1024 * 1024, KNOWN_MAPPINGS = 4 };
+enum { PAGE_SCAN_LIMIT = 64 * 1024 * 1024, KNOWN_MAPPINGS = 8 };
 
-/* What stands where a mapping has no page. None is for a hole, or one that cannot be read. */
-enum backing { BACKING_NONE, BACKING_UNKNOWN, BACKING_ZEROS, BACKING_SHARED_MEMORY };
+/* What stands where a mapping has no page. None is for a hole. */
+enum backing {
+	BACKING_NONE,
+	BACKING_UNREADABLE, /* as the addresses of a GPU's own memory are */
+	BACKING_DEVICE,
+	BACKING_UNKNOWN,
+	BACKING_ZEROS,
+	BACKING_SHARED_MEMORY
+};
+
+static inline bool is_off_limits(enum backing backing)
+{
+	return backing == BACKING_UNREADABLE || backing == BACKING_DEVICE;
+}
 
 /* The mappings that were last asked about. All zeros is none. */
 struct mappings {
@@ -19,6 +31,14 @@ struct mappings {
 	} known[KNOWN_MAPPINGS];
 	unsigned next;
 };
+
+/* Some address that we asked about lay in the mapping of a device. */
+extern _Atomic bool has_met_device;
+
+/* Without asking the kernel; or NULL. */
+const struct known_mapping *mappings_recall(const struct mappings *mappings, uintptr_t address,
+					    int64_t now);
+bool mappings_have_device(struct mappings *mappings, uintptr_t start, size_t len);
 
 struct page_scan {
 	uintptr_t first_page;

@@ -5,7 +5,7 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 
 add_library(world STATIC programs/world.c)
 target_link_libraries(world PUBLIC PkgConfig::FABRIC Threads::Threads)
-foreach(program buried contexts crashes doorbell endings hangs hardships marathon messages misuse one_sided provider_bugs
+foreach(program adapters buried contexts crashes doorbell endings hangs hardships marathon messages misuse one_sided provider_bugs
         remote_memory setups sweep traffic)
   add_executable(${program} programs/${program}.c)
   target_link_libraries(${program} PRIVATE world)
@@ -19,10 +19,15 @@ add_library(relay MODULE programs/relay.c)
 add_executable(print_stacks interpose/print_stacks.c)
 target_link_libraries(print_stacks PRIVATE fabtape_tapeset)
 add_library(region_cache MODULE programs/region_cache.c)
-target_include_directories(region_cache SYSTEM PRIVATE ${FABRIC_INCLUDE_DIRS})
-# The shell's own tools load it too.
-target_compile_options(region_cache PRIVATE -fno-sanitize=all)
-target_link_options(region_cache PRIVATE -fno-sanitize=all)
+add_library(like_adapter MODULE programs/like_adapter.c)
+add_library(like_mlx5 MODULE programs/like_mlx5.c)
+target_link_options(like_mlx5 PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/programs/like_mlx5.map)
+# The shell's own tools load them too.
+foreach(preload region_cache like_adapter like_mlx5)
+  target_include_directories(${preload} SYSTEM PRIVATE ${FABRIC_INCLUDE_DIRS})
+  target_compile_options(${preload} PRIVATE -fno-sanitize=all -fvisibility=default)
+  target_link_options(${preload} PRIVATE -fno-sanitize=all)
+endforeach()
 # Without optimisation the headers' inline functions are real ones, which call sites must see past.
 target_compile_options(traffic PRIVATE -O0)
 

@@ -114,6 +114,9 @@ void follow_resize(const struct reading *reading, uint64_t id, uint64_t size);
 void follow_close(const struct reading *reading, uint64_t id);
 /* From here on, traffic may pass that is on no tape. */
 void follow_bypass(const struct reading *reading);
+/* Only this object is used past the recorder; or without one, only some that are not on the tape.
+ */
+void follow_scoped_bypass(const struct reading *reading, uint64_t id);
 
 /* NULL removes the peer from the table. */
 void follow_address(const struct reading *reading, struct object *table, uint64_t peer,

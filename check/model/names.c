@@ -5,7 +5,7 @@ struct object *address_owner(const struct fabric_address *address, int64_t time)
 	if (!address)
 		return NULL;
 	if (object_alive(address->owner, time))
-		return address->owner;
+		return object_alive(address->rival, time) ? NULL : address->owner;
 	address = address->wildcard;
 	return address && !address->ambiguous && object_alive(address->owner, time) ? address->owner
 										    : NULL;

@@ -33,7 +33,12 @@ struct object *work_queue_peer(const struct object *endpoint)
 {
 	const struct fabric_address *address = endpoint->endpoint->peer_address;
 
-	return address && work_queue_of(address->owner) ? address->owner : NULL;
+	if (address && !address->owner && address->wildcard && !address->wildcard->ambiguous)
+		address = address->wildcard;
+	return address && work_queue_of(address->owner) &&
+			       !object_alive(address->rival, address->owned_since)
+		       ? address->owner
+		       : NULL;
 }
 
 bool work_queue_is_down(const struct object *endpoint)

@@ -140,7 +140,8 @@ struct fabric_address {
 	int64_t owned_since;
 	struct fabric_address *wildcard; /* the same port on any address */
 	bool ambiguous;
-	struct list early; /* operations posted before it had an owner */
+	const struct object *rival; /* a work queue that had the name too, when its owner took it */
+	struct list early;	    /* operations posted before it had an owner */
 	VECTOR(struct object *) callers;
 };
 
@@ -234,6 +235,7 @@ struct object {
 	};
 	struct origin opened;
 	int64_t closed;
+	bool is_bypassed; /* the program uses it past the recorder, so the model leaves it out */
 	struct grant grant;
 	struct connection *connection; /* or NULL; see connections.h */
 	void *details;		       /* its API's own, in one allocation */
@@ -279,6 +281,7 @@ struct process {
 	/* It did not end by its own choice, or still runs; it did not end well. */
 	bool killed, failed;
 	int64_t forgetful_since; /* closed regions have been forgotten */
+	bool has_unseen_objects; /* a driver has made them, or has opened them up */
 	int64_t opaque_since;	 /* it has traffic that the model does not follow */
 	bool addressed, tried_to_post;
 	bool reads_back; /* so its times are not the program's own */

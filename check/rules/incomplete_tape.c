@@ -67,6 +67,21 @@ static void on_bypass(struct inquiry *inquiry, const struct model *model,
 		    .text);
 }
 
+static void on_unknown_version(struct inquiry *inquiry, const struct notice_record *record)
+{
+	struct bytes name = record_bytes(record, record->text);
+	struct finding *finding = report_add(
+		inquiry->report, &(struct claim){CAUSE_UNKNOWN_VERSION, SEVERITY_NOTE,
+						 .key = hash_bytes(name.data, name.size)});
+
+	if (!finding)
+		return;
+	finding->summary = phrase("the library has a version of %.*s that this fabtape does not "
+				  "know, so such calls may be missing",
+				  (int)name.size, (const char *)name.data);
+	finding->advice = phrase("Record with a newer fabtape, if the set-up matters.");
+}
+
 static void on_record(void *self, const struct model *model, const struct record *record)
 {
 	struct inquiry *inquiry = self;
@@ -75,6 +90,8 @@ static void on_record(void *self, const struct model *model, const struct record
 
 	if (record->call == CALL_BYPASS)
 		on_bypass(inquiry, model, as_notice(record));
+	if (record->call == CALL_UNKNOWN_VERSION)
+		on_unknown_version(inquiry, as_notice(record));
 	if (!wording->opens_extension || !wording->opens_extension(record, &name))
 		return;
 

@@ -13,6 +13,19 @@ struct transgression {
 	bool certain;
 };
 
+struct memory {
+	/* An operation went through with a key of its that the tape does not have. */
+	bool registers_unseen;
+	/* Its latest operation with such a key, which a later completion may vouch for. */
+	const struct object *endpoint, *target;
+	uint64_t serial;
+};
+
+static struct memory *memory_of(const struct inquiry *inquiry, const struct process *process)
+{
+	return (struct memory *)inquiry->processes + process->index;
+}
+
 static const struct object *region_anywhere(const struct process *process,
 					    const struct operation *operation, bool by_key)
 {
@@ -94,7 +107,7 @@ static enum right right_needed(const struct operation *operation)
 	return operation->action == ACTION_READ ? RIGHT_REMOTE_READ : RIGHT_REMOTE_WRITE;
 }
 
-static struct transgression remote_fault(const struct model *model,
+static struct transgression remote_fault(const struct inquiry *inquiry, const struct model *model,
 					 const struct operation *operation)
 {
 	const struct process *target = operation->target->opened.process;
@@ -106,7 +119,9 @@ static struct transgression remote_fault(const struct model *model,
 	    operation->scattered)
 		return (struct transgression){0};
 	if (!object)
-		return with_unknown_key(operation);
+		return target->has_unseen_objects || memory_of(inquiry, target)->registers_unseen
+			       ? (struct transgression){0}
+			       : with_unknown_key(operation);
 	if (!model_surely_before(model, target, object->opened.time, operation->origin.process,
 				 operation->origin.time))
 		return (struct transgression){0};
@@ -132,7 +147,8 @@ static struct transgression remote_fault(const struct model *model,
 
 static struct transgression local_fault(const struct operation *operation)
 {
-	if (!is_whole(operation->origin.process) || source_is_registered(operation))
+	if (!is_whole(operation->origin.process) || operation->origin.process->has_unseen_objects ||
+	    source_is_registered(operation))
 		return (struct transgression){0};
 	return (struct transgression){
 		CAUSE_BUFFER_UNREGISTERED,
@@ -188,11 +204,38 @@ static bool is_one_sided(const struct operation *operation)
 	return operation->target && operation->action != ACTION_SEND;
 }
 
+/* An adapter checks every key, and fails all that follows a wrong one. */
+static void on_posted(void *self, const struct model *model, const struct operation *operation)
+{
+	struct memory *memory = memory_of(self, operation->origin.process);
+
+	(void)model;
+	if (!is_one_sided(operation) || operation->named || !operation->len ||
+	    !work_queue_of(operation->endpoint) || !operation->endpoint->grant.reliable ||
+	    memory->endpoint == operation->endpoint)
+		return;
+	memory->endpoint = operation->endpoint;
+	memory->target = operation->target;
+	memory->serial = operation->serial;
+}
+
+static void note_success(const struct inquiry *inquiry, const struct operation *operation)
+{
+	struct memory *memory = memory_of(inquiry, operation->origin.process);
+
+	if (memory->endpoint != operation->endpoint || operation->serial < memory->serial)
+		return;
+	memory_of(inquiry, memory->target->opened.process)->registers_unseen = true;
+	memory->endpoint = NULL;
+}
+
 static void on_completed(void *self, const struct model *model, const struct operation *operation,
 			 const struct completion *entry)
 {
 	enum failure failure = entry->failure;
 
+	if (operation && !failure)
+		note_success(self, operation);
 	if (!operation || (!failure && (operation->region || !is_one_sided(operation))) ||
 	    (failure == FAILURE_CANCELLED && work_queue_of(operation->endpoint)) ||
 	    is_explained(self, subject_of_operation(operation)))
@@ -200,10 +243,14 @@ static void on_completed(void *self, const struct model *model, const struct ope
 
 	const struct api_wording *wording = wording_for(operation->endpoint);
 	bool local = failure && wording->error_is_local && wording->error_is_local(entry->record);
-	struct transgression found = local		       ? local_fault(operation)
-				     : is_one_sided(operation) ? remote_fault(model, operation)
-							       : (struct transgression){0};
+	struct transgression found = local ? local_fault(operation)
+				     : is_one_sided(operation)
+					     ? remote_fault(self, model, operation)
+					     : (struct transgression){0};
 
+	/* A peer that does not answer has refused no key. */
+	if (found.cause == CAUSE_UNKNOWN_KEY && failure == FAILURE_TIMEOUT)
+		return;
 	if (found.cause && failure)
 		report(self, operation, &found,
 		       model->process->failed ? SEVERITY_ERROR : SEVERITY_NOTE,
@@ -226,7 +273,7 @@ static void on_finished(void *self, const struct model *model)
 			    is_explained(self, subject_of_operation(operation)))
 				continue;
 
-			struct transgression found = remote_fault(model, operation);
+			struct transgression found = remote_fault(self, model, operation);
 			bool waited = operation->signalled && operation->completions &&
 				      queue_waited(operation->completions->queue,
 						   operation->origin.time) >= WAITING;
@@ -239,5 +286,8 @@ static void on_finished(void *self, const struct model *model)
 	}
 }
 
-const struct rule rma_range_rule = {
-	.on = {.follows = names_a_region, .completed = on_completed, .finished = on_finished}};
+const struct rule rma_range_rule = {.per_process = sizeof(struct memory),
+				    .on = {.follows = names_a_region,
+					   .posted = on_posted,
+					   .completed = on_completed,
+					   .finished = on_finished}};

@@ -47,6 +47,8 @@ bool may_talk_unseen(struct inquiry *inquiry, const struct process *a, const str
 	const struct report *report = inquiry->report;
 	enum cause cause = report->unseen.count ? report->unseen.items[a->index] : CAUSE_NONE;
 
+	if (a->has_unseen_objects)
+		return true;
 	return cause &&
 	       (!b || (a->run == b->run && (cause == CAUSE_OTHER_TRANSPORT || are_near(a, b))));
 }

@@ -34,10 +34,15 @@ static void translate_request(const struct reading *reading, const struct reques
 	    !record_unfinished(&record->head) && work_queue_of(qp))
 		note_failed_post(reading, qp->details, record);
 	handle = queue ? handle : NULL;
+
+	struct fabric_address *address =
+		handle ? verbs_address_at(reading, handle->details, record->qpn)
+		: queue && qp_of(qp)->made.type == VERBS_QPT_XRC_SEND
+			? verbs_address_at(reading, &qp_of(qp)->route, record->qpn | NUMBER_OF_SRQ)
+			: NULL;
+
 	follow_post(reading,
-		    &(struct post){as_post(&record->head), PEER_ANY,
-				   handle ? verbs_address_at(reading, handle->details, record->qpn)
-					  : NULL,
+		    &(struct post){as_post(&record->head), PEER_ANY, address,
 				   handle ? record->qkey : record->key, record->lkey,
 				   .has_data = !receives && verbs_has_immediate(record->opcode),
 				   .injects = record->send_flags & VERBS_SEND_INLINE,
@@ -84,7 +89,12 @@ static void translate_completion(const struct reading *reading, const struct wc_
 {
 	bool good = !record->status;
 	uint64_t opcode = record->opcode;
+	const struct object *qp = map_get(&reading->process->objects, record->qp);
 
+	if (qp && qp->is_bypassed) {
+		follow_progress(reading, record->object);
+		return;
+	}
 	follow_completion(
 		reading,
 		&(struct completion){

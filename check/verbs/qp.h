@@ -9,6 +9,9 @@
 
 enum { MAX_PORTS = 8 };
 
+/* Sets the number of an SRQ for XRC apart. That is followed as a QP that only receives. */
+#define NUMBER_OF_SRQ (UINT64_C(1) << 32)
+
 /* The details of objects. */
 struct device {
 	struct device_record limits;
@@ -28,6 +31,9 @@ struct device {
 struct route {
 	bool global;
 	uint64_t lid;
+	/* Of the port that it starts from. Subnets often share the default prefix, so the rail
+	 * counts too. */
+	uint64_t subnet, rail;
 	unsigned char gid[GID_SIZE], own_gid[GID_SIZE];
 };
 

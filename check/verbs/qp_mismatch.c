@@ -56,11 +56,20 @@ static const struct object *find_caller(const struct model *model, const struct 
 	return NULL;
 }
 
+/* Several QPs have had the name that it is connected to. */
+static bool may_be_mistaken(const struct object *qp)
+{
+	const struct fabric_address *address = qp->endpoint->peer_address;
+
+	return address && (address->rival || (address->wildcard && address->wildcard->ambiguous));
+}
+
 static bool misfit_in_names(const struct model *model, struct misfit *misfit)
 {
 	const struct object *qp = misfit->qp, *peer = misfit->peer, *astray = peer, *right = qp;
 
-	if (peer && work_queue_peer(peer) == qp)
+	if ((peer && work_queue_peer(peer) == qp) || may_be_mistaken(qp) ||
+	    (peer && may_be_mistaken(peer)))
 		return false;
 	if (!peer) {
 		right = misfit->peer = find_caller(model, qp);
@@ -142,7 +151,8 @@ static bool misfit_in_settings(const struct model *model, struct misfit *misfit,
 			 : operation->action == ACTION_ATOMIC ? VERBS_ACCESS_REMOTE_ATOMIC
 							      : 0;
 
-	if (own->made.type != other->made.type)
+	if (other->made.type !=
+	    (own->made.type == VERBS_QPT_XRC_SEND ? VERBS_QPT_XRC_RECV : own->made.type))
 		return found(misfit, CAUSE_TYPE_DIFFERS,
 			     phrase("one end is %s and the other %s",
 				    name_value(ROLE_QP_TYPE, own->made.type).text,
@@ -213,7 +223,8 @@ static bool find_misfit(const struct model *model, const struct operation *opera
 		return misfit_of_datagram(misfit, operation);
 	if (misfit_in_names(model, misfit))
 		return true;
-	if (!misfit->peer || misfit->peer->closed < operation->origin.time)
+	if (!misfit->peer || misfit->peer->closed < operation->origin.time ||
+	    (may_be_mistaken(qp) && work_queue_peer(misfit->peer) != qp))
 		return false;
 	if (is_connected(model, misfit->peer))
 		return misfit_in_settings(model, misfit, operation);

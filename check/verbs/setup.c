@@ -44,11 +44,22 @@ static void open_device(const struct reading *reading, const struct device_recor
 		((struct device *)(object->details = NEW(struct device)))->limits = *record;
 }
 
-static struct route route_of(const struct path_record *record)
+static struct route route_from(const struct object *object, uint64_t port, struct route route)
+{
+	const struct port_record *own = port_of(device_of(object), port);
+
+	route.subnet = own ? own->subnet : 0;
+	route.rail = hash_pair((uintptr_t)object->grant.device_name, port);
+	return route;
+}
+
+static struct route route_of(const struct object *object, uint64_t port,
+			     const struct path_record *record)
 {
 	struct bytes gid = record_bytes(record, record->dgid),
 		     own = record_bytes(record, record->sgid);
-	struct route route = {.global = record->is_global, .lid = record->dlid};
+	struct route route = route_from(
+		object, port, (struct route){.global = record->is_global, .lid = record->dlid});
 
 	memcpy(route.gid, gid.data, MIN(gid.size, GID_SIZE));
 	memcpy(route.own_gid, own.data, MIN(own.size, GID_SIZE));
@@ -59,10 +70,10 @@ static void open_route(const struct reading *reading, const struct path_record *
 {
 	struct opening opening = opening_of(reading, &record->head);
 	struct object *object = follow_open(reading, &opening);
-	struct route route = route_of(record);
 
 	if (object)
-		object->details = duplicate(&route, sizeof(route));
+		*(struct route *)(object->details = NEW(struct route)) =
+			route_of(object, record->port, record);
 }
 
 static void open_qp(const struct reading *reading, const struct pair_record *record)
@@ -70,7 +81,7 @@ static void open_qp(const struct reading *reading, const struct pair_record *rec
 	struct opening opening = opening_of(reading, &record->head);
 
 	opening.has_work_queue = true;
-	opening.grant.reliable = record->type == VERBS_QPT_RC;
+	opening.grant.reliable = record->type == VERBS_QPT_RC || record->type >= VERBS_QPT_XRC_SEND;
 	opening.grant.connected = record->type != VERBS_QPT_UD;
 	opening.grant.hears_strangers = record->type == VERBS_QPT_UD;
 	/* A write may pass a read, unless it is fenced. */
@@ -146,12 +157,21 @@ static void note_port(const struct reading *reading, const struct port_record *r
 	}
 }
 
+/* A LID is looked for on the same rail first, and then on any where it is the only one. */
+static struct name name_at(const struct route *route, uint64_t number)
+{
+	if (route->global)
+		return (struct name){.key = hash_pair(hash_bytes(route->gid, GID_SIZE), number)};
+
+	uint64_t in_subnet = hash_pair(hash_pair(route->subnet, route->lid), number);
+
+	return (struct name){hash_pair(in_subnet, route->rail), .port_key = in_subnet};
+}
+
 struct fabric_address *verbs_address_at(const struct reading *reading, const struct route *route,
 					uint64_t number)
 {
-	uint64_t address = route->global ? hash_bytes(route->gid, GID_SIZE) : route->lid;
-
-	return reading_address(reading, (struct name){.key = hash_pair(address, number)});
+	return reading_address(reading, name_at(route, number));
 }
 
 static void claim_gid(const struct reading *reading, struct object *qp, const unsigned char *gid)
@@ -164,23 +184,43 @@ static void claim_gid(const struct reading *reading, struct object *qp, const un
 	follow_claim(reading, qp, verbs_address_at(reading, &route, qp_of(qp)->made.qpn));
 }
 
-static void claim_port(const struct reading *reading, struct object *qp)
+static void claim_port(const struct reading *reading, struct object *qp, uint64_t number)
 {
-	const struct port_record *port = qp_port(qp);
 	const struct device *device = device_of(qp);
+	const struct port_record *port = port_of(device, number);
 
 	if (!port)
 		return;
 
-	uint64_t told = device->told_lids[port->port], lid = told ? told : port->lid;
+	uint64_t told = device->told_lids[number], lid = told ? told : port->lid;
 
 	for (size_t i = 0; i < device->gid_count; i++)
-		if (device->gids[i].port == port->port)
+		if (device->gids[i].port == number)
 			claim_gid(reading, qp, device->gids[i].gid);
-	for (uint64_t path = 0; lid && path < 1U << MIN(port->lmc, MAX_LMC); path++)
-		follow_claim(reading, qp,
-			     verbs_address_at(reading, &(struct route){.lid = lid + path},
-					      qp_of(qp)->made.qpn));
+	for (uint64_t path = 0; lid && path < 1U << MIN(port->lmc, MAX_LMC); path++) {
+		struct route route = route_from(qp, number, (struct route){.lid = lid + path});
+		struct fabric_address *address =
+			verbs_address_at(reading, &route, qp_of(qp)->made.qpn);
+
+		follow_claim(reading, qp, address);
+		follow_claim(reading, qp, address->wildcard);
+	}
+}
+
+static void open_xrc_queue(const struct reading *reading, const struct open_record *record)
+{
+	open_qp(reading, &(struct pair_record){record->head, record->object, record->parent,
+					       VERBS_QPT_XRC_RECV, record->srqn | NUMBER_OF_SRQ,
+					       .recv_cq = record->cq, .max_recv_wr = record->size});
+
+	struct object *object = map_get(&reading->process->objects, record->object);
+
+	if (!work_queue_of(object))
+		return;
+	work_queue_of(object)->ready = true;
+	((struct qp *)object->details)->settings.state = VERBS_QPS_RTS;
+	for (uint64_t port = 0; port < MAX_PORTS; port++)
+		claim_port(reading, object, port);
 }
 
 static void merge_settings(struct path_record *settings, const struct path_record *record)
@@ -208,9 +248,9 @@ static void modify(const struct reading *reading, const struct path_record *reco
 	work_queue_of(object)->drained = qp->settings.state == VERBS_QPS_ERR;
 	work_queue_of(object)->ready = qp->settings.state >= VERBS_QPS_RTR;
 	if (record->mask & VERBS_QP_PORT)
-		claim_port(reading, object);
+		claim_port(reading, object, qp->settings.port);
 	if (record->mask & VERBS_QP_AV) {
-		qp->route = route_of(record);
+		qp->route = route_of(object, qp->settings.port, record);
 		qp->connected = reading_origin(reading);
 		claim_gid(reading, object, qp->route.own_gid);
 		follow_aim(reading, object,
@@ -279,6 +319,8 @@ void verbs_translate_setup(const struct reading *reading, const struct record *r
 		open_qp(reading, as_pair(record));
 	else if (action == ACTION_OPEN && shape == SHAPE_path)
 		open_route(reading, as_path(record));
+	else if (action == ACTION_OPEN && as_open(record)->cq)
+		open_xrc_queue(reading, as_open(record));
 	else if (action == ACTION_OPEN)
 		open_other(reading, as_open(record));
 	else if (action == ACTION_MODIFY)
@@ -287,6 +329,8 @@ void verbs_translate_setup(const struct reading *reading, const struct record *r
 		translate_register(reading, as_memory(record));
 	else if (action == ACTION_CLOSE)
 		follow_close(reading, as_control(record)->object);
+	else if (action == ACTION_BYPASS && as_notice(record)->is_scoped)
+		follow_scoped_bypass(reading, as_notice(record)->object);
 	else if (action == ACTION_BYPASS)
 		follow_bypass(reading);
 	else if (record->call == CALL_IBV_RESIZE_CQ)

@@ -3,6 +3,8 @@
 #include "interpose/ofi/names.h"
 #include "runtime/system.h"
 
+#include <sys/param.h>
+
 struct insertion {
 	struct shadow *av;
 	const char *names; /* NULL when the provider resolved them */
@@ -21,8 +23,8 @@ static struct address_record *begin(struct call_in_progress *call, struct caller
 }
 
 /* The call's own record takes the first address, and a copy of the one before each of the rest. */
-static void record_address(struct call_in_progress *call, size_t index, fi_addr_t peer,
-			   struct bytes name)
+static void record_address(struct call_in_progress *call, const struct shadow *av, size_t index,
+			   fi_addr_t peer, struct bytes name)
 {
 	struct address_record *record = (struct address_record *)call->record;
 
@@ -37,20 +39,20 @@ static void record_address(struct call_in_progress *call, size_t index, fi_addr_
 	}
 	record->index = index;
 	record->peer = peer;
-	address_set_name(record, name.data, name.size);
+	address_set_name(record, av, name);
 	if (index)
 		call_publish(call);
 }
 
-static size_t look_up(const struct shadow *av, fi_addr_t peer, unsigned char *name)
+static struct bytes look_up(const struct shadow *av, fi_addr_t peer, unsigned char *name)
 {
 	PRESERVE_CALLER_STATE;
-	size_t size = NAME_MAX_SIZE;
+	size_t size = NAME_ROOM;
 
 	if (peer == FI_ADDR_NOTAVAIL ||
 	    av->real.av->lookup((struct fid_av *)av->fid, peer, name, &size))
-		return 0;
-	return size <= NAME_MAX_SIZE ? size : 0;
+		return (struct bytes){0};
+	return name_given(av, name, NAME_ROOM, size);
 }
 
 static int end_insertion(struct call_in_progress *call, int result, struct insertion insertion)
@@ -59,20 +61,14 @@ static int end_insertion(struct call_in_progress *call, int result, struct inser
 	bool asynchronous = !result && insertion.peers;
 
 	call_returned(call, result);
-	if (call->thread && insertion.count && (result > 0 || asynchronous)) {
-		for (size_t i = 0; i < insertion.count; i++) {
-			uint64_t index = av->next_index++;
-			fi_addr_t peer = insertion.peers ? insertion.peers[i] : index;
-			unsigned char found[NAME_MAX_SIZE];
-			struct bytes name = {(const unsigned char *)insertion.names,
-					     name_size(av, insertion.names)};
+	for (size_t i = 0; call->thread && (result > 0 || asynchronous) && i < insertion.count;
+	     i++) {
+		fi_addr_t peer =
+			av_indexes_take(&av->indexes, insertion.peers ? &insertion.peers[i] : NULL);
+		struct bytes name = name_take(av, &insertion.names);
 
-			if (name.size)
-				insertion.names += name.size;
-			else
-				name = (struct bytes){found, look_up(av, peer, found)};
-			record_address(call, i, peer, name);
-		}
+		record_address(call, av, i, peer,
+			       name.size ? name : look_up(av, peer, call->thread->piece));
 	}
 	call_leave(call);
 	return result;
@@ -124,8 +120,10 @@ static int wrap_remove(struct fid_av *av, fi_addr_t *peers, size_t count, uint64
 
 	int result = (int)call_returned(&call, shadow->real.av->remove(av, peers, count, flags));
 
-	for (size_t i = 0; call.thread && !result && peers && i < count; i++)
-		record_address(&call, i, peers[i], (struct bytes){0});
+	for (size_t i = 0; call.thread && !result && peers && i < count; i++) {
+		av_indexes_give_back(&shadow->indexes, peers[i]);
+		record_address(&call, shadow, i, peers[i], (struct bytes){0});
+	}
 	call_leave(&call);
 	return result;
 }
@@ -133,7 +131,7 @@ static int wrap_remove(struct fid_av *av, fi_addr_t *peers, size_t count, uint64
 static int wrap_lookup(struct fid_av *av, fi_addr_t peer, void *name, size_t *size)
 {
 	struct shadow *shadow = shadow_of(av);
-	size_t room = size ? MIN(*size, NAME_MAX_SIZE) : 0;
+	size_t room = size ? *size : 0;
 	struct call_in_progress call;
 
 	begin(&call, CALLER, CALL_AV_LOOKUP, shadow, 0)->peer = peer;
@@ -141,7 +139,7 @@ static int wrap_lookup(struct fid_av *av, fi_addr_t peer, void *name, size_t *si
 	int result = (int)call_returned(&call, shadow->real.av->lookup(av, peer, name, size));
 
 	if (call.thread && !result && size)
-		record_address(&call, 0, peer, (struct bytes){name, MIN(*size, room)});
+		record_address(&call, shadow, 0, peer, (struct bytes){name, MIN(*size, room)});
 	call_leave(&call);
 	return result;
 }

@@ -65,15 +65,7 @@ struct address_record *call_address(struct call_in_progress *call, struct caller
 	record->object = object->id;
 	record->addr_format = object->inherited.addr_format;
 	/* A published record must keep its size, so the room for a name is taken now. */
-	record_extend(&record->head, NAME_MAX_SIZE);
+	record_extend(&record->head, ENDPOINT_NAME_SIZE);
 	call_publish(call);
 	return record;
-}
-
-void address_set_name(struct address_record *record, const void *name, size_t size)
-{
-	if (!name || !size || size > NAME_MAX_SIZE)
-		return;
-	memcpy(record + 1, name, size);
-	record->name = (uint64_t)sizeof(*record) << 32 | size;
 }

@@ -20,7 +20,6 @@ struct shadow *call_opened(struct call_in_progress *call, int result, void *made
 /* Begins and publishes a call that has an address, or gets one. */
 struct address_record *call_address(struct call_in_progress *call, struct caller caller,
 				    enum call id, const struct shadow *object);
-void address_set_name(struct address_record *record, const void *name, size_t size);
 
 void record_info(struct thread *thread, enum call id, const struct fi_info *info);
 /* Asks the provider for an endpoint's address, and its peer's, and records them. */

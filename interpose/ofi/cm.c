@@ -3,6 +3,8 @@
 #include "interpose/ofi/names.h"
 #include "runtime/system.h"
 
+#include <sys/param.h>
+
 static void note_name_size(const struct shadow *endpoint, size_t size)
 {
 	if (endpoint->inherited.domain)
@@ -10,13 +12,14 @@ static void note_name_size(const struct shadow *endpoint, size_t size)
 }
 
 static void record_name(struct thread *thread, enum call id, const struct shadow *endpoint,
-			const void *name, size_t size)
+			struct bytes name)
 {
-	struct address_record *record = thread_start_record(thread, id, NAME_MAX_SIZE);
+	struct address_record *record = thread_start_record(thread, id, ENDPOINT_NAME_SIZE);
 
 	record->object = endpoint->id;
 	record->addr_format = endpoint->inherited.addr_format;
-	record->name = record_attach(&record->head, name, size);
+	record_extend(&record->head, MIN(name.size, ENDPOINT_NAME_SIZE));
+	address_set_name(record, endpoint, name);
 	thread_commit(thread, &record->head);
 }
 
@@ -25,26 +28,29 @@ void record_names(struct thread *thread, struct shadow *endpoint, bool with_peer
 	PRESERVE_CALLER_STATE;
 	size_t fclass = endpoint->fid->fclass;
 	const struct fi_ops_cm *cm = endpoint->real.cm;
-	char name[NAME_MAX_SIZE] = {0};
-	size_t size = sizeof(name);
+	unsigned char *name = thread->piece;
+	size_t size = NAME_ROOM;
 
 	if ((fclass != FI_CLASS_EP && fclass != FI_CLASS_SEP && fclass != FI_CLASS_PEP) || !cm)
 		return;
-	if (cm->getname && !cm->getname(endpoint->fid, name, &size) && size <= sizeof(name)) {
+	memset(name, 0, NAME_ROOM);
+	if (cm->getname && !cm->getname(endpoint->fid, name, &size)) {
 		note_name_size(endpoint, size);
-		record_name(thread, CALL_NAME, endpoint, name, size);
+		record_name(thread, CALL_NAME, endpoint,
+			    name_given(endpoint, name, NAME_ROOM, size));
 	}
-	size = sizeof(name);
-	if (with_peer && cm->getpeer && !cm->getpeer((struct fid_ep *)endpoint->fid, name, &size) &&
-	    size <= sizeof(name))
-		record_name(thread, CALL_PEER, endpoint, name, size);
+	size = NAME_ROOM;
+	if (with_peer && cm->getpeer && !cm->getpeer((struct fid_ep *)endpoint->fid, name, &size))
+		record_name(thread, CALL_PEER, endpoint,
+			    name_given(endpoint, name, NAME_ROOM, size));
 }
 
-static int end_with_name(struct call_in_progress *call, int result, const void *name, size_t room,
-			 const size_t *size)
+static int end_with_name(struct call_in_progress *call, int result, const struct shadow *endpoint,
+			 const void *name, size_t room, const size_t *size)
 {
-	if (!result && size && *size <= room)
-		address_set_name((struct address_record *)call->record, name, *size);
+	if (!result && size)
+		address_set_name((struct address_record *)call->record, endpoint,
+				 name_given(endpoint, name, room, *size));
 	return call_end(call, result);
 }
 
@@ -52,7 +58,8 @@ static int wrap_setname(fid_t fid, void *name, size_t size)
 {
 	struct call_in_progress call;
 
-	address_set_name(call_address(&call, CALLER, CALL_SETNAME, shadow_of(fid)), name, size);
+	address_set_name(call_address(&call, CALLER, CALL_SETNAME, shadow_of(fid)), shadow_of(fid),
+			 (struct bytes){name, size});
 	return call_end(&call, shadow_of(fid)->real.cm->setname(fid, name, size));
 }
 
@@ -68,7 +75,7 @@ static int wrap_getname(fid_t fid, void *name, size_t *size)
 
 	if (!result && size)
 		note_name_size(shadow, *size);
-	return end_with_name(&call, result, name, room, size);
+	return end_with_name(&call, result, shadow, name, room, size);
 }
 
 static int wrap_getpeer(struct fid_ep *ep, void *name, size_t *size)
@@ -77,8 +84,8 @@ static int wrap_getpeer(struct fid_ep *ep, void *name, size_t *size)
 	struct call_in_progress call;
 
 	call_address(&call, CALLER, CALL_GETPEER, shadow_of(ep));
-	return end_with_name(&call, shadow_of(ep)->real.cm->getpeer(ep, name, size), name, room,
-			     size);
+	return end_with_name(&call, shadow_of(ep)->real.cm->getpeer(ep, name, size), shadow_of(ep),
+			     name, room, size);
 }
 
 static int wrap_connect(struct fid_ep *ep, const void *name, const void *param, size_t paramlen)
@@ -87,7 +94,7 @@ static int wrap_connect(struct fid_ep *ep, const void *name, const void *param, 
 	struct call_in_progress call;
 	struct address_record *record = call_address(&call, CALLER, CALL_CONNECT, shadow);
 
-	address_set_name(record, name, name_size(shadow, name));
+	address_set_name(record, shadow, (struct bytes){name, name_size(shadow, name)});
 	record->paramlen = paramlen;
 
 	int result = shadow->real.cm->connect(ep, name, param, paramlen);

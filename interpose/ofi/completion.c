@@ -100,8 +100,7 @@ static uint32_t locate(const struct shadow *cq, const struct fi_cq_tagged_entry 
 	if (operation->kind == PENDING_RECEIVE && !cq_has_flags(cq))
 		payload_cut_to_resident(&delivery->payload);
 	delivery->placement = (struct placement){operation->kind == PENDING_READ, operation->addr};
-	return payload_readable(&delivery->payload, operation->may_be_device) ? SUM_FIRST
-									      : SUM_UNREADABLE;
+	return payload_readable(&delivery->payload) ? SUM_FIRST : SUM_UNREADABLE;
 }
 
 static void find_delivery(struct shadow *cq, const struct fi_cq_tagged_entry *entry,

@@ -70,7 +70,7 @@ void counter_follow_reads(struct thread *thread, struct counter *counter, uint64
 	if (counter_is_followed(counter) && value >= counter->posted) {
 		for (const struct counted_read *read = reads->items;
 		     read < reads->items + reads->count; read++)
-			follow_up_brought(thread, read->range, read->buffer, read->may_be_device,
+			follow_up_brought(thread, read->range, read->buffer,
 					  read->moves != counter->moves || thread_count > 1);
 		reads->count = 0;
 	}

@@ -19,7 +19,6 @@ struct counted_read {
 	struct remote_range range;
 	void *buffer;
 	uint64_t moves; /* of the counter, before the post */
-	bool may_be_device;
 };
 
 void counter_expect_read(struct counter *counter, const struct counted_read *read);

@@ -61,7 +61,7 @@ void inherit_from_info(struct inherited *inherited, const struct fi_info *info)
 	if (!info)
 		return;
 	inherited->addr_format = info->addr_format;
-	inherited->may_be_device |= (info->caps & FI_HMEM) != 0;
+	inherited->has_hmem |= (info->caps & FI_HMEM) != 0;
 	inherited->op_flags[TRANSMIT] = info->tx_attr ? info->tx_attr->op_flags : 0;
 	inherited->op_flags[RECEIVE] = info->rx_attr ? info->rx_attr->op_flags : 0;
 	if (info->ep_attr) {
@@ -85,6 +85,8 @@ void domain_adopt(struct shadow *domain, const struct fi_info *info)
 					  info->fabric_attr->prov_name &&
 					  info->domain_attr->data_progress == FI_PROGRESS_MANUAL &&
 					  ofi_moves_data_itself(info->fabric_attr->prov_name);
+	domain->inherited.links_providers = info->fabric_attr && info->fabric_attr->prov_name &&
+					    strstr(info->fabric_attr->prov_name, "lnx");
 	domain->name_size = info->src_addrlen ? info->src_addrlen : info->dest_addrlen;
 	if (compares_its_table(info) || domain->real.domain == edited.table)
 		edit_in_place(domain);

@@ -39,9 +39,11 @@ static int wrap_setopt(fid_t fid, int level, int option, const void *value, size
 {
 	struct shadow *shadow = shadow_of(fid);
 	struct call_in_progress call;
+	struct control_record *record =
+		call_control(&call, CALLER, CALL_SETOPT, shadow, option_number(value, size));
 
-	call_control(&call, CALLER, CALL_SETOPT, shadow, option_number(value, size))->option =
-		(uint32_t)option;
+	record->option = (uint32_t)option;
+	record->size = size;
 
 	int result = shadow->real.ep->setopt(fid, level, option, value, size);
 

@@ -120,7 +120,11 @@ static int end_fabric(struct call_in_progress *call, struct open_record *record,
 	note_library(real);
 	if (call_opened(call, result, fabric, OBJECT_FABRIC, NULL))
 		record->version = (*fabric)->api_version;
-	return call_end(call, result);
+	call_returned(call, result);
+	if (call->thread)
+		version_note_unknown(call->thread, real);
+	call_leave(call);
+	return result;
 }
 
 static int wrap_fabric(struct caller caller, const char *abi, struct fi_fabric_attr *attr,
@@ -167,6 +171,7 @@ GETINFO(ofi_getinfo_1_3, "1.3")
 GETINFO(ofi_getinfo_1_7, "1.7")
 GETINFO(ofi_getinfo_1_8, "1.8")
 GETINFO(ofi_getinfo_1_9, "1.9")
+GETINFO(ofi_getinfo_1_10, "1.10")
 FABRIC(ofi_fabric_1_0, "1.0")
 FABRIC(ofi_fabric_1_1, "1.1")
 

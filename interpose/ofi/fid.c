@@ -5,6 +5,7 @@
 #include "interpose/ofi/hook.h"
 #include "interpose/ofi/misbehave.h"
 #include "interpose/ofi/readback.h"
+#include "runtime/device_memory.h"
 #include "runtime/exposure.h"
 #include "runtime/site.h"
 
@@ -56,6 +57,8 @@ static int wrap_close(struct fid *fid)
 		misbehave_forget(shadow);
 		if (shadow->kind == OBJECT_ENDPOINT)
 			forget_operations(shadow);
+		if (shadow->kind == OBJECT_REGION)
+			device_memory_remove(shadow->id);
 		shadow_destroy(shadow);
 	}
 	return call_end(&call, result);
@@ -190,6 +193,24 @@ static int queue_work(struct caller caller, struct shadow *domain, struct fi_def
 	return call_end(&call, domain->real.fid->control(domain->fid, FI_QUEUE_WORK, work));
 }
 
+/* The size of a provider's own value is not passed. These are cxi's, whose names count up. */
+static size_t size_of_value(int name)
+{
+	static const uint8_t sizes[] = {
+		[0] = 4, [1] = 8, [3] = 1, [5] = 1, [7] = 1, [9] = 8, [12] = 8};
+	uint32_t index = (uint32_t)name + (0xcccU << 16);
+
+	return index < sizeof(sizes) ? sizes[index] : 0;
+}
+
+static void describe_value(struct control_record *record, int name, const void *value)
+{
+	record->option = (uint32_t)name;
+	record->size = value ? size_of_value(name) : 0;
+	if (record->size)
+		memcpy(&record->value, value, record->size);
+}
+
 static int control(struct caller caller, struct shadow *shadow, int command, void *argument)
 {
 	struct call_in_progress call;
@@ -200,6 +221,11 @@ static int control(struct caller caller, struct shadow *shadow, int command, voi
 	record->command = (uint64_t)command;
 	if (command == FI_BACKLOG && argument)
 		record->value = (uint64_t) * (int *)argument;
+	if (command == FI_SET_VAL && argument)
+		describe_value(record, ((struct fi_fid_var *)argument)->name,
+			       ((struct fi_fid_var *)argument)->val);
+	else if (size_of_value(command))
+		describe_value(record, command, argument);
 	if (sets_flags) {
 		record->flags = *(uint64_t *)argument;
 		passed = misbehave_weaken(record->flags);

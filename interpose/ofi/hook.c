@@ -15,6 +15,7 @@
 
 struct hooked {
 	uint32_t library;
+	const void *in_library;
 	char provider[64];
 };
 
@@ -53,6 +54,7 @@ static int take_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, 
 	snprintf(about->provider, sizeof(about->provider), "%s%s%s", is_utility ? core : "",
 		 is_utility && *core ? ";" : "", provider->name);
 	about->library = provider->fi_version;
+	about->in_library = (const void *)CALLER.address;
 	if (strncmp(provider->name, OFFLOAD_PREFIX, strlen(OFFLOAD_PREFIX)) != 0)
 		core = is_utility ? "" : provider->name;
 	shadow->hooked = about;
@@ -75,8 +77,10 @@ void hook_announce(struct caller caller, struct shadow *fabric)
 		record->library = about->library;
 		record->version = ((struct fid_fabric *)fabric->fid)->api_version;
 		call_publish(&call);
+		call_returned(&call, 0);
+		version_note_unknown(call.thread, about->in_library);
 	}
-	call_end(&call, 0);
+	call_leave(&call);
 }
 
 __attribute__((visibility("default"))) struct fi_provider *fi_prov_ini(void);

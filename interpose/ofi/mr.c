@@ -1,32 +1,66 @@
 /* Memory registration. */
 #include "format/sums.h"
 #include "interpose/ofi/call.h"
+#include "runtime/device_memory.h"
 #include "runtime/exposure.h"
 #include "runtime/readable.h"
 
-/* FI_MR_DMABUF, from 1.20 on: the vector is not one of iovecs. */
+/* FI_MR_DMABUF, from 1.20 on: the vector is one of these. */
 #define REGISTERS_DMABUF (UINT64_C(1) << 40)
+
+struct dmabuf {
+	int file;
+	uint64_t offset;
+	size_t len;
+	char *base;
+};
+
+static struct iovec piece_of(const struct fi_mr_attr *attr, uint64_t flags, size_t index)
+{
+	const struct dmabuf *dmabuf = (const struct dmabuf *)attr->mr_iov + index;
+
+	return flags & REGISTERS_DMABUF
+		       ? (struct iovec){(void *)((uintptr_t)dmabuf->base + dmabuf->offset),
+					dmabuf->len}
+		       : attr->mr_iov[index];
+}
 
 static struct region_record *begin(struct call_in_progress *call, struct caller caller,
 				   enum call id, const struct shadow *domain,
 				   const struct fi_mr_attr *attr, uint64_t flags)
 {
 	struct region_record *record = call_begin(call, caller, id, NULL);
-	size_t count = attr->mr_iov && !(flags & REGISTERS_DMABUF) ? attr->iov_count : 0;
+	size_t count = attr->mr_iov ? attr->iov_count : 0;
 
 	record->parent = domain->id;
-	record->buf = count ? (uintptr_t)attr->mr_iov->iov_base : 0;
-	for (size_t i = 0; i < count && i < MAX_SEGMENTS; i++)
-		record->len += attr->mr_iov[i].iov_len;
+	record->buf = count ? (uintptr_t)piece_of(attr, flags, 0).iov_base : 0;
 	if (count > 1 && count <= MAX_SEGMENTS)
-		record->segments =
-			record_attach(&record->head, attr->mr_iov, count * sizeof(*attr->mr_iov));
+		record->segments = record_extend(&record->head, count * sizeof(struct iovec));
+	for (size_t i = 0; i < count && i < MAX_SEGMENTS; i++) {
+		record->len += piece_of(attr, flags, i).iov_len;
+		if (record->segments)
+			((struct iovec *)record_space(record, record->segments))[i] =
+				piece_of(attr, flags, i);
+	}
 	record->access = attr->access;
 	record->offset = attr->offset;
 	record->requested_key = attr->requested_key;
 	record->flags = flags;
 	call_publish(call);
 	return record;
+}
+
+static void note_device_memory(const struct region_record *record)
+{
+	struct bytes pieces = record_bytes(record, record->segments);
+
+	if (!pieces.size)
+		device_memory_add(record->object, record->buf, record->len);
+	for (size_t i = 0; i < pieces.size / sizeof(struct iovec); i++) {
+		const struct iovec *piece = (const struct iovec *)pieces.data + i;
+
+		device_memory_add(record->object, (uintptr_t)piece->iov_base, piece->iov_len);
+	}
 }
 
 static int end(struct call_in_progress *call, struct region_record *record,
@@ -37,8 +71,10 @@ static int end(struct call_in_progress *call, struct region_record *record,
 	if (made)
 		record->key = (*mr)->key;
 	call_returned(call, result);
-	if (made && record->access & (FI_REMOTE_WRITE | FI_REMOTE_READ) && record->len &&
-	    !record->segments && record->iface == FI_HMEM_SYSTEM)
+	if (made && (record->iface != FI_HMEM_SYSTEM || record->flags & REGISTERS_DMABUF))
+		note_device_memory(record);
+	else if (made && record->access & (FI_REMOTE_WRITE | FI_REMOTE_READ) && record->len &&
+		 !record->segments)
 		exposure_begin(
 			call->thread,
 			&(struct exposed_region){
@@ -106,7 +142,7 @@ static int wrap_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t
 		begin(&call, CALLER, CALL_MR_REGATTR, domain, attr ? attr : &none, flags);
 
 	/* Without FI_HMEM the field is ignored, and older programs' attributes end before it. */
-	if (attr && domain->inherited.may_be_device)
+	if (attr && domain->inherited.has_hmem)
 		record->iface = attr->iface;
 
 	/* The size of the attributes depends on the program's version, so they are copied with

@@ -3,25 +3,15 @@
 
 #include "interpose/ofi/shadow.h"
 
-#include <netinet/in.h>
-#include <sys/param.h>
+/* The recorder asks for names with so much of its thread's `piece`. */
+enum { NAME_ROOM = 16 * 1024 };
 
 /* The API passes addresses without their size. Zero if nothing tells it. */
-static inline size_t name_size(const struct shadow *object, const void *name)
-{
-	const struct shadow *domain = object->inherited.domain;
-	sa_family_t family;
-
-	if (!name)
-		return 0;
-	if (object->inherited.addr_format == FI_ADDR_STR)
-		return strnlen(name, NAME_MAX_SIZE - 1) + 1;
-	if (ofi_is_socket_format(object->inherited.addr_format)) {
-		memcpy(&family, name, sizeof(family));
-		if (family == AF_INET)
-			return sizeof(struct sockaddr_in);
-		if (family == AF_INET6)
-			return sizeof(struct sockaddr_in6);
-	}
-	return domain ? MIN(domain->name_size, NAME_MAX_SIZE) : 0;
-}
+size_t name_size(const struct shadow *object, const void *name);
+/* For one that the provider has just put into so much room, and says is of that size. */
+struct bytes name_given(const struct shadow *object, const void *name, size_t room, size_t size);
+/* The next of an array for fi_av_insert, which it steps over. Empty if its size is not known. */
+struct bytes name_take(const struct shadow *av, const char **names);
+/* The record has room for ENDPOINT_NAME_SIZE bytes behind it. */
+void address_set_name(struct address_record *record, const struct shadow *object,
+		      struct bytes name);

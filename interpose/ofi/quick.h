@@ -43,7 +43,7 @@ static ALWAYS_INLINE bool is_quick(const struct shadow *endpoint, const struct m
 	uintptr_t start = (uintptr_t)message->buf;
 
 	if (!recorder.options.usual || misbehaving || inherited->prefix ||
-	    inherited->may_be_device || endpoint->shared_receives || !cq ||
+	    endpoint->shared_receives || !cq ||
 	    message->flags & (FI_TRIGGER | FI_PEEK | FI_DISCARD | FI_MULTI_RECV))
 		return false;
 	if (direction == RECEIVE)

@@ -137,14 +137,15 @@ static bool register_buffer(const struct reader *reader, struct buffer *buffer)
 
 static void reap(struct reader *reader)
 {
-	struct fi_cq_err_entry entry = {0};
+	ROOMY(struct fi_cq_err_entry) entry = {0};
 	ssize_t result = fi_cq_read(reader->cq, &entry, 1);
 
-	if (result != 1 && (result != -FI_EAVAIL || fi_cq_readerr(reader->cq, &entry, 0) <= 0))
+	if (result != 1 &&
+	    (result != -FI_EAVAIL || fi_cq_readerr(reader->cq, &entry.value, 0) <= 0))
 		return;
 	for (struct buffer *buffer = reader->buffers; buffer < reader->buffers + MAX_BUFFERS;
 	     buffer++) {
-		if (entry.op_context == &buffer->context) {
+		if (entry.value.op_context == &buffer->context) {
 			buffer->in_flight = false;
 			buffer->failed = result != 1;
 		}

@@ -229,6 +229,7 @@ void shadow_destroy(struct shadow *shadow)
 
 	pending_table_free(&shadow->pending);
 	free(shadow->hooked);
+	free(shadow->indexes.free);
 	free(shadow->counter.reads);
 	shadow->counter.reads = NULL;
 	if (!place) {

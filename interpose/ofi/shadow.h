@@ -6,6 +6,7 @@
 
 #include "base/list.h"
 #include "interpose/api/ofi/post.h"
+#include "interpose/ofi/av_indexes.h"
 #include "runtime/pending_table.h"
 
 /* In a table of wrappers: a slot that moves no data and changes no state, and is not recorded. */
@@ -59,7 +60,8 @@ struct inherited {
 	uint32_t prefix, addr_format, mr_mode;
 	enum fi_threading threading;
 	bool needs_polling; /* nothing lands unless the program makes a call */
-	bool may_be_device, connected;
+	bool has_hmem, connected;
+	bool links_providers; /* it is lnx */
 };
 
 /* The thread that is in a call which the granted threading lets no other join. */
@@ -112,7 +114,7 @@ struct shadow {
 	bool shared_receives; /* a shared receive context, or a CQ or domain that serves one */
 	size_t entry_size;    /* of a CQ */
 	size_t name_size;     /* of a domain's addresses */
-	_Atomic uint64_t next_index;  /* of an AV */
+	struct av_indexes indexes;
 	struct pending_table pending; /* of a CQ, or of a domain's shared receive contexts */
 	struct counter counter;	      /* of a counter; that of a domain moves with all of them */
 	_Atomic bool has_triggers, writes_were_counted; /* in a domain */

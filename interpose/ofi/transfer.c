@@ -49,9 +49,7 @@ static uint32_t source_excuse(const struct transfer *transfer)
 		return SUM_DEFERRED;
 	if (transfer->post->count > MAX_SEGMENTS || transfer->post->target_count > 1)
 		return SUM_SCATTERED;
-	return payload_readable(&transfer->payload, transfer->endpoint->inherited.may_be_device)
-		       ? SUM_FIRST
-		       : SUM_UNREADABLE;
+	return payload_readable(&transfer->payload) ? SUM_FIRST : SUM_UNREADABLE;
 }
 
 static void describe(struct transfer *transfer, struct shadow *endpoint, const struct post *post)
@@ -131,7 +129,6 @@ static void expect_completion(const struct transfer *transfer)
 	} else if (operation.kind != PENDING_NOTHING) {
 		operation.counter = counter_of(transfer->endpoint, transfer->action);
 		operation.moves = operation.counter ? operation.counter->moves : 0;
-		operation.may_be_device = transfer->endpoint->inherited.may_be_device;
 		operation.segment_count = (uint8_t)transfer->payload.count;
 		operation.skip = (uint32_t)transfer->payload.skip;
 		operation.len = transfer->len;
@@ -353,9 +350,8 @@ static ssize_t record_one_sided(struct thread *thread, struct transfer *transfer
 		return result;
 	thread->tickets++;
 	if (counted)
-		counter_expect_read(counter, &(struct counted_read){
-						     range, post->iov->iov_base, moves,
-						     transfer->endpoint->inherited.may_be_device});
+		counter_expect_read(counter,
+				    &(struct counted_read){range, post->iov->iov_base, moves});
 	if (reads_back)
 		readback_after_post(thread, transfer->endpoint, post, range, transfer->sum);
 	return result;

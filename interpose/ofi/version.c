@@ -1,9 +1,15 @@
 #include "interpose/ofi/version.h"
 
+#include "base/memory.h"
 #include "base/text.h"
+#include "interpose/next.h"
+#include "runtime/module.h"
 #include "runtime/system.h"
 
+#include <dlfcn.h>
 #include <stdatomic.h>
+
+enum { MOST_MINOR = 32 };
 
 bool version_is_supported(uint32_t version)
 {
@@ -17,4 +23,47 @@ bool version_is_supported(uint32_t version)
 				.text);
 	/* Its providers may have been built against newer headers, and then claim their version. */
 	return !seen_older;
+}
+
+static bool is_covered(void *library, const char *name)
+{
+	void *newest = dlsym(library, name);
+
+	for (unsigned minor = 0; newest && minor <= MOST_MINOR; minor++) {
+		struct phrase version = phrase("FABRIC_1.%u", minor);
+
+		if (next_dlvsym()(library, name, version.text) == newest &&
+		    module_is_ours((uintptr_t)next_dlvsym()(RTLD_DEFAULT, name, version.text)))
+			return true;
+	}
+	return !newest;
+}
+
+void version_note_unknown(struct thread *thread, const void *in_library)
+{
+	static const char *const entries[] = {"fi_getinfo", "fi_fabric", "fi_fabric2"};
+	static _Atomic bool noted;
+
+	if (traced_libraries.embedded || atomic_exchange(&noted, true))
+		return;
+
+	PRESERVE_CALLER_STATE;
+	Dl_info module;
+	void *library = dladdr(in_library, &module)
+				? dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
+				: NULL;
+
+	for (size_t i = 0; library && i < countof(entries); i++) {
+		if (is_covered(library, entries[i]))
+			continue;
+
+		struct notice_record *record =
+			thread_start_record(thread, CALL_UNKNOWN_VERSION, TEXT_MAX);
+
+		record->text = record_attach_text(&record->head, entries[i]);
+		thread_commit(thread, &record->head);
+	}
+	if (library)
+		dlclose(library);
+	dlerror();
 }

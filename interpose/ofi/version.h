@@ -1,5 +1,7 @@
 #pragma once
 
+#include "runtime/thread.h"
+
 #include "interpose/api/ofi/libfabric.h"
 
 #include <stdbool.h>
@@ -11,3 +13,6 @@
 
 /* The objects of an older library have other tables. The user is told once. */
 bool version_is_supported(uint32_t version);
+/* Once, for each entry of the library at that address whose newest version we do not stand in for.
+ */
+void version_note_unknown(struct thread *thread, const void *in_library);

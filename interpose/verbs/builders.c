@@ -20,7 +20,7 @@
 #define BUILDERS(X) \
 	X(wr_atomic_cmp_swp) X(wr_atomic_fetch_add) X(wr_bind_mw) X(wr_local_inv) X(wr_rdma_read) \
 	X(wr_rdma_write) X(wr_rdma_write_imm) X(wr_send) X(wr_send_imm) X(wr_send_inv) X(wr_send_tso) \
-	X(wr_set_ud_addr) X(wr_set_inline_data) X(wr_set_inline_data_list) X(wr_set_sge) \
+	X(wr_set_ud_addr) X(wr_set_xrc_srqn) X(wr_set_inline_data) X(wr_set_inline_data_list) X(wr_set_sge) \
 	X(wr_set_sge_list) X(wr_start) X(wr_complete) X(wr_abort)
 /* clang-format on */
 
@@ -214,6 +214,12 @@ static void wrap_wr_set_ud_addr(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_
 	FORWARD(wr_set_ud_addr, qp, ah, qpn, qkey);
 }
 
+static void wrap_wr_set_xrc_srqn(struct ibv_qp_ex *qp, uint32_t number)
+{
+	last_draft(builder_of(qp))->wr.qp_type.xrc.remote_srqn = number;
+	FORWARD(wr_set_xrc_srqn, qp, number);
+}
+
 /* The program has its buffers back on return, so the bytes are kept. No device inlines more. */
 static void note_inline(struct ibv_qp_ex *qp, size_t count, const struct ibv_data_buf *buffers)
 {
@@ -233,7 +239,7 @@ static void note_inline(struct ibv_qp_ex *qp, size_t count, const struct ibv_dat
 		struct iovec piece = {buffers[i].addr, buffers[i].length};
 		struct payload payload = {.segments = &piece, .count = 1, .len = piece.iov_len};
 
-		element->addr = payload_readable(&payload, false) &&
+		element->addr = payload_readable(&payload) &&
 				payload_copy(&payload, 0, payload.len, (char *)(element + 1) + at);
 	}
 }

@@ -21,6 +21,7 @@ enum { UNKNOWN_LENGTH_CAP = 256 * 1024 };
 
 struct entry {
 	struct verbs_shadow *cq, *qp;
+	struct verbs_shadow *xrc_queue; /* that took the message, in place of a QP */
 	const struct ibv_wc *wc;
 	uint64_t fields;
 	struct pending operation;
@@ -42,8 +43,30 @@ static struct verbs_shadow *qp_of(const struct entry *entry)
 	return by_number ? by_number->object : NULL;
 }
 
+static bool may_be_of_xrc(const struct entry *entry)
+{
+	return !entry->qp || ((struct ibv_qp *)entry->qp->object)->qp_type == IBV_QPT_XRC_RECV;
+}
+
+static bool take_from_xrc(struct entry *entry)
+{
+	for (size_t i = 0; i < MAX_XRC_QUEUES; i++) {
+		struct verbs_shadow *srq = entry->cq->cq.xrc_queues[i];
+
+		if (srq && pending_table_take(&srq->pending, entry->wc->wr_id, SIDE_RECEIVE, true,
+					      &entry->operation)) {
+			entry->xrc_queue = srq;
+			entry->qp = NULL;
+			return true;
+		}
+	}
+	return false;
+}
+
 static bool take(struct thread *thread, struct entry *entry, enum side side)
 {
+	if (side == SIDE_RECEIVE && may_be_of_xrc(entry) && take_from_xrc(entry))
+		return true;
 	return request_take(thread, entry->cq, entry->qp, side, entry->wc->wr_id,
 			    &entry->operation);
 }
@@ -66,9 +89,11 @@ static uint32_t locate(struct entry *entry)
 	if (operation->kind == PENDING_RECEIVE) {
 		len = MIN(len, entry->fields & IBV_WC_EX_WITH_BYTE_LEN ? entry->wc->byte_len
 								       : UNKNOWN_LENGTH_CAP);
-		if (qp ? qp->qp_type == IBV_QPT_UD : entry->cq->cq.has_datagrams)
+		bool may_be_datagram = !qp && !entry->xrc_queue && entry->cq->cq.has_datagrams;
+
+		if (may_be_datagram || (qp && qp->qp_type == IBV_QPT_UD))
 			skip = MIN(len, GRH_SIZE);
-		if (!qp && entry->cq->cq.has_datagrams && entry->cq->cq.has_connections)
+		if (may_be_datagram && entry->cq->cq.has_connections)
 			return SUM_AMBIGUOUS;
 	}
 	entry->payload = (struct payload){operation->segments, operation->segment_count, skip,
@@ -78,7 +103,7 @@ static uint32_t locate(struct entry *entry)
 	if (is_source(entry))
 		return SUM_FIRST;
 	entry->placement = (struct placement){operation->kind == PENDING_READ, operation->addr};
-	return payload_readable(&entry->payload, false) ? SUM_FIRST : SUM_UNREADABLE;
+	return payload_readable(&entry->payload) ? SUM_FIRST : SUM_UNREADABLE;
 }
 
 static void find_delivery(struct thread *thread, struct entry *entry)
@@ -86,8 +111,11 @@ static void find_delivery(struct thread *thread, struct entry *entry)
 	const struct ibv_wc *wc = entry->wc;
 
 	entry->excuse = SUM_OFF;
-	if (recorder.options.payload == PAYLOAD_NONE)
+	if (recorder.options.payload == PAYLOAD_NONE) {
+		if (may_be_of_xrc(entry) && (wc->status || wc->opcode & IBV_WC_RECV))
+			take_from_xrc(entry);
 		return;
+	}
 	if (wc->status) {
 		/* Its side is not known, and all that follows it on the QP is flushed. */
 		if (!take(thread, entry, SIDE_READ) && !take(thread, entry, SIDE_SOURCE))
@@ -147,6 +175,7 @@ static void record_entry(struct thread *thread, struct entry *entry, struct reco
 			 int asked)
 {
 	entry->qp = qp_of(entry);
+	entry->xrc_queue = NULL;
 	find_delivery(thread, entry);
 	if (entry->excuse == SUM_FIRST && entry->payload.len <= recorder.options.kept_bytes &&
 	    !is_source(entry))
@@ -161,7 +190,9 @@ static void record_entry(struct thread *thread, struct entry *entry, struct reco
 				     .context = entry->wc->wr_id,
 				     .index = (uint64_t)index,
 				     .count = (uint64_t)asked,
-				     .qp = entry->qp ? entry->qp->id : 0};
+				     .qp = entry->qp	      ? entry->qp->id
+					   : entry->xrc_queue ? entry->xrc_queue->id
+							      : 0};
 	describe(record, entry);
 	add_sums(thread, record, entry);
 	thread_commit(thread, &record->head);

@@ -1,5 +1,6 @@
 /* Devices, their ports, protection domains and asynchronous events. */
 #include "base/text.h"
+#include "format/hash.h"
 #include "interpose/hooks.h"
 #include "interpose/verbs/misbehave.h"
 #include "interpose/verbs/slots.h"
@@ -131,6 +132,17 @@ bool device_read_gid(struct ibv_context *context, uint8_t port, int index, union
 	       (gid->global.subnet_prefix || gid->global.interface_id);
 }
 
+uint16_t device_read_pkey(struct ibv_context *context, uint8_t port, int index)
+{
+	PRESERVE_CALLER_STATE;
+	static struct import import;
+	__typeof__(ibv_query_pkey) *query =
+		import_resolve(&import, CALLER, "libibverbs.so.1", "ibv_query_pkey", "IBVERBS_1.1");
+	__be16 key;
+
+	return query(context, port, index, &key) ? 0 : be16toh(key);
+}
+
 /* The library's function, because the context's slot came only with version 25. */
 static int read_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr)
 {
@@ -162,8 +174,16 @@ void device_record_port(struct thread *thread, struct ibv_context *context, uint
 	record->object = device->id;
 	record->port = port;
 	describe_port(record, &attr);
+	/* It stays equal among the ports of a subnet when their GIDs are made anonymous. */
+	record->subnet = (uint16_t)hash_bytes(gids, sizeof(gids->global.subnet_prefix));
 	record->gids = record_attach(&record->head, gids, (size_t)count * sizeof(*gids));
 	thread_commit(thread, &record->head);
+}
+
+void device_record_ports(struct thread *thread, struct ibv_context *context)
+{
+	for (uint8_t port = verbs_shadow_of(context) ? device_of(context)->ports : 0; port; port--)
+		device_record_port(thread, context, port);
 }
 
 static void *give_hooks(void)
@@ -209,7 +229,7 @@ static void take_over(struct verbs_shadow *shadow, struct device_record *record,
 	record->vendor = attr.vendor_id;
 	shadow->device->is_soft_roce = attr.vendor_id == SOFT_ROCE_VENDOR;
 	record->part = attr.vendor_part_id;
-	record->ports = attr.phys_port_cnt;
+	record->ports = shadow->device->ports = attr.phys_port_cnt;
 	record->max_qp = (uint64_t)attr.max_qp;
 	record->max_qp_wr = (uint64_t)attr.max_qp_wr;
 	record->max_sge = (uint64_t)attr.max_sge;

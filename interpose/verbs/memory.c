@@ -138,6 +138,17 @@ WRAP("1.12", struct ibv_mr *, ibv_reg_dmabuf_mr, struct ibv_pd *pd, uint64_t off
 						  readback_rights(access)));
 }
 
+WRAP_FROM("libmlx5.so.1", "MLX5_1.25", struct ibv_mr *, mlx5dv_reg_dmabuf_mr, struct ibv_pd *pd,
+	  uint64_t offset, size_t length, uint64_t iova, int file, int access, int own_access)
+{
+	struct call_in_progress call;
+
+	begin(&call, CALLER, CALL_MLX5DV_REG_DMABUF_MR, pd,
+	      (struct registration){length, access, 0, iova, NULL});
+	return end(&call, REAL(mlx5dv_reg_dmabuf_mr)(pd, offset, length, iova, file,
+						     readback_rights(access), own_access));
+}
+
 WRAP("1.15", struct ibv_mr *, ibv_reg_mr_ex, struct ibv_pd *pd, struct registration *attr)
 {
 	struct registration asked = *attr;

@@ -23,12 +23,15 @@ static void describe(struct pair_record *record, const struct ibv_qp_init_attr *
 	record->max_inline_data = attr->cap.max_inline_data;
 }
 
+/* The receiving QP of XRC has no PD, and so its device is its parent. */
 static struct pair_record *begin(struct call_in_progress *call, struct caller caller, enum call id,
-				 struct ibv_pd *pd, const struct ibv_qp_init_attr *attr)
+				 struct ibv_context *context, struct ibv_pd *pd,
+				 const struct ibv_qp_init_attr *attr)
 {
-	struct pair_record *record = call_on_pd(call, caller, id, pd);
+	struct pair_record *record =
+		pd ? call_on_pd(call, caller, id, pd) : call_on_device(call, caller, id, context);
 
-	record->parent = verbs_shadow_id(pd);
+	record->parent = pd ? verbs_shadow_id(pd) : verbs_shadow_id(context);
 	describe(record, attr);
 	call_publish(call);
 	return record;
@@ -62,6 +65,20 @@ static void attach(struct verbs_shadow *cq, struct verbs_shadow *qp)
 		made ? made : (create); \
 	})
 
+static const char *why_unseen(const struct ibv_qp *qp, const struct ibv_qp_init_attr *attr,
+			      uint64_t send_ops)
+{
+	if (send_ops & ~(uint64_t)KNOWN_SEND_OPS)
+		return "a QP with builders that fabtape does not know";
+	if (qp->qp_type == IBV_QPT_XRC_RECV)
+		return NULL;
+	if (qp->qp_type > IBV_QPT_UD && qp->qp_type != IBV_QPT_XRC_SEND)
+		return "a QP that is not RC, UC, UD or XRC";
+	return !verbs_shadow_of(attr->send_cq) || (attr->recv_cq && !verbs_shadow_of(attr->recv_cq))
+		       ? "a QP on a CQ that was made by a driver's own call"
+		       : NULL;
+}
+
 static struct ibv_qp *end(struct call_in_progress *call, struct ibv_qp *qp,
 			  const struct ibv_qp_init_attr *granted, uint32_t slots)
 {
@@ -86,11 +103,8 @@ static struct ibv_qp *end(struct call_in_progress *call, struct ibv_qp *qp,
 			readback_start(shadow, slots);
 		if (send_ops)
 			builders_patch(shadow, (struct ibv_qp_ex *)qp);
-		if (send_ops & ~(uint64_t)KNOWN_SEND_OPS)
-			record_bypass(call->thread,
-				      "a QP with builders that fabtape does not know");
-		if (qp->qp_type > IBV_QPT_UD)
-			record_bypass(call->thread, "a QP that is not RC, UC or UD");
+		if (why_unseen(qp, granted, send_ops))
+			record_bypass(call->thread, why_unseen(qp, granted, send_ops), shadow->id);
 	}
 	call_leave(call);
 	return qp;
@@ -101,7 +115,7 @@ WRAP("1.1", struct ibv_qp *, ibv_create_qp, struct ibv_pd *pd, struct ibv_qp_ini
 	struct call_in_progress call;
 	uint32_t slots = 0;
 
-	begin(&call, CALLER, CALL_IBV_CREATE_QP, pd, attr);
+	begin(&call, CALLER, CALL_IBV_CREATE_QP, pd->context, pd, attr);
 
 	struct ibv_qp *qp = CREATE(call, pd->context, attr, slots, REAL(ibv_create_qp)(pd, attr));
 
@@ -113,7 +127,7 @@ struct ibv_qp *slot_create_qp_ex(struct ibv_context *context, struct ibv_qp_init
 	struct ibv_qp_init_attr *start = (struct ibv_qp_init_attr *)attr;
 	struct call_in_progress call;
 	struct pair_record *record =
-		begin(&call, CALLER, CALL_IBV_CREATE_QP_EX,
+		begin(&call, CALLER, CALL_IBV_CREATE_QP_EX, context,
 		      attr->comp_mask & IBV_QP_INIT_ATTR_PD ? attr->pd : NULL, start);
 	uint32_t slots = 0;
 
@@ -178,7 +192,7 @@ static void note_unknown_qp(struct caller caller, const struct ibv_qp *qp)
 	struct thread *thread = verbs_shadow_of(qp->pd) ? verbs_enter(caller, qp->pd) : NULL;
 
 	if (thread) {
-		record_bypass(thread, "a QP that was made by a driver's own call");
+		record_bypass(thread, "a QP that was made by a driver's own call", 0);
 		thread_leave(thread);
 	}
 }
@@ -220,6 +234,10 @@ WRAP("1.1", int, ibv_modify_qp, struct ibv_qp *qp, struct ibv_qp_attr *attr, int
 #define X(field, member, bit) record->field = mask & IBV_QP_##bit ? attr->member : record->field;
 	QP_SETTINGS(X)
 #undef X
+	if (shadow && mask & IBV_QP_PORT)
+		shadow->qp.port = attr->port_num;
+	if (call.thread && shadow && mask & IBV_QP_PKEY_INDEX)
+		record->pkey = device_read_pkey(qp->context, shadow->qp.port, attr->pkey_index);
 	call_publish(&call);
 
 	struct ibv_qp_attr fit;
@@ -236,6 +254,18 @@ WRAP("1.1", int, ibv_modify_qp, struct ibv_qp *qp, struct ibv_qp_attr *attr, int
 	if (shadow && shadow->qp.builder)
 		builders_patch(shadow, (struct ibv_qp_ex *)qp);
 	return call_end_with(&call, result);
+}
+
+/* Its options choose the congestion control and the like. */
+WRAP("1.10", int, ibv_set_ece, struct ibv_qp *qp, struct ibv_ece *ece)
+{
+	struct call_in_progress call;
+	struct control_record *record = call_on_object(&call, CALLER, CALL_IBV_SET_ECE, qp);
+
+	record->key = ece->vendor_id;
+	record->value = ece->options;
+	call_publish(&call);
+	return call_end_with(&call, REAL(ibv_set_ece)(qp, ece));
 }
 
 static void detach(struct verbs_shadow *cq, const struct verbs_shadow *qp)

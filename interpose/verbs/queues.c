@@ -1,6 +1,7 @@
 /* Completion queues, their channels, and shared receive queues. */
 #include "interpose/verbs/slots.h"
 #include "runtime/poll.h"
+#include "runtime/system.h"
 
 WRAP("1.0", struct ibv_comp_channel *, ibv_create_comp_channel, struct ibv_context *context)
 {
@@ -130,8 +131,8 @@ static void begin_srq(struct call_in_progress *call, struct caller caller, enum 
 	call_publish(call);
 }
 
-static bool srq_created(struct call_in_progress *call, struct ibv_srq *srq,
-			const struct ibv_srq_attr *granted)
+static struct verbs_shadow *srq_created(struct call_in_progress *call, struct ibv_srq *srq,
+					const struct ibv_srq_attr *granted)
 {
 	struct open_record *record = (struct open_record *)call->record;
 
@@ -152,18 +153,49 @@ WRAP("1.1", struct ibv_srq *, ibv_create_srq, struct ibv_pd *pd, struct ibv_srq_
 	return srq;
 }
 
+/* Senders name it by its number, and its completions name a QP that may be another process's. */
+static bool follow_xrc(struct open_record *record, struct verbs_shadow *srq,
+		       struct verbs_shadow *cq)
+{
+	PRESERVE_CALLER_STATE;
+	uint32_t number;
+
+	if (!cq || ibv_get_srq_num(srq->object, &number))
+		return false;
+	for (size_t i = 0; i < MAX_XRC_QUEUES; i++) {
+		if (!atomic_compare_exchange_strong(&cq->cq.xrc_queues[i],
+						    &(struct verbs_shadow *){NULL}, srq))
+			continue;
+		srq->place_in_cq = &cq->cq.xrc_queues[i];
+		record->srqn = number;
+		record->cq = cq->id;
+		return true;
+	}
+	return false;
+}
+
 struct ibv_srq *slot_create_srq_ex(struct ibv_context *context, struct ibv_srq_init_attr_ex *attr)
 {
+	enum ibv_srq_type type =
+		attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE ? attr->srq_type : IBV_SRQT_BASIC;
+	struct thread *thread = type == IBV_SRQT_XRC ? verbs_enter(CALLER, context) : NULL;
 	struct call_in_progress call;
 
+	/* It can be reached through any of them. */
+	if (thread) {
+		device_record_ports(thread, context);
+		thread_leave(thread);
+	}
 	begin_srq(&call, CALLER, CALL_IBV_CREATE_SRQ_EX,
 		  attr->comp_mask & IBV_SRQ_INIT_ATTR_PD ? attr->pd : NULL);
 
 	struct ibv_srq *srq = device_of(context)->extended.create_srq_ex(context, attr);
+	struct verbs_shadow *shadow = srq_created(&call, srq, &attr->attr);
 
-	if (srq_created(&call, srq, &attr->attr) && attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE &&
-	    attr->srq_type != IBV_SRQT_BASIC)
-		record_bypass(call.thread, "an SRQ for XRC or tag matching");
+	if (shadow && type != IBV_SRQT_BASIC &&
+	    !(type == IBV_SRQT_XRC &&
+	      follow_xrc((struct open_record *)call.record, shadow, verbs_shadow_of(attr->cq))))
+		record_bypass(call.thread, "an SRQ that fabtape cannot follow", shadow->id);
 	call_leave(&call);
 	return srq;
 }
@@ -179,4 +211,19 @@ WRAP("1.1", int, ibv_modify_srq, struct ibv_srq *srq, struct ibv_srq_attr *attr,
 	return call_end_with(&call, REAL(ibv_modify_srq)(srq, attr, mask));
 }
 
-WRAP_DESTROY("1.1", ibv_destroy_srq, IBV_DESTROY_SRQ, struct ibv_srq)
+WRAP("1.1", int, ibv_destroy_srq, struct ibv_srq *srq)
+{
+	struct verbs_shadow *shadow = verbs_shadow_of(srq);
+	struct call_in_progress call;
+
+	describe_events(call_on_object(&call, CALLER, CALL_IBV_DESTROY_SRQ, srq), shadow);
+	call_publish(&call);
+
+	int result = REAL(ibv_destroy_srq)(srq);
+
+	if (!result && shadow && shadow->place_in_cq)
+		*shadow->place_in_cq = NULL;
+	if (!result)
+		verbs_shadow_destroy(shadow);
+	return call_end_with(&call, result);
+}

@@ -221,7 +221,7 @@ static void record_read(struct thread *thread, const struct slot *slot, bool uns
 		&(struct payload){.segments = &found, .count = 1, .len = found.iov_len}, blocks);
 
 	if (slot->program_buffer)
-		follow_up_brought(thread, slot->range, slot->program_buffer, false, false);
+		follow_up_brought(thread, slot->range, slot->program_buffer, false);
 	follow_up_readback(thread, slot->range, slot->began, sum, blocks, unsure);
 }
 

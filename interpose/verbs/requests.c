@@ -106,7 +106,9 @@ static enum pending_kind pending_kind_of(const struct batch *batch,
 {
 	enum action action = call_table[record->head.call].action;
 
-	if (recorder.options.payload == PAYLOAD_NONE)
+	/* Only its wr_id tells to which SRQ a completion of XRC belongs. */
+	if (recorder.options.payload == PAYLOAD_NONE &&
+	    !(record->head.call == CALL_IBV_SRQ_RECV && batch->owner->place_in_cq))
 		return PENDING_NOTHING;
 	if (action == ACTION_RECEIVE)
 		return PENDING_RECEIVE;
@@ -229,6 +231,7 @@ static void describe_transmit(struct request_record *record, const struct ibv_qp
 	record->opcode = wr->opcode;
 	record->send_flags = wr->send_flags;
 	record->data = verbs_has_immediate(wr->opcode) ? ntohl(wr->imm_data) : 0;
+	record->qpn = qp->qp_type == IBV_QPT_XRC_SEND ? wr->qp_type.xrc.remote_srqn : 0;
 	if (action == ACTION_WRITE || action == ACTION_READ || wr->opcode == IBV_WR_ATOMIC_WRITE) {
 		record->addr = wr->wr.rdma.remote_addr;
 		record->key = wr->wr.rdma.rkey;
@@ -258,7 +261,7 @@ bool batch_add_transmit(struct batch *batch, enum call call, const struct ibv_se
 
 	gather(&buffers, batch, wr->sg_list, action == ACTION_OTHER_WORK ? 0 : wr->num_sge,
 	       inlined);
-	if (carries && buffers.excuse == SUM_FIRST && !payload_readable(&buffers.payload, false))
+	if (carries && buffers.excuse == SUM_FIRST && !payload_readable(&buffers.payload))
 		buffers.excuse = SUM_UNREADABLE;
 
 	bool summed = carries && buffers.excuse == SUM_FIRST;

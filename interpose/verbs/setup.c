@@ -128,10 +128,12 @@ void describe_events(struct control_record *record, const struct verbs_shadow *s
 	}
 }
 
-void record_bypass(struct thread *thread, const char *how)
+void record_bypass(struct thread *thread, const char *how, uint32_t object)
 {
 	struct notice_record *record = thread_start_record(thread, CALL_BYPASS, TEXT_MAX);
 
 	record->text = record_attach_text(&record->head, how);
+	record->is_scoped = true;
+	record->object = object;
 	thread_commit(thread, &record->head);
 }

@@ -85,13 +85,17 @@ void describe_events(struct control_record *record, const struct verbs_shadow *s
 		return call_end_with(&call, result); \
 	}
 
-/* Notes that traffic may go past the recorder. */
-void record_bypass(struct thread *thread, const char *how);
+/* Notes that traffic may go past the recorder: that of the object, or of one that it does not know.
+ */
+void record_bypass(struct thread *thread, const char *how, uint32_t object);
 
 /* In devices.c: these put what librdmacm opened unseen on the tape. */
 uint32_t device_adopt(struct thread *thread, struct ibv_context *context);
 uint32_t pd_adopt(struct thread *thread, struct ibv_pd *pd);
 void device_record_port(struct thread *thread, struct ibv_context *context, uint8_t port);
+/* Zero if it is not known. */
+uint16_t device_read_pkey(struct ibv_context *context, uint8_t port, int index);
+void device_record_ports(struct thread *thread, struct ibv_context *context);
 bool device_read_gid(struct ibv_context *context, uint8_t port, int index, union ibv_gid *gid);
 
 static inline struct device_shadow *device_of(const struct ibv_context *context)

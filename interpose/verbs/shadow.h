@@ -11,6 +11,7 @@ struct device_shadow {
 	struct ibv_context_ops ops;
 	struct verbs_context extended; /* as far as the library has it */
 	_Atomic uint64_t recorded_ports;
+	uint8_t ports;
 	bool is_soft_roce;
 };
 
@@ -20,9 +21,12 @@ struct region_shadow {
 	uintptr_t start; /* zero unless it is host memory */
 };
 
+enum { MAX_XRC_QUEUES = 8 };
+
 struct cq_shadow {
 	uint64_t fields;
-	struct verbs_shadow *_Atomic sole_qp; /* if it never had another */
+	struct verbs_shadow *_Atomic sole_qp;			 /* if it never had another */
+	struct verbs_shadow *_Atomic xrc_queues[MAX_XRC_QUEUES]; /* the SRQs that complete here */
 	unsigned qp_count;
 	int (*start_poll)(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr);
 	int (*next_poll)(struct ibv_cq_ex *cq);
@@ -35,7 +39,8 @@ struct qp_shadow {
 	struct verbs_shadow *send_cq, *recv_cq, *srq;
 	uint32_t pd;
 	uint64_t send_ops;
-	bool signals_all;
+	bool signals_all, has_own_builders;
+	uint8_t port;
 	struct pending_queue reads, receives, sources;
 	struct builder *builder;
 	struct readback *readback; /* or NULL; see readback.h */
@@ -57,6 +62,7 @@ struct verbs_shadow {
 		struct region_shadow region;
 		struct cq_shadow cq;
 		struct qp_shadow qp;
+		struct verbs_shadow *_Atomic *place_in_cq; /* of an SRQ for XRC */
 	};
 };
 

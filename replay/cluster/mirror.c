@@ -39,6 +39,12 @@ static bool send_if_changed(struct mirror *mirror, const void *cell, size_t size
 	return changed;
 }
 
+static uint64_t sent_word(const struct mirror *mirror, const void *word)
+{
+	return *(const uint64_t *)(mirror->sent +
+				   ((const char *)word - (const char *)mirror->board->head));
+}
+
 static void send_process(struct mirror *mirror, size_t process)
 {
 	const struct board *board = mirror->board;
@@ -46,7 +52,8 @@ static void send_process(struct mirror *mirror, size_t process)
 
 	if (send_if_changed(mirror, &board->processes[process], sizeof(*board->processes))) {
 		for (size_t i = own->first_name; i < next->first_name; i++)
-			send_if_changed(mirror, &board->names[i], sizeof(*board->names));
+			if (board->names[i].size != sent_word(mirror, &board->names[i].size))
+				send_if_changed(mirror, &board->names[i], sizeof(*board->names));
 		for (size_t i = own->first_extent; i < next->first_extent; i++)
 			send_if_changed(mirror, &board->extents[i], sizeof(*board->extents));
 	}

@@ -15,13 +15,23 @@ void addresses_publish(struct object *endpoint)
 	if (endpoint->name_slot == NO_SLOT || endpoint->named)
 		return;
 
-	char name[NAME_MAX_SIZE] = {0};
+	char name[ENDPOINT_NAME_SIZE] = {0};
 	size_t size = sizeof(name);
 
 	if (fi_getname(endpoint->fid, name, &size) || !size || size > sizeof(name))
-		worker_diverge("the provider gives an endpoint no name");
+		worker_diverge("the provider gives an endpoint no name of up to %zu B",
+			       sizeof(name));
 	peers_publish_name(endpoint->name_slot, name, size);
 	endpoint->named = true;
+}
+
+static int insert(const struct object *av, const void *name, fi_addr_t *value)
+{
+	bool by_pointer =
+		ofi_takes_names_by_pointer(av->info->fabric_attr->prov_name, av->info->addr_format);
+
+	return fi_av_insert((struct fid_av *)av->fid, by_pointer ? (const void *)&name : name, 1,
+			    value, 0, NULL);
 }
 
 static void insert_if_named(struct address *address)
@@ -31,8 +41,7 @@ static void insert_if_named(struct address *address)
 	if (!cell->size)
 		return;
 	list_unlink(&address->waiting);
-	if (address->av->fid && fi_av_insert((struct fid_av *)address->av->fid, cell->name, 1,
-					     &address->value, 0, NULL) != 1)
+	if (address->av->fid && insert(address->av, cell->name, &address->value) != 1)
 		worker_diverge("fi_av_insert refused the new address of a peer");
 }
 
@@ -76,13 +85,13 @@ void addresses_remove(struct worker_thread *thread, const struct address_record 
 	forget(object_find(thread, record->object), record->peer, true);
 }
 
-static bool find_own_name(char name[NAME_MAX_SIZE])
+static bool find_own_name(char name[ENDPOINT_NAME_SIZE])
 {
 	map_each(slot, &worker.objects) {
 		const struct object *object = slot->value;
 
 		if (object->kind == OBJECT_ENDPOINT && object->fid &&
-		    !fi_getname(object->fid, name, &(size_t){NAME_MAX_SIZE}))
+		    !fi_getname(object->fid, name, &(size_t){ENDPOINT_NAME_SIZE}))
 			return true;
 	}
 	return false;
@@ -91,7 +100,7 @@ static bool find_own_name(char name[NAME_MAX_SIZE])
 void addresses_change_any(struct worker_thread *thread, const struct address_record *record)
 {
 	struct object *av = object_find(thread, record->object);
-	char name[NAME_MAX_SIZE] = {0};
+	char name[ENDPOINT_NAME_SIZE] = {0};
 	fi_addr_t value;
 
 	if (av->kind != OBJECT_AV)
@@ -105,8 +114,7 @@ void addresses_change_any(struct worker_thread *thread, const struct address_rec
 	if (record->head.call != CALL_AV_INSERT || !find_own_name(name))
 		worker_refuse(&record->head);
 	worker_adapt("the address of the last fi_av_insert, which is not on the tape, to its own");
-	worker_require(&record->head,
-		       fi_av_insert((struct fid_av *)av->fid, name, 1, &value, 0, NULL));
+	worker_require(&record->head, insert(av, name, &value));
 }
 
 bool addresses_translate(struct worker_thread *thread, const struct object *endpoint, uint64_t peer,

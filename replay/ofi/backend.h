@@ -38,10 +38,14 @@ struct object {
 
 	unsigned program_buffers, own_buffers; /* multi-receives that are posted */
 	uint32_t name_slot;
-	bool named;
+	bool named, is_enabled;
 	char *file; /* that the provider keeps for it until it is closed, or NULL */
 	VECTOR(struct object *)
 	bound_queues; /* the queues that it is bound to, until it is enabled */
+
+	/* A domain; or an endpoint, where regions are bound to those. */
+	struct pool *pool;
+	bool binds_regions; /* the program did */
 
 	/* An AV. */
 	struct map addresses;
@@ -63,12 +67,13 @@ struct object {
 	/* A region: one for each of its extents. */
 	VECTOR(struct fid_mr *) parts;
 	const struct extent *extents;
+	bool is_bound_by_us;
 };
 
 struct buffer {
 	unsigned char *bytes;
 	size_t len;
-	struct fid_mr *mr;
+	struct pool *pool;
 	void *desc;
 	bool zeroed; /* when it was taken; a payload needs none of that */
 };
@@ -106,7 +111,8 @@ void objects_mark_ready(struct object *endpoint);
 
 /* providers.c */
 /* What a provider here grants for what was recorded. Diverges if none does. */
-struct fi_info *providers_match(const struct info_record *recorded, const char *provider);
+struct fi_info *providers_match(const struct info_record *recorded, const char *provider,
+				uint32_t version);
 
 /* addresses.c */
 void addresses_publish(struct object *endpoint);
@@ -128,13 +134,16 @@ struct fi_info *connections_take_request(struct worker_thread *thread, uint64_t 
 
 /* regions.c */
 void regions_register(struct worker_thread *thread, const struct region_record *record);
+void regions_bind_waiting(struct object *endpoint);
 void regions_publish(const struct object *region);
 void regions_register_fatal(struct worker_thread *thread, const struct region_record *record);
 /* Memory of the replay's own, under a key that the program has not asked for. */
 int regions_register_own(const struct object *domain, struct iovec memory, struct fid_mr **mr);
 
 /* buffers.c: registered where the provider wants that */
-struct buffer buffer_take(const struct object *endpoint, size_t len, bool zeroed);
+/* Before the object is closed. */
+void buffers_withdraw(struct object *owner);
+struct buffer buffer_take(struct object *endpoint, size_t len, bool zeroed);
 void buffer_give_back(struct buffer *buffer, size_t dirty);
 
 /* compose.c: a recorded post as one for this provider, with a fresh buffer, address and key */

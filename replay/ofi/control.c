@@ -2,6 +2,7 @@
 #include "format/names.h"
 #include "replay/ofi/backend.h"
 
+#include <inttypes.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -71,16 +72,24 @@ void objects_mark_ready(struct object *endpoint)
 /* shm keeps a file for each endpoint until it is closed, which a program may never have done. */
 static void note_file(struct object *endpoint)
 {
-	char name[NAME_MAX_SIZE + 1] = {0};
+	static const char *const schemes[] = {"fi_shm://", "fi_ns://"};
+	char name[ENDPOINT_NAME_SIZE + 1] = {0};
+	const char *provider = endpoint->domain->info->fabric_attr->prov_name;
 
-	if (!endpoint->file && !strcmp(endpoint->domain->info->fabric_attr->prov_name, "shm") &&
-	    !fi_getname(endpoint->fid, name, &(size_t){NAME_MAX_SIZE}) && strstr(name, "://"))
-		endpoint->file = format("%s", strstr(name, "://") + strlen("://"));
+	if (endpoint->file || (strcmp(provider, "shm") != 0 && !strstr(provider, "lnx")) ||
+	    fi_getname(endpoint->fid, name, &(size_t){ENDPOINT_NAME_SIZE}))
+		return;
+	/* Under lnx, its name is a part of the endpoint's. */
+	for (size_t i = 0; i < countof(schemes) && !endpoint->file; i++) {
+		const char *found = memmem(name, sizeof(name), schemes[i], strlen(schemes[i]));
+
+		endpoint->file = found ? format("%s", found + strlen(schemes[i])) : NULL;
+	}
 }
 
 static void enable(struct object *object, const struct record *record)
 {
-	if (object->kind == OBJECT_REGION) {
+	if (object->kind == OBJECT_REGION && !object->is_bound_by_us) {
 		vector_each(part, &object->parts)
 			require_if_fatal(record, fi_mr_enable(*part));
 		regions_publish(object);
@@ -89,18 +98,20 @@ static void enable(struct object *object, const struct record *record)
 		objects_mark_ready(object);
 		note_file(object);
 		addresses_publish(object);
+		regions_bind_waiting(object);
 	}
 }
 
-/* The tape has the value of an option, and not its size. */
+/* Older tapes have the value of an option, and not its size. */
 static void set_option(const struct object *endpoint, const struct control_record *record)
 {
-	static const size_t sizes[] = {sizeof(size_t), sizeof(int), sizeof(bool)};
+	const size_t sizes[] = {record->size, sizeof(size_t), sizeof(int), sizeof(bool)};
 	int result = -FI_EINVAL;
 
-	for (size_t i = 0; i < countof(sizes) && result == -FI_EINVAL; i++)
-		result = fi_setopt(endpoint->fid, FI_OPT_ENDPOINT, (int)record->option,
-				   &record->value, sizes[i]);
+	for (size_t i = 0; i < (record->size ? 1 : countof(sizes)) && result == -FI_EINVAL; i++)
+		if (sizes[i] && sizes[i] <= sizeof(record->value))
+			result = fi_setopt(endpoint->fid, FI_OPT_ENDPOINT, (int)record->option,
+					   &record->value, sizes[i]);
 	require_if_fatal(&record->head, result);
 	if (result)
 		worker_adapt("%s to this provider's own",
@@ -123,6 +134,24 @@ static void control(const struct object *object, const struct control_record *re
 	worker_require(&record->head, fi_control(object->fid, (int)record->command, argument));
 }
 
+static bool is_providers_own(const struct control_record *record)
+{
+	return record->command == FI_SET_VAL || (int32_t)record->command < 0;
+}
+
+/* It may choose a protocol. Only a value whose size the recorder knew is on the tape. */
+static void set_value(const struct object *object, const struct control_record *record)
+{
+	uint64_t value = record->value;
+	struct fi_fid_var named = {(int)record->option, &value};
+	bool is_named = record->command == FI_SET_VAL;
+
+	if (!record->size || !object->fid ||
+	    fi_control(object->fid, (int)record->command, is_named ? (void *)&named : &value))
+		worker_adapt("the provider's own setting 0x%" PRIx32 " to its default",
+			     (uint32_t)(is_named ? record->option : record->command));
+}
+
 void objects_control(struct worker_thread *thread, const struct control_record *record)
 {
 	struct object *object = object_find(thread, record->object);
@@ -140,6 +169,8 @@ void objects_control(struct worker_thread *thread, const struct control_record *
 			set_option(object, record);
 	} else if (record->head.call != CALL_CONTROL) {
 		worker_refuse(&record->head);
+	} else if (!record->head.result && is_providers_own(record)) {
+		set_value(object, record);
 	} else if (record->head.result || (is_endpoint && record->command == FI_SETOPSFLAG)) {
 		control(object, record);
 	}
@@ -160,6 +191,7 @@ void objects_close(struct worker_thread *thread, const struct control_record *re
 	vector_each(part, &object->parts)
 		fi_close(&(*part)->fid);
 	vector_free(&object->parts);
+	buffers_withdraw(object);
 	/* It can fail where the replay's own registrations still hold a domain, which does no harm.
 	 */
 	if (object->fid)

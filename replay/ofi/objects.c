@@ -53,7 +53,8 @@ static void open_fabric(struct worker_thread *thread, const struct open_record *
 	char *recorded = text_copy(name.data, name.size);
 	const char *chosen = worker.board.head->provider;
 	struct fi_info *info =
-		providers_match(wanted ? wanted : &anything, *chosen ? chosen : recorded);
+		providers_match(wanted ? wanted : &anything, *chosen ? chosen : recorded,
+				(uint32_t)record->version);
 	struct fid_fabric *fabric = NULL;
 
 	free(recorded);
@@ -66,7 +67,8 @@ static void open_fabric(struct worker_thread *thread, const struct open_record *
 static struct fi_info *info_for(const struct worker_thread *thread, const struct object *parent)
 {
 	return thread->step->details->info ? providers_match(thread->step->details->info,
-							     parent->info->fabric_attr->prov_name)
+							     parent->info->fabric_attr->prov_name,
+							     parent->info->fabric_attr->api_version)
 					   : (struct fi_info *)parent->info;
 }
 
@@ -78,7 +80,12 @@ static void open_domain(struct worker_thread *thread, const struct open_record *
 
 	worker_require(&record->head,
 		       fi_domain((struct fid_fabric *)fabric->fid, info, &domain, NULL));
-	object_add(record->object, OBJECT_DOMAIN, domain, fabric)->info = info;
+
+	struct object *object = object_add(record->object, OBJECT_DOMAIN, domain, fabric);
+
+	object->info = info;
+	object->binds_regions = thread->step->details->info &&
+				thread->step->details->info->mr_mode & FI_MR_ENDPOINT;
 	worker.concurrent &= info->domain_attr->threading == FI_THREAD_SAFE;
 }
 

@@ -50,7 +50,8 @@ static void poll_cq(struct object *cq, enum call call, size_t count)
 {
 	struct fid_cq *fid = (struct fid_cq *)cq->fid;
 	struct fi_cq_tagged_entry entries[MAX_BATCH];
-	struct fi_cq_err_entry error = {0};
+	ROOMY(struct fi_cq_err_entry) room = {0};
+	struct fi_cq_err_entry *error = &room.value;
 	fi_addr_t sources[MAX_BATCH];
 	bool from =
 		call == CALL_CQ_READFROM || call == CALL_CQ_SREADFROM || call == CALL_CQ_ENTRY_FROM;
@@ -59,8 +60,7 @@ static void poll_cq(struct object *cq, enum call call, size_t count)
 
 	ssize_t result = from ? fi_cq_readfrom(fid, entries, count, sources)
 			      : fi_cq_read(fid, entries, count);
-	bool failed =
-		result == -FI_EAVAIL && !cq->leaves_error && fi_cq_readerr(fid, &error, 0) > 0;
+	bool failed = result == -FI_EAVAIL && !cq->leaves_error && fi_cq_readerr(fid, error, 0) > 0;
 
 	provider_leave();
 	for (ssize_t i = 0; count && i < result; i++) {
@@ -69,12 +69,12 @@ static void poll_cq(struct object *cq, enum call call, size_t count)
 		take_entry(cq, &entry, 0);
 	}
 	if (failed) {
-		struct fi_cq_tagged_entry entry = ofi_entry_at(&error, sizeof(entry), 0);
+		struct fi_cq_tagged_entry entry = ofi_entry_at(error, sizeof(entry), 0);
 
-		if (ofi_only_lacks_source(error.err, error.flags))
+		if (ofi_only_lacks_source(error->err, error->flags))
 			take_entry(cq, &entry, 0);
 		else
-			take_entry(cq, &entry, error.err ? abs(error.err) : FI_EOTHER);
+			take_entry(cq, &entry, error->err ? abs(error->err) : FI_EOTHER);
 	}
 	posts_repost_released();
 }

@@ -1,4 +1,5 @@
 /* Registers the extents of a region, and tells the peers their keys. */
+#include "format/names.h"
 #include "replay/ofi/backend.h"
 
 #include <sys/param.h>
@@ -8,13 +9,16 @@
 /* Programs count their keys from zero, or take addresses. */
 enum { FIRST_FRESH_KEY = 0x5a000, FIRST_SHORT_KEY = 0x5a00, KEY_TRIES = 64 };
 
+static struct list unbound; /* regions whose endpoint is not enabled yet */
+
 static int register_by(enum call call, const struct object *domain, const struct fi_mr_attr *attr,
 		       uint64_t flags, struct fid_mr **mr)
 {
 	struct fid_domain *fid = (struct fid_domain *)domain->fid;
 
 	if (call == CALL_MR_REGATTR)
-		return fi_mr_regattr(fid, attr, flags, mr);
+		return fi_mr_regattr(fid, &(ROOMY(struct fi_mr_attr)){.value = *attr}.value, flags,
+				     mr);
 	if (call == CALL_MR_REGV)
 		return fi_mr_regv(fid, attr->mr_iov, 1, attr->access, 0, attr->requested_key, flags,
 				  mr, NULL);
@@ -87,6 +91,42 @@ void regions_publish(const struct object *region)
 	}
 }
 
+static void bind_to(struct object *region, const struct object *endpoint)
+{
+	vector_each(part, &region->parts) {
+		int result = fi_mr_bind(*part, endpoint->fid, 0);
+
+		if (result || (result = fi_mr_enable(*part)))
+			worker_diverge("cannot bind a region to its endpoint: %s",
+				       name_error(result).text);
+	}
+	list_unlink(&region->link);
+	regions_publish(region);
+}
+
+void regions_bind_waiting(struct object *endpoint)
+{
+	endpoint->is_enabled = true;
+	list_each_safe(region, &unbound, struct object, link)
+		if (region->extents->endpoint == endpoint->id)
+			bind_to(region, endpoint);
+}
+
+/* The program's provider did not ask for that, so it is not on the tape. */
+static void bind_for_program(struct object *region)
+{
+	const struct object *endpoint = map_get(&worker.objects, region->extents->endpoint);
+
+	if (region->extents->endpoint == SEVERAL_OBJECTS)
+		worker_diverge("this provider binds a region to one endpoint, and peers reach one "
+			       "through several");
+	worker_adapt("regions to be bound to their endpoints");
+	region->is_bound_by_us = true;
+	list_append(&unbound, &region->link);
+	if (endpoint && endpoint->is_enabled && endpoint->fid)
+		bind_to(region, endpoint);
+}
+
 void regions_register(struct worker_thread *thread, const struct region_record *record)
 {
 	struct object *domain = object_find(thread, record->parent);
@@ -102,7 +142,11 @@ void regions_register(struct worker_thread *thread, const struct region_record *
 	for (const struct extent *extent = region->extents; extent < region->extents + count;
 	     extent++)
 		vector_push(&region->parts, register_extent(region, record, extent));
-	regions_publish(region);
+	if (count && region->extents->endpoint &&
+	    domain->info->domain_attr->mr_mode & FI_MR_ENDPOINT && !domain->binds_regions)
+		bind_for_program(region);
+	else
+		regions_publish(region);
 }
 
 void regions_register_fatal(struct worker_thread *thread, const struct region_record *record)

@@ -69,6 +69,7 @@ struct process_script {
 	struct map last_effects;	/* by endpoint */
 	struct fatal_call last_failure; /* of a call step */
 	int64_t last_error;
+	bool registers_unseen;
 	struct map places; /* where objects were opened, for an API that asks */
 };
 

@@ -108,5 +108,6 @@ struct remote_address extents_find(const struct extents *extents, uint64_t regio
 void extents_free(struct extents *extents)
 {
 	map_free(&extents->later_access, free);
+	map_free(&extents->endpoints, free);
 	vector_free(&extents->ranges);
 }

@@ -10,7 +10,7 @@ struct touched_range {
 
 struct extents {
 	struct map touched; /* a range for each stretch of each region */
-	struct map later_access;
+	struct map later_access, endpoints;
 	VECTOR(struct touched_range) ranges; /* once they are laid out */
 };
 

@@ -220,8 +220,12 @@ static void append_memory(struct builder *builder, FILE *file, struct script *he
 
 	vector_each(range, &process->extents.ranges) {
 		const uint64_t *access = map_get(&process->extents.later_access, range->region);
-		struct extent extent = {range->region, range->arena_offset,
-					range->end - range->start, access ? *access : 0,
+		const uint64_t *endpoint = map_get(&process->extents.endpoints, range->region);
+		struct extent extent = {range->region,
+					range->arena_offset,
+					range->end - range->start,
+					endpoint ? *endpoint : 0,
+					access ? *access : 0,
 					process->share.first_extent +
 						(uint32_t)head->extents.count};
 

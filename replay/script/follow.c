@@ -156,6 +156,15 @@ static void on_spoiled(void *self, const struct model *model, const struct misma
 		note_reuse(builder_of(self, model), mismatch->operation);
 }
 
+static void follow_outcome(struct builder *builder, const struct operation *operation,
+			   bool went_through)
+{
+	const struct replay_api *api = replay_apis[api_index_of(operation->origin.call)];
+
+	if (api->follow_outcome)
+		api->follow_outcome(builder, operation, went_through);
+}
+
 static void on_completed(void *self, const struct model *model, const struct operation *operation,
 			 const struct completion *entry)
 {
@@ -180,6 +189,7 @@ static void on_completed(void *self, const struct model *model, const struct ope
 	if (!operation)
 		return;
 	mark->operation = operation->serial;
+	follow_outcome(builder, operation, !mark->failed);
 	if (mark->failed)
 		return;
 	if (operation->source_changed && operation->rechecked)
@@ -434,6 +444,9 @@ static void on_finished(void *self, const struct model *model)
 {
 	struct builder *builder = builder_of(self, model);
 
+	for (size_t i = 0; i < builder->count; i++)
+		list_each(operation, &model->processes[i].open, struct operation, open)
+			follow_outcome(builder, operation, false);
 	writes_finish(builder);
 	ending_add(builder);
 	manager_finish(builder);

@@ -172,6 +172,10 @@ static void apply_note(const struct script *script, const struct note *note, str
 		step->call.port = (const void *)(script_array(script, attributes, char) +
 						 note->attributes_offset);
 		break;
+	case NOTE_SHARED_QUEUE:
+		step->call.shared_queue =
+			step->call.shared_queue ? SEVERAL_OBJECTS : note->shared_queue;
+		break;
 	case NOTE_UNRESOLVED:
 		step->call.unresolved = true;
 		break;

@@ -39,8 +39,11 @@ enum awaited {
 };
 
 /* A part of a region that peers touch. Only these are registered, so no region is too large. */
+#define SEVERAL_OBJECTS UINT64_MAX
+
 struct extent {
 	uint64_t region, arena_offset, len;
+	uint64_t endpoint;     /* through which peers reach the region; or SEVERAL_OBJECTS */
 	uint64_t later_access; /* asked for by registrations that were given this region again */
 	uint32_t slot;
 };
@@ -124,7 +127,9 @@ struct call_step {
 	uint64_t registered_before; /* a fatal call, in bytes */
 	const struct info_record *attributes; /* those of the first child of an object, or NULL */
 	const struct port_record *port;	      /* the first that was used of a device, or NULL */
-	bool unresolved;		      /* no way was found to the address that it names */
+	/* That all traffic through a new endpoint goes to; or zero, or SEVERAL_OBJECTS. */
+	uint64_t shared_queue;
+	bool unresolved; /* no way was found to the address that it names */
 };
 
 struct step {

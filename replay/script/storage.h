@@ -47,6 +47,7 @@ enum note_kind {
 	NOTE_LAST_EFFECT,
 	NOTE_ATTRIBUTES,
 	NOTE_PORT,
+	NOTE_SHARED_QUEUE,
 	NOTE_UNRESOLVED,
 	NOTE_FATAL,
 };
@@ -68,7 +69,7 @@ struct note {
 			uint32_t own_name;
 			uint64_t caller;
 		};
-		uint64_t missing_from, data, attributes_offset, registered_before;
+		uint64_t missing_from, data, attributes_offset, registered_before, shared_queue;
 		int64_t last_effect;
 	};
 };

@@ -27,6 +27,16 @@ static uint64_t give_label(struct builder *builder, const struct operation *oper
 	return write->label = label_make(FIRST_WRITE_NUMBER + number, shade + 1);
 }
 
+static void note_way_in(struct builder *builder, const struct operation *operation)
+{
+	uint64_t id = operation->target->endpoint->root->id;
+	uint64_t *known = map_obtain(
+		&script_of(builder, operation->target->opened.process)->extents.endpoints,
+		operation->region->id, sizeof(*known));
+
+	*known = *known && *known != id ? SEVERAL_OBJECTS : id;
+}
+
 void writes_post(struct builder *builder, const struct operation *operation)
 {
 	const struct post_record *record = as_post(builder->model->cursor->record);
@@ -34,6 +44,8 @@ void writes_post(struct builder *builder, const struct operation *operation)
 	struct note note = {place_of(operation), .kind = NOTE_TARGET};
 	struct write *write = write_of(builder, operation);
 
+	if (operation->region)
+		note_way_in(builder, operation);
 	if (operation->action != ACTION_READ && operation->region && !operation->scattered)
 		note.label = give_label(builder, operation);
 	write->value = write->old_value;

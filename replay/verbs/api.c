@@ -1,5 +1,6 @@
 /* The row of verbs. It is part of the tools, and not of the worker. */
 #include "check/verbs/qp.h"
+#include "format/hash.h"
 #include "format/names.h"
 #include "replay/platform.h"
 #include "replay/script/builder.h"
@@ -21,7 +22,9 @@ static bool has_call(enum call call)
 
 static void follow_open(struct builder *builder, const struct open_record *record)
 {
-	if (call_table[record->head.call].shape == SHAPE_device)
+	if (call_table[record->head.call].shape == SHAPE_device ||
+	    (record->head.call == CALL_IBV_CREATE_QP_EX &&
+	     as_pair(&record->head)->type == VERBS_QPT_XRC_RECV))
 		*(struct record_place *)map_obtain(
 			&script_of(builder, builder->model->process)->places, record->object,
 			sizeof(struct record_place)) = place_at_hand(builder);
@@ -39,16 +42,48 @@ static void follow_port(struct builder *builder, const struct port_record *recor
 	free(opened);
 }
 
+/* Without XRC, the QP at the far end must be made with the SRQ that its traffic goes to. */
+static void follow_xrc(struct builder *builder, const struct operation *operation)
+{
+	const struct object *far = work_queue_peer(operation->endpoint), *queue = operation->target;
+	struct map *places = far && queue ? &script_of(builder, far->opened.process)->places : NULL;
+	const struct record_place *made = places ? map_get(places, far->id) : NULL;
+
+	if (!made || map_get(places, hash_pair(far->id, (uintptr_t)queue)))
+		return;
+	note_add(builder, (struct note){*made, NOTE_SHARED_QUEUE,
+					.shared_queue = queue->opened.process == far->opened.process
+								? queue->id
+								: SEVERAL_OBJECTS});
+	map_obtain(places, hash_pair(far->id, (uintptr_t)queue), sizeof(*made));
+}
+
 static void follow_post(struct builder *builder, const struct operation *operation)
 {
-	const struct process *process = operation->origin.process;
+	bool is_xrc = qp_of(operation->endpoint) &&
+		      qp_of(operation->endpoint)->made.type == VERBS_QPT_XRC_SEND;
 
-	if (operation->address && !operation->endpoint->grant.connected) {
+	if (is_xrc)
+		follow_xrc(builder, operation);
+	if (operation->address && (is_xrc || !operation->endpoint->grant.connected)) {
 		note_peer(builder, place_of(operation), operation->address, NULL);
 		map_put(&builder->addressees, (uintptr_t)operation->address, operation->address);
 	}
-	if (process->failed && process->whole_until == NEVER &&
-	    !is_opaque(process, operation->origin.time) && !source_is_registered(operation))
+}
+
+/* A key that the tape lacks was wrong, unless such keys work in that process. */
+static void follow_outcome(struct builder *builder, const struct operation *operation,
+			   bool went_through)
+{
+	const struct process *process = operation->origin.process;
+	struct process_script *script = script_of(builder, process);
+
+	if (!process->failed || process->whole_until != NEVER || process->has_unseen_objects ||
+	    script->registers_unseen || is_opaque(process, operation->origin.time) ||
+	    source_is_registered(operation))
+		return;
+	script->registers_unseen = went_through;
+	if (!went_through)
 		note_add(builder, (struct note){place_of(operation), .kind = NOTE_WRONG_LOCAL_KEY});
 }
 
@@ -93,5 +128,6 @@ const struct replay_api verbs_replay_api = {.name = "verbs",
 					    .follow_open = follow_open,
 					    .follow_port = follow_port,
 					    .follow_post = follow_post,
+					    .follow_outcome = follow_outcome,
 					    .mtu_of = mtu_of,
 					    .describe_platform = describe_platform};

@@ -26,6 +26,7 @@ struct device {
 	uint8_t port_number, gid_index;
 	uint8_t index_by_family[2]; /* IPv6, then IPv4 */
 	union ibv_gid gids[MAX_GIDS];
+	struct ibv_xrcd *xrc_domain; /* or NULL */
 
 	/* Less their strings. The port is all zeros if the program used none. */
 	struct device_record recorded;
@@ -50,7 +51,7 @@ struct address {
 	struct limit mtu, read_depth;
 };
 
-_Static_assert(sizeof(struct address) <= NAME_MAX_SIZE, "a name has room on the board");
+_Static_assert(sizeof(struct address) <= ENDPOINT_NAME_SIZE, "a name has room on the board");
 
 struct buffer {
 	unsigned char *bytes;
@@ -97,7 +98,7 @@ struct object {
 	uint64_t send_ops; /* a bit for each opcode that has a builder */
 	struct limit peers_read_depth;
 	void *manager_id; /* if librdmacm made it */
-	bool leads_nowhere;
+	bool leads_nowhere, stands_in_for_xrc;
 	bool broken, spared; /* it has failed; or it has not, where the recorded one did */
 	struct list posted[2];
 };
@@ -157,6 +158,14 @@ void pairs_create(struct worker_thread *thread, const struct pair_record *record
 void pairs_modify(struct worker_thread *thread, const struct path_record *record);
 void pairs_forget(struct object *qp);
 struct object *pairs_by_number(const struct device *device, uint32_t number);
+
+/* xrc.c */
+void xrc_fit_queue(struct device *device, struct ibv_cq *cq, struct ibv_srq_init_attr_ex *attr);
+void xrc_publish_queue(const struct step *step, const struct object *srq);
+void xrc_fit_sender(struct device *device, struct ibv_qp_init_attr_ex *attr);
+struct ibv_qp *xrc_create_receiver(struct worker_thread *thread, struct device *device);
+/* For a QP of RC that stands in. */
+void xrc_fit_settings(struct ibv_qp_attr *attr, int *mask);
 
 /* notices.c */
 bool notices_take(struct ibv_comp_channel *channel);

@@ -110,10 +110,10 @@ static bool choose_port(struct device *device)
 	return taken;
 }
 
-static bool open_named(struct device *device, const char *name)
+static bool open_fitting(struct device *device, const char *recorded, enum rail_fit fit)
 {
 	for (struct ibv_device **candidate = devices; *candidate; candidate++) {
-		if (name && strcmp(name, ibv_get_device_name(*candidate)) != 0)
+		if (rail_fit(recorded, ibv_get_device_name(*candidate)) != fit)
 			continue;
 		device->context = ibv_open_device(*candidate);
 		if (device->context && choose_port(device))
@@ -138,14 +138,14 @@ static _Noreturn void give_up(const struct device_choice *choice)
 
 static bool open_any(struct worker_thread *thread, struct device *device, const char *recorded)
 {
-	const char *chosen = worker.board.head->device.name;
-
 	if (thread->step->is_nested) {
 		device->context = manager_context(thread, recorded);
 		return device->context && choose_port(device);
 	}
-	return *chosen ? open_named(device, chosen)
-		       : open_named(device, recorded) || open_named(device, NULL);
+	for (enum rail_fit fit = RAIL_SAME; fit > RAIL_UNFIT; fit--)
+		if (open_fitting(device, recorded, fit))
+			return true;
+	return false;
 }
 
 struct device *device_open(struct worker_thread *thread)
@@ -164,6 +164,9 @@ struct device *device_open(struct worker_thread *thread)
 				   port->link_layer == device->port.link_layer &&
 				   port->lid == device->port.lid &&
 				   !strcmp(name, ibv_get_device_name(device->context->device));
+	/* One that the program only looked at is no rail. */
+	if (port)
+		rail_take(name, ibv_get_device_name(device->context->device));
 	free(name);
 	fcntl(device->context->async_fd, F_SETFL, O_NONBLOCK);
 	take_hooks(device->context);

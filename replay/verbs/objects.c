@@ -101,6 +101,11 @@ static void create_srq(struct worker_thread *thread, const struct open_record *r
 					LIMIT(pd->device, max_srq_sge, max_srq_sge)),
 			 0}};
 	struct ibv_context *context = pd->device->context;
+	struct object *cq = record->cq ? object_find(thread, record->cq, OBJECT_CQ) : NULL;
+
+	if (cq)
+		xrc_fit_queue(pd->device, cq->cq, &attr);
+
 	struct verbs_context *extended = record->head.call == CALL_IBV_CREATE_SRQ_EX
 						 ? verbs_get_ctx_op(context, create_srq_ex)
 						 : NULL;
@@ -115,6 +120,9 @@ static void create_srq(struct worker_thread *thread, const struct open_record *r
 	srq->capacity.max_recv_sge = attr.attr.max_sge;
 	if (srq->srq)
 		srq->srq->srq_context = srq;
+	srq->recv_cq = cq;
+	if (srq->srq && cq)
+		xrc_publish_queue(thread->step, srq);
 }
 
 static void create_on_device(struct worker_thread *thread, const struct open_record *record,
@@ -252,6 +260,14 @@ static void register_extents(struct worker_thread *thread, const struct memory_r
 
 static void control(struct worker_thread *thread, const struct control_record *record)
 {
+	if (record->head.call == CALL_IBV_SET_ECE) {
+		struct ibv_ece ece = {(uint32_t)record->key, (uint32_t)record->value, 0};
+
+		if (ibv_set_ece(object_find(thread, record->object, OBJECT_QP)->qp, &ece) &&
+		    !record->head.result)
+			worker_adapt("ibv_set_ece to nothing");
+		return;
+	}
 	if (record->head.call == CALL_IBV_MODIFY_SRQ) {
 		struct ibv_srq_attr attr = {(uint32_t)record->value, 0, (uint32_t)record->limit};
 

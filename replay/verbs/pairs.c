@@ -86,15 +86,48 @@ static struct ibv_qp *create_somehow(const struct step *step, struct ibv_qp_init
 	}
 }
 
+static void introduce(const struct step *step, struct object *qp)
+{
+	struct address address = routes_address(qp->device, qp->qp->qp_num);
+
+	qp->qp->qp_context = qp;
+	qp->stands_in_for_xrc = as_pair(step->record)->type != qp->qp->qp_type;
+	qp->peers_read_depth = LIMIT(qp->device, max_qp_rd_atom, max_qp_rd_atom);
+	map_put(&by_number, key_of(qp->device, qp->qp->qp_num), qp);
+	if (step->call.own_name != NO_SLOT)
+		peers_publish_name(step->call.own_name, &address, sizeof(address));
+}
+
+static void create_receiver(struct worker_thread *thread, const struct pair_record *record)
+{
+	struct object *parent = objects_await(thread, record->parent);
+
+	if (parent->kind != OBJECT_DEVICE && parent->kind != OBJECT_PD)
+		worker_refuse(&record->head);
+
+	struct object *qp =
+		object_add(record->object, OBJECT_QP, xrc_create_receiver(thread, parent->device),
+			   &record->head, parent);
+
+	if (qp->qp)
+		introduce(thread->step, qp);
+}
+
 void pairs_create(struct worker_thread *thread, const struct pair_record *record)
 {
-	if (record->type < IBV_QPT_RC || record->type > IBV_QPT_UD)
-		worker_diverge("a QP of type %s cannot be replayed; RC, UC and UD can",
+	bool is_xrc = record->type == IBV_QPT_XRC_SEND;
+
+	if (record->type == IBV_QPT_XRC_RECV && record->parent) {
+		create_receiver(thread, record);
+		return;
+	}
+	if (!is_xrc && (record->type < IBV_QPT_RC || record->type > IBV_QPT_UD))
+		worker_diverge("a QP of type %s cannot be replayed; RC, UC, UD and XRC can",
 			       name_value(ROLE_QP_TYPE, record->type).text);
 
 	struct object *pd = object_find(thread, record->parent, OBJECT_PD);
 	struct object *send_cq = object_find(thread, record->send_cq, OBJECT_CQ);
-	struct object *recv_cq = object_find(thread, record->recv_cq, OBJECT_CQ);
+	struct object *recv_cq = is_xrc ? send_cq : object_find(thread, record->recv_cq, OBJECT_CQ);
 	struct ibv_qp_init_attr_ex attr = {
 		.send_cq = send_cq->cq,
 		.recv_cq = recv_cq->cq,
@@ -106,26 +139,23 @@ void pairs_create(struct worker_thread *thread, const struct pair_record *record
 		.send_ops_flags =
 			record->send_ops & (record->head.result < 0 ? UINT64_MAX : REPLAYED_OPS)};
 	void *manager_id = NULL;
+
+	if (is_xrc)
+		xrc_fit_sender(pd->device, &attr);
+
 	struct object *qp =
 		object_add(record->object, OBJECT_QP,
 			   create_somehow(thread->step, &attr, &manager_id), &record->head, pd);
 
 	if (!qp->qp)
 		return;
-	qp->qp->qp_context = qp;
 	qp->manager_id = manager_id;
 	qp->send_cq = send_cq;
 	qp->recv_cq = recv_cq;
 	qp->capacity = attr.cap;
 	qp->send_ops = attr.send_ops_flags;
 	qp->extended = attr.send_ops_flags;
-	qp->peers_read_depth = LIMIT(qp->device, max_qp_rd_atom, max_qp_rd_atom);
-	map_put(&by_number, key_of(qp->device, qp->qp->qp_num), qp);
-
-	struct address address = routes_address(qp->device, qp->qp->qp_num);
-
-	if (thread->step->call.own_name != NO_SLOT)
-		peers_publish_name(thread->step->call.own_name, &address, sizeof(address));
+	introduce(thread->step, qp);
 }
 
 static struct limit lesser(struct limit first, struct limit second)
@@ -161,12 +191,22 @@ static void aim(struct worker_thread *thread, struct object *qp, struct ibv_qp_a
 				 lesser(routes_address(qp->device, 0).mtu, peer.mtu));
 }
 
-/* Another fabric has other partitions. */
+/* Another port may have the same P_Key at another index. Older tapes have only the index. */
 static uint16_t fit_pkey_index(const struct device *device, const struct path_record *record)
 {
-	if (!record->pkey_index || device->is_recorded_port || record->head.result < 0)
+	__be16 key;
+
+	if (record->head.result < 0 || !(record->mask & IBV_QP_PKEY_INDEX) ||
+	    (!record->pkey && (!record->pkey_index || device->is_recorded_port)))
 		return (uint16_t)record->pkey_index;
-	worker_adapt("P_Key index %" PRIu64 " to 0", record->pkey_index);
+	for (uint16_t index = 0; record->pkey && index < device->port.pkey_tbl_len; index++)
+		if (!ibv_query_pkey(device->context, device->port_number, index, &key) &&
+		    be16toh(key) == record->pkey)
+			return index;
+	if (record->pkey)
+		worker_adapt("P_Key 0x%" PRIx64 " to that at index 0", record->pkey);
+	else
+		worker_adapt("P_Key index %" PRIu64 " to 0", record->pkey_index);
 	return 0;
 }
 
@@ -191,6 +231,8 @@ static void modify(struct worker_thread *thread, struct object *qp,
 	attr.max_dest_rd_atomic =
 		(uint8_t)limit_fit(&record->head, "read depth", attr.max_dest_rd_atomic,
 				   LIMIT(device, max_qp_rd_atom, max_qp_rd_atom));
+	if (qp->stands_in_for_xrc)
+		xrc_fit_settings(&attr, &mask);
 	if (qp->qp && mask)
 		worker_require(&record->head, -ibv_modify_qp(qp->qp, &attr, mask));
 }

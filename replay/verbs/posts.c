@@ -143,6 +143,8 @@ static void compose_transmit(struct worker_thread *thread, struct operation *ope
 	unsigned flags =
 		record->send_flags & (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED);
 
+	if (!qp->send_cq)
+		worker_refuse(&record->head);
 	if (qp->leads_nowhere && !worker.script->failed)
 		worker_diverge("%s goes to a process that has no tape",
 			       call_table[record->head.call].name);
@@ -156,6 +158,9 @@ static void compose_transmit(struct worker_thread *thread, struct operation *ope
 		.opcode = opcode_of(record),
 		.send_flags = flags,
 		.imm_data = htonl((uint32_t)record->data)};
+	if (qp->qp->qp_type == IBV_QPT_XRC_SEND)
+		operation->transmit.qp_type.xrc.remote_srqn =
+			routes_await_peer(thread, qp->device).qpn;
 	if (qp->qp->qp_type == IBV_QPT_UD)
 		address_datagram(thread, operation, record);
 	else if (action != ACTION_SEND)
@@ -215,6 +220,8 @@ static void build(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr)
 	else
 		ibv_wr_atomic_fetch_add(qp, wr->wr.atomic.rkey, wr->wr.atomic.remote_addr,
 					wr->wr.atomic.compare_add);
+	if (qp->qp_base.qp_type == IBV_QPT_XRC_SEND)
+		ibv_wr_set_xrc_srqn(qp, wr->qp_type.xrc.remote_srqn);
 	if (qp->qp_base.qp_type == IBV_QPT_UD)
 		ibv_wr_set_ud_addr(qp, wr->wr.ud.ah, wr->wr.ud.remote_qpn, wr->wr.ud.remote_qkey);
 	for (int i = 0; i < wr->num_sge; i++)

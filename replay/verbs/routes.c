@@ -8,7 +8,7 @@
 #include <netinet/in.h>
 #include <sys/param.h>
 
-enum { HOP_LIMIT = 64 };
+enum { HOP_LIMIT = 64, MOST_PRIORITY = 7 };
 
 /* As it was recorded. */
 struct route {
@@ -102,7 +102,8 @@ static struct ibv_ah_attr fit_route(const struct device *device, const struct ro
 
 	attr.port_num = device_fit_port(device, attr.port_num);
 	attr.dlid = to->lid;
-	if (!device->is_recorded_port && attr.sl) {
+	/* On Ethernet it is a priority of three bits. */
+	if (lacks_lids && attr.sl > MOST_PRIORITY) {
 		worker_adapt("service level %u to 0", attr.sl);
 		attr.sl = 0;
 	}

@@ -135,6 +135,7 @@ static void load(const char *scratch, size_t process)
 	struct phrase error =
 		phrase("no script in %s; fabtape replay starts this program", scratch);
 
+	worker.scratch = scratch;
 	worker.script = script_open(scratch, process);
 	worker.tape =
 		worker.script ? tape_open(script_tape_path(scratch, process).text, &error) : NULL;

@@ -62,6 +62,7 @@ struct worker_thread {
 };
 
 struct worker {
+	const char *scratch;
 	const struct script *script;
 	struct tape *tape;
 	struct board board;
@@ -150,3 +151,9 @@ void inspect_fetched(uint64_t label, const void *result, size_t size);
 void inspect_flagged(const struct worker_thread *thread);
 void inspect_written(uint64_t data);
 void inspect_write(const struct write_check *check);
+
+/* rails.c: how well an adapter of this machine stands in for a recorded one; the best is last. */
+enum rail_fit { RAIL_UNFIT, RAIL_SHARED, RAIL_FREE, RAIL_NAMESAKE, RAIL_SAME };
+
+enum rail_fit rail_fit(const char *recorded, const char *candidate);
+void rail_take(const char *recorded, const char *here);

@@ -122,7 +122,7 @@ static void print_test(const struct program *program, const struct tapeset *set,
 		if (is_safe_tuning(setting))
 			fprintf(out, "\tsetenv(\"%s\", \"%s\", 0);\n", setting->name,
 				setting->value);
-		else if (setting_is_withheld(setting->value) && is_tuning(setting))
+		else if (is_tuning(setting))
 			fprintf(out, "\t/* %s was set, to a value that is not kept. */\n",
 				setting->name);
 	fputs("\treturn run(count, arguments, tests);\n}\n", out);

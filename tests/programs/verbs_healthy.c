@@ -2,6 +2,7 @@
 #include "duet.h"
 
 #include <arpa/inet.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <infiniband/mlx5dv.h>
 #include <sys/mman.h>
@@ -255,6 +256,114 @@ static bool direct_verbs(void)
 	return mlx5dv_qp_ex_from_ibv_qp_ex(ibv_qp_to_qp_ex(duet.qp));
 }
 
+static struct ibv_qp *connect_xrc(struct ibv_qp_init_attr_ex made_with)
+{
+	struct ibv_qp *qp = ibv_create_qp_ex(duet.context, &made_with);
+	const int route = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+	const int masks[] = {
+		IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
+		route | (duet.leads ? 0 : IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER),
+		IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+			IBV_QP_MAX_QP_RD_ATOMIC};
+
+	MUST(qp);
+
+	struct ibv_qp_attr attr = {
+		.path_mtu = IBV_MTU_1024,
+		.dest_qp_num = (uint32_t)trade(qp->qp_num),
+		.qp_access_flags = ALL_RIGHTS - 1,
+		.ah_attr = {.grh = {duet.other.gid, .sgid_index = 1, .hop_limit = 1},
+			    .sl = 3,
+			    .is_global = 1,
+			    .port_num = 1},
+		.max_rd_atomic = 1,
+		.max_dest_rd_atomic = 1,
+		.min_rnr_timer = 12,
+		.port_num = 1,
+		.timeout = 18,
+		.retry_cnt = 7,
+		.rnr_retry = 7};
+
+	for (attr.qp_state = IBV_QPS_INIT;
+	     attr.qp_state <= (duet.leads ? IBV_QPS_RTS : IBV_QPS_RTR); attr.qp_state++)
+		MUST(!ibv_modify_qp(qp, &attr, IBV_QP_STATE | masks[attr.qp_state - IBV_QPS_INIT]));
+	return qp;
+}
+
+/* Under like_mlx5.c: a write and two messages. */
+static bool xrc(void)
+{
+	static const enum ibv_wr_opcode opcodes[] = {IBV_WR_RDMA_WRITE, IBV_WR_SEND, IBV_WR_SEND};
+	uint32_t number = 0;
+
+	duet_start((struct score){0});
+
+	struct ibv_xrcd *domain =
+		ibv_open_xrcd(duet.context, &(struct ibv_xrcd_init_attr){.fd = -1});
+
+	if (!duet.leads) {
+		MUST(duet.srq = ibv_create_srq_ex(
+			     duet.context,
+			     &(struct ibv_srq_init_attr_ex){.attr = {8, 1, 0},
+							    .comp_mask = IBV_SRQ_INIT_ATTR_TM - 1,
+							    .srq_type = IBV_SRQT_XRC,
+							    .pd = duet.pd,
+							    .xrcd = domain,
+							    .cq = duet.cq}));
+		MUST(!ibv_get_srq_num(duet.srq, &number));
+		post_receive(1, 4096, 4096);
+		post_receive(2, 8192, 4096);
+	}
+	duet.qp = connect_xrc(
+		duet.leads ? (struct ibv_qp_init_attr_ex){.send_cq = duet.cq,
+							  .cap = {8, 0, 1, 0, 0},
+							  .qp_type = IBV_QPT_XRC_SEND,
+							  .comp_mask = IBV_QP_INIT_ATTR_PD,
+							  .pd = duet.pd}
+			   : (struct ibv_qp_init_attr_ex){.qp_type = IBV_QPT_XRC_RECV,
+							  .comp_mask = IBV_QP_INIT_ATTR_XRCD,
+							  .xrcd = domain});
+	number = (uint32_t)trade(number);
+	for (unsigned i = 0; duet.leads && i < 3; i++) {
+		struct ibv_sge source = element(4096UL * i, 4096);
+		struct ibv_send_wr wr = request(opcodes[i], &source);
+
+		fill(4096UL * i, 4096, i + 1);
+		wr.qp_type.xrc.remote_srqn = number;
+		MUST(!post(&wr));
+	}
+
+	bool well = complete(duet.leads ? 3 : 2) && holds(8192, 4096, 3);
+
+	meet();
+	return well;
+}
+
+/* Under like_mlx5.c, as NCCL does. */
+static bool dmabuf(void)
+{
+	struct ibv_mr *(*register_dmabuf)(struct ibv_pd *, uint64_t, size_t, uint64_t, int, int,
+					  int) =
+		dlvsym(dlopen(getenv("DRIVER"), RTLD_NOW), "mlx5dv_reg_dmabuf_mr", "MLX5_1.25");
+	int file = memfd_create("dmabuf", 0);
+	const uint64_t iova = 0x7000000;
+	struct ibv_mr *mr;
+
+	duet_start((struct score){0});
+	ibv_set_ece(duet.qp, &(struct ibv_ece){0x15b3, 5, 0});
+	MUST(!ftruncate(file, 4096) &&
+	     (mr = register_dmabuf(duet.pd, 0, 4096, iova, file, ALL_RIGHTS, 0)));
+	duet.other.rkey = (uint32_t)trade(mr->rkey);
+	duet.other.memory = iova;
+	if (duet.leads)
+		transmit(IBV_WR_RDMA_WRITE, 0, 4096);
+
+	bool well = !duet.leads || complete(1);
+
+	meet();
+	return well;
+}
+
 int main(int count, char **arguments)
 {
 	static const struct piece pieces[] = {{"everything", everything},
@@ -269,6 +378,8 @@ int main(int count, char **arguments)
 					      {"drained", drained},
 					      {"pinned_only", pinned_only},
 					      {"direct_verbs", direct_verbs},
+					      {"xrc", xrc},
+					      {"dmabuf", dmabuf},
 					      {0}};
 
 	play_piece(pieces, count, arguments);

@@ -154,3 +154,17 @@ TEST(read_of_memory_that_changed_is_no_suspect)
 	expect_no_findings();
 	expect_payloads(0, 0, 1);
 }
+
+TEST(look_without_a_length_is_a_suspect_after_a_bad_ending)
+{
+	for (int status = 0; status < 2; status++) {
+		start_ofi(2);
+		struct post *write = delivered(registers(rank[1]), .len = LEN);
+
+		write->region->buffer->bytes[5000] ^= 1;
+		message(rank[0], rank[1]);
+		look_at(write, 0);
+		exits(rank[1], status);
+		expect_findings(status ? "warning data-mismatch unknown" : "");
+	}
+}

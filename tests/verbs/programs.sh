@@ -23,6 +23,30 @@ test_readback() {
 	expect 'steady_findings | length == 1 and .[0].cause == "write-differs"'
 }
 
+like_mlx5() {
+	DRIVER=$BUILD/tests/liblike_mlx5.so LD_PRELOAD=$BUILD/tests/liblike_mlx5.so "$@"
+}
+
+test_xrc() {
+	like_mlx5 record 0 -- verbs_healthy xrc
+	check 0
+	expect 'steady_findings == [] and .payloads.verified == 3'
+	replay clean
+	expect '.payloads.verified == 3 and .adapted == "XRC to RC with an SRQ"'
+	HAS_XRC=1 like_mlx5 replay clean
+	expect '.payloads.verified == 3 and .adapted == null'
+	fabtape dump replayed --json | jq -s . >report.json
+	expect 'any(.[]; .type == "IBV_QPT_XRC_RECV") and any(.[]; .sl == 3) and any(.[]; .pkey == "0xffff")'
+}
+
+test_registration_by_the_driver() {
+	like_mlx5 record 0 -- verbs_healthy dmabuf
+	dump_of --process 0 --call mlx5dv_reg_dmabuf_mr --call ibv_set_ece
+	expect 'map(.call) == ["ibv_set_ece", "mlx5dv_reg_dmabuf_mr"] and .[0].value == 5'
+	replay clean
+	expect '.payloads.verified == 1'
+}
+
 test_datagrams_and_displaced_regions() {
 	healthy 3 0 verbs_healthy datagrams
 	healthy 3 0 verbs_healthy terse_completions

@@ -88,3 +88,8 @@ test_calls_under_libfabric_are_not_recorded() {
 	replay clean
 	expect '.replayed_on.provider == "verbs" and .payloads.verified >= 40'
 }
+
+test_selftest() {
+	expect_status 0 fabtape selftest --device rxe0 >said.txt
+	said '^All is right'
+}

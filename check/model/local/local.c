@@ -96,7 +96,7 @@ static bool is_routine(const struct engine *engine, const struct process *proces
 		       const struct record *record)
 {
 	if (process->local->awaits_success || record->call == CALL_OVERLAP ||
-	    record->call == CALL_HINTS)
+	    record->call == CALL_HINTS || record->call == CALL_UNKNOWN_VERSION)
 		return false;
 	return belongs_to_no_api(call_table[record->call].action) ||
 	       engine->apis[record->call]->is_routine(process, record);

@@ -106,7 +106,12 @@ void follow_claim(const struct reading *reading, struct object *endpoint,
 {
 	int64_t now = reading->record->time;
 
+	if (endpoint->is_bypassed)
+		return;
 	if (address->owner != endpoint) {
+		if (work_queue_of(endpoint) && object_alive(address->owner, now) &&
+		    address->owner->opened.process->run == reading->process->run)
+			address->rival = address->owner;
 		address->ambiguous |= object_alive(address->owner, now);
 		address->owned_since = now;
 		address->owner = endpoint;

@@ -249,6 +249,7 @@ void follow_bind(const struct reading *reading, uint64_t id, uint64_t other_id, 
 
 	if (!object || !other)
 		return;
+	object->is_bypassed |= other->is_bypassed;
 	if (object->kind == KIND_ENDPOINT)
 		bind_endpoint(object->endpoint, other, binds);
 	else if (object->kind == KIND_SET && is_queue(other->kind) && other->kind != KIND_SET)
@@ -277,16 +278,21 @@ void follow_close(const struct reading *reading, uint64_t id)
 		close_object(reading, object);
 }
 
-void follow_reset(const struct reading *reading, struct object *endpoint)
+static void end_operations(const struct reading *reading, const struct object *endpoint)
 {
-	struct work_queue *queue = work_queue_of(endpoint);
-
 	list_each_safe(operation, &reading->process->open, struct operation, open) {
 		if (operation->endpoint == endpoint) {
 			operation->cancelled = operation->guessed = true;
 			operation_finish(reading, operation, reading->record->time, false);
 		}
 	}
+}
+
+void follow_reset(const struct reading *reading, struct object *endpoint)
+{
+	struct work_queue *queue = work_queue_of(endpoint);
+
+	end_operations(reading, endpoint);
 	*queue = (struct work_queue){.number = queue->number, .resets = queue->resets + 1};
 	endpoint->endpoint->peer_address = NULL;
 }
@@ -304,4 +310,44 @@ void follow_fault(const struct reading *reading, const struct fault *fault)
 		queue->first_error = reading_origin(reading);
 	if (notice)
 		notice->fault = *fault;
+}
+
+static void leave_out(const struct reading *reading, struct object *object)
+{
+	object->is_bypassed = true;
+	if (object->kind != KIND_ENDPOINT)
+		return;
+	for (enum side side = SIDE_TRANSMIT; side <= SIDE_RECEIVE; side++)
+		if (object->endpoint->completions[side])
+			object->endpoint->completions[side]->queue->uncountable = true;
+	/* To its peers it is now one that has no tape. */
+	vector_each(name, &object->endpoint->names)
+		if ((*name)->owner == object)
+			((struct fabric_address *)(uintptr_t)*name)->owner = NULL;
+	end_operations(reading, object);
+}
+
+static bool depends_on(const struct object *object, const struct object *other)
+{
+	const struct endpoint *endpoint = object->kind == KIND_ENDPOINT ? object->endpoint : NULL;
+
+	return endpoint && (endpoint->completions[SIDE_TRANSMIT] == other ||
+			    endpoint->completions[SIDE_RECEIVE] == other ||
+			    (other->kind == KIND_ENDPOINT &&
+			     endpoint->receive_queue == &other->endpoint->own_receive_queue));
+}
+
+void follow_scoped_bypass(const struct reading *reading, uint64_t id)
+{
+	struct object *object = map_get(&reading->process->objects, id);
+
+	reading->process->has_unseen_objects = true;
+	if (!object || object->is_bypassed)
+		return;
+	leave_out(reading, object);
+	if (work_queue_of(object))
+		return;
+	map_each(slot, &reading->process->objects)
+		if (depends_on(slot->value, object))
+			leave_out(reading, slot->value);
 }

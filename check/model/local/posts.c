@@ -242,13 +242,18 @@ static void tell_of(const struct reading *reading, struct operation *operation)
 	reading_notice(reading, NOTICE_POSTED, operation->followers, operation);
 }
 
-/* Its endpoint was opened before a fork, or in a part of the tape that is lost. */
-static void lose_post(const struct reading *reading)
+static void count_unfollowed(const struct reading *reading)
 {
 	enum action action = call_table[reading->record->call].action;
 
 	reading->worker->tally.unverified[UNVERIFIED_NO_TAPE] +=
 		!reading->record->result && action != ACTION_RECEIVE && action != ACTION_ATOMIC;
+}
+
+/* Its endpoint was opened before a fork, or in a part of the tape that is lost. */
+static void lose_post(const struct reading *reading)
+{
+	count_unfollowed(reading);
 	reading_is_opaque(reading);
 	reading->process->local->whole_until =
 		MIN(reading->process->local->whole_until, reading->record->time);
@@ -264,6 +269,10 @@ void follow_post(const struct reading *reading, const struct post *post)
 	process->tried_to_post = true;
 	if (!endpoint) {
 		lose_post(reading);
+		return;
+	}
+	if (endpoint->is_bypassed) {
+		count_unfollowed(reading);
 		return;
 	}
 	if (!record_unfinished(record))

@@ -30,6 +30,7 @@
 	X(max_ep_rx_ctx, info->domain_attr, max_ep_rx_ctx) \
 	X(tx_comp_order, info->tx_attr, comp_order) X(rx_comp_order, info->rx_attr, comp_order) \
 	X(domain_caps, info->domain_attr, caps) \
+	X(tclass, info->tx_attr, tclass) X(domain_tclass, info->domain_attr, tclass) \
 	X(provider_version, info->fabric_attr, prov_version)
 /* clang-format on */
 
@@ -56,6 +57,8 @@ void info_to_record(const struct fi_info *info, struct info_record *record)
 {
 	attach_names(info, record);
 	record->handle = (uintptr_t)info->handle;
+	record->auth_key_size = MAX(NUMBER_OF(info->ep_attr, auth_key_size),
+				    NUMBER_OF(info->domain_attr, auth_key_size));
 #define X(field, part, member) record->field = NUMBER_OF(part, member);
 	INFO_NUMBERS(X)
 #undef X

@@ -65,3 +65,11 @@ static inline struct fi_cq_tagged_entry ofi_entry_at(const void *entries, size_t
 		entry.tag = from->tag;
 	return entry;
 }
+
+/* A provider goes by the API version that was asked for, whose structures may be longer than ours.
+ */
+#define ROOMY(type) \
+	struct { \
+		type value; \
+		uint64_t later_fields[16]; \
+	}

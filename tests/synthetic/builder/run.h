@@ -63,7 +63,7 @@ struct endpoint {
 	const struct api *api;
 	uint64_t number; /* its address in every AV, and its QP number */
 	uint64_t id, device, domain, av, cq, receive_cq, counter, srq, channel;
-	uint64_t eq, listener;
+	uint64_t eq, listener, lid;
 	bool virtual_addresses, gives_no_length, datagrams;
 };
 
@@ -151,6 +151,8 @@ struct qp_options {
 	int site;
 	uint64_t type, cq_size, max_send_wr, max_recv_wr;
 	bool srq, unconnected, channel;
+	const char *device;
+	uint64_t subnet, lid, qpn;
 	bool roce; /* its port has an IPv6 GID, and then an IPv4 one */
 };
 

@@ -122,7 +122,7 @@ static void make_roce(struct port_record *port, const struct endpoint *owner)
 	port->gids = record_attach(&port->head, gids, sizeof(gids));
 }
 
-static void open_device(struct endpoint *endpoint, bool roce)
+static void open_device(struct endpoint *endpoint, const struct qp_options *options)
 {
 	struct device_record *device = RECORD(endpoint, device, CALL_IBV_OPEN_DEVICE);
 
@@ -130,7 +130,7 @@ static void open_device(struct endpoint *endpoint, bool roce)
 	device->ports = 1;
 	device->max_qp_wr = device->max_cqe = 2 * DEPTH;
 	device->max_qp_rd_atom = device->max_qp_init_rd_atom = 16;
-	set_text(device, &device->name, "mlx5_0");
+	set_text(device, &device->name, options->device ? options->device : "mlx5_0");
 
 	struct port_record *port = RECORD(endpoint, port, CALL_IBV_PORT);
 
@@ -139,9 +139,10 @@ static void open_device(struct endpoint *endpoint, bool roce)
 				     .port = PORT,
 				     .state = VERBS_PORT_ACTIVE,
 				     .link_layer = VERBS_LINK_LAYER_INFINIBAND,
-				     .lid = LID,
+				     .lid = endpoint->lid = options->lid ? options->lid : LID,
+				     .subnet = options->subnet,
 				     .active_mtu = VERBS_MTU_2048};
-	if (roce)
+	if (options->roce)
 		make_roce(port, endpoint);
 	endpoint->domain = add_open(endpoint, CALL_IBV_ALLOC_PD, endpoint->device, 0);
 
@@ -182,10 +183,11 @@ struct endpoint *verbs_open(struct endpoint *endpoint, const struct qp_options *
 	uint64_t receives = options->max_recv_wr ? options->max_recv_wr : DEPTH;
 
 	endpoint->api = &verbs;
+	endpoint->number = options->qpn ? options->qpn : endpoint->number;
 	endpoint->virtual_addresses = true;
 	endpoint->datagrams = options->type == VERBS_QPT_UD;
 	if (!endpoint->domain)
-		open_device(endpoint, options->roce);
+		open_device(endpoint, options);
 	if (options->srq && !endpoint->srq)
 		endpoint->srq = add_open(endpoint, CALL_IBV_CREATE_SRQ, endpoint->domain, receives);
 	if (options->channel)
@@ -226,7 +228,7 @@ struct path_record *connects_qp(struct endpoint *endpoint, const struct endpoint
 			VERBS_QP_MAX_DEST_RD_ATOMIC | VERBS_QP_MIN_RNR_TIMER | VERBS_QP_RNR_RETRY);
 
 	path->port = PORT;
-	path->dlid = LID;
+	path->dlid = peer->lid ? peer->lid : LID;
 	path->dest_qp = peer->number;
 	path->path_mtu = VERBS_MTU_1024;
 	path->rq_psn = path->sq_psn = PSN;
