@@ -46,7 +46,7 @@ endfunction()
 
 include(cmake/compiler.cmake)
 
-foreach(folder base format runtime interpose check replay report cli)
+foreach(folder base format runtime interpose check replay report selftest cli)
   add_subdirectory(${folder})
 endforeach()
 if(FABTAPE_VIEWER)

@@ -15,7 +15,7 @@ set_target_properties(fabtape PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINA
 install(TARGETS fabtape RUNTIME DESTINATION bin)
 
 add_private_program(fabtape-tools bandwidth.c bundle.c by_place.c check.c destination.c diff.c dump.c export.c output.c
-                    replay.c repro.c screen.c shrink.c stat.c summary.c tapes.c tools.c view.c)
+                    replay.c repro.c screen.c selftest.c selftest_crew.c shrink.c stat.c summary.c tapes.c tools.c view.c)
 target_link_libraries(fabtape-tools PRIVATE fabtape_arguments fabtape_repro fabtape_shrink PkgConfig::JANSSON)
 
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME fabtape)

@@ -9,7 +9,8 @@
 #define NODE_COMMANDS(X) X(record) X(wrap)
 /* It hands these to fabtape-tools, which needs more libraries. */
 #define TOOL_COMMANDS(X) \
-	X(check) X(replay) X(bundle) X(shrink) X(repro) X(view) X(stat) X(diff) X(dump) X(export)
+	X(check) X(replay) X(bundle) X(shrink) X(repro) X(view) X(stat) X(diff) X(dump) X(export) \
+	X(selftest)
 
 #define X(name) int name##_command(int count, char **arguments);
 NODE_COMMANDS(X)
