@@ -94,8 +94,9 @@ static void take(struct thread *thread, const struct exposed_region *region, enu
 struct last_chunks {
 	struct encoder encoder;
 	size_t used;
+	_Alignas(struct record) unsigned char records[CHUNK_INPUT_SIZE];
+	unsigned char room[LOOK_PIECE];
 	bool failed;
-	unsigned char records[CHUNK_INPUT_SIZE], room[LOOK_PIECE];
 };
 
 static void append_chunk(struct last_chunks *chunks)

@@ -9,7 +9,7 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 
-enum { MOST_MINOR = 32 };
+enum { MAJORS = 2, MINORS = 32 };
 
 bool version_is_supported(uint32_t version)
 {
@@ -25,18 +25,22 @@ bool version_is_supported(uint32_t version)
 	return !seen_older;
 }
 
+/* A later preload without versions hides which one is the newest. */
 static bool is_covered(void *library, const char *name)
 {
 	void *newest = dlsym(library, name);
+	bool has_version = false;
 
-	for (unsigned minor = 0; newest && minor <= MOST_MINOR; minor++) {
-		struct phrase version = phrase("FABRIC_1.%u", minor);
+	for (unsigned i = 0; newest && i < MAJORS * MINORS; i++) {
+		struct phrase version = phrase("FABRIC_%u.%u", 1 + i / MINORS, i % MINORS);
 
-		if (next_dlvsym()(library, name, version.text) == newest &&
-		    module_is_ours((uintptr_t)next_dlvsym()(RTLD_DEFAULT, name, version.text)))
+		if (next_dlvsym()(library, name, version.text) != newest)
+			continue;
+		if (module_is_ours((uintptr_t)next_dlvsym()(RTLD_DEFAULT, name, version.text)))
 			return true;
+		has_version = true;
 	}
-	return !newest;
+	return !has_version;
 }
 
 void version_note_unknown(struct thread *thread, const void *in_library)

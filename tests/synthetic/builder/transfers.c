@@ -82,11 +82,11 @@ void takes_snapshot(const struct region *region, enum occasion occasion, uint64_
 		add_part(region, at, MIN(most, region->buffer->len - at));
 	if (edge) {
 		struct range_record *part = add_part(region, leaf, RANGE_LEAF);
-		uint8_t cuts[CUTS_PER_LEAF];
 
 		part->edge = part->addr + edge % CUT_STEP;
-		range_cut_leaf(part->edge, region->buffer->bytes + leaf, cuts);
-		part->cuts = record_attach(&part->head, cuts, sizeof(cuts));
+		part->cuts = record_extend(&part->head, CUTS_PER_LEAF);
+		range_cut_leaf(part->edge, region->buffer->bytes + leaf,
+			       record_space(part, part->cuts));
 	}
 	RECORD(region->endpoint, range, CALL_SNAPSHOT)->object = region->id;
 }
