@@ -17,7 +17,7 @@ struct snapshot {
 	VECTOR(struct snapshot_part) parts, edges;
 };
 
-void snapshot_add(struct snapshot *snapshot, const struct range_record *part);
+void snapshot_add(struct snapshot *snapshot, const struct range_record *record);
 void snapshot_free(struct snapshot *snapshot);
 
 struct snapshot_query {

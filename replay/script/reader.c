@@ -111,16 +111,21 @@ static struct mark current_mark(struct step_reader *reader)
 	return reader->block->marks[position - reader->block->first.position];
 }
 
+static void add_target(struct post_step *post, const struct note *note)
+{
+	if (post->target_count < MAX_TARGETS)
+		post->targets[post->target_count] = note->address;
+	post->target_count++;
+	post->label = note->label;
+}
+
 static void apply_note(const struct script *script, const struct note *note, struct step *step)
 {
 	struct post_step *post = &step->post;
 
 	switch (note->kind) {
 	case NOTE_TARGET:
-		if (post->target_count < MAX_TARGETS)
-			post->targets[post->target_count] = note->address;
-		post->target_count++;
-		post->label = note->label;
+		add_target(post, note);
 		break;
 	case NOTE_POINTER:
 		if (!post->has_pointer) {

@@ -62,7 +62,7 @@ void xrc_fit_sender(struct device *device, struct ibv_qp_init_attr_ex *attr)
 struct ibv_qp *xrc_create_receiver(struct worker_thread *thread, struct device *device)
 {
 	uint64_t id = thread->step->call.shared_queue;
-	struct ibv_qp_init_attr attr = {.cap = {1, 1, 1, 1}, .qp_type = IBV_QPT_RC};
+	struct ibv_qp_init_attr attr = {.cap = {1, 1, 1, 1, 0}, .qp_type = IBV_QPT_RC};
 
 	if (domain_of(device))
 		return ibv_create_qp_ex(device->context, &(struct ibv_qp_init_attr_ex){

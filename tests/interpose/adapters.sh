@@ -12,7 +12,7 @@ test_table_reuses_its_lowest_free_index() {
 
 test_mapping_of_a_device_is_not_read() {
 	mount -t tmpfs tmpfs /dev/pts
-	DEVICE=/dev/pts/gpu record 0 -- adapters device_mapping 'tcp;ofi_rxm'
+	record 0 -- adapters device_mapping 'tcp;ofi_rxm'
 	check 0
 	expect '.payloads.verified == 1 and .unverified_reasons == {"not in readable host memory": 1}'
 }

@@ -43,7 +43,7 @@ static bool reused_index(const char *provider)
 /* One message from a file that is named in DEVICE, and one from the host's memory. */
 static bool device_mapping(const char *provider)
 {
-	int file = open(getenv("DEVICE"), O_RDWR | O_CREAT, 0600);
+	int file = open("/dev/pts/gpu", O_RDWR | O_CREAT, 0600);
 
 	MUST(ftruncate(file, LEN));
 	world_start(provider, (struct setup){0});

@@ -30,7 +30,9 @@ static _Thread_local bool inside;
 
 static bool like(const char *name)
 {
-	return getenv("LIKE") && !strcmp(getenv("LIKE"), name);
+	const char *chosen = getenv("LIKE");
+
+	return chosen && !strcmp(chosen, name);
 }
 
 static struct region *region_of(const struct fid *fid)

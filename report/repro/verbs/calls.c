@@ -289,7 +289,7 @@ static const struct wording wordings[CALL_COUNT] = {
 	[CALL_IBV_REG_MR_IOVA2] = {SECTION_REGISTERING, .word = word_region},
 	[CALL_IBV_REG_MR_EX] = {SECTION_REGISTERING, .word = word_region},
 	[CALL_MLX5DV_REG_DMABUF_MR] = {SECTION_REGISTERING, .word = word_region},
-	[CALL_IBV_SET_ECE] = {SECTION_LEFT_OUT},
+	[CALL_IBV_SET_ECE] = {.section = SECTION_LEFT_OUT},
 	[CALL_IBV_REG_DMABUF_MR] = {SECTION_REGISTERING, .word = word_region},
 	[CALL_IBV_REG_DM_MR] = {SECTION_REGISTERING, .word = word_region},
 	[CALL_IBV_NULL_MR] = {SECTION_REGISTERING, .word = word_region},
