@@ -22,10 +22,18 @@ static enum cause harm_of(enum cause cause)
 						  : cause;
 }
 
+/* A damaged write is the same whether a message, a snapshot or a readback has shown it. */
+static bool is_witness_of_one(const struct finding *a, const struct finding *b, enum call_role role)
+{
+	return a->cause == CAUSE_WRITE_DIFFERS && role != AS_TRANSMIT &&
+	       a->calls[role].present != b->calls[role].present;
+}
+
 bool is_same_failure(const struct finding *a, const struct finding *b)
 {
 	for (enum call_role role = 0; role < CALL_ROLE_COUNT; role++)
-		if (!is_same_call(&a->calls[role], &b->calls[role], role))
+		if (!is_same_call(&a->calls[role], &b->calls[role], role) &&
+		    !is_witness_of_one(a, b, role))
 			return false;
 	return harm_of(a->cause) == harm_of(b->cause);
 }

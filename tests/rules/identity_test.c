@@ -31,6 +31,20 @@ static void cause_and_calls_count(void)
 	report_free(&other);
 }
 
+static void a_write_is_the_same_whatever_showed_it(void)
+{
+	struct report recorded = {0}, replayed = {0};
+	struct finding *seen = add(&recorded, CAUSE_WRITE_DIFFERS, BLAME_UNKNOWN, CALL_WRITE),
+		       *told = add(&replayed, CAUSE_WRITE_DIFFERS, BLAME_UNKNOWN, CALL_WRITE);
+
+	told->calls[AS_RECEIVE] = (struct role_call){true, .call = CALL_TRECV};
+	EXPECT(is_same_failure(seen, told));
+	seen->calls[AS_RECEIVE] = (struct role_call){true, .call = CALL_RECV};
+	EXPECT(!is_same_failure(seen, told));
+	report_free(&recorded);
+	report_free(&replayed);
+}
+
 static void a_cut_keeps_both_ends_and_the_posts(void)
 {
 	struct report whole = {0}, cut = {0};
@@ -81,6 +95,7 @@ static void blame_changes_only_on_evidence(void)
 int main(void)
 {
 	cause_and_calls_count();
+	a_write_is_the_same_whatever_showed_it();
 	a_cut_keeps_both_ends_and_the_posts();
 	blame_changes_only_on_evidence();
 	return 0;
