@@ -46,7 +46,7 @@ void help_print_overview(FILE *out)
 
 	fwrite(text, 1, (size_t)(list - text), out);
 	for (size_t i = 0; i < countof(helps); i++)
-		fprintf(out, "  %-8s%.*s\n", helps[i].name, (int)strcspn(helps[i].text, "\n"),
+		fprintf(out, "  %-10s%.*s\n", helps[i].name, (int)strcspn(helps[i].text, "\n"),
 			helps[i].text);
 	fputs(list + strlen("@COMMANDS@\n"), out);
 }

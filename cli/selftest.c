@@ -103,9 +103,19 @@ static struct phrase first_line(const char *place, const char *name)
 	return line;
 }
 
+/* A busy machine earns other warnings, such as for a late receive. */
+static const struct finding *first_that_matters(const struct report *report)
+{
+	vector_each(finding, &report->findings)
+		if ((*finding)->severity == SEVERITY_ERROR ||
+		    (*finding)->kind == FINDING_DATA_MISMATCH)
+			return *finding;
+	return NULL;
+}
+
 static struct cell judge_report(const struct trial *trial, const struct report *report, int status)
 {
-	const struct finding *first = report->findings.count ? report->findings.items[0] : NULL;
+	const struct finding *first = first_that_matters(report);
 	uint64_t verified = report->tally.verified,
 		 all = verified + report->tally.mismatched + tally_unverified(&report->tally);
 
@@ -113,7 +123,7 @@ static struct cell judge_report(const struct trial *trial, const struct report *
 		return (struct cell){
 			phrase("%s", first ? finding_kind_name(first->kind) : "nothing found"),
 			first && first->kind == trial->finding};
-	if (first && (first->severity == SEVERITY_ERROR || first->kind == FINDING_DATA_MISMATCH))
+	if (first)
 		return (struct cell){phrase("%s", finding_kind_name(first->kind)), false};
 	if (status)
 		return (struct cell){phrase("the program failed"), false};

@@ -21,6 +21,7 @@
 #include <unistd.h>
 
 #define PATIENCE (300 * SECOND)
+#define TIME_TO_GATHER (30 * SECOND)
 
 enum { SIGNALLED = 128, OPEN_FOLDERS = 8 };
 
@@ -34,9 +35,9 @@ static void leave_number(const char *path, int number)
 		die("cannot write %s: %s", path, strerror(errno));
 }
 
-static int await_number(const char *path)
+static int await_within(const char *path, int64_t time)
 {
-	int64_t deadline = time_now() + PATIENCE;
+	int64_t deadline = time_now() + time;
 	struct stat file;
 
 	while (stat(path, &file)) {
@@ -45,6 +46,11 @@ static int await_number(const char *path)
 		time_sleep(5 * MILLISECOND);
 	}
 	return (int)file.st_size;
+}
+
+static int await_number(const char *path)
+{
+	return await_within(path, PATIENCE);
 }
 
 static char *fresh_folder(const struct crew *crew)
@@ -72,11 +78,14 @@ void crew_gather(struct crew *crew, const char *folder)
 	/* It is removed afterwards, so nothing else may be in it. */
 	if (!crew->task && mkdir(crew->folder, 0700))
 		die("cannot make the folder %s: %s", crew->folder, strerror(errno));
-	if (!access(own.text, F_OK))
-		die("cannot make the folder %s: %s", crew->folder, strerror(EEXIST));
+	/* Task 0's file is there only until all have come, so an old folder lets nobody in. */
 	if (crew->task)
-		await_number(phrase("%s/task.0", crew->folder).text);
+		await_within(phrase("%s/task.0", crew->folder).text, TIME_TO_GATHER);
 	leave_number(own.text, 0);
+	for (size_t task = 1; !crew->task && task < crew->tasks; task++)
+		await_number(phrase("%s/task.%zu", crew->folder, task).text);
+	if (!crew->task)
+		unlink(own.text);
 }
 
 static int remove_entry(const char *path, const struct stat *file, int kind, struct FTW *place)

@@ -88,8 +88,9 @@ void wire_open(struct wire_choice choice, unsigned char *memory, size_t size, st
 	info = ask(choice, FI_TAGGED | FI_RMA);
 	own->has_one_sided = info;
 	if (!info && !(info = ask(choice, FI_TAGGED)))
-		die("libfabric has no such provider or domain here that has tagged messages; "
-		    "fi_info lists them");
+		die("there is no such provider or device here with tagged messages: '%s%s%s'; "
+		    "fi_info and ibv_devices list them",
+		    choice.provider, *choice.provider && *choice.device ? " " : "", choice.device);
 	base = memory;
 	info->tx_attr->op_flags = 0;
 	snprintf(own->platform, sizeof(own->platform), "%s on %s, with libfabric %u.%u",
