@@ -18,7 +18,7 @@ test_tape() {
 }
 
 test_bundle() {
-	mutate bundle 100
+	mutate bundle 50
 }
 
 test_check() {

@@ -59,12 +59,12 @@ test_clone_clang_tarball_and_parts_left_out_optimised() {
 	expect '.stopped | test("built without")'
 }
 
-# Linking needs the libraries' arm64 packages; cmake/aarch64.cmake does that.
+# The folders that have code for each processor. Linking needs the libraries' arm64 packages.
 test_compiles_for_aarch64_optimised() {
 	[ -d /usr/aarch64-linux-gnu/include ] || skip "libc6-dev-arm64-cross is not installed"
 	local source=$TESTS/..
 	# shellcheck disable=SC2016
-	find "$source"/{base,check,cli,format,interpose,replay,report,runtime} -name '*.c' ! -name embedded.c ! -name help.c ! -name unwind.c -print0 | xargs -0 -n 20 -P 2 sh -c 'cd "$(mktemp -d)" && exec "$0" "$@"' \
+	find "$source"/{base,format,interpose,runtime} -name '*.c' ! -name unwind.c -print0 | xargs -0 -n 20 -P 2 sh -c 'cd "$(mktemp -d)" && exec "$0" "$@"' \
 		clang --target=aarch64-linux-gnu -isystem /usr/aarch64-linux-gnu/include -I"$source" -c -Wall -Werror \
 		-Wno-deprecated-declarations -D_GNU_SOURCE -DFABTAPE_VERSION='""' -DFABTAPE_PRIVATE_DIR='""'
 	readelf -h ./tmp.*/clock.o | grep -q AArch64

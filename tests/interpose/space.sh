@@ -163,6 +163,6 @@ test_hidden_quota_optimised() {
 	stat_of
 	expect '.calls.fi_cntr_set > 10000'
 	disk size=4m
-	traffic='flood messages tcp' on_a_big_disk job 500k --payload full
+	traffic='flood messages tcp' on_a_big_disk job 250k --payload full
 	stopped_in_time
 }

@@ -20,7 +20,7 @@ test_readback() {
 	record 0 --readback -- verbs_healthy built
 	record 1 --readback --fault corrupt:nth=700 -- verbs_healthy long_chain
 	check 0
-	expect 'steady_findings | length == 1 and .[0].cause == "write-differs"'
+	expect 'steady_findings | map(.cause) == ["write-differs", "failed"]'
 }
 
 like_mlx5() {
