@@ -142,6 +142,10 @@ int repro_command(int count, char **arguments)
 	if (out == stdout)
 		printf("Build and run it with: cc %s -l%s && ./a.out\n", wishes.path,
 		       trial.library);
+	if (out == stdout && trial.replay.options.faults.text[0])
+		printf("The fault is not in the file. Run that under: fabtape record --fault %s "
+		       "--\n",
+		       trial.replay.options.faults.text);
 	trial.text = text;
 	trial.finding = finding;
 

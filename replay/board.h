@@ -90,3 +90,9 @@ void board_close(struct board *board);
 void board_halt(struct board *board, size_t process, enum outcome outcome, struct phrase message);
 /* Adds those of the changes that the list lacks. Both have "; " between their items. */
 void adaptations_add(struct phrase *list, struct phrase changes);
+
+/* A worker lists there, line by line, the files that its provider keeps in shared memory. */
+static inline struct phrase board_files_path(const char *scratch, size_t process)
+{
+	return phrase("%s/files-%zu", scratch, process);
+}

@@ -17,26 +17,48 @@ const char *replay_verdict_name(enum replay_verdict verdict)
 	return (const char *[]){"clean", "diverged", "different", "reproduced"}[verdict];
 }
 
+struct names {
+	struct phrase text;
+	size_t more;
+};
+
+static void names_add(struct names *names, const char *name)
+{
+	enum { ROOM_FOR_COUNT = 32 };
+
+	if (strlen(names->text.text) + strlen(name) + ROOM_FOR_COUNT < sizeof(names->text.text))
+		phrase_add(&names->text, "%s%s", names->text.text[0] ? " " : "", name);
+	else
+		names->more++;
+}
+
+static struct phrase names_text(struct names *names)
+{
+	if (names->more)
+		phrase_add(&names->text, " and %zu more", names->more);
+	return names->text;
+}
+
 static struct phrase settings_applied(const char *scratch)
 {
-	struct phrase text = {{0}};
+	struct names names = {.more = 0};
 	const struct script *script = script_open(scratch, 0);
 
 	if (!script)
-		return text;
+		return names.text;
 
 	const char *setting = script_array(script, settings, char);
 
 	for (size_t i = 0; i < script->settings.count; i++, setting += strlen(setting) + 1)
 		if (!getenv(phrase("%.*s", (int)strcspn(setting, "="), setting).text))
-			phrase_add(&text, "%s%s", text.text[0] ? " " : "", setting);
+			names_add(&names, setting);
 	script_close(script);
-	return text;
+	return names_text(&names);
 }
 
 static struct phrase settings_left_out(const struct tapeset *set)
 {
-	struct phrase text = {{0}};
+	struct names names = {.more = 0};
 	struct map listed = {0};
 
 	vector_each(tape, &set->tapes) {
@@ -47,11 +69,11 @@ static struct phrase settings_left_out(const struct tapeset *set)
 			    is_safe_tuning(setting) || getenv(setting->name))
 				continue;
 			map_put(&listed, key, setting);
-			phrase_add(&text, "%s%s", text.text[0] ? " " : "", setting->name);
+			names_add(&names, setting->name);
 		}
 	}
 	map_free(&listed, NULL);
-	return text;
+	return names_text(&names);
 }
 
 static bool came_back(const struct replay_request *request, const struct report *recorded,

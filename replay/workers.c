@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -132,6 +133,20 @@ void workers_start(struct workers *workers, const struct task *task,
 	}
 }
 
+/* A worker that is killed cannot do it. */
+static void remove_shared_files(const struct workers *workers, size_t process)
+{
+	struct phrase path = board_files_path(workers->task->scratch, process);
+	FILE *list = fopen(path.text, "re");
+
+	if (!list)
+		return;
+	for (char name[NAME_MAX + 2]; fgets(name, sizeof(name), list); shm_unlink(name))
+		name[strcspn(name, "\n")] = '\0';
+	fclose(list);
+	unlink(path.text);
+}
+
 static void reap(struct workers *workers, struct child *child, int status)
 {
 	bool exited = WIFEXITED(status);
@@ -141,6 +156,7 @@ static void reap(struct workers *workers, struct child *child, int status)
 		    (struct child_exit){(uint64_t)child->pid, exited ? ENDING_EXIT : ENDING_SIGNAL,
 					code});
 	child->pid = 0;
+	remove_shared_files(workers, child->process);
 	if (workers->board.processes[child->process].stage != STAGE_DONE &&
 	    !workers->board.head->halted)
 		board_halt(&workers->board, child->process, OUTCOME_DIVERGED,

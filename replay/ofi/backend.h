@@ -39,7 +39,6 @@ struct object {
 	unsigned program_buffers, own_buffers; /* multi-receives that are posted */
 	uint32_t name_slot;
 	bool named, is_enabled;
-	char *file; /* that the provider keeps for it until it is closed, or NULL */
 	VECTOR(struct object *)
 	bound_queues; /* the queues that it is bound to, until it is enabled */
 

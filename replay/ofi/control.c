@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 #include <sched.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 
 /* For a call that another provider may not need, or not know. */
@@ -70,20 +69,21 @@ void objects_mark_ready(struct object *endpoint)
 }
 
 /* shm keeps a file for each endpoint until it is closed, which a program may never have done. */
-static void note_file(struct object *endpoint)
+static void note_file(const struct object *endpoint)
 {
 	static const char *const schemes[] = {"fi_shm://", "fi_ns://"};
 	char name[ENDPOINT_NAME_SIZE + 1] = {0};
 	const char *provider = endpoint->domain->info->fabric_attr->prov_name;
 
-	if (endpoint->file || (strcmp(provider, "shm") != 0 && !strstr(provider, "lnx")) ||
+	if ((strcmp(provider, "shm") != 0 && !strstr(provider, "lnx")) ||
 	    fi_getname(endpoint->fid, name, &(size_t){ENDPOINT_NAME_SIZE}))
 		return;
 	/* Under lnx, its name is a part of the endpoint's. */
-	for (size_t i = 0; i < countof(schemes) && !endpoint->file; i++) {
+	for (size_t i = 0; i < countof(schemes); i++) {
 		const char *found = memmem(name, sizeof(name), schemes[i], strlen(schemes[i]));
 
-		endpoint->file = found ? format("%s", found + strlen(schemes[i])) : NULL;
+		if (found)
+			worker_note_file(found + strlen(schemes[i]));
 	}
 }
 
@@ -199,14 +199,4 @@ void objects_close(struct worker_thread *thread, const struct control_record *re
 	object->fid = NULL;
 	objects_mark_ready(object);
 	list_unlink(&object->link);
-}
-
-void backend_leave(void)
-{
-	map_each(slot, &worker.objects) {
-		const struct object *object = slot->value;
-
-		if (object->file && object->fid)
-			shm_unlink(object->file);
-	}
 }

@@ -335,8 +335,3 @@ void backend_fatal_call(struct worker_thread *thread)
 	if (!register_as(as_memory(record), pd, memory, (uintptr_t)memory.iov_base))
 		worker_require(record, -errno);
 }
-
-/* The kernel takes back all that verbs has given. */
-void backend_leave(void)
-{
-}

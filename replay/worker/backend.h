@@ -31,5 +31,3 @@ void backend_wait(struct worker_thread *thread);
 bool backend_has_unawaited(void);
 /* Looks at what silent reads have brought. */
 void backend_finish(void);
-/* Removes what would outlive the process. */
-void backend_leave(void);

@@ -29,7 +29,6 @@ static struct process_cell *own_cell(void)
 static _Noreturn void leave(bool hung, int status)
 {
 	own_cell()->stage = STAGE_DONE;
-	backend_leave();
 	if (hung)
 		raise(SIGKILL);
 	_exit(status);
@@ -61,6 +60,16 @@ void worker_adapt(const char *pattern, ...)
 	vsnprintf(change.text, sizeof(change.text), pattern, arguments);
 	va_end(arguments);
 	adaptations_add(&own_cell()->adapted, change);
+}
+
+void worker_note_file(const char *name)
+{
+	FILE *list = fopen(board_files_path(worker.scratch, worker.script->process).text, "ae");
+
+	if (!list)
+		return;
+	fprintf(list, "%s\n", name);
+	fclose(list);
 }
 
 void worker_refuse(const struct record *record)

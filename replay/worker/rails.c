@@ -29,6 +29,14 @@ enum rail_fit rail_fit(const char *recorded, const char *candidate)
 	return strcmp(recorded, candidate) ? RAIL_FREE : RAIL_NAMESAKE;
 }
 
+/* That a single adapter has another name here is no news. */
+static void tell_stand_ins(void)
+{
+	vector_each(rail, &rails)
+		if (strcmp(rail->recorded, rail->here) != 0)
+			worker_adapt("rail %.64s to %s", rail->recorded, rail->here);
+}
+
 void rail_take(const char *recorded, const char *here)
 {
 	enum rail_fit fit = rail_fit(recorded, here);
@@ -38,4 +46,6 @@ void rail_take(const char *recorded, const char *here)
 	if (fit == RAIL_SHARED)
 		worker_adapt("several adapters to one, %s", here);
 	vector_push(&rails, (struct rail){format("%s", recorded), format("%s", here)});
+	if (strcmp(recorded, rails.items->recorded) != 0)
+		tell_stand_ins();
 }

@@ -95,6 +95,8 @@ void worker_require(const struct record *record, int64_t result);
 bool worker_fails_as_program(const struct record *record, int64_t result);
 /* For the completion of a post that `is_owed`. */
 void worker_note_paid(void);
+/* It is removed from shared memory when this worker has ended. */
+void worker_note_file(const char *name);
 /* Lists a recorded value that this machine does not allow: "path_mtu 4096 to 1024". */
 void worker_adapt(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
 void worker_obey_halt(void);

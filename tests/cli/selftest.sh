@@ -14,12 +14,6 @@ test_under_a_launcher_optimised() {
 		fabtape selftest --provider tcp
 }
 
-test_long_names_of_lnx_optimised() {
-	[ -e "$LIBFABRIC2/libfabric.so.1" ] || skip "libfabric 2.x is not installed"
-	passes 3 env LD_LIBRARY_PATH="$LIBFABRIC2" fabtape selftest --provider lnx
-	said 'skipped: the provider has no RMA'
-}
-
 test_names_by_pointer_optimised() {
 	passes 6 env LIKE=psm3 LD_PRELOAD="$BUILD/tests/liblike_adapter.so" fabtape selftest --provider psm3
 }

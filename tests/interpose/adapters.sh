@@ -68,17 +68,20 @@ test_rails_stay_apart() {
 	ip link delete one
 	replayed_rails
 	expect '. == ["lo", "two"]'
+	replay clean
+	expect '.adapted | test("rail one to lo")'
 	replay diverged --device one
 	expect '.stopped | test("has no domain .one.")'
 }
 
 test_settings_are_kept_or_listed() {
 	RAILS=lo FI_EFA_USE_DEVICE_RDMA=1 FI_OFI_RXM_ENABLE_DIRECT_SEND=0 FI_LNX_PROV_LINKS=shm+tcp FI_VERBS_IFACE=ib0 \
-		like cxi record 0 -- adapters rails sockets
+		PSM3_PATH_SELECTION=static_base like cxi record 0 -- adapters rails sockets
 	! grep -q hunter2 <(fabtape dump tapes) || fail "the auth key is on the tape"
 	like cxi replay clean
 	expect '.settings | split(" ") | sort ==
-		["FI_EFA_USE_DEVICE_RDMA=1", "FI_LNX_PROV_LINKS=shm+tcp", "FI_OFI_RXM_ENABLE_DIRECT_SEND=0"]'
+		["FI_EFA_USE_DEVICE_RDMA=1", "FI_LNX_PROV_LINKS=shm+tcp", "FI_OFI_RXM_ENABLE_DIRECT_SEND=0",
+		"PSM3_PATH_SELECTION=static_base"]'
 	expect '.left_out == "FI_VERBS_IFACE" and (.caveat | test("without some")) and (.adapted | test("auth key"))'
 	fabtape dump replayed --json | jq -s 'INDEX(.call)' >report.json
 	expect '.fi_fabric.version == "1.9" and .info.tclass > 0 and .fi_setopt.value == 99 and
@@ -91,4 +94,16 @@ test_replay_where_regions_belong_to_endpoints() {
 	expect '.payloads.verified == 9 and (.adapted | test("bound to their endpoints"))'
 	stat_of replayed
 	expect '.calls.fi_mr_reg <= 3 and .calls.fi_mr_enable == .calls.fi_mr_reg'
+}
+
+test_long_names_and_no_files_left_on_lnx_optimised() {
+	[ -e "$LIBFABRIC2/libfabric.so.1" ] || skip "libfabric 2.x is not installed"
+	local side="$BUILD/lib/fabtape/fabtape-selftest-ofi messages ."
+	LD_LIBRARY_PATH=$LIBFABRIC2 FI_LNX_PROV_LINKS=shm+tcp record 0 -- sh -c "$side 0 local lnx '' & $side 1 local lnx ''; wait"
+	check 0
+	expect_payloads 34 0 0
+	LD_LIBRARY_PATH=$LIBFABRIC2 replay clean
+	build_reproducer tapes
+	LD_LIBRARY_PATH=$LIBFABRIC2 expect_status 0 ./bug
+	[ -z "$(ls /dev/shm)" ] || fail "it left $(ls /dev/shm)"
 }

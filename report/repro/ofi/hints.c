@@ -132,6 +132,8 @@ void ofi_word_hints(struct program *program, const struct kept_step *kept)
 	/* Providers grant some capabilities unasked. */
 	uint64_t asked = hints && hints->caps ? hints->caps | PRIMARY_CAPS : ~OFI_RMA_EVENT;
 
+	if (strstr(name_text(info, info->provider).text, "lnx"))
+		listing_add(&rank->listing, NULL, "atexit(remove_files);");
 	listing_add(&rank->listing, NULL, "new_hints(%s, %s, %s);",
 		    take_provider(program, name_text(info, info->provider).text).text,
 		    name_value(ROLE_EP_TYPE, info->ep_type).text,
