@@ -109,17 +109,18 @@ bool space_start(void)
 
 static bool has_room(uint64_t bytes)
 {
+	/* Asked each time, or this process would take what another has given back. */
+	if (job_ran_out())
+		space.ran_out = true;
 	if (!space.ran_out && allowance_covers(&space.allowance, bytes))
 		return true;
 
 	struct room room = room_in(recorder.options.output, ROOM_TO_GROW);
 
-	if (space.ran_out || job_ran_out()) {
-		space.ran_out = true;
+	if (space.ran_out)
 		room = (struct room){.error = EDQUOT};
-	} else if (tapes_outgrow(room.free - MIN(room.free, bytes))) {
+	else if (tapes_outgrow(room.free - MIN(room.free, bytes)))
 		room.spare = 0;
-	}
 	return allowance_renew(&space.allowance, room, bytes);
 }
 

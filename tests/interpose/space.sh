@@ -162,7 +162,8 @@ test_hidden_quota_optimised() {
 	stopped_in_time
 	stat_of
 	expect '.calls.fi_cntr_set > 10000'
-	disk size=4m
+	# Too small for either tape: a process that has ended can give nothing back.
+	disk size=3m
 	traffic='flood messages tcp' on_a_big_disk job 250k --payload full
 	stopped_in_time
 }
