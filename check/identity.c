@@ -142,3 +142,19 @@ void report_carry_blame(struct report *replayed, const struct report *recorded, 
 	if (promoted)
 		report_sort(replayed);
 }
+
+/* Both ends of a connection read an error, and the one that read it first is the report's error. */
+bool ends_have_traded_places(const struct report *recorded, const struct report *replayed)
+{
+	bool came_back = false, is_known = false;
+
+	vector_each(finding, &replayed->findings) {
+		const struct finding *first = report_find_same(recorded, *finding);
+
+		if (!first || first->kind != FINDING_ERROR_COMPLETION)
+			continue;
+		came_back |= first->severity == SEVERITY_ERROR;
+		is_known |= (*finding)->severity == SEVERITY_ERROR;
+	}
+	return came_back && is_known;
+}

@@ -14,6 +14,7 @@ struct finding *report_find_same(const struct report *report, const struct findi
 struct finding *report_find_like(const struct report *report, const struct finding *finding);
 /* An error, or a warning of wrong data that a replay can turn into one. */
 bool is_to_be_reproduced(const struct finding *recorded);
+bool ends_have_traded_places(const struct report *recorded, const struct report *replayed);
 /* It is the provider's, or will be if it comes back with a replay's own buffers. */
 bool may_convict_provider(const struct finding *finding);
 /*

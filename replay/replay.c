@@ -101,6 +101,8 @@ static enum replay_verdict judge(const struct replay_request *request,
 		    !(cut_short && ((*finding)->kind == FINDING_STALL ||
 				    (*finding)->kind == FINDING_LOST_MESSAGE)))
 			return REPLAY_REPRODUCED;
+	if (request->finding == FINDING_KIND_COUNT && ends_have_traded_places(recorded, replayed))
+		return REPLAY_REPRODUCED;
 	if (cut_short ? report_has(replayed, FINDING_CRASH, SEVERITY_ERROR)
 		      : report_has_errors(replayed))
 		return REPLAY_DIFFERENT;

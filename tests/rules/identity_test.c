@@ -5,7 +5,8 @@
 static struct finding *add(struct report *report, enum cause cause, enum blame blame,
 			   enum call call)
 {
-	struct finding *finding = report_add(report, &(struct claim){cause, .blame = blame});
+	struct finding *finding =
+		report_add(report, &(struct claim){cause, .blame = blame, .key = call});
 
 	finding->calls[AS_TRANSMIT] = (struct role_call){true, .call = call};
 	return finding;
@@ -41,6 +42,20 @@ static void a_write_is_the_same_whatever_showed_it(void)
 	EXPECT(is_same_failure(seen, told));
 	seen->calls[AS_RECEIVE] = (struct role_call){true, .call = CALL_RECV};
 	EXPECT(!is_same_failure(seen, told));
+	report_free(&recorded);
+	report_free(&replayed);
+}
+
+static void either_end_may_read_its_error_first(void)
+{
+	struct report recorded = {0}, replayed = {0};
+
+	add(&recorded, CAUSE_OTHER_ERROR, BLAME_UNKNOWN, CALL_SEND)->severity = SEVERITY_ERROR;
+	add(&recorded, CAUSE_OTHER_ERROR, BLAME_UNKNOWN, CALL_RECV)->severity = SEVERITY_NOTE;
+	add(&replayed, CAUSE_OTHER_ERROR, BLAME_UNKNOWN, CALL_RECV)->severity = SEVERITY_ERROR;
+	EXPECT(!ends_have_traded_places(&recorded, &replayed));
+	add(&replayed, CAUSE_OTHER_ERROR, BLAME_UNKNOWN, CALL_SEND)->severity = SEVERITY_NOTE;
+	EXPECT(ends_have_traded_places(&recorded, &replayed));
 	report_free(&recorded);
 	report_free(&replayed);
 }
@@ -95,6 +110,7 @@ static void blame_changes_only_on_evidence(void)
 int main(void)
 {
 	cause_and_calls_count();
+	either_end_may_read_its_error_first();
 	a_write_is_the_same_whatever_showed_it();
 	a_cut_keeps_both_ends_and_the_posts();
 	blame_changes_only_on_evidence();
