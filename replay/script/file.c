@@ -313,6 +313,7 @@ static struct script head_of(const struct builder *builder, const struct script 
 	head.fatal_call = own->fatal_call;
 	head.fatal_result = own->fatal_result;
 	head.stuck = own->stuck;
+	head.obstacle = own->obstacle;
 	head.crashed = tape_crashed(process->tape);
 	head.failed = process->failed;
 	head.gave_up = process->failed && (process->last_error || head.waits_matter_from != NEVER);

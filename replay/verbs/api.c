@@ -78,6 +78,11 @@ static void follow_outcome(struct builder *builder, const struct operation *oper
 	const struct process *process = operation->origin.process;
 	struct process_script *script = script_of(builder, process);
 
+	if (went_through && operation->target && operation->action != ACTION_SEND &&
+	    operation->len && !operation->named && !operation->region &&
+	    operation->endpoint->grant.reliable)
+		script->head.obstacle =
+			phrase("it reaches memory whose registration is on no tape");
 	if (!process->failed || process->whole_until != NEVER || process->has_unseen_objects ||
 	    script->registers_unseen || is_opaque(process, operation->origin.time) ||
 	    source_is_registered(operation))
