@@ -17,6 +17,11 @@ test_mapping_of_a_device_is_not_read() {
 	expect '.payloads.verified == 1 and .unverified_reasons == {"not in readable host memory": 1}'
 }
 
+test_host_memory_under_hmem_is_verified_on_both() {
+	! on_1_17 || skip "this shm has no FI_HMEM"
+	healthy 1 0 adapters host_memory_under_hmem shm
+}
+
 test_dmabuf_is_device_memory_at_its_offset_on_both() {
 	! on_1_17 || skip "FI_MR_DMABUF came with libfabric 1.20"
 	record 0 -- adapters dmabuf tcp >said.txt

@@ -40,7 +40,14 @@ static bool reused_index(const char *provider)
 	return message_to(2, world.main.peers[1], out);
 }
 
-/* One message from a file that is named in DEVICE, and one from the host's memory. */
+static bool host_memory_under_hmem(const char *provider)
+{
+	world_start(provider,
+		    (struct setup){.caps = FI_HMEM, .mr_mode = FI_MR_HMEM | FI_MR_VIRT_ADDR});
+	return message_to(1, world.other, out);
+}
+
+/* One message from a file under /dev, and one from the host's memory. */
 static bool device_mapping(const char *provider)
 {
 	int file = open("/dev/pts/gpu", O_RDWR | O_CREAT, 0600);
@@ -128,6 +135,7 @@ int main(int count, char **arguments)
 {
 	run_scenario((struct scenario[]){{"reused_index", reused_index},
 					 {"device_mapping", device_mapping},
+					 {"host_memory_under_hmem", host_memory_under_hmem},
 					 {"dmabuf", dmabuf},
 					 {"rails", rails},
 					 {0}},
