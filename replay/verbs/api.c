@@ -79,8 +79,8 @@ static void follow_outcome(struct builder *builder, const struct operation *oper
 	struct process_script *script = script_of(builder, process);
 
 	if (went_through && operation->target && operation->action != ACTION_SEND &&
-	    operation->len && !operation->named && !operation->region &&
-	    operation->endpoint->grant.reliable)
+	    !is_opaque(operation->target->opened.process, NEVER - 1) && operation->len &&
+	    !operation->named && !operation->region && operation->endpoint->grant.reliable)
 		script->head.obstacle =
 			phrase("it reaches memory whose registration is on no tape");
 	if (!process->failed || process->whole_until != NEVER || process->has_unseen_objects ||

@@ -24,6 +24,19 @@ TEST(lost_in_both_apis)
 	expect_findings("error lost-message provider");
 }
 
+TEST(closing_hides_no_loss)
+{
+	start_ofi(2);
+
+	struct post *receive = post_receive(rank[1]);
+
+	complete(post_send(rank[0], rank[1]));
+	all_poll(LONG_WAIT);
+	closes(rank[1]);
+	fail(receive, ECANCELED);
+	expect_findings("error lost-message provider");
+}
+
 #define A_WHILE (200 * MILLISECOND)
 
 static struct post *get_stuck(void)

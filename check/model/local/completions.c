@@ -147,6 +147,14 @@ static void forget_last_arrival(const struct reading *reading)
 	reading->thread->last_arrival = NULL;
 }
 
+/* It waited as long as its endpoint lived, whether or not the program reads this entry. */
+static bool is_swept_by_close(const struct operation *operation, const struct completion *entry)
+{
+	return operation && entry->failure == FAILURE_CANCELLED &&
+	       operation->action == ACTION_RECEIVE && !operation->cancelled &&
+	       operation->endpoint->closed != NEVER && !work_queue_of(operation->endpoint);
+}
+
 void follow_completion(const struct reading *reading, const struct completion *entry)
 {
 	struct process *process = reading->process;
@@ -171,6 +179,10 @@ void follow_completion(const struct reading *reading, const struct completion *e
 		queue->queue->seen_empty = now;
 	if (!entry->failure)
 		reading_succeeds(reading);
+	if (is_swept_by_close(operation, entry)) {
+		tell_of(reading, operation, entry);
+		return;
+	}
 	note_outcome(process, operation, entry);
 	tell_of(reading, operation, entry);
 	if (entry->of_peers_write && !entry->failure) {
