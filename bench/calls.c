@@ -1,12 +1,13 @@
 /*
- * calls THREADS: nanoseconds for a call and for an empty poll, as a JSON array. Each thread sends
- * 64 B to itself over shm, in a domain of its own.
+ * calls THREADS [hmem]: nanoseconds for a call and for an empty poll, as a JSON array. Each thread
+ * sends 64 B of host memory to itself over shm, in a domain of its own.
  */
 #include <pthread.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_errno.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,7 +32,7 @@ static void must(long result)
 	}
 }
 
-static void open_loop(struct loop *loop)
+static void open_loop(struct loop *loop, bool hmem)
 {
 	struct fi_info *hints = fi_allocinfo(), *info;
 	struct fid_fabric *fabric;
@@ -39,7 +40,8 @@ static void open_loop(struct loop *loop)
 	struct fid_av *av;
 	char name[256];
 
-	hints->caps = FI_MSG;
+	hints->caps = FI_MSG | (hmem ? FI_HMEM : 0);
+	hints->domain_attr->mr_mode = hmem ? FI_MR_HMEM : 0;
 	hints->domain_attr->threading = FI_THREAD_DOMAIN;
 	hints->fabric_attr->prov_name = strdup("shm");
 	must(fi_getinfo(FI_VERSION(1, 17), NULL, NULL, 0, hints, &info));
@@ -80,12 +82,12 @@ static void *run_loop(void *argument)
 int main(int count, char **arguments)
 {
 	static struct loop loops[MAX_THREADS];
-	long threads = count == 2 ? strtol(arguments[1], NULL, 10) : 1;
+	long threads = count > 1 ? strtol(arguments[1], NULL, 10) : 1;
 	double calling = 0, polling = 0;
 
 	threads = threads < 1 ? 1 : threads > MAX_THREADS ? MAX_THREADS : threads;
 	for (long i = 0; i < threads; i++)
-		open_loop(&loops[i]);
+		open_loop(&loops[i], count > 2);
 	for (long i = 1; i < threads; i++)
 		pthread_create(&loops[i].thread, NULL, run_loop, &loops[i]);
 	run_loop(loops);
