@@ -1,5 +1,5 @@
 # What a writer needs. It allocates nothing, so the shim can link it.
-add_library(fabtape_coding STATIC calls.c chunk.c hash.c layout.c ring.c settings.c sums.c)
+add_library(fabtape_coding STATIC calls.c chunk.c hash.c layout.c packer.c ring.c settings.c sums.c)
 target_link_libraries(fabtape_coding PUBLIC ${LZ4_ARCHIVE})
 target_include_directories(fabtape_coding SYSTEM PUBLIC ${LZ4_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIRS})
 

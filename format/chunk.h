@@ -1,7 +1,7 @@
 /* The bytes of a tape, as docs/tape-format.md specifies them. Nothing here allocates. */
 #pragma once
 
-#include "format/layout.h"
+#include "format/packer.h"
 
 #include <lz4.h>
 
@@ -13,9 +13,6 @@
 enum {
 	TAPE_VERSION = 1,
 	CHUNK_MAGIC = 0x6b6843f7,
-	/* The most records that a chunk is made from, as they stand in a ring. */
-	CHUNK_INPUT_SIZE = 256 * 1024,
-	CHUNK_MAX_CODED = CHUNK_INPUT_SIZE / 2 * 3,
 	CHUNK_MAX_PACKED = LZ4_COMPRESSBOUND(CHUNK_MAX_CODED),
 	/* Records that belong to no thread. */
 	THREAD_NONE = 0,
@@ -51,36 +48,11 @@ struct chunk {
 	char packed[CHUNK_MAX_PACKED];
 };
 
-/* Each call's words are coded against those of its last record in the chunk. */
-struct history {
-	int64_t time;
-	bool seen[LAYOUT_MAX_CALLS];
-	uint8_t words_in_use[LAYOUT_MAX_CALLS]; /* the rest are zero */
-	uint64_t words[LAYOUT_MAX_CALLS][RECORD_MAX_WORDS];
-};
-
 struct encoder {
-	struct history history;
+	struct packer packer;
 	LZ4_stream_t lz4;
-	unsigned char coded[CHUNK_MAX_CODED + 2 * RECORD_MAX_SIZE];
 	struct chunk chunk;
 };
-
-static inline uint64_t *history_words(struct history *history, unsigned call)
-{
-	if (!history->seen[call]) {
-		history->seen[call] = true;
-		history->words_in_use[call] = 0;
-		memset(history->words[call], 0, sizeof(history->words[call]));
-	}
-	return history->words[call];
-}
-
-static inline void history_reset(struct history *history)
-{
-	history->time = 0;
-	memset(history->seen, 0, sizeof(history->seen));
-}
 
 static inline struct bytes chunk_bytes(const struct chunk *chunk)
 {
@@ -93,6 +65,9 @@ static inline struct bytes chunk_bytes(const struct chunk *chunk)
  * and the clock sample. The result lives in the encoder.
  */
 struct bytes chunk_encode(struct encoder *encoder, const struct layout *layout,
+			  const struct chunk_header *origin, struct bytes records);
+/* The same where the encoder's packer has been started, and may have packed the first of them. */
+struct bytes chunk_finish(struct encoder *encoder, const struct layout *layout,
 			  const struct chunk_header *origin, struct bytes records);
 struct bytes chunk_encode_table(struct encoder *encoder);
 uint64_t chunk_checksum(struct bytes chunk);

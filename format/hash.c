@@ -1,6 +1,9 @@
 #include "format/hash.h"
 
-extern const struct hasher hasher_portable, hasher_avx2, hasher_avx512f;
+#include "base/speed.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 const struct hasher *hasher = &hasher_portable;
 
@@ -14,3 +17,10 @@ static void __attribute__((constructor)) choose_hasher(void)
 		hasher = &hasher_avx2;
 }
 #endif
+
+SIDE_PATH HOT_PATH uint64_t hash_few(const void *data, size_t size)
+{
+	if (size > HASH_FEW)
+		__builtin_unreachable();
+	return XXH3_64bits(data, size);
+}

@@ -110,6 +110,18 @@ static inline size_t record_padded(size_t size)
 	return (size + 7) & ~(size_t)7;
 }
 
+/* For a size that the compiler knows, in stores that cost less than a call of memset. */
+static inline void record_clear(void *record, size_t size)
+{
+	typedef uint64_t pair __attribute__((vector_size(16), aligned(8), may_alias));
+	pair zeros = {0};
+
+#pragma GCC unroll 32
+	for (size_t at = 0; at < size; at += sizeof(pair))
+		*(pair *)((char *)record + (at + sizeof(pair) <= size ? at : size - sizeof(pair))) =
+			zeros;
+}
+
 static inline const uint64_t *record_words(const struct record *record)
 {
 	return (const uint64_t *)record;

@@ -4,8 +4,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { LEAVES_AT_ONCE = 16 };
-
 static const char zeros[RANGE_LEAF];
 
 struct iovec payload_take(struct payload *rest, size_t most)
@@ -109,15 +107,10 @@ uint64_t range_block_size(uint64_t len)
 
 size_t range_block_count(uint64_t addr, uint64_t len)
 {
-	uint64_t size = range_block_size(len);
+	uint64_t rest = range_block_size(len) - 1;
+	int shift = __builtin_ctzll(rest + 1);
 
-	return len ? (len - 1) / size + ((len - 1) % size + addr % size) / size + 1 : 0;
-}
-
-/* The factor is odd and follows the leaf's place, so that swapped leaves do not cancel. */
-static uint32_t leaf_sum(uint64_t hash, uint64_t addr)
-{
-	return (uint32_t)(hash * (addr / RANGE_LEAF * 2 + 1) >> 32);
+	return len ? ((len - 1) >> shift) + ((((len - 1) & rest) + (addr & rest)) >> shift) + 1 : 0;
 }
 
 static uint64_t leaf_size(uint64_t addr, uint64_t left)
@@ -128,26 +121,23 @@ static uint64_t leaf_size(uint64_t addr, uint64_t left)
 void range_add(uint64_t addr, uint64_t len, uint64_t offset, const struct payload *part,
 	       uint32_t *blocks)
 {
-	uint64_t size = range_block_size(len);
+	uint64_t size = range_block_size(len), base = addr & -size;
 	int shift = __builtin_ctzll(size);
 
-	for (uint64_t done = 0; done < part->len;) {
-		uint64_t at = addr + offset + done, leaf = leaf_size(at, part->len - done),
-			 hashes[LEAVES_AT_ONCE];
-		size_t count = leaf == RANGE_LEAF && part->count == 1
-				       ? MIN((part->len - done) / RANGE_LEAF, LEAVES_AT_ONCE)
-				       : 1;
+	for (uint64_t done = 0, step; done < part->len; done += step) {
+		uint64_t at = addr + offset + done;
 
-		if (count > 1)
-			hasher->leaves(
-				payload_bytes(part,
-					      (char *)part->segments->iov_base + part->skip + done,
-					      count * RANGE_LEAF),
-				count, hashes);
-		else
-			hashes[0] = hash_part(part, done, leaf);
-		for (size_t i = 0; i < count; i++, done += leaf, at += leaf)
-			blocks[(addr % size + offset + done) >> shift] += leaf_sum(hashes[i], at);
+		step = leaf_size(at, part->len - done);
+		if (step < RANGE_LEAF || part->count != 1) {
+			blocks[(at - base) >> shift] += leaf_value(hash_part(part, done, step), at);
+			continue;
+		}
+		step = MIN(part->len - done, part->fetch ? MAX_FETCH : SIZE_MAX) &
+		       -(size_t)RANGE_LEAF;
+		hasher->leaves(payload_bytes(part,
+					     (char *)part->segments->iov_base + part->skip + done,
+					     step),
+			       step / RANGE_LEAF, at, shift, blocks + ((at - base) >> shift));
 	}
 }
 
@@ -162,7 +152,7 @@ uint32_t range_sum(uint64_t addr, const struct payload *payload, uint32_t *block
 
 static uint32_t zero_leaf(uint64_t addr, uint64_t size, uint64_t hash_of_whole)
 {
-	return leaf_sum(size == RANGE_LEAF ? hash_of_whole : hash_bytes(zeros, size), addr);
+	return leaf_value(size == RANGE_LEAF ? hash_of_whole : hash_bytes(zeros, size), addr);
 }
 
 void range_add_zeros(uint64_t addr, uint64_t len, uint64_t offset, uint64_t count, uint32_t *blocks)
@@ -193,8 +183,8 @@ void range_cut_leaf(uint64_t edge, const unsigned char *leaf, uint8_t cuts[CUTS_
 	uint64_t addr = edge - edge % RANGE_LEAF;
 
 	for (size_t at = edge % CUT_STEP; at < RANGE_LEAF; at += CUT_STEP) {
-		cuts[cut_index(at, false)] = cut_of_sum(leaf_sum(hash_bytes(leaf, at), addr));
+		cuts[cut_index(at, false)] = cut_of_sum(leaf_value(hash_bytes(leaf, at), addr));
 		cuts[cut_index(at, true)] =
-			cut_of_sum(leaf_sum(hash_bytes(leaf + at, RANGE_LEAF - at), addr));
+			cut_of_sum(leaf_value(hash_bytes(leaf + at, RANGE_LEAF - at), addr));
 	}
 }

@@ -1,7 +1,7 @@
 add_library(fabtape_options STATIC launch.c options.c)
 target_link_libraries(fabtape_options PUBLIC fabtape_base)
 
-add_library(fabtape_runtime OBJECT aside.c call.c periodic.c clock.c device_memory.c ending.c facts.c fold.c pending_queue.c loaded.c look.c checkpoint.c module.c payload.c
+add_library(fabtape_runtime OBJECT aside.c biased_lock.c call.c periodic.c clock.c device_memory.c ending.c facts.c fold.c pending_queue.c loaded.c look.c checkpoint.c module.c payload.c
                                    pending_table.c poll.c progress.c readable.c recheck.c recorder.c regions.c resident.c rotation.c
                                    sanitizers.c signals.c site.c space.c stack.c system.c thread.c frame_rule.c
                                    known_modules.c own_stack.c stack_tree.c exposure.c snapshot.c follow_up.c)

@@ -28,5 +28,10 @@ static inline int64_t clock_ticks(void)
 	return time_now() >> NANOSECONDS_SHIFT;
 }
 
+static inline int64_t clock_nanoseconds(int64_t ticks)
+{
+	return (int64_t)((double)ticks * MILLISECOND / (double)tape_clock.millisecond);
+}
+
 void clock_start(void);
 struct clock_reading clock_read_both(void);

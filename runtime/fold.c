@@ -35,6 +35,7 @@ SIDE_PATH bool fold_repeat_timed(struct thread *thread, struct fold *fold, int64
 					   : 1;
 	thread->untimed_left = thread->stride - 1;
 	thread->last_poll = end;
+	thread_pack_slice(thread, thread->folds->record);
 	periodic_run_if_due(thread, end);
 	return true;
 }
@@ -51,6 +52,8 @@ void fold_start(struct thread *thread, struct record *record, uint64_t key, uint
 	thread->last_poll = record->time + record->span;
 	thread->stride = 1;
 	thread->untimed_left = 0;
+	thread->next_fold = 0;
+	thread_pack_slice(thread, thread->folds->record);
 	periodic_run_if_due(thread, thread->last_poll);
 }
 

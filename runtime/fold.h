@@ -18,7 +18,7 @@ static inline struct fold *fold_find(struct thread *thread, uint64_t key, uint64
 		struct fold *fold = &thread->folds[at = at < thread->fold_count ? at : 0];
 
 		if (fold->key == key && fold->detail == detail) {
-			thread->next_fold = at + 1;
+			thread->next_fold = at + 1 < thread->fold_count ? at + 1 : 0;
 			return fold;
 		}
 	}
@@ -38,6 +38,21 @@ static inline bool fold_repeat_untimed(struct thread *thread, uint64_t key, uint
 		fold->record->repeats++;
 	}
 	return fold;
+}
+
+/* The same for the fold whose turn it is, as in a loop over some queues. */
+static inline bool fold_repeat_in_turn(struct thread *thread, uint64_t key, uint64_t detail)
+{
+	unsigned at = thread->next_fold;
+	const struct fold *fold = &thread->folds[at];
+
+	if (at >= thread->fold_count || !thread->untimed_left || fold->key != key ||
+	    fold->detail != detail)
+		return false;
+	thread->next_fold = at + 1 < thread->fold_count ? at + 1 : 0;
+	thread->untimed_left--;
+	fold->record->repeats++;
+	return true;
 }
 
 /* Makes the last published record the start of a fold. */

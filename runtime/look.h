@@ -7,15 +7,32 @@
  * did. Then the look goes there.
  *
  * The program did not ask for any of this. A look reads only resident pages, and looks take at most
- * half of a thread's time. One that is left out goes on the tape without a length.
+ * half of a thread's time. One that is left out goes on the tape without a length. Later looks wait
+ * for a poll in vain, or for the thread's next sample.
  */
 #pragma once
 
 #include "format/sums.h"
+#include "runtime/regions.h"
 #include "runtime/thread.h"
 
-/* The data is the completion's, or zero. */
-void look_behind_message(struct thread *thread, const struct payload *message, uint64_t data);
+static inline bool look_is_wanted(void)
+{
+	return atomic_load_explicit(&writable_region_count, memory_order_relaxed) &&
+	       recorder.options.payload != PAYLOAD_NONE;
+}
+
+/* Of a message's completion: its time, and its CQ data or zero. */
+struct announcing {
+	int64_t time;
+	uint64_t data;
+	bool has_data;
+};
+
+void look_behind_message(struct thread *thread, const struct payload *message,
+			 struct announcing completion);
+void look_behind_short_message(struct thread *thread, struct iovec message,
+			       struct announcing completion);
 /* What the completion of a peer's write says. Whatever it does not is zero. */
 struct written_entry {
 	uint64_t domain, endpoint;

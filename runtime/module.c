@@ -91,7 +91,11 @@ static int find_library(struct dl_phdr_info *info, size_t size, void *argument)
 	     part++) {
 		if (part->p_type == PT_LOAD && part->p_flags & PF_X &&
 		    found->count < MAX_LIBRARIES) {
-			found->code[found->count].start = info->dlpi_addr + part->p_vaddr;
+			uintptr_t start = info->dlpi_addr + part->p_vaddr;
+
+			found->lowest = found->count ? MIN(found->lowest, start) : start;
+			found->highest = MAX(found->highest, start + part->p_memsz);
+			found->code[found->count].start = start;
 			found->code[found->count++].size = part->p_memsz;
 		}
 	}
@@ -107,6 +111,8 @@ void modules_note_library(uintptr_t address, const char *name, const char *plugi
 	/* Readers take no lock. Libraries keep their order, so the entries in use do not change. */
 	lock_take(&lock);
 	memcpy(traced_libraries.code, search.libraries.code, sizeof(traced_libraries.code));
+	traced_libraries.lowest = search.libraries.lowest;
+	traced_libraries.highest = search.libraries.highest;
 	atomic_thread_fence(memory_order_release);
 	traced_libraries.count = search.libraries.count;
 	lock_release(&lock);

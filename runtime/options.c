@@ -98,7 +98,7 @@ void options_read(struct options *options)
 		chosen(OPTION_READBACK) && !options->replays && options->payload != PAYLOAD_NONE;
 	options->thorough = options->payload == PAYLOAD_FULL || options->readback ||
 			    *option_value(OPTION_FAULT);
-	options->usual = !options->kept_bytes && !options->recheck && !options->readback;
+	options->usual = !options->recheck && !options->readback;
 	options->owner = strtoull(option_value(OPTION_OWNER), NULL, 16);
 	options->watcher = (int)strtol(option_value(OPTION_WATCHER), NULL, 10);
 }

@@ -60,7 +60,7 @@ struct options {
 	bool thorough; /* evidence matters more than cost: bytes are kept or read back, or a fault
 			  is tried */
 	bool replays;  /* the process is a worker of a replay */
-	bool usual;    /* no payload is kept, summed twice or read back, and no label given */
+	bool usual;    /* no payload is summed twice or read back */
 	uint64_t owner;
 	int watcher; /* the process that takes stacks from outside, or zero */
 };

@@ -2,6 +2,7 @@
 
 #include "base/speed.h"
 #include "runtime/readable.h"
+#include "runtime/signals.h"
 
 #include <sys/param.h>
 
@@ -21,8 +22,8 @@ static HOT_PATH void add_up(const struct payload *payload, void *argument)
 			       : message_sum(payload, summing->blocks);
 }
 
-uint32_t payload_sum(struct thread *thread, int64_t now, const struct payload *payload,
-		     struct placement placement, uint32_t *blocks)
+static SIDE_PATH uint32_t sum_any(struct thread *thread, int64_t now, const struct payload *payload,
+				  struct placement placement, uint32_t *blocks)
 {
 	int64_t start = payload->len >= TIMED_SUM_SIZE ? clock_ticks() : 0;
 	struct summing summing = {placement, blocks, SUM_UNREADABLE};
@@ -33,20 +34,26 @@ uint32_t payload_sum(struct thread *thread, int64_t now, const struct payload *p
 	return summing.sum;
 }
 
-static void add_up_short(const struct payload *payload, void *sum)
+static SIDE_PATH uint32_t sum_by_kernel(struct thread *thread, int64_t now, struct iovec bytes)
 {
-	*(uint32_t *)sum = sum_bytes(
-		payload_bytes(payload, payload->segments->iov_base, payload->len), payload->len);
+	return sum_any(thread, now, &(struct payload){&bytes, 1, 0, bytes.iov_len, NULL},
+		       (struct placement){0}, NULL);
 }
 
 uint32_t payload_sum_short(struct thread *thread, int64_t now, const void *data, size_t size)
 {
-	struct iovec segment = {(void *)data, size};
-	uint32_t sum = SUM_UNREADABLE;
+	return signals_catch_faults(now)
+		       ? memory_sum(data, size)
+		       : sum_by_kernel(thread, now, (struct iovec){(void *)data, size});
+}
 
-	memory_read(thread->piece, now, &(struct payload){&segment, 1, 0, size, NULL}, add_up_short,
-		    &sum);
-	return sum;
+uint32_t payload_sum(struct thread *thread, int64_t now, const struct payload *payload,
+		     struct placement placement, uint32_t *blocks)
+{
+	if (placement.remote || payload->count != 1 || payload->len > MESSAGE_FIRST_BLOCK)
+		return sum_any(thread, now, payload, placement, blocks);
+	return payload_sum_short(thread, now, (char *)payload->segments->iov_base + payload->skip,
+				 payload->len);
 }
 
 uint32_t payload_attach_sums(struct thread *thread, struct record *record, uint64_t *blocks,
@@ -65,7 +72,7 @@ struct copying {
 	size_t done;
 };
 
-static void copy_out(const struct payload *part, void *argument)
+static HOT_PATH void copy_out(const struct payload *part, void *argument)
 {
 	struct copying *copying = argument;
 	struct payload rest = *part;
@@ -82,15 +89,15 @@ static void copy_out(const struct payload *part, void *argument)
 	}
 }
 
-bool payload_copy(const struct payload *payload, size_t offset, size_t len, void *to)
+bool payload_copy(const struct payload *payload, int64_t now, size_t offset, size_t len, void *to)
 {
 	struct payload part = payload_part(payload, offset, len);
 	struct copying copying = {to, 0};
 
-	return memory_read(NULL, clock_ticks(), &part, copy_out, &copying) && copying.done == len;
+	return memory_read(NULL, now, &part, copy_out, &copying) && copying.done == len;
 }
 
-SIDE_PATH void payload_record_bytes(struct thread *thread, const struct payload *payload)
+SIDE_PATH HOT_PATH void payload_record_bytes(struct thread *thread, const struct payload *payload)
 {
 	for (size_t offset = 0; offset < payload->len; offset += PAYLOAD_PIECE) {
 		size_t len = MIN(PAYLOAD_PIECE, payload->len - offset);
@@ -99,8 +106,15 @@ SIDE_PATH void payload_record_bytes(struct thread *thread, const struct payload 
 
 		record->offset = offset;
 		record->bytes = record_extend(&record->head, len);
-		if (!payload_copy(payload, offset, len, record_space(record, record->bytes)))
+		if (!payload_copy(payload, record->head.time, offset, len,
+				  record_space(record, record->bytes)))
 			return;
 		thread_publish(thread, &record->head);
 	}
+}
+
+SIDE_PATH void payload_record_short(struct thread *thread, const void *data, size_t size)
+{
+	payload_record_bytes(
+		thread, &(struct payload){&(struct iovec){(void *)data, size}, 1, 0, size, NULL});
 }

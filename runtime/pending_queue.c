@@ -1,5 +1,6 @@
 #include "runtime/pending_queue.h"
 
+#include "base/speed.h"
 #include "runtime/recorder.h"
 #include "runtime/system.h"
 
@@ -13,7 +14,7 @@ static struct pending *slot_at(const struct pending_queue *queue, uint64_t posit
 	return &queue->slots[position & (queue->capacity - 1)];
 }
 
-static bool grow(struct pending_queue *queue)
+static SIDE_PATH bool grow(struct pending_queue *queue)
 {
 	uint64_t capacity = MAX(queue->capacity * 2, FIRST_CAPACITY);
 	struct pending *slots = system_allocate(capacity * sizeof(*slots));
@@ -34,21 +35,46 @@ static void note_thread(struct pending_queue *queue, const void **last, const vo
 	*last = thread;
 }
 
+/* Under the lock. NULL, and the end of the recording, if there is no memory. */
+static struct pending *append(struct pending_queue *queue, const void *thread)
+{
+	note_thread(queue, &queue->poster, thread);
+	if (__builtin_expect(queue->end - queue->first < queue->capacity, true) || grow(queue))
+		return slot_at(queue, queue->end++);
+	recorder_give_up("no memory for the operations in flight");
+	return NULL;
+}
+
 void pending_queue_add(struct pending_queue *queue, const struct pending *operation,
 		       const void *thread)
 {
-	lock_take(&queue->lock);
+	struct lock *held = biased_lock_take(&queue->lock);
 
-	bool has_room = queue->end - queue->first < queue->capacity || grow(queue);
+	if (!held)
+		return;
 
-	if (has_room) {
-		*slot_at(queue, queue->end) = *operation;
-		slot_at(queue, queue->end++)->count = 1;
+	struct pending *slot = append(queue, thread);
+
+	if (slot) {
+		*slot = *operation;
+		slot->count = 1;
 	}
-	note_thread(queue, &queue->poster, thread);
-	lock_release(&queue->lock);
-	if (!has_room)
-		recorder_give_up("no memory for the operations in flight");
+	lock_release(held);
+}
+
+void pending_queue_add_plain(struct pending_queue *queue, uint64_t context, enum pending_kind kind,
+			     struct iovec buffer, const void *thread)
+{
+	struct lock *held = biased_lock_take(&queue->lock);
+
+	if (!held)
+		return;
+
+	struct pending *slot = append(queue, thread);
+
+	if (slot)
+		pending_set_plain(slot, context, 0, kind, buffer);
+	lock_release(held);
 }
 
 static struct pending *find_from(const struct pending_queue *queue, uint64_t *position,
@@ -63,7 +89,7 @@ static struct pending *find_from(const struct pending_queue *queue, uint64_t *po
 	return NULL;
 }
 
-static void vacate(struct pending_queue *queue, struct pending *slot)
+void pending_queue_end(struct pending_queue *queue, struct pending *slot)
 {
 	slot->count = 0;
 	while (queue->first < queue->end && !slot_at(queue, queue->first)->count)
@@ -72,52 +98,71 @@ static void vacate(struct pending_queue *queue, struct pending *slot)
 		queue->end--;
 }
 
-static void doubt_same_context(const struct pending_queue *queue, uint64_t position,
-			       struct pending *slot)
+static SIDE_PATH void doubt_same_context(const struct pending_queue *queue, uint64_t position,
+					 struct pending *slot)
 {
 	struct pending *next = find_from(queue, &position, slot->context);
 
-	if (next && memcmp(next->segments, slot->segments, sizeof(slot->segments)) != 0)
+	if (next && (next->segment_count != slot->segment_count ||
+		     memcmp(next->segments, slot->segments,
+			    slot->segment_count * sizeof(*slot->segments)) != 0))
 		next->kind = slot->kind = PENDING_AMBIGUOUS;
 }
 
-bool pending_queue_take(struct pending_queue *queue, uint64_t context, const void *thread,
-			struct pending *operation)
+struct pending *pending_queue_find(struct pending_queue *queue, uint64_t context,
+				   const void *thread)
 {
-	lock_take(&queue->lock);
-
 	uint64_t position = queue->first;
 	struct pending *slot = find_from(queue, &position, context);
 
 	note_thread(queue, &queue->reaper, thread);
 	if (slot && queue->shared)
 		doubt_same_context(queue, position + 1, slot);
+	return slot;
+}
+
+bool pending_queue_take(struct pending_queue *queue, uint64_t context, const void *thread,
+			struct pending *operation)
+{
+	struct lock *held = biased_lock_take(&queue->lock);
+
+	if (!held)
+		return false;
+
+	struct pending *slot = pending_queue_find(queue, context, thread);
+
 	if (slot) {
 		*operation = *slot;
-		vacate(queue, slot);
+		pending_queue_end(queue, slot);
 	}
-	lock_release(&queue->lock);
+	lock_release(held);
 	return slot;
 }
 
 void pending_queue_retract(struct pending_queue *queue, uint64_t context)
 {
-	lock_take(&queue->lock);
+	struct lock *held = biased_lock_take(&queue->lock);
+
+	if (!held)
+		return;
 	for (uint64_t position = queue->end; position-- > queue->first;) {
 		if (slot_at(queue, position)->count &&
 		    slot_at(queue, position)->context == context) {
-			vacate(queue, slot_at(queue, position));
+			pending_queue_end(queue, slot_at(queue, position));
 			break;
 		}
 	}
-	lock_release(&queue->lock);
+	lock_release(held);
 }
 
 void pending_queue_clear(struct pending_queue *queue)
 {
-	lock_take(&queue->lock);
+	struct lock *held = biased_lock_take(&queue->lock);
+
+	if (!held)
+		return;
 	system_free(queue->slots, queue->capacity * sizeof(*queue->slots));
 	queue->slots = NULL;
 	queue->first = queue->end = queue->capacity = 0;
-	lock_release(&queue->lock);
+	lock_release(held);
 }

@@ -70,9 +70,13 @@ static bool alike(const struct pending *first, const struct pending *second)
 		       first->segment_count * sizeof(*first->segments));
 }
 
-void pending_table_add(struct pending_table *table, const struct pending *operation)
+SIDE_PATH HOT_PATH void pending_table_add(struct pending_table *table,
+					  const struct pending *operation)
 {
-	lock_take(&table->lock);
+	struct lock *held = biased_lock_take(&table->lock);
+
+	if (!held)
+		return;
 
 	bool has_room = table->count * 2 < table->capacity || grow(table);
 	struct pending *slot =
@@ -87,23 +91,39 @@ void pending_table_add(struct pending_table *table, const struct pending *operat
 		slot->sum = slot->sum == operation->sum ? slot->sum : SUM_AMBIGUOUS;
 		slot->count++;
 	}
-	lock_release(&table->lock);
+	lock_release(held);
 	if (!slot)
 		recorder_give_up("no memory for the operations in flight");
 }
 
-HOT_PATH void pending_table_add_plain(struct pending_table *table, uint64_t context, uint32_t owner,
-				      const struct iovec *buffer)
+static SIDE_PATH void add_plain_slowly(struct pending_table *table, uint64_t context,
+				       uint32_t owner, enum pending_kind kind, struct iovec buffer)
 {
-	struct iovec segment = buffer ? *buffer : (struct iovec){0};
+	struct pending operation = {0};
 
-	pending_table_add(table,
-			  &(struct pending){.context = context,
-					    .owner = owner,
-					    .kind = buffer ? PENDING_RECEIVE : PENDING_NOTHING,
-					    .segment_count = buffer != NULL,
-					    .len = segment.iov_len,
-					    .segments = {segment}});
+	pending_set_plain(&operation, context, owner, kind, buffer);
+	pending_table_add(table, &operation);
+}
+
+void pending_table_add_plain(struct pending_table *table, uint64_t context, uint32_t owner,
+			     enum pending_kind kind, struct iovec buffer)
+{
+	struct lock *held = biased_lock_take(&table->lock);
+
+	if (!held)
+		return;
+
+	struct pending *slot =
+		table->count * 2 < table->capacity ? slot_for(table, context, 0) : NULL;
+	bool is_free = slot && !slot->count;
+
+	if (is_free) {
+		pending_set_plain(slot, context, owner, kind, buffer);
+		table->count++;
+	}
+	lock_release(held);
+	if (!is_free)
+		add_plain_slowly(table, context, owner, kind, buffer);
 }
 
 SIDE_PATH void pending_table_retract(struct pending_table *table, uint64_t context, unsigned side)
@@ -116,7 +136,10 @@ SIDE_PATH void pending_table_retract(struct pending_table *table, uint64_t conte
 void pending_table_note_sums(struct pending_table *table, uint64_t context, unsigned side,
 			     const void *buffer, uint32_t sum, uint32_t head_sum)
 {
-	lock_take(&table->lock);
+	struct lock *held = biased_lock_take(&table->lock);
+
+	if (!held)
+		return;
 
 	struct pending *slot = table->count ? slot_for(table, context, side) : NULL;
 
@@ -124,7 +147,7 @@ void pending_table_note_sums(struct pending_table *table, uint64_t context, unsi
 		slot->sum = sum;
 		slot->head_sum = head_sum;
 	}
-	lock_release(&table->lock);
+	lock_release(held);
 }
 
 static void remove_slot(struct pending_table *table, struct pending *slot)
@@ -143,29 +166,47 @@ static void remove_slot(struct pending_table *table, struct pending *slot)
 	table->count--;
 }
 
+struct pending *pending_table_find(const struct pending_table *table, uint64_t context,
+				   unsigned side)
+{
+	struct pending *slot = table->count ? slot_for(table, context, side) : NULL;
+
+	return slot && slot->count ? slot : NULL;
+}
+
+void pending_table_end(struct pending_table *table, struct pending *entry)
+{
+	if (!--entry->count)
+		remove_slot(table, entry);
+}
+
 bool pending_table_take(struct pending_table *table, uint64_t context, unsigned side, bool released,
 			struct pending *operation)
 {
-	lock_take(&table->lock);
+	struct lock *held = biased_lock_take(&table->lock);
 
-	struct pending *slot = table->count ? slot_for(table, context, side) : NULL;
-	bool found = slot && slot->count;
+	if (!held)
+		return false;
 
-	if (found) {
+	struct pending *slot = pending_table_find(table, context, side);
+
+	if (slot) {
 		copy(operation, slot);
-		if ((released || slot->kind != PENDING_MULTI_RECEIVE) && !--slot->count)
-			remove_slot(table, slot);
+		if (released || slot->kind != PENDING_MULTI_RECEIVE)
+			pending_table_end(table, slot);
 	}
-	lock_release(&table->lock);
-	return found;
+	lock_release(held);
+	return slot;
 }
 
 bool pending_table_next_source(struct pending_table *table, size_t *position,
 			       struct pending *operation)
 {
 	bool found = false;
+	struct lock *held = biased_lock_take(&table->lock);
 
-	lock_take(&table->lock);
+	if (!held)
+		return false;
 	while (!found && table->count && *position < table->capacity) {
 		const struct pending *slot = &table->slots[(*position)++];
 
@@ -173,13 +214,16 @@ bool pending_table_next_source(struct pending_table *table, size_t *position,
 		if (found)
 			copy(operation, slot);
 	}
-	lock_release(&table->lock);
+	lock_release(held);
 	return found;
 }
 
 void pending_table_drop_owner(struct pending_table *table, uint32_t owner)
 {
-	lock_take(&table->lock);
+	struct lock *held = biased_lock_take(&table->lock);
+
+	if (!held)
+		return;
 	for (size_t at = 0; table->count && at < table->capacity;) {
 		struct pending *slot = &table->slots[at];
 
@@ -189,7 +233,7 @@ void pending_table_drop_owner(struct pending_table *table, uint32_t owner)
 		else
 			at++;
 	}
-	lock_release(&table->lock);
+	lock_release(held);
 }
 
 void pending_table_free(struct pending_table *table)

@@ -27,28 +27,23 @@ void periodic_start(struct thread *thread)
 	thread->usage = (struct usage){clock_ticks(), time_on(CLOCK_THREAD_CPUTIME_ID),
 				       time_kept_waiting(), 0, 0};
 	thread->last_active = thread->last_progress = thread->usage.sampled;
-	thread->next_periodic = thread->next_sample =
-		thread->usage.sampled + SAMPLE_MILLISECONDS * tape_clock.millisecond;
-}
-
-static int64_t nanoseconds(int64_t ticks)
-{
-	return (int64_t)((double)ticks * MILLISECOND / (double)tape_clock.millisecond);
+	thread->next_sample = thread->usage.sampled + SAMPLE_MILLISECONDS * tape_clock.millisecond;
 }
 
 /* Without a record, the thread had its CPU, and spent little of it on checksums. */
-static void sample(struct thread *thread)
+static void sample(void *argument)
 {
 	PRESERVE_CALLER_STATE;
+	struct thread *thread = argument;
 	struct usage before = thread->usage, *usage = &thread->usage;
 
 	usage->sampled = clock_ticks();
 	usage->ran = time_on(CLOCK_THREAD_CPUTIME_ID);
 	usage->summing = 0;
 
-	int64_t window = nanoseconds(usage->sampled - before.sampled),
+	int64_t window = clock_nanoseconds(usage->sampled - before.sampled),
 		ran = usage->ran - before.ran;
-	int64_t summing = nanoseconds(before.summing), off = window - ran;
+	int64_t summing = clock_nanoseconds(before.summing), off = window - ran;
 
 	if (off > window / 8 || summing > window / 8) {
 		usage->kept_waiting = off > window / 8 ? time_kept_waiting() : before.kept_waiting;
@@ -70,19 +65,12 @@ static void sample(struct thread *thread)
 		usage->sampled + (SAMPLE_MILLISECONDS << usage->backoff) * tape_clock.millisecond;
 }
 
-static void run(void *argument)
+SIDE_PATH void periodic_run(struct thread *thread)
 {
-	struct thread *thread = argument;
 	int64_t now = thread->last_active;
 
 	if (now >= thread->next_look)
 		look_again(thread, now);
 	if (now >= thread->next_sample)
-		sample(thread);
-	thread->next_periodic = MIN(thread->next_look, thread->next_sample);
-}
-
-SIDE_PATH void periodic_run(struct thread *thread)
-{
-	aside_run(run, thread);
+		aside_run(sample, thread);
 }

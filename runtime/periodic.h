@@ -7,10 +7,11 @@ void periodic_start(struct thread *thread);
 /* Does what was due when the thread was last active. */
 void periodic_run(struct thread *thread);
 
+/* After a call in vain. */
 static inline void periodic_run_if_due(struct thread *thread, int64_t now)
 {
 	thread->last_active = now;
-	if (__builtin_expect(now >= thread->next_periodic, false))
+	if (__builtin_expect(now >= thread->next_sample || now >= thread->next_look, false))
 		periodic_run(thread);
 }
 
@@ -20,12 +21,13 @@ static inline bool periodic_lacks_progress(const struct thread *thread)
 	return thread->usage.backoff >= 5 && !thread->progressed;
 }
 
-/* After a post or a completion. */
+/* After a post or a completion, which a later look alone does not hold up. */
 static inline void periodic_after_progress(struct thread *thread, int64_t now)
 {
 	thread->progressed = true;
-	thread->last_progress = now;
+	thread->last_active = thread->last_progress = now;
 	if (__builtin_expect(thread->usage.backoff, false))
-		thread->next_periodic = thread->next_sample = now;
-	periodic_run_if_due(thread, now);
+		thread->next_sample = now;
+	if (__builtin_expect(now >= thread->next_sample, false))
+		periodic_run(thread);
 }

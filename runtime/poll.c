@@ -32,8 +32,8 @@ static struct poll_record *publish(struct thread *thread, uint64_t site,
 
 SIDE_PATH void poll_note_absence(struct thread *thread)
 {
-	int64_t least =
-		tape_clock.millisecond / (thread->fold_count ? 1 : SHORT_GAPS_PER_MILLISECOND);
+	int64_t least = thread->fold_count ? tape_clock.millisecond
+					   : tape_clock.millisecond / SHORT_GAPS_PER_MILLISECOND;
 
 	if (clock_ticks() - thread->last_active > least)
 		thread_commit(thread, thread_start_record(thread, CALL_ABSENCE, 0));

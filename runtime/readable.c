@@ -21,8 +21,18 @@ enum {
 _Atomic uintptr_t readable_pages[READABLE_SLOTS];
 _Atomic bool has_pager;
 
+/* The compiler's own pair saves three words, and no sanitizer of the program stands in its way. */
+#ifdef __x86_64__
+#define MARK_WAY_OUT(attempt) __builtin_setjmp((void **)(attempt).way_out)
+#define TAKE_WAY_OUT(attempt) __builtin_longjmp((void **)(attempt).way_out, 1)
+#else
+#define MARK_WAY_OUT(attempt) _setjmp((attempt).way_out)
+#define TAKE_WAY_OUT(attempt) _longjmp((attempt).way_out, 1)
+#endif
+
 struct attempt {
 	struct guarded_read read;
+	struct guarded_read *outer;
 	void *room;
 	jmp_buf way_out;
 };
@@ -154,9 +164,30 @@ SIDE_PATH void payload_cut_slowly(struct payload *payload)
 	}
 }
 
-static _Noreturn void abandon(void)
+static SIDE_PATH _Noreturn void abandon(void)
 {
-	_longjmp(((struct attempt *)signal_state.read)->way_out, 1);
+	struct attempt *attempt = (struct attempt *)signal_state.read;
+
+	signal_state.read = attempt->outer;
+	for (size_t i = 0; i < attempt->read.count; i++)
+		memory_forget((uintptr_t)attempt->read.segments[i].iov_base,
+			      attempt->read.segments[i].iov_len);
+	TAKE_WAY_OUT(*attempt);
+}
+
+static inline void begin(struct attempt *attempt, const struct iovec *segments, size_t count)
+{
+	attempt->read = (struct guarded_read){segments, count, abandon};
+	attempt->outer = signal_state.read;
+	atomic_signal_fence(memory_order_seq_cst);
+	signal_state.read = &attempt->read;
+	atomic_signal_fence(memory_order_seq_cst);
+}
+
+static inline void end(const struct attempt *attempt)
+{
+	atomic_signal_fence(memory_order_seq_cst);
+	signal_state.read = attempt->outer;
 }
 
 static const void *fetch(const void *from, size_t size)
@@ -172,27 +203,33 @@ SIDE_PATH bool memory_read(void *room, int64_t now, const struct payload *payloa
 			   void (*use)(const struct payload *payload, void *argument),
 			   void *argument)
 {
-	struct guarded_read *outer = signal_state.read;
 	struct attempt attempt;
 
-	attempt.read = (struct guarded_read){payload->segments, payload->count, abandon};
 	attempt.room = room;
-	if (_setjmp(attempt.way_out)) {
-		signal_state.read = outer;
-		for (size_t i = 0; i < payload->count; i++)
-			memory_forget((uintptr_t)payload->segments[i].iov_base,
-				      payload->segments[i].iov_len);
+	if (MARK_WAY_OUT(attempt))
 		return false;
-	}
-	signal_state.read = &attempt.read;
-	atomic_signal_fence(memory_order_seq_cst);
+	begin(&attempt, payload->segments, payload->count);
 	if (__builtin_expect(signals_catch_faults(now), true))
 		use(payload, argument);
 	else
 		use(&(struct payload){payload->segments, payload->count, payload->skip,
 				      payload->len, fetch},
 		    argument);
-	atomic_signal_fence(memory_order_seq_cst);
-	signal_state.read = outer;
+	end(&attempt);
 	return true;
+}
+
+SIDE_PATH HOT_PATH uint32_t memory_sum(const void *data, size_t size)
+{
+	struct iovec segment = {(void *)data, size};
+	struct attempt attempt;
+
+	if (MARK_WAY_OUT(attempt))
+		return SUM_UNREADABLE;
+	begin(&attempt, &segment, 1);
+
+	uint32_t sum = sum_bytes(segment.iov_base, segment.iov_len);
+
+	end(&attempt);
+	return sum;
 }

@@ -24,18 +24,23 @@ static inline bool page_known_readable(uintptr_t page)
 	       page + 1;
 }
 
+/* For 1 to PAGE_SIZE_4K bytes. */
+static inline bool bytes_known_readable(const void *bytes, size_t len)
+{
+	uintptr_t first = (uintptr_t)bytes >> PAGE_SHIFT_4K,
+		  last = ((uintptr_t)bytes + len - 1) >> PAGE_SHIFT_4K;
+
+	return page_known_readable(first) && (last == first || page_known_readable(last));
+}
+
 bool payload_readable_slowly(const struct payload *payload);
 
 static inline bool payload_readable(const struct payload *payload)
 {
-	if (payload->count == 1 && payload->len - 1 < PAGE_SIZE_4K) {
-		uintptr_t start = (uintptr_t)payload->segments->iov_base + payload->skip;
-
-		if (page_known_readable(start >> PAGE_SHIFT_4K) &&
-		    page_known_readable((start + payload->len - 1) >> PAGE_SHIFT_4K))
-			return true;
-	}
-	return payload_readable_slowly(payload);
+	return (payload->count == 1 && payload->len - 1 < PAGE_SIZE_4K &&
+		bytes_known_readable((char *)payload->segments->iov_base + payload->skip,
+				     payload->len)) ||
+	       payload_readable_slowly(payload);
 }
 
 void payload_cut_slowly(struct payload *payload);
@@ -59,6 +64,9 @@ static inline void payload_cut_to_resident(struct payload *payload)
  */
 bool memory_read(void *room, int64_t now, const struct payload *payload,
 		 void (*use)(const struct payload *payload, void *argument), void *argument);
+
+/* The short way to sum_bytes or SUM_UNREADABLE, where signals_catch_faults. */
+uint32_t memory_sum(const void *data, size_t size);
 
 /* For memory that the program may be about to unmap. */
 void memory_forget(uintptr_t start, size_t size);

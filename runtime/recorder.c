@@ -5,6 +5,7 @@
 #include "base/speed.h"
 #include "base/text.h"
 #include "runtime/aside.h"
+#include "runtime/biased_lock.h"
 #include "runtime/ending.h"
 #include "runtime/facts.h"
 #include "runtime/loaded.h"
@@ -96,8 +97,8 @@ bool recorder_append(struct bytes chunk)
 	return recorder_append_to(TAPE_SUFFIX, chunk);
 }
 
-struct bytes recorder_encode(struct encoder *encoder, uint32_t thread, uint32_t sequence,
-			     struct bytes records)
+struct bytes recorder_finish_chunk(struct encoder *encoder, uint32_t thread, uint32_t sequence,
+				   struct bytes records)
 {
 	struct clock_reading now = clock_read_both();
 	struct chunk_header origin = {.thread = thread,
@@ -105,7 +106,14 @@ struct bytes recorder_encode(struct encoder *encoder, uint32_t thread, uint32_t 
 				      .sample_ticks = now.ticks,
 				      .sample_nanoseconds = now.nanoseconds};
 
-	return chunk_encode(encoder, &recorder.layout, &origin, records);
+	return chunk_finish(encoder, &recorder.layout, &origin, records);
+}
+
+struct bytes recorder_encode(struct encoder *encoder, uint32_t thread, uint32_t sequence,
+			     struct bytes records)
+{
+	packer_start(&encoder->packer);
+	return recorder_finish_chunk(encoder, thread, sequence, records);
 }
 
 static bool append_record(struct encoder *encoder, const struct record *record)
@@ -265,6 +273,7 @@ static void prepare(void)
 {
 	options_read(&recorder.options);
 	system_note_stderr();
+	biased_locks_prepare();
 	admit_watcher();
 	/* Registered before the program's handlers and the destructors, it runs after them. */
 	on_exit(end_at_exit, NULL);

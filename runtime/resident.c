@@ -270,6 +270,31 @@ size_t resident_scan(struct page_scan *scan, struct mappings *mappings, uintptr_
 	return end > start ? MIN(len, end - start) : 0;
 }
 
+void resident_remember(struct resident_pages *pages, const struct page_scan *scan, uintptr_t start,
+		       size_t len, int64_t now)
+{
+	if (now >= pages->expires) {
+		memset(pages->numbers, 0, sizeof(pages->numbers));
+		pages->expires = now + MAPPING_MILLISECONDS * tape_clock.millisecond;
+	}
+	len = MIN(len, (size_t)KNOWN_RESIDENT * PAGE_SIZE_4K);
+	for (uintptr_t page = start >> PAGE_SHIFT_4K; len && page << PAGE_SHIFT_4K < start + len;
+	     page++)
+		pages->numbers[page % KNOWN_RESIDENT] =
+			page_scan_untouched(scan, page << PAGE_SHIFT_4K) ? 0 : page + 1;
+}
+
+bool resident_recall(const struct resident_pages *pages, uintptr_t start, size_t len, int64_t now)
+{
+	if (now >= pages->expires || atomic_load_explicit(&has_pager, memory_order_relaxed))
+		return false;
+	for (uintptr_t page = start >> PAGE_SHIFT_4K; page <= (start + len - 1) >> PAGE_SHIFT_4K;
+	     page++)
+		if (pages->numbers[page % KNOWN_RESIDENT] != page + 1)
+			return false;
+	return !device_memory_is_registered(start, len);
+}
+
 size_t resident_length(uintptr_t start, size_t len)
 {
 	struct page_scan scan;

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { PAGE_SCAN_LIMIT = 64 * 1024 * 1024, KNOWN_MAPPINGS = 8 };
+enum { PAGE_SCAN_LIMIT = 64 * 1024 * 1024, KNOWN_MAPPINGS = 8, KNOWN_RESIDENT = 1024 };
 
 /* What stands where a mapping has no page. None is for a hole. */
 enum backing {
@@ -60,6 +60,17 @@ size_t resident_scan(struct page_scan *scan, struct mappings *mappings, uintptr_
 bool memory_is_private(uintptr_t start, size_t len);
 /* Where another scan is worth trying, after one that has stopped at this address. */
 uintptr_t resident_skip(struct mappings *mappings, uintptr_t address);
+
+/* Those that scans have lately found resident, by their low bits. All zeros is none. */
+struct resident_pages {
+	int64_t expires;
+	uintptr_t numbers[KNOWN_RESIDENT]; /* of 4 KiB pages, plus one */
+};
+
+void resident_remember(struct resident_pages *pages, const struct page_scan *scan, uintptr_t start,
+		       size_t len, int64_t now);
+/* Without asking the kernel: whether the bytes may be read in place, under a guard. */
+bool resident_recall(const struct resident_pages *pages, uintptr_t start, size_t len, int64_t now);
 
 /* Where the pages from the start on stop being all untouched, or all resident. */
 uintptr_t page_scan_end_of_like(const struct page_scan *scan, uintptr_t start, uintptr_t end);

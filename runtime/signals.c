@@ -1,5 +1,6 @@
 #include "runtime/signals.h"
 
+#include "base/speed.h"
 #include "runtime/aside.h"
 #include "runtime/clock.h"
 
@@ -251,7 +252,7 @@ static void ask_kernel(void *now)
 	signal_state.known_until = *(int64_t *)now + tape_clock.millisecond;
 }
 
-void signals_verify(int64_t now)
+SIDE_PATH void signals_verify(int64_t now)
 {
 	aside_run(ask_kernel, &now);
 }

@@ -228,17 +228,30 @@ static SIDE_PATH uint64_t site_by(void (*way)(void *unwinding), struct thread *t
 	return unwinding.site;
 }
 
-HOT_PATH SIDE_PATH uint64_t site_of(struct thread *thread, struct caller caller)
+static inline uint64_t site_at(struct thread *thread, struct caller caller, struct turnoff turnoff)
 {
-	if (recorder.options.stacks != STACKS_SITE)
-		return recorder.options.stacks == STACKS_ALL
-			       ? site_by(unwind_call, thread, caller, (struct turnoff){0})
-			       : thread->site;
-
-	struct turnoff turnoff = stack_tree_follow(caller);
 	unsigned known = atomic_load_explicit(&turnoff.step->site, memory_order_relaxed);
 
-	return known ? known - 1 : site_by(learn, thread, caller, turnoff);
+	return __builtin_expect(known, true) ? known - 1 : site_by(learn, thread, caller, turnoff);
+}
+
+static SIDE_PATH uint64_t site_of_unusual(struct thread *thread, struct caller caller)
+{
+	if (recorder.options.stacks == STACKS_SITE)
+		return site_at(thread, caller, stack_tree_follow_foreign(caller));
+	return recorder.options.stacks == STACKS_ALL
+		       ? site_by(unwind_call, thread, caller, (struct turnoff){0})
+		       : thread->site;
+}
+
+/* It ends in its only calls, and so has no registers to save. */
+HOT_PATH SIDE_PATH uint64_t site_of(struct thread *thread, struct caller caller)
+{
+	if (__builtin_expect(recorder.options.stacks != STACKS_SITE ||
+				     !own_stack_holds(caller.registers->sp),
+			     false))
+		return site_of_unusual(thread, caller);
+	return site_at(thread, caller, stack_tree_follow(caller));
 }
 
 SIDE_PATH uint64_t site_of_wait(struct thread *thread, struct caller caller)

@@ -142,7 +142,7 @@ static void follow_guarded(const struct payload *guard, void *argument)
  * A stack that was switched by hand may end in a frame whose table is wrong. That leads past its
  * end, or to the stack that started it, which may be gone.
  */
-static SIDE_PATH struct turnoff follow_foreign(struct caller caller)
+SIDE_PATH struct turnoff stack_tree_follow_foreign(struct caller caller)
 {
 	uintptr_t sp = caller.registers->sp, word;
 
@@ -159,11 +159,7 @@ static SIDE_PATH struct turnoff follow_foreign(struct caller caller)
 
 struct turnoff stack_tree_follow(struct caller caller)
 {
-	uintptr_t sp = caller.registers->sp;
-
-	return __builtin_expect(own_stack_holds(sp), true)
-		       ? follow(caller, own_stack_above(sp), NULL, NULL)
-		       : follow_foreign(caller);
+	return follow(caller, own_stack_above(caller.registers->sp), NULL, NULL);
 }
 
 /* Takes each step as it writes it down. */

@@ -37,8 +37,9 @@ struct path {
 	size_t count;
 };
 
-/* The stack is new if that step has no site. */
+/* The stack is new if that step has no site. The first is for one that own_stack_holds. */
 struct turnoff stack_tree_follow(struct caller caller);
+struct turnoff stack_tree_follow_foreign(struct caller caller);
 /* Unwinds up to that many frames. It stops short where it has no rule, or cannot read. */
 void stack_tree_trace(struct caller caller, size_t depth, struct path *path);
 void stack_tree_add(struct turnoff turnoff, const struct path *path, uint32_t site);

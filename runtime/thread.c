@@ -14,7 +14,11 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
+
+/* A few dozen nanoseconds of work, by which the next poll is late. */
+enum { SLICE_SIZE = 768 };
 
 _Thread_local struct thread *this_thread;
 _Atomic unsigned thread_count;
@@ -93,9 +97,11 @@ static struct ring *create_ring(uint32_t thread)
 	return ring;
 }
 
-/* Every ring starts with one, which also gives a time to a first poll that never returns. */
-static void record_pause(struct thread *thread, int64_t start, int64_t progressed)
+/* Every ring starts with a pause, which also gives a time to a first poll that never returns. */
+static void start_chunk(struct thread *thread, int64_t start, int64_t progressed)
 {
+	packer_start(&thread->encoder.packer);
+
 	struct notice_record *pause = record_start(thread->ring->records, CALL_PAUSE, start);
 
 	pause->head.span = clock_ticks() - start;
@@ -121,7 +127,7 @@ static struct thread *create_thread(void)
 		system_free(thread, sizeof(*thread));
 		return NULL;
 	}
-	record_pause(thread, clock_ticks(), 0);
+	start_chunk(thread, clock_ticks(), 0);
 	thread->next_look = INT64_MAX;
 	thread->next = threads;
 	while (!atomic_compare_exchange_weak(&threads, &thread->next, thread))
@@ -233,12 +239,23 @@ static void flush(void *argument)
 	/* In this order, no moment shows the old records under the new sequence. */
 	thread_set_used(thread, 0);
 	thread->ring->sequence++;
-	record_pause(thread, start, progressed);
+	start_chunk(thread, start, progressed);
 }
 
 SIDE_PATH void thread_flush(struct thread *thread)
 {
 	aside_run(flush, thread);
+}
+
+void thread_pack_slice(struct thread *thread, const struct record *open)
+{
+	struct packer *packer = &thread->encoder.packer;
+	size_t final = (size_t)((const unsigned char *)open - thread->ring->records);
+
+	if (packer->taken < final && !recorder.under_valgrind)
+		packer_take(packer, &recorder.layout,
+			    (struct bytes){thread->ring->records, sizeof(thread->ring->records)},
+			    MIN(final, packer->taken + SLICE_SIZE));
 }
 
 SIDE_PATH void *thread_start_record(struct thread *thread, enum call call, size_t extra)

@@ -60,19 +60,22 @@ struct watched_range {
 	uint64_t region, id, addr, len;
 	uintptr_t start;
 	uint32_t sum, round;
+	uint32_t head_sum; /* of its first bytes, if its message had CQ data of zero */
 	bool untouched;
-	int64_t first_look;
+	int64_t first_look, due;
 };
 
 /* See look.h. */
 struct looks {
 	uint64_t count;
 	struct watched_range watched[MAX_WATCHED];
+	unsigned next_slot;
 	int64_t debt, paid; /* nanoseconds that looks are ahead of their share, and as of when */
 	int64_t tried_bytes;
 	uint64_t untouched_streak;
 	uint64_t last_write; /* the length of this thread's own */
 	struct mappings mappings;
+	struct resident_pages resident;
 	/* Its own places that its short writes have named, oldest first, and through what. */
 	struct offered_place {
 		uintptr_t start;
@@ -103,7 +106,7 @@ struct thread {
 	struct fold folds[MAX_FOLDS];
 
 	/* See periodic.h. */
-	int64_t last_active, last_progress, next_periodic, next_sample;
+	int64_t last_active, last_progress, next_sample;
 	struct usage usage;
 	bool progressed;
 
@@ -128,6 +131,7 @@ struct libraries {
 	bool embedded; /* one is part of the program, so an address does not tell whose call it is
 			*/
 	unsigned count;
+	uintptr_t lowest, highest; /* of all their code, which spares most callers the search */
 	struct {
 		uintptr_t start, size;
 	} code[MAX_LIBRARIES];
@@ -139,6 +143,8 @@ extern _Atomic unsigned thread_count;
 
 static inline bool is_library_code(uintptr_t address)
 {
+	if (address < traced_libraries.lowest || address >= traced_libraries.highest)
+		return false;
 	for (unsigned i = 0; i < traced_libraries.count; i++)
 		if (address - traced_libraries.code[i].start < traced_libraries.code[i].size)
 			return true;
@@ -162,6 +168,21 @@ static inline struct thread *thread_enter(struct caller caller)
 	return thread;
 }
 
+/* NULL means that the call needs thread_enter. */
+static inline struct thread *thread_enter_quickly(uintptr_t return_address)
+{
+	struct thread *thread = this_thread;
+
+	if (__builtin_expect(
+		    !thread || thread->inside ||
+			    atomic_load_explicit(&recorder.stopped, memory_order_relaxed) ||
+			    is_library_code(return_address),
+		    false))
+		return NULL;
+	thread->inside = true;
+	return thread;
+}
+
 static inline void thread_leave(struct thread *thread)
 {
 	thread->inside = false;
@@ -176,6 +197,8 @@ static inline uint64_t thread_next_label(struct thread *thread)
 }
 
 void thread_flush(struct thread *thread);
+/* For a thread that waits: packs a few of the records before that one, to shorten the flush. */
+void thread_pack_slice(struct thread *thread, const struct record *open);
 
 /* May take a while, so read the clock for a record afterwards. */
 static inline void *thread_reserve(struct thread *thread, size_t size)

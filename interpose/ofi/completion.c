@@ -152,78 +152,162 @@ static void add_sums(struct thread *thread, const struct shadow *cq,
 	}
 }
 
+/* The record ends before its blocks. */
+static ALWAYS_INLINE void describe(struct completion_record *record, enum call call, int64_t now,
+				   const struct shadow *cq, const struct fi_cq_tagged_entry *entry)
+{
+	record->head =
+		(struct record){offsetof(struct completion_record, blocks), call, now, 1, 0, 0, 0};
+	record->object = cq->id;
+	record->context = (uintptr_t)entry->op_context;
+	record->sum = record->summed = record->index = record->count = 0;
+	record->flags = entry->flags;
+	record->len = entry->len;
+	/* Providers leave these unset where they do not apply. */
+	record->buf = entry->flags & (FI_RECV | FI_MULTI_RECV | FI_REMOTE_WRITE)
+			      ? (uintptr_t)entry->buf
+			      : 0;
+	record->data = entry->flags & (FI_RECV | FI_REMOTE_CQ_DATA) ? entry->data : 0;
+	record->tag = entry->flags & FI_RECV ? entry->tag : 0;
+	record->peer = PEER_ANY;
+}
+
+static ALWAYS_INLINE void place_in_batch(struct completion_record *record,
+					 const struct cq_entries *polled, size_t index)
+{
+	record->head.result = (int64_t)polled->count;
+	record->peer = polled->sources ? polled->sources[index] : PEER_ANY;
+	record->index = index;
+	record->count = polled->asked;
+}
+
 static inline struct completion_record *start_record(struct thread *thread, enum call call,
 						     const struct shadow *cq,
 						     const struct fi_cq_tagged_entry *entry)
 {
 	struct completion_record *record = thread_reserve(thread, sizeof(*record) + BLOCKS_ROOM);
 
-	*record = (struct completion_record){
-		{.size = sizeof(*record), .call = call, .time = clock_ticks(), .result = 1},
-		.object = cq->id,
-		.context = (uintptr_t)entry->op_context,
-		.flags = entry->flags,
-		.len = entry->len,
-		/* Providers leave these unset where they do not apply. */
-		.buf = entry->flags & (FI_RECV | FI_MULTI_RECV | FI_REMOTE_WRITE)
-			       ? (uintptr_t)entry->buf
-			       : 0,
-		.data = entry->flags & (FI_RECV | FI_REMOTE_CQ_DATA) ? entry->data : 0,
-		.tag = entry->flags & FI_RECV ? entry->tag : 0,
-		.peer = PEER_ANY};
+	describe(record, call, clock_ticks(), cq, entry);
+	record->head.size = sizeof(*record);
+	record->blocks = record->source_sum = record->err = record->olen = record->prov_errno = 0;
 	return record;
 }
 
-static void look_behind(struct thread *thread, const struct shadow *cq,
-			const struct fi_cq_tagged_entry *entry, const struct delivery *delivery)
+static inline struct announcing data_of(const struct fi_cq_tagged_entry *entry, int64_t now)
 {
-	uint64_t data = entry->flags & FI_REMOTE_CQ_DATA ? entry->data : 0;
+	bool has_data = entry->flags & FI_REMOTE_CQ_DATA;
 
-	if (entry->flags & FI_REMOTE_WRITE && cq->inherited.domain)
-		look_behind_write(thread,
-				  (struct written_entry){cq->inherited.domain->id, 0,
-							 (uintptr_t)entry->buf, entry->len, data});
-	else if (delivery->excuse == SUM_FIRST && !is_source(delivery) &&
-		 !delivery->placement.remote)
-		look_behind_message(thread, &delivery->payload, data);
+	return (struct announcing){now, has_data ? entry->data : 0, has_data};
 }
 
-SIDE_PATH HOT_PATH void record_completions(struct thread *thread, enum call call, struct shadow *cq,
-					   const struct cq_entries *polled)
+static void look_behind(struct thread *thread, const struct shadow *cq,
+			const struct fi_cq_tagged_entry *entry, const struct delivery *delivery,
+			int64_t now)
 {
-	int64_t time = 0;
+	if (entry->flags & FI_REMOTE_WRITE && cq->inherited.domain)
+		look_behind_write(thread, (struct written_entry){cq->inherited.domain->id, 0,
+								 (uintptr_t)entry->buf, entry->len,
+								 data_of(entry, now).data});
+	else if (delivery->excuse == SUM_FIRST && !is_source(delivery) &&
+		 !delivery->placement.remote)
+		look_behind_message(thread, &delivery->payload, data_of(entry, now));
+}
+
+/* Returns the time of its record. */
+static SIDE_PATH HOT_PATH int64_t record_any(struct thread *thread, enum call call,
+					     struct shadow *cq, struct cq_entries polled,
+					     size_t index)
+{
+	struct fi_cq_tagged_entry entry = ofi_entry_at(polled.entries, cq->entry_size, index);
+	struct delivery delivery;
+
+	find_delivery(cq, &entry, &delivery);
+	if (delivery.excuse == SUM_FIRST && delivery.payload.len <= recorder.options.kept_bytes &&
+	    !is_source(&delivery))
+		payload_record_bytes(thread, &delivery.payload);
+
+	struct completion_record *record = start_record(thread, call, cq, &entry);
+	int64_t now = record->head.time;
+
+	place_in_batch(record, &polled, index);
+	if (is_source(&delivery))
+		add_source_sum(thread, cq, record, &delivery);
+	else
+		add_sums(thread, cq, record, &delivery);
+	counter_note_reaped(&delivery.operation);
+	if (!record->blocks && !record->source_sum)
+		record->head.size = offsetof(struct completion_record, blocks);
+	thread_commit(thread, &record->head);
+	if (look_is_wanted())
+		look_behind(thread, cq, &entry, &delivery, now);
+	return now;
+}
+
+/*
+ * Most entries end a short receive, or a transmit that has nothing more to show. This takes those
+ * from the table, and gives the bytes that came. False leaves the entry to record_any.
+ */
+static ALWAYS_INLINE bool take_plain(struct shadow *cq, const struct fi_cq_tagged_entry *entry,
+				     struct iovec *bytes)
+{
+	if (entry->flags & (FI_MULTI_RECV | FI_REMOTE_WRITE | FI_REMOTE_READ))
+		return false;
+
+	enum side side = side_of(cq, entry->flags);
+	struct lock *held = biased_lock_take(&cq->pending.lock);
+
+	if (!held)
+		return false;
+
+	struct pending *operation =
+		pending_table_find(&cq->pending, (uintptr_t)entry->op_context, side);
+	bool is_plain = operation ? operation->kind == PENDING_NOTHING : side == SIDE_OTHER;
+
+	/* Without a length all of the buffer is read, which a pager could make wait. */
+	if (operation && !is_plain &&
+	    (cq_has_flags(cq) || !atomic_load_explicit(&has_pager, memory_order_relaxed)))
+		is_plain = payload_of_short_receive(
+			operation, cq_has_flags(cq) ? entry->len : SIZE_MAX, bytes);
+	if (is_plain && operation)
+		pending_table_end(&cq->pending, operation);
+	lock_release(held);
+	return is_plain;
+}
+
+/* The entries of one poll share a reading of the clock, for as long as they are plain. */
+void record_completions(struct thread *thread, enum call call, struct shadow *cq,
+			const struct cq_entries *polled)
+{
+	int64_t now = 0;
 
 	for (size_t i = 0; i < polled->count; i++) {
 		struct fi_cq_tagged_entry entry = ofi_entry_at(polled->entries, cq->entry_size, i);
-		struct delivery delivery;
+		struct iovec bytes = {0};
 
-		find_delivery(cq, &entry, &delivery);
-		if (delivery.excuse == SUM_FIRST &&
-		    delivery.payload.len <= recorder.options.kept_bytes && !is_source(&delivery))
-			payload_record_bytes(thread, &delivery.payload);
+		if (__builtin_expect(!take_plain(cq, &entry, &bytes), false)) {
+			now = record_any(thread, call, cq, *polled, i);
+			now = i + 1 < polled->count ? 0 : now;
+			continue;
+		}
+		if (__builtin_expect(bytes.iov_len - 1 < recorder.options.kept_bytes, false))
+			payload_record_short(thread, bytes.iov_base, bytes.iov_len);
 
-		struct completion_record *record = start_record(thread, call, cq, &entry);
+		struct completion_record *record = thread_reserve(thread, sizeof(*record));
 
-		time = record->head.time;
-		record->head.result = (int64_t)polled->count;
-		record->peer = polled->sources ? polled->sources[i] : PEER_ANY;
-		record->index = i;
-		record->count = polled->asked;
-		if (is_source(&delivery))
-			add_source_sum(thread, cq, record, &delivery);
-		else
-			add_sums(thread, cq, record, &delivery);
-		counter_note_reaped(&delivery.operation);
-		if (!record->blocks && !record->source_sum)
-			record->head.size = offsetof(struct completion_record, blocks);
+		now = now ? now : clock_ticks();
+		describe(record, call, now, cq, &entry);
+		place_in_batch(record, polled, i);
+		if (bytes.iov_len) {
+			record->sum = payload_sum_short(thread, now, bytes.iov_base, bytes.iov_len);
+			record->summed = sum_known(record->sum) ? bytes.iov_len : 0;
+		}
 		thread_commit(thread, &record->head);
-		if (atomic_load_explicit(&writable_region_count, memory_order_relaxed) &&
-		    recorder.options.payload != PAYLOAD_NONE)
-			look_behind(thread, cq, &entry, &delivery);
+		if (look_is_wanted() && record->summed)
+			look_behind_short_message(thread, bytes, data_of(&entry, now));
 	}
 	if (__builtin_expect(recorder.options.readback, false))
 		readback_after_entries(thread, cq, polled);
-	periodic_after_progress(thread, time);
+	periodic_after_progress(thread, now);
 }
 
 SIDE_PATH void record_open_sources(struct thread *thread, struct shadow *cq)

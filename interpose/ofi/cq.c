@@ -16,8 +16,9 @@ static inline ssize_t issue(struct shadow *cq, const struct reading *reading)
 	return reading_issue(cq, reading);
 }
 
-static inline void record_harvest(struct thread *thread, enum call call, struct shadow *cq,
-				  const struct reading *reading, ssize_t count)
+static SIDE_PATH HOT_PATH void record_harvest(struct thread *thread, enum call call,
+					      struct shadow *cq, const struct reading *reading,
+					      ssize_t count)
 {
 	record_completions(thread, call, cq,
 			   &(struct cq_entries){reading->entries, reading->sources, (size_t)count,
@@ -96,33 +97,46 @@ static SIDE_PATH ssize_t read_carefully(struct caller caller, struct fid_cq *cq,
 			&(struct reading){CALL_CQ_READ, entries, .count = count}, CALL_CQ_ENTRY);
 }
 
-static SIDE_PATH HOT_PATH ssize_t after_quick_read(struct caller caller, struct fid_cq *cq,
-						   void *entries, size_t count, ssize_t result)
+static SIDE_PATH HOT_PATH ssize_t after_entries(struct thread *thread, struct shadow *cq,
+						void *entries, size_t count, ssize_t result)
 {
-	return after_read(this_thread, caller, shadow_of(cq),
+	record_completions(thread, CALL_CQ_ENTRY, cq,
+			   &(struct cq_entries){entries, NULL, (size_t)result, count});
+	poll_leave(thread);
+	return result;
+}
+
+static SIDE_PATH HOT_PATH ssize_t after_no_entry(struct caller caller, struct shadow *cq,
+						 void *entries, size_t count, ssize_t result)
+{
+	return after_read(this_thread, caller, cq,
 			  &(struct reading){CALL_CQ_READ, entries, .count = count}, CALL_CQ_ENTRY,
 			  result);
 }
 
 /* An empty poll in a tight loop needs nothing but this function. */
-static ssize_t wrap_read(struct fid_cq *cq, void *entries, size_t count)
+static HOT_PATH ssize_t wrap_read(struct fid_cq *cq, void *entries, size_t count)
 {
-	const struct shadow *shadow = shadow_of(cq);
-	struct thread *thread = this_thread;
+	struct shadow *shadow = shadow_of(cq);
+	struct thread *thread = misbehaving ? NULL : thread_enter_quickly(CALLER.address);
 
-	if (!thread || thread->inside || misbehaving || recorder.stopped ||
-	    overlap_is_forbidden(shadow) ||
-	    (shadow->inherited.needs_polling && poll_may_follow_absence(thread)) ||
-	    is_library_code(CALLER.address))
+	if (!thread)
 		return read_carefully(CALLER, cq, entries, count);
-	thread->inside = true;
+	if (shadow->inherited.needs_polling)
+		poll_after_absence(thread);
+
+	struct overlap_mark *overlap_mark = overlap_enter(thread, CALLER, shadow, TRANSMIT);
+
 	poll_enter(thread, CALL_CQ_READ, shadow->id);
 
 	ssize_t result = shadow->real.cq->read(cq, entries, count);
 
+	overlap_leave(overlap_mark);
+	if (result > 0 && entries && count)
+		return after_entries(thread, shadow, entries, count, result);
 	if (result != -FI_EAGAIN ||
-	    !fold_repeat_untimed(thread, fold_key(CALL_CQ_READ, shadow->id, -FI_EAGAIN), count))
-		return after_quick_read(CALLER, cq, entries, count, result);
+	    !fold_repeat_in_turn(thread, fold_key(CALL_CQ_READ, shadow->id, -FI_EAGAIN), count))
+		return after_no_entry(CALLER, shadow, entries, count, result);
 	poll_leave(thread);
 	return result;
 }
@@ -138,7 +152,7 @@ static SIDE_PATH ssize_t read_from(struct caller caller, struct fid_cq *cq, void
 static ssize_t wrap_readfrom(struct fid_cq *cq, void *entries, size_t count, fi_addr_t *sources)
 {
 	/* Most providers' read comes through here by a tail call, on every poll. */
-	if (module_is_ours((uintptr_t)__builtin_return_address(0)))
+	if (__builtin_expect(module_is_ours((uintptr_t)__builtin_return_address(0)), true))
 		return shadow_of(cq)->real.cq->readfrom(cq, entries, count, sources);
 	return read_from(CALLER, cq, entries, count, sources);
 }

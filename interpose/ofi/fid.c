@@ -5,6 +5,7 @@
 #include "interpose/ofi/hook.h"
 #include "interpose/ofi/misbehave.h"
 #include "interpose/ofi/readback.h"
+#include "interpose/ofi/transfer.h"
 #include "runtime/device_memory.h"
 #include "runtime/exposure.h"
 #include "runtime/site.h"
@@ -86,6 +87,8 @@ static void note_binding(struct shadow *shadow, struct shadow *other, uint64_t f
 		readback_note_counter(flags);
 	if (other->kind == OBJECT_AV)
 		shadow->inherited.av = other;
+	if (shadow->kind == OBJECT_ENDPOINT)
+		transfer_choose_ways(shadow);
 	if (shadow->bound_count < MAX_BOUND)
 		shadow->bound[shadow->bound_count++] = other;
 	shadow_patch(shadow);
@@ -176,8 +179,10 @@ static int alias(struct caller caller, struct shadow *endpoint, struct fi_alias 
 	int result = endpoint->real.fid->control(endpoint->fid, FI_ALIAS, &passed);
 	struct shadow *made = call_opened(&call, result, request->fid, OBJECT_ENDPOINT, endpoint);
 
-	if (made)
+	if (made) {
 		set_op_flags(made, request->flags);
+		transfer_choose_ways(made);
+	}
 	return call_end(&call, result);
 }
 

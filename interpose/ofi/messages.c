@@ -1,8 +1,8 @@
 /* Messages, plain and tagged. */
 #include "interpose/ofi/quick.h"
 
-static ssize_t wrap_recv(struct fid_ep *ep, void *buf, size_t len, void *desc, fi_addr_t peer,
-			 void *context)
+static HOT_PATH ssize_t wrap_recv(struct fid_ep *ep, void *buf, size_t len, void *desc,
+				  fi_addr_t peer, void *context)
 {
 	QUICKLY(ep, RECV, msg->recv(ep, buf, len, desc, peer, context), buf, len, peer,
 		.context = context);
@@ -16,7 +16,7 @@ static ssize_t wrap_recvv(struct fid_ep *ep, const struct iovec *iov, void **des
 			.context = context);
 }
 
-static ssize_t wrap_recvmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
+static HOT_PATH ssize_t wrap_recvmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
 {
 	if (msg->iov_count == 1 && msg->msg_iov)
 		QUICKLY(ep, RECVMSG, msg->recvmsg(ep, msg, flags), msg->msg_iov->iov_base,
@@ -24,8 +24,8 @@ static ssize_t wrap_recvmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_
 	return TRANSFER(ep, RECVMSG, FROM_MSG(msg), .flags = flags);
 }
 
-static ssize_t wrap_send(struct fid_ep *ep, const void *buf, size_t len, void *desc, fi_addr_t peer,
-			 void *context)
+static HOT_PATH ssize_t wrap_send(struct fid_ep *ep, const void *buf, size_t len, void *desc,
+				  fi_addr_t peer, void *context)
 {
 	QUICKLY(ep, SEND, msg->send(ep, buf, len, desc, peer, context), buf, len, peer,
 		.context = context);
@@ -39,7 +39,7 @@ static ssize_t wrap_sendv(struct fid_ep *ep, const struct iovec *iov, void **des
 			.context = context);
 }
 
-static ssize_t wrap_sendmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
+static HOT_PATH ssize_t wrap_sendmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
 {
 	if (msg->iov_count == 1 && msg->msg_iov)
 		QUICKLY(ep, SENDMSG, msg->sendmsg(ep, msg, flags), msg->msg_iov->iov_base,
@@ -47,14 +47,14 @@ static ssize_t wrap_sendmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_
 	return TRANSFER(ep, SENDMSG, FROM_MSG(msg), .flags = flags);
 }
 
-static ssize_t wrap_inject(struct fid_ep *ep, const void *buf, size_t len, fi_addr_t peer)
+static HOT_PATH ssize_t wrap_inject(struct fid_ep *ep, const void *buf, size_t len, fi_addr_t peer)
 {
 	QUICKLY(ep, INJECT, msg->inject(ep, buf, len, peer), buf, len, .peer = peer);
 	return TRANSFER(ep, INJECT, ONE_BUFFER(buf, len, NULL), .peer = peer);
 }
 
-static ssize_t wrap_senddata(struct fid_ep *ep, const void *buf, size_t len, void *desc,
-			     uint64_t data, fi_addr_t peer, void *context)
+static HOT_PATH ssize_t wrap_senddata(struct fid_ep *ep, const void *buf, size_t len, void *desc,
+				      uint64_t data, fi_addr_t peer, void *context)
 {
 	QUICKLY(ep, SENDDATA, msg->senddata(ep, buf, len, desc, data, peer, context), buf, len,
 		peer, context, .data = data);
@@ -62,8 +62,8 @@ static ssize_t wrap_senddata(struct fid_ep *ep, const void *buf, size_t len, voi
 			.context = context);
 }
 
-static ssize_t wrap_injectdata(struct fid_ep *ep, const void *buf, size_t len, uint64_t data,
-			       fi_addr_t peer)
+static HOT_PATH ssize_t wrap_injectdata(struct fid_ep *ep, const void *buf, size_t len,
+					uint64_t data, fi_addr_t peer)
 {
 	QUICKLY(ep, INJECTDATA, msg->injectdata(ep, buf, len, data, peer), buf, len, peer,
 		.data = data);
@@ -83,8 +83,8 @@ const struct fi_ops_msg msg_wrappers = {
 	.injectdata = wrap_injectdata,
 };
 
-static ssize_t wrap_trecv(struct fid_ep *ep, void *buf, size_t len, void *desc, fi_addr_t peer,
-			  uint64_t tag, uint64_t ignore, void *context)
+static HOT_PATH ssize_t wrap_trecv(struct fid_ep *ep, void *buf, size_t len, void *desc,
+				   fi_addr_t peer, uint64_t tag, uint64_t ignore, void *context)
 {
 	QUICKLY(ep, TRECV, tagged->recv(ep, buf, len, desc, peer, tag, ignore, context), buf, len,
 		peer, context, .tag = tag, .ignore = ignore);
@@ -99,7 +99,8 @@ static ssize_t wrap_trecvv(struct fid_ep *ep, const struct iovec *iov, void **de
 			.tag = tag, .ignore = ignore, .context = context);
 }
 
-static ssize_t wrap_trecvmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags)
+static HOT_PATH ssize_t wrap_trecvmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg,
+				      uint64_t flags)
 {
 	if (msg->iov_count == 1 && msg->msg_iov)
 		QUICKLY(ep, TRECVMSG, tagged->recvmsg(ep, msg, flags), msg->msg_iov->iov_base,
@@ -109,8 +110,8 @@ static ssize_t wrap_trecvmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg,
 			.flags = flags);
 }
 
-static ssize_t wrap_tsend(struct fid_ep *ep, const void *buf, size_t len, void *desc,
-			  fi_addr_t peer, uint64_t tag, void *context)
+static HOT_PATH ssize_t wrap_tsend(struct fid_ep *ep, const void *buf, size_t len, void *desc,
+				   fi_addr_t peer, uint64_t tag, void *context)
 {
 	QUICKLY(ep, TSEND, tagged->send(ep, buf, len, desc, peer, tag, context), buf, len, peer,
 		context, .tag = tag);
@@ -125,7 +126,8 @@ static ssize_t wrap_tsendv(struct fid_ep *ep, const struct iovec *iov, void **de
 			.tag = tag, .context = context);
 }
 
-static ssize_t wrap_tsendmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags)
+static HOT_PATH ssize_t wrap_tsendmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg,
+				      uint64_t flags)
 {
 	if (msg->iov_count == 1 && msg->msg_iov)
 		QUICKLY(ep, TSENDMSG, tagged->sendmsg(ep, msg, flags), msg->msg_iov->iov_base,
@@ -135,15 +137,15 @@ static ssize_t wrap_tsendmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg,
 			.flags = flags);
 }
 
-static ssize_t wrap_tinject(struct fid_ep *ep, const void *buf, size_t len, fi_addr_t peer,
-			    uint64_t tag)
+static HOT_PATH ssize_t wrap_tinject(struct fid_ep *ep, const void *buf, size_t len, fi_addr_t peer,
+				     uint64_t tag)
 {
 	QUICKLY(ep, TINJECT, tagged->inject(ep, buf, len, peer, tag), buf, len, peer, .tag = tag);
 	return TRANSFER(ep, TINJECT, ONE_BUFFER(buf, len, NULL), .peer = peer, .tag = tag);
 }
 
-static ssize_t wrap_tsenddata(struct fid_ep *ep, const void *buf, size_t len, void *desc,
-			      uint64_t data, fi_addr_t peer, uint64_t tag, void *context)
+static HOT_PATH ssize_t wrap_tsenddata(struct fid_ep *ep, const void *buf, size_t len, void *desc,
+				       uint64_t data, fi_addr_t peer, uint64_t tag, void *context)
 {
 	QUICKLY(ep, TSENDDATA, tagged->senddata(ep, buf, len, desc, data, peer, tag, context), buf,
 		len, peer, context, .tag = tag, .data = data);
@@ -151,8 +153,8 @@ static ssize_t wrap_tsenddata(struct fid_ep *ep, const void *buf, size_t len, vo
 			.tag = tag, .context = context);
 }
 
-static ssize_t wrap_tinjectdata(struct fid_ep *ep, const void *buf, size_t len, uint64_t data,
-				fi_addr_t peer, uint64_t tag)
+static HOT_PATH ssize_t wrap_tinjectdata(struct fid_ep *ep, const void *buf, size_t len,
+					 uint64_t data, fi_addr_t peer, uint64_t tag)
 {
 	QUICKLY(ep, TINJECTDATA, tagged->injectdata(ep, buf, len, data, peer, tag), buf, len, peer,
 		.tag = tag, .data = data);

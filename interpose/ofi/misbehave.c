@@ -95,7 +95,7 @@ static struct stand_in *make_stand_in(struct shadow *endpoint, const struct post
 
 	if (!stand_in)
 		return NULL;
-	if (!payload_copy(payload, offset, len, stand_in->data)) {
+	if (!payload_copy(payload, clock_ticks(), offset, len, stand_in->data)) {
 		free(stand_in);
 		return NULL;
 	}

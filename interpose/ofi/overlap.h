@@ -7,20 +7,37 @@
 #include "interpose/ofi/shadow.h"
 #include "runtime/thread.h"
 
-struct overlap_mark *overlap_set_mark(struct thread *thread, struct caller caller,
-				      struct shadow *object, enum direction direction);
+void overlap_record(struct thread *thread, struct caller caller, const struct shadow *object,
+		    uint32_t other);
 
-static inline bool overlap_is_forbidden(const struct shadow *object)
+static inline struct overlap_mark *overlap_mark_of(struct shadow *object, enum direction direction)
 {
-	return atomic_load_explicit(&thread_count, memory_order_relaxed) > 1 &&
-	       object->inherited.threading > FI_THREAD_SAFE;
+	const struct inherited *inherited = &object->inherited;
+
+	if (inherited->threading == FI_THREAD_DOMAIN && inherited->domain)
+		return inherited->domain->overlap_marks;
+	if (inherited->threading == FI_THREAD_COMPLETION && inherited->cq[direction])
+		return inherited->cq[direction]->overlap_marks;
+	return &object->overlap_marks[direction];
 }
 
 static inline struct overlap_mark *overlap_enter(struct thread *thread, struct caller caller,
 						 struct shadow *object, enum direction direction)
 {
-	return overlap_is_forbidden(object) ? overlap_set_mark(thread, caller, object, direction)
-					    : NULL;
+	if (atomic_load_explicit(&thread_count, memory_order_relaxed) <= 1 ||
+	    object->inherited.threading <= FI_THREAD_SAFE)
+		return NULL;
+
+	struct overlap_mark *overlap_mark = overlap_mark_of(object, direction);
+	uint32_t other = atomic_load_explicit(&overlap_mark->thread, memory_order_relaxed);
+
+	if (__builtin_expect(other, false)) {
+		overlap_record(thread, caller, object, other);
+		return NULL;
+	}
+	atomic_store_explicit(&overlap_mark->thread, thread->mapped_ring->thread,
+			      memory_order_relaxed);
+	return overlap_mark;
 }
 
 static inline void overlap_leave(struct overlap_mark *overlap_mark)

@@ -37,6 +37,14 @@ enum direction { TRANSMIT, RECEIVE };
 
 enum counted { COUNTS_SENDS, COUNTS_RECEIVES, COUNTS_WRITES, COUNTS_READS, COUNTED_KINDS };
 
+static inline enum counted counted_as(enum action action)
+{
+	return action == ACTION_SEND	  ? COUNTS_SENDS
+	       : action == ACTION_RECEIVE ? COUNTS_RECEIVES
+	       : action == ACTION_WRITE	  ? COUNTS_WRITES
+					  : COUNTS_READS;
+}
+
 /* What the program has learnt from a counter; see counted.h. */
 struct counter {
 	_Atomic uint64_t seen;	 /* the highest value */
@@ -104,6 +112,7 @@ struct shadow {
 		};
 	} real;
 
+	bool is_quick[COUNTED_KINDS]; /* of an endpoint; see quick.h */
 	struct inherited inherited;
 	struct hooked *hooked;	   /* of a fabric; see hook.h */
 	struct readback *readback; /* of a domain; see readback.h */

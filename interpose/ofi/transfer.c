@@ -139,22 +139,38 @@ static void expect_completion(const struct transfer *transfer)
 	pending_table_add(transfer->table, &operation);
 }
 
-SIDE_PATH HOT_PATH void transfer_expect_source(struct pending_table *table, enum side side,
+SIDE_PATH HOT_PATH void transfer_expect_buffer(struct pending_table *table, enum side side,
 					       const struct shadow *endpoint,
-					       const struct post_record *send)
+					       const struct post_record *post)
 {
-	struct counter *counter = endpoint->inherited.counters[COUNTS_SENDS];
+	enum action action = call_table[post->head.call].action;
+	struct counter *counter = endpoint->inherited.counters[counted_as(action)];
 
-	pending_table_add(table, &(struct pending){.context = send->context,
+	pending_table_add(table, &(struct pending){.context = post->context,
 						   .owner = endpoint->id,
 						   .side = (uint8_t)side,
-						   .kind = PENDING_SEND,
+						   .kind = action == ACTION_SEND    ? PENDING_SEND
+							   : action == ACTION_WRITE ? PENDING_WRITE
+										    : PENDING_READ,
 						   .segment_count = 1,
-						   .sum = (uint32_t)send->sum,
-						   .len = send->len,
+						   .sum = (uint32_t)post->sum,
+						   .len = post->len,
+						   .addr = action == ACTION_SEND ? 0 : post->addr,
 						   .counter = counter,
 						   .moves = counter ? counter->moves : 0,
-						   .segments = {{(void *)send->buf, send->len}}});
+						   .segments = {{(void *)post->buf, post->len}}});
+}
+
+void transfer_choose_ways(struct shadow *endpoint)
+{
+	const struct inherited *inherited = &endpoint->inherited;
+
+	for (enum counted kind = 0; kind < COUNTED_KINDS; kind++)
+		endpoint->is_quick[kind] =
+			recorder.options.usual && !misbehaving && !inherited->prefix &&
+			!endpoint->shared_receives &&
+			inherited->cq[kind == COUNTS_RECEIVES ? RECEIVE : TRANSMIT] &&
+			(kind == COUNTS_SENDS || !inherited->counters[kind]);
 }
 
 static SIDE_PATH void attach_vectors(struct post_record *record, const struct transfer *transfer)

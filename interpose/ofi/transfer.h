@@ -6,9 +6,11 @@
 #include "runtime/thread.h"
 
 ssize_t transfer(struct caller caller, struct fid_ep *ep, const struct post *post);
-/* Keeps the source of a send that took the short way, to sum it again at its completion. */
-void transfer_expect_source(struct pending_table *table, enum side side,
-			    const struct shadow *endpoint, const struct post_record *send);
+/* Keeps the buffer of a transmit that took the short way, to sum it at its completion. */
+void transfer_expect_buffer(struct pending_table *table, enum side side,
+			    const struct shadow *endpoint, const struct post_record *post);
+/* Decides which of its posts may take the short way. Each binding can change that. */
+void transfer_choose_ways(struct shadow *endpoint);
 
 static inline enum direction direction_of(enum call call)
 {

@@ -240,7 +240,8 @@ static void note_inline(struct ibv_qp_ex *qp, size_t count, const struct ibv_dat
 		struct payload payload = {.segments = &piece, .count = 1, .len = piece.iov_len};
 
 		element->addr = payload_readable(&payload) &&
-				payload_copy(&payload, 0, payload.len, (char *)(element + 1) + at);
+				payload_copy(&payload, clock_ticks(), 0, payload.len,
+					     (char *)(element + 1) + at);
 	}
 }
 

@@ -30,22 +30,26 @@ struct entry {
 	uint32_t excuse; /* why the payload cannot be read, or SUM_FIRST */
 };
 
-static struct verbs_shadow *qp_of(const struct entry *entry)
+static struct verbs_shadow *qp_of(const struct verbs_shadow *cq, const struct ibv_wc *wc,
+				  uint64_t fields)
 {
-	const struct ibv_cq *cq = entry->cq->object;
-
-	if (!(entry->fields & IBV_WC_EX_WITH_QP_NUM))
-		return entry->cq->cq.sole_qp;
+	if (!(fields & IBV_WC_EX_WITH_QP_NUM))
+		return cq->cq.sole_qp;
 
 	const struct verbs_shadow *by_number =
-		verbs_shadow_by_key(key_of_qp(cq->context, entry->wc->qp_num));
+		verbs_shadow_by_key(key_of_qp(((struct ibv_cq *)cq->object)->context, wc->qp_num));
 
 	return by_number ? by_number->object : NULL;
 }
 
+static enum ibv_qp_type type_of(const struct verbs_shadow *qp)
+{
+	return ((const struct ibv_qp *)qp->object)->qp_type;
+}
+
 static bool may_be_of_xrc(const struct entry *entry)
 {
-	return !entry->qp || ((struct ibv_qp *)entry->qp->object)->qp_type == IBV_QPT_XRC_RECV;
+	return !entry->qp || type_of(entry->qp) == IBV_QPT_XRC_RECV;
 }
 
 static bool take_from_xrc(struct entry *entry)
@@ -144,10 +148,8 @@ static void add_sums(struct thread *thread, struct wc_record *record, const stru
 }
 
 /* Providers leave the fields that do not apply as they were. */
-static void describe(struct wc_record *record, const struct entry *entry)
+static void describe(struct wc_record *record, const struct ibv_wc *wc)
 {
-	const struct ibv_wc *wc = entry->wc;
-
 	record->status = wc->status;
 	record->prov_errno = wc->status ? wc->vendor_err : 0;
 	record->opcode = wc->status ? 0 : wc->opcode;
@@ -156,50 +158,131 @@ static void describe(struct wc_record *record, const struct entry *entry)
 	record->len = wc->byte_len;
 	record->wc_flags = wc->wc_flags;
 	record->data = wc->wc_flags & IBV_WC_WITH_IMM ? ntohl(wc->imm_data) : 0;
-	if (entry->qp && ((struct ibv_qp *)entry->qp->object)->qp_type == IBV_QPT_UD)
-		record->src_qp = wc->src_qp;
 }
 
-static void look_behind(struct thread *thread, const struct entry *entry, uint64_t data)
+static struct announcing data_of(const struct wc_record *record)
+{
+	return (struct announcing){record->head.time, record->data,
+				   record->wc_flags & IBV_WC_WITH_IMM};
+}
+
+static void look_behind(struct thread *thread, const struct entry *entry,
+			const struct wc_record *record)
 {
 	const struct ibv_wc *wc = entry->wc;
 
 	if (wc->opcode == IBV_WC_RECV_RDMA_WITH_IMM && entry->qp)
 		look_behind_write(thread, (struct written_entry){entry->qp->qp.pd, entry->qp->id, 0,
-								 wc->byte_len, data});
+								 wc->byte_len, record->data});
 	else if (wc->opcode == IBV_WC_RECV && entry->excuse == SUM_FIRST)
-		look_behind_message(thread, &entry->payload, data);
+		look_behind_message(thread, &entry->payload, data_of(record));
 }
 
-static void record_entry(struct thread *thread, struct entry *entry, struct record head, int index,
-			 int asked)
-{
-	entry->qp = qp_of(entry);
-	entry->xrc_queue = NULL;
-	find_delivery(thread, entry);
-	if (entry->excuse == SUM_FIRST && entry->payload.len <= recorder.options.kept_bytes &&
-	    !is_source(entry))
-		payload_record_bytes(thread, &entry->payload);
+/* One call, and the entries that it has brought. */
+struct harvest {
+	struct verbs_shadow *cq;
+	enum call call;
+	int result, asked;
+	uint64_t fields;
+};
 
+static ALWAYS_INLINE struct wc_record *start_record(struct thread *thread, struct harvest harvest,
+						    const struct ibv_wc *wc, int index, int64_t now)
+{
 	struct wc_record *record = thread_reserve(thread, sizeof(*record) + BLOCKS_ROOM);
 
-	head.size = sizeof(*record);
-	head.time = clock_ticks();
-	*record = (struct wc_record){head,
-				     .object = entry->cq->id,
-				     .context = entry->wc->wr_id,
-				     .index = (uint64_t)index,
-				     .count = (uint64_t)asked,
-				     .qp = entry->qp	      ? entry->qp->id
-					   : entry->xrc_queue ? entry->xrc_queue->id
-							      : 0};
-	describe(record, entry);
-	add_sums(thread, record, entry);
+	record_clear(record, sizeof(*record));
+	record->head.size = sizeof(*record);
+	record->head.call = harvest.call;
+	record->head.time = now ? now : clock_ticks();
+	record->head.result = harvest.result;
+	record->object = harvest.cq->id;
+	record->context = wc->wr_id;
+	record->index = (uint64_t)index;
+	record->count = (uint64_t)harvest.asked;
+	describe(record, wc);
+	return record;
+}
+
+/* Returns the time of its record. */
+static SIDE_PATH int64_t record_any(struct thread *thread, struct harvest harvest,
+				    const struct ibv_wc *wc, int index)
+{
+	struct entry entry;
+
+	entry.cq = harvest.cq;
+	entry.wc = wc;
+	entry.fields = harvest.fields;
+	entry.qp = qp_of(entry.cq, wc, entry.fields);
+	entry.xrc_queue = NULL;
+	find_delivery(thread, &entry);
+	if (entry.excuse == SUM_FIRST && entry.payload.len <= recorder.options.kept_bytes &&
+	    !is_source(&entry))
+		payload_record_bytes(thread, &entry.payload);
+
+	struct wc_record *record = start_record(thread, harvest, wc, index, 0);
+	int64_t now = record->head.time;
+
+	record->qp = entry.qp ? entry.qp->id : entry.xrc_queue ? entry.xrc_queue->id : 0;
+	if (record->opcode & IBV_WC_RECV && entry.qp && type_of(entry.qp) == IBV_QPT_UD)
+		record->src_qp = wc->src_qp;
+	add_sums(thread, record, &entry);
 	thread_commit(thread, &record->head);
-	if (atomic_load_explicit(&writable_region_count, memory_order_relaxed) && !record->status &&
-	    recorder.options.payload != PAYLOAD_NONE)
-		look_behind(thread, entry, record->data);
-	periodic_after_progress(thread, head.time);
+	if (look_is_wanted() && !wc->status)
+		look_behind(thread, &entry, record);
+	return now;
+}
+
+/* Most entries end a short receive of a connection, or a source that has nothing more to show. */
+static ALWAYS_INLINE struct verbs_shadow *take_plain(struct thread *thread, struct harvest harvest,
+						     const struct ibv_wc *wc, struct iovec *bytes)
+{
+	bool receives = wc->opcode == IBV_WC_RECV;
+
+	if (wc->status || !(harvest.fields & IBV_WC_EX_WITH_BYTE_LEN) ||
+	    (!receives && wc->opcode > IBV_WC_RDMA_WRITE))
+		return NULL;
+
+	struct verbs_shadow *qp = qp_of(harvest.cq, wc, harvest.fields);
+
+	return qp && (type_of(qp) == IBV_QPT_RC || type_of(qp) == IBV_QPT_UC) &&
+			       request_take_plain(thread, qp, receives ? SIDE_RECEIVE : SIDE_SOURCE,
+						  wc, bytes)
+		       ? qp
+		       : NULL;
+}
+
+/* The entries of one poll share a reading of the clock, for as long as they are plain. */
+static ALWAYS_INLINE void record_entries(struct thread *thread, struct harvest harvest,
+					 const struct ibv_wc *entries, int count)
+{
+	int64_t now = 0;
+
+	for (int i = 0; i < count; i++) {
+		struct iovec bytes = {0};
+		const struct verbs_shadow *qp = take_plain(thread, harvest, &entries[i], &bytes);
+
+		if (__builtin_expect(!qp, false)) {
+			now = record_any(thread, harvest, &entries[i], i);
+			now = i + 1 < count ? 0 : now;
+			continue;
+		}
+		if (__builtin_expect(bytes.iov_len - 1 < recorder.options.kept_bytes, false))
+			payload_record_short(thread, bytes.iov_base, bytes.iov_len);
+
+		struct wc_record *record = start_record(thread, harvest, &entries[i], i, now);
+
+		now = record->head.time;
+		record->qp = qp->id;
+		if (bytes.iov_len) {
+			record->sum = payload_sum_short(thread, now, bytes.iov_base, bytes.iov_len);
+			record->summed = sum_known(record->sum) ? bytes.iov_len : 0;
+		}
+		thread_commit(thread, &record->head);
+		if (look_is_wanted() && record->summed)
+			look_behind_short_message(thread, bytes, data_of(record));
+	}
+	periodic_after_progress(thread, now);
 }
 
 static SIDE_PATH int poll_altered(struct thread *thread, struct verbs_shadow *cq, int count,
@@ -223,7 +306,28 @@ static bool is_altered(void)
 	return __builtin_expect(misbehaving || recorder.options.readback, false);
 }
 
-int slot_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *entries)
+static SIDE_PATH HOT_PATH void after_entries(struct thread *thread, struct verbs_shadow *cq,
+					     const struct ibv_wc *entries, int asked, int result)
+{
+	record_entries(thread,
+		       (struct harvest){cq, CALL_IBV_ENTRY, result, asked, VERBS_STANDARD_FIELDS},
+		       entries, result);
+}
+
+static SIDE_PATH void after_no_entry(struct thread *thread, struct caller caller, enum call call,
+				     const struct verbs_shadow *cq, int result, int asked)
+{
+	poll_fruitless(thread, caller, call, cq->id, result, (uint64_t)asked, 0);
+}
+
+static ALWAYS_INLINE void note_no_entry(struct thread *thread, struct caller caller, enum call call,
+					const struct verbs_shadow *cq, int result, int asked)
+{
+	if (!fold_repeat_in_turn(thread, fold_key(call, cq->id, result), (uint64_t)asked))
+		after_no_entry(thread, caller, call, cq, result, asked);
+}
+
+HOT_PATH int slot_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *entries)
 {
 	struct verbs_shadow *shadow = verbs_shadow_of(cq);
 	struct thread *thread = shadow ? thread_enter(CALLER) : NULL;
@@ -237,18 +341,10 @@ int slot_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *entries)
 	int result = is_altered() ? poll_altered(thread, shadow, count, entries)
 				  : shadow->cq.poll(cq, count, entries);
 
-	if (result <= 0)
-		poll_fruitless(thread, CALLER, CALL_IBV_POLL_CQ, shadow->id, result ? -EIO : 0,
-			       (uint64_t)count, 0);
-	for (int i = 0; i < result; i++) {
-		struct entry entry;
-
-		entry.cq = shadow;
-		entry.wc = &entries[i];
-		entry.fields = VERBS_STANDARD_FIELDS;
-		record_entry(thread, &entry,
-			     (struct record){.call = CALL_IBV_ENTRY, .result = result}, i, count);
-	}
+	if (result > 0)
+		after_entries(thread, shadow, entries, count, result);
+	else
+		note_no_entry(thread, CALLER, CALL_IBV_POLL_CQ, shadow, result ? -EIO : 0, count);
 	poll_leave(thread);
 	return result;
 }
@@ -283,8 +379,16 @@ static int advance(struct thread *thread, struct verbs_shadow *shadow,
 	return count > 0 ? 0 : count ? EIO : ENOENT;
 }
 
-static inline int poll_extended(struct caller caller, struct ibv_cq_ex *cq,
-				struct ibv_poll_cq_attr *attr, bool first)
+static SIDE_PATH HOT_PATH void after_extended_entry(struct thread *thread, struct verbs_shadow *cq,
+						    enum call call)
+{
+	struct ibv_wc wc = wc_read(cq->object, cq->cq.fields);
+
+	record_entries(thread, (struct harvest){cq, call, 0, 1, cq->cq.fields}, &wc, 1);
+}
+
+static ALWAYS_INLINE int poll_extended(struct caller caller, struct ibv_cq_ex *cq,
+				       struct ibv_poll_cq_attr *attr, bool first)
 {
 	struct verbs_shadow *shadow = verbs_shadow_of(cq);
 	struct thread *thread = thread_enter(caller);
@@ -295,17 +399,11 @@ static inline int poll_extended(struct caller caller, struct ibv_cq_ex *cq,
 
 	int result = advance(thread, shadow, attr, first);
 
-	if (!result) {
-		struct ibv_wc wc = wc_read(cq, shadow->cq.fields);
-
-		record_entry(
-			thread,
-			&(struct entry){.cq = shadow, .wc = &wc, .fields = shadow->cq.fields},
-			(struct record){.call = first ? CALL_IBV_FIRST_ENTRY : CALL_IBV_NEXT_ENTRY},
-			0, 1);
-	} else if (first) {
-		poll_fruitless(thread, caller, CALL_IBV_START_POLL, shadow->id, -abs(result), 0, 0);
-	}
+	if (!result)
+		after_extended_entry(thread, shadow,
+				     first ? CALL_IBV_FIRST_ENTRY : CALL_IBV_NEXT_ENTRY);
+	else if (first)
+		note_no_entry(thread, caller, CALL_IBV_START_POLL, shadow, -abs(result), 0);
 	poll_leave(thread);
 	return result;
 }

@@ -1,6 +1,7 @@
 #include "interpose/verbs/misbehave.h"
 
 #include "base/list.h"
+#include "base/speed.h"
 #include "interpose/verbs/requests.h"
 #include "interpose/verbs/setup.h"
 
@@ -210,7 +211,8 @@ static int transmit(struct verbs_shadow *qp, const struct ibv_send_wr *wr)
 	return result;
 }
 
-int misbehave_transmit(struct verbs_shadow *qp, struct ibv_send_wr *chain, struct ibv_send_wr **bad)
+SIDE_PATH int misbehave_transmit(struct verbs_shadow *qp, struct ibv_send_wr *chain,
+				 struct ibv_send_wr **bad)
 {
 	int result = 0;
 

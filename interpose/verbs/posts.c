@@ -1,4 +1,5 @@
 /* ibv_post_send, ibv_post_recv and ibv_post_srq_recv. */
+#include "base/speed.h"
 #include "interpose/verbs/misbehave.h"
 #include "interpose/verbs/readback.h"
 #include "interpose/verbs/requests.h"
@@ -57,65 +58,89 @@ static int issue_receives(enum call call, void *queue, const struct ibv_context 
 		error; \
 	})
 
-int slot_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **failed)
+static SIDE_PATH int post_transmit_chain(struct batch batch, struct ibv_send_wr *wr,
+					 struct ibv_send_wr **failed)
+{
+	int result = 0;
+
+	while (wr && !result) {
+		uint64_t ticket = ticket_next(batch.thread);
+
+		batch = batch_start(batch.thread, batch.owner, batch.context, batch.site);
+		result = POST_BATCH(struct ibv_send_wr, batch, wr,
+				    batch_add_transmit(&batch, call_of_opcode(rest->opcode), rest),
+				    issue_transmits(batch.owner, part, &bad, ticket));
+	}
+	if (result)
+		*failed = wr;
+	return result;
+}
+
+HOT_PATH int slot_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **failed)
 {
 	struct verbs_shadow *shadow = wr && failed ? verbs_shadow_of(qp) : NULL;
 	struct thread *thread = shadow ? thread_enter(CALLER) : NULL;
-	int result = 0;
 
 	if (!thread && shadow && shadow->qp.readback)
 		return readback_transmit(shadow, wr, failed, 0);
 	if (!thread)
 		return device_of(qp->context)->ops.post_send(qp, wr, failed);
 
-	uint64_t site = site_of(thread, CALLER);
+	struct batch batch = batch_start(thread, shadow, qp->context, site_of(thread, CALLER));
+	struct request_record *sole = wr->next ? NULL : batch_add_sole_transmit(&batch, wr);
+	int result = sole ? issue_transmits(shadow, wr, failed, 0)
+			  : post_transmit_chain(batch, wr, failed);
 
-	while (wr && !result) {
-		struct batch batch = batch_start(thread, shadow, qp->context, site);
-		uint64_t ticket = ticket_next(thread);
-
-		result = POST_BATCH(struct ibv_send_wr, batch, wr,
-				    batch_add_transmit(&batch, call_of_opcode(rest->opcode), rest),
-				    issue_transmits(shadow, part, &bad, ticket));
-	}
-	if (result)
-		*failed = wr;
+	if (sole)
+		batch_finish_sole(&batch, sole, result);
 	thread_leave(thread);
 	return result;
 }
 
-static int post_receives(struct caller caller, enum call call, void *queue,
-			 const struct ibv_context *context, struct ibv_recv_wr *wr,
-			 struct ibv_recv_wr **failed)
+static SIDE_PATH int post_receive_chain(struct batch batch, enum call call, struct ibv_recv_wr *wr,
+					struct ibv_recv_wr **failed)
+{
+	int result = 0;
+
+	while (wr && !result) {
+		batch = batch_start(batch.thread, batch.owner, batch.context, batch.site);
+		result = POST_BATCH(
+			struct ibv_recv_wr, batch, wr, batch_add_receive(&batch, call, rest),
+			issue_receives(call, batch.owner->object, batch.context, part, &bad));
+	}
+	if (result)
+		*failed = wr;
+	return result;
+}
+
+static ALWAYS_INLINE int post_receives(struct caller caller, enum call call, void *queue,
+				       const struct ibv_context *context, struct ibv_recv_wr *wr,
+				       struct ibv_recv_wr **failed)
 {
 	struct verbs_shadow *shadow = wr && failed ? verbs_shadow_of(queue) : NULL;
 	struct thread *thread = shadow ? thread_enter(caller) : NULL;
-	int result = 0;
 
 	if (!thread)
 		return issue_receives(call, queue, context, wr, failed);
 
-	uint64_t site = site_of(thread, caller);
+	struct batch batch = batch_start(thread, shadow, context, site_of(thread, caller));
+	struct request_record *sole = wr->next ? NULL : batch_add_sole_receive(&batch, call, wr);
+	int result = sole ? issue_receives(call, queue, context, wr, failed)
+			  : post_receive_chain(batch, call, wr, failed);
 
-	while (wr && !result) {
-		struct batch batch = batch_start(thread, shadow, context, site);
-
-		result = POST_BATCH(struct ibv_recv_wr, batch, wr,
-				    batch_add_receive(&batch, call, rest),
-				    issue_receives(call, queue, context, part, &bad));
-	}
-	if (result)
-		*failed = wr;
+	if (sole)
+		batch_finish_sole(&batch, sole, result);
 	thread_leave(thread);
 	return result;
 }
 
-int slot_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **failed)
+HOT_PATH int slot_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **failed)
 {
 	return post_receives(CALLER, CALL_IBV_RECV, qp, qp->context, wr, failed);
 }
 
-int slot_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **failed)
+HOT_PATH int slot_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr,
+				struct ibv_recv_wr **failed)
 {
 	return post_receives(CALLER, CALL_IBV_SRQ_RECV, srq, srq->context, wr, failed);
 }

@@ -1,5 +1,6 @@
 #include "interpose/verbs/requests.h"
 
+#include "base/speed.h"
 #include "interpose/verbs/slots.h"
 #include "runtime/fold.h"
 #include "runtime/follow_up.h"
@@ -184,6 +185,29 @@ bool request_take(struct thread *thread, struct verbs_shadow *cq, struct verbs_s
 		     : pending_queue_take(pending_queue_for(qp, side), context, thread, operation);
 }
 
+bool request_take_plain(struct thread *thread, struct verbs_shadow *qp, enum side side,
+			const struct ibv_wc *wc, struct iovec *bytes)
+{
+	struct pending_table *table = table_for(qp, side);
+	struct pending_queue *queue = pending_queue_for(qp, side);
+	struct lock *held = biased_lock_take(table ? &table->lock : &queue->lock);
+
+	if (!held)
+		return false;
+
+	struct pending *operation = table ? pending_table_find(table, wc->wr_id, side)
+					  : pending_queue_find(queue, wc->wr_id, thread);
+	bool is_plain = operation && (operation->kind == PENDING_NOTHING ||
+				      payload_of_short_receive(operation, wc->byte_len, bytes));
+
+	if (is_plain && table)
+		pending_table_end(table, operation);
+	else if (is_plain)
+		pending_queue_end(queue, operation);
+	lock_release(held);
+	return is_plain;
+}
+
 struct batch batch_start(struct thread *thread, struct verbs_shadow *owner,
 			 const struct ibv_context *context, uint64_t site)
 {
@@ -314,6 +338,120 @@ bool batch_add_receive(struct batch *batch, enum call call, const struct ibv_rec
 	expect_completion(batch, record, &buffers);
 	thread_publish(batch->thread, &record->head);
 	return true;
+}
+
+/* The batch has reserved its room. */
+static ALWAYS_INLINE struct request_record *
+start_sole(struct batch *batch, enum call call, uint64_t context, const struct ibv_sge *element)
+{
+	struct request_record *record =
+		(void *)(batch->thread->ring->records + batch->thread->used);
+
+	record_clear(record, sizeof(*record));
+	record->head.size = sizeof(*record);
+	record->head.call = call;
+	record->head.time = clock_ticks();
+	record->head.result = RESULT_UNFINISHED;
+	record->head.site = batch->site;
+	record->object = batch->owner->id;
+	record->buf = element->addr;
+	record->len = element->length;
+	record->context = context;
+	record->lkey = element->lkey;
+	batch->count = 1;
+	return record;
+}
+
+static inline bool is_sole_buffer(const struct batch *batch, const struct ibv_sge *elements,
+				  int count)
+{
+	return count == 1 && elements && recorder.options.usual &&
+	       recorder.options.payload != PAYLOAD_NONE &&
+	       memory_locate(batch->context, elements) == (void *)elements->addr;
+}
+
+static SIDE_PATH HOT_PATH void expect_sole(struct batch batch, const struct request_record *record)
+{
+	struct iovec piece = {(void *)record->buf, record->len};
+
+	expect_completion(&batch, record,
+			  &(struct buffers){&piece, {&piece, 1, .len = record->len}, SUM_FIRST});
+}
+
+struct request_record *batch_add_sole_transmit(struct batch *batch, const struct ibv_send_wr *wr)
+{
+	struct thread *thread = batch->thread;
+	enum call call = call_of_opcode(wr->opcode);
+
+	if (!is_sole_buffer(batch, wr->sg_list, wr->num_sge) ||
+	    (call != CALL_IBV_SEND && call != CALL_IBV_WRITE))
+		return NULL;
+
+	struct iovec source = {(void *)wr->sg_list->addr, wr->sg_list->length};
+
+	if (source.iov_len - 1 >= MESSAGE_FIRST_BLOCK ||
+	    !bytes_known_readable(source.iov_base, source.iov_len))
+		return NULL;
+	if (__builtin_expect(source.iov_len <= recorder.options.kept_bytes, false))
+		payload_record_short(thread, source.iov_base, source.iov_len);
+
+	struct request_record *record = start_sole(batch, call, wr->wr_id, wr->sg_list);
+
+	describe_transmit(record, batch->owner->object, wr);
+	record->lkey = wr->send_flags & IBV_SEND_INLINE ? 0 : record->lkey;
+	record->label = thread_next_label(thread);
+	if (call == CALL_IBV_SEND) {
+		record->sum = payload_sum_short(thread, record->head.time, source.iov_base,
+						source.iov_len);
+		look_note_data(thread, record->data);
+	} else {
+		struct payload payload = {&source, 1, .len = source.iov_len};
+
+		record->sum = payload_attach_sums(thread, &record->head, &record->blocks, &payload,
+						  (struct placement){true, record->addr});
+		look_note_write(thread, batch->owner->id, record->len, &payload);
+	}
+	if (is_signalled(batch->owner, wr->send_flags))
+		expect_sole(*batch, record);
+	thread_publish(thread, &record->head);
+	return record;
+}
+
+struct request_record *batch_add_sole_receive(struct batch *batch, enum call call,
+					      const struct ibv_recv_wr *wr)
+{
+	if (!is_sole_buffer(batch, wr->sg_list, wr->num_sge))
+		return NULL;
+
+	struct request_record *record = start_sole(batch, call, wr->wr_id, wr->sg_list);
+	struct pending_table *table = table_of(batch, record, SIDE_RECEIVE);
+	struct iovec buffer = {(void *)wr->sg_list->addr, wr->sg_list->length};
+
+	if (table)
+		pending_table_add_plain(table, wr->wr_id, batch->owner->id, PENDING_RECEIVE,
+					buffer);
+	else
+		pending_queue_add_plain(&batch->owner->qp.receives, wr->wr_id, PENDING_RECEIVE,
+					buffer, batch->thread);
+	thread_publish(batch->thread, &record->head);
+	return record;
+}
+
+static SIDE_PATH void finish_failed(struct batch batch, int error)
+{
+	batch_finish(&batch, 0, error == -1 ? errno : error);
+}
+
+void batch_finish_sole(struct batch *batch, struct request_record *record, int error)
+{
+	if (__builtin_expect(error, false)) {
+		finish_failed(*batch, error);
+		return;
+	}
+	record->count = 1;
+	record->head.result = 0;
+	batch->thread->fold_count = 0;
+	periodic_after_progress(batch->thread, record->head.time);
 }
 
 void batch_finish(struct batch *batch, uint32_t accepted, int error)

@@ -1,5 +1,6 @@
 #include "interpose/verbs/shadow.h"
 
+#include "base/speed.h"
 #include "runtime/recorder.h"
 #include "runtime/system.h"
 
@@ -12,7 +13,7 @@ static struct lock lock;
 /* Grows before a shadow leaves its chain, which may lead a reader astray. */
 static _Atomic unsigned removals;
 
-struct verbs_shadow *verbs_shadow_search(uintptr_t key)
+SIDE_PATH struct verbs_shadow *verbs_shadow_search(uintptr_t key)
 {
 	for (;;) {
 		unsigned before = removals;

@@ -118,7 +118,7 @@ void recorder_label(uint64_t site, uint64_t label)
 
 	next = label;
 	if (worker.hooks)
-		worker.hooks->label(site, &next, 1);
+		worker.hooks->label(site, &next, label != 0);
 }
 
 void provider_enter(void)

@@ -3,6 +3,8 @@
 #include "expect.h"
 #include "format/pattern.h"
 
+#include <sys/param.h>
+
 enum { SIZE = 300 * 1000, ROUNDS = 200 };
 
 static unsigned char bytes[SIZE];
@@ -53,6 +55,40 @@ static void wrong_byte_is_placed(bool remote)
 	EXPECT(result.bad == 1 && result.first_bad <= wrong && wrong < result.first_bad_end);
 }
 
+/* The recorder has vector code of its own for these, which must agree with the library. */
+static void leaves_are_as_specified(const struct hasher *variant)
+{
+	enum { MOST = 40 };
+	size_t count = 1 + next_random() % MOST;
+	const unsigned char *data = bytes + next_random() % 1000;
+	uint64_t addr = MIN(next_random() >> next_random() % 64 & -(uint64_t)RANGE_LEAF,
+			    -(uint64_t)MOST * RANGE_LEAF);
+	int shift = 9 + (int)(next_random() % 6);
+	uint32_t blocks[MOST] = {0}, expected[MOST] = {0};
+
+	variant->leaves(data, count, addr, shift, blocks);
+	for (uint64_t at = addr; count--; at += RANGE_LEAF, data += RANGE_LEAF)
+		expected[(at >> shift) - (addr >> shift)] +=
+			(uint32_t)(hasher_portable.bytes(data, RANGE_LEAF) *
+					   (2 * (at / RANGE_LEAF) + 1) >>
+				   32);
+	EXPECT(!memcmp(blocks, expected, sizeof(blocks)));
+}
+
+static void every_hasher_agrees(void)
+{
+	size_t size = next_random() % ((size_t)2 * HASH_FEW);
+
+	EXPECT(hash_bytes(bytes, size) == hasher_portable.bytes(bytes, size));
+	leaves_are_as_specified(&hasher_portable);
+#ifdef __x86_64__
+	if (__builtin_cpu_supports("avx2"))
+		leaves_are_as_specified(&hasher_avx2);
+	if (__builtin_cpu_supports("avx512f"))
+		leaves_are_as_specified(&hasher_avx512f);
+#endif
+}
+
 static void patterns_name_themselves(void)
 {
 	uint64_t label = label_make(next_random() >> 5, 1 + next_random() % PATTERN_SHADES);
@@ -74,6 +110,7 @@ int main(void)
 	for (int round = 0; round < ROUNDS; round++) {
 		wrong_byte_is_placed(round % 2);
 		patterns_name_themselves();
+		every_hasher_agrees();
 	}
 	return 0;
 }
