@@ -11,7 +11,7 @@
 #define SUCCESSOR_SUFFIX ".next"
 
 enum {
-	TAPE_VERSION = 1,
+	TAPE_VERSION = 2,
 	CHUNK_MAGIC = 0x6b6843f7,
 	CHUNK_MAX_PACKED = LZ4_COMPRESSBOUND(CHUNK_MAX_CODED),
 	/* Records that belong to no thread. */
@@ -28,6 +28,7 @@ enum chunk_flag {
 	CHUNK_TABLE = 1 << 0,
 	CHUNK_FACTS = 1 << 1,
 	CHUNK_KEPT = 1 << 2, /* what is still live of the chunks that a flight recorder dropped */
+	CHUNK_IN_PARTS = 1 << 3, /* see packer.h; version 1 has all in one */
 };
 
 struct chunk_header {
@@ -66,7 +67,7 @@ static inline struct bytes chunk_bytes(const struct chunk *chunk)
  */
 struct bytes chunk_encode(struct encoder *encoder, const struct layout *layout,
 			  const struct chunk_header *origin, struct bytes records);
-/* The same where the encoder's packer has been started, and may have packed the first of them. */
+/* The same for a thread that is held up. It has started the packer, which may have taken some. */
 struct bytes chunk_finish(struct encoder *encoder, const struct layout *layout,
 			  const struct chunk_header *origin, struct bytes records);
 struct bytes chunk_encode_table(struct encoder *encoder);

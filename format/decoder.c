@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 bool chunk_intact(struct bytes rest, struct chunk_header *header)
 {
@@ -42,30 +43,58 @@ static size_t size_of_state(const struct call_layout *row)
 					 : (size_t)call_shape(row->call)->words * 8;
 }
 
+static bool find_parts(struct decoder *decoder, size_t size, bool in_parts)
+{
+	const unsigned char *at = decoder->coded, *end = at + size;
+	part_sizes sizes = {0};
+
+	if (in_parts && size < sizeof(sizes))
+		return false;
+	if (in_parts) {
+		memcpy(sizes, at, sizeof(sizes));
+		at += sizeof(sizes);
+	}
+	decoder->last_part = in_parts ? CHUNK_PARTS - 1 : 0;
+	for (unsigned part = 0; part < decoder->last_part; at += sizes[part++]) {
+		if (sizes[part] > (size_t)(end - at))
+			return false;
+		decoder->rests[part] = (struct rest){at, at + sizes[part]};
+	}
+	decoder->rests[decoder->last_part] = (struct rest){at, end};
+	return true;
+}
+
 void decoder_load(struct decoder *decoder, const struct layout *layout, const unsigned char *chunk)
 {
+	struct chunk_header header;
 	size_t size = 0;
 
+	memcpy(&header, chunk, sizeof(header));
 	free(decoder->coded);
 	decoder->layout = layout;
 	decoder->coded = chunk_unpack(chunk, &size);
-	decoder->broken = !decoder->coded;
-	decoder->at = decoder->coded;
-	decoder->end = decoder->coded ? decoder->coded + size : NULL;
+	decoder->broken =
+		!decoder->coded || !find_parts(decoder, size, header.flags & CHUNK_IN_PARTS);
 	decoder->time = 0;
 	for (unsigned call = 0; call < layout->count; call++)
 		if (decoder->previous[call])
 			memset(decoder->previous[call], 0, size_of_state(&layout->calls[call]));
 }
 
-static inline uint64_t get_number(struct decoder *decoder)
+static inline struct rest *rest_of(struct decoder *decoder, enum chunk_part part)
 {
+	return &decoder->rests[MIN((unsigned)part, decoder->last_part)];
+}
+
+static inline uint64_t get_number(struct decoder *decoder, enum chunk_part part)
+{
+	struct rest *rest = rest_of(decoder, part);
 	uint64_t value = 0;
 
-	if (decoder->at < decoder->end && *decoder->at < 0x80)
-		return *decoder->at++;
-	for (unsigned shift = 0; shift < 64 && decoder->at < decoder->end; shift += 7) {
-		unsigned char byte = *decoder->at++;
+	if (rest->at < rest->end && *rest->at < 0x80)
+		return *rest->at++;
+	for (unsigned shift = 0; shift < 64 && rest->at < rest->end; shift += 7) {
+		unsigned char byte = *rest->at++;
 
 		value |= (uint64_t)(byte & 0x7f) << shift;
 		if (byte < 0x80)
@@ -75,21 +104,23 @@ static inline uint64_t get_number(struct decoder *decoder)
 	return 0;
 }
 
-static inline uint64_t get_difference(struct decoder *decoder)
+static inline uint64_t get_difference(struct decoder *decoder, enum chunk_part part)
 {
-	uint64_t value = get_number(decoder);
+	uint64_t value = get_number(decoder, part);
 
 	return value >> 1 ^ (0 - (value & 1));
 }
 
 static const unsigned char *get_bytes(struct decoder *decoder, uint64_t size)
 {
-	if (size > (size_t)(decoder->end - decoder->at)) {
+	struct rest *rest = rest_of(decoder, PART_BYTES);
+
+	if (size > (size_t)(rest->end - rest->at)) {
 		decoder->broken = true;
 		return NULL;
 	}
-	decoder->at += size;
-	return decoder->at - size;
+	rest->at += size;
+	return rest->at - size;
 }
 
 static void reserve(struct decoder *decoder, size_t size)
@@ -102,7 +133,7 @@ static void reserve(struct decoder *decoder, size_t size)
 
 static uint64_t get_string(struct decoder *decoder, unsigned place)
 {
-	uint64_t size = get_number(decoder);
+	uint64_t size = get_number(decoder, PART_FIELDS);
 	const unsigned char *data = get_bytes(decoder, size);
 
 	if (!data || !place)
@@ -118,11 +149,11 @@ static uint64_t get_string(struct decoder *decoder, unsigned place)
 /* Strings go after the words, so those of the record itself are filled in afterwards. */
 static void get_fields(struct decoder *decoder, const struct call_layout *row, uint64_t *previous)
 {
-	uint64_t changed = get_number(decoder) << WORD_result;
+	uint64_t changed = get_number(decoder, PART_FIELDS) << WORD_result;
 	bool known = row->call != CALL_UNKNOWN;
 	uint64_t strings[RECORD_MAX_WORDS], attached = 0;
 
-	decoder->time = (int64_t)((uint64_t)decoder->time + get_difference(decoder));
+	decoder->time = (int64_t)((uint64_t)decoder->time + get_difference(decoder, PART_TIMES));
 	decoder->broken |= (changed & ~row->used) != 0;
 	decoder->record->size = (uint32_t)size_of_state(row);
 	for (; changed && !decoder->broken; changed &= changed - 1) {
@@ -130,7 +161,8 @@ static void get_fields(struct decoder *decoder, const struct call_layout *row, u
 		unsigned place = known ? row->places[word] : 0;
 
 		if (!((row->strings | row->sums) >> word & 1)) {
-			previous[place] += get_difference(decoder);
+			previous[place] +=
+				get_difference(decoder, part_of_difference((unsigned)word));
 		} else if (row->sums >> word & 1) {
 			const unsigned char *sum = get_bytes(decoder, sizeof(uint32_t));
 
@@ -153,8 +185,8 @@ static void get_fields(struct decoder *decoder, const struct call_layout *row, u
 
 struct record *decoder_next(struct decoder *decoder)
 {
-	while (!decoder->broken && decoder->at < decoder->end) {
-		uint64_t call = get_number(decoder);
+	while (!decoder->broken && decoder->rests->at < decoder->rests->end) {
+		uint64_t call = get_number(decoder, PART_FIELDS);
 
 		if (call >= decoder->layout->count) {
 			decoder->broken = true;

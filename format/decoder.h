@@ -6,7 +6,10 @@
 struct decoder {
 	const struct layout *layout;
 	unsigned char *coded;
-	const unsigned char *at, *end;
+	struct rest {
+		const unsigned char *at, *end;
+	} rests[CHUNK_PARTS];
+	unsigned last_part; /* zero where all is in one */
 	bool broken;
 	uint64_t unknown_calls;
 	/* Each call's last record, whose first word takes unknown fields. Made on first sight of

@@ -11,6 +11,10 @@
 /* A bit for each word that differs, from WORD_result on. Bits past the count mean nothing. */
 typedef uint64_t comparison(const uint64_t *words, const uint64_t *previous, unsigned count);
 
+struct ends {
+	unsigned char *fields, *times, *bytes;
+};
+
 static inline unsigned char *put_number(unsigned char *out, uint64_t value)
 {
 	for (; __builtin_expect(value >= 0x80, false); value >>= 7)
@@ -56,114 +60,130 @@ static inline uint64_t compare_words(const uint64_t *words, const uint64_t *prev
 }
 
 /* A string has no history, so its bit says that it is not empty. */
-static ALWAYS_INLINE unsigned char *put_record(unsigned char *out, struct last_record *last,
-					       const struct record *record, const uint64_t *words,
-					       uint64_t changed, int64_t since)
+static ALWAYS_INLINE void put_record(struct ends *out, struct last_record *last,
+				     const struct record *record, const uint64_t *words,
+				     uint64_t changed, int64_t since)
 {
-	uint64_t sums = last->sums, strings = last->strings, *previous = last->words;
-
-	out = put_number(out, record->call);
-	out = put_number(out, changed >> WORD_result);
-	out = put_difference(out, (uint64_t)record->time - (uint64_t)since);
+	out->fields = put_number(put_number(out->fields, record->call), changed >> WORD_result);
+	out->times = put_difference(out->times, (uint64_t)record->time - (uint64_t)since);
 	for (; changed; changed &= changed - 1) {
 		unsigned word = (unsigned)__builtin_ctzll(changed);
 		uint64_t value = words[word];
 
-		if (sums >> word & 1) {
-			out = mempcpy(out, &(uint32_t){(uint32_t)value}, sizeof(uint32_t));
-		} else if (__builtin_expect(strings >> word & 1, false)) {
+		if (last->sums >> word & 1) {
+			out->bytes =
+				mempcpy(out->bytes, &(uint32_t){(uint32_t)value}, sizeof(uint32_t));
+		} else if (__builtin_expect(last->strings >> word & 1, false)) {
 			struct bytes bytes = record_bytes(record, value);
 
-			out = mempcpy(put_number(out, bytes.size), bytes.data, bytes.size);
+			out->fields = put_number(out->fields, bytes.size);
+			out->bytes = mempcpy(out->bytes, bytes.data, bytes.size);
 			continue;
+		} else if (part_of_difference(word) == PART_TIMES) {
+			out->times = put_difference(out->times, value - last->words[word]);
 		} else {
-			out = put_difference(out, value - previous[word]);
+			out->fields = put_difference(out->fields, value - last->words[word]);
 		}
-		previous[word] = value;
+		last->words[word] = value;
 	}
-	return out;
 }
 
-/* For a record of another size than the last of its call. NULL if it is not well formed. */
-static SIDE_PATH unsigned char *put_unlike(unsigned char *out, struct packer *packer,
-					   const struct layout *layout, const struct record *record,
-					   size_t room, int64_t since)
+static inline struct ends ends_of(struct packer *packer)
 {
-	if (record->call >= layout->count)
-		return NULL;
+	return (struct ends){packer->coded + sizeof(part_sizes) + packer->part_size[PART_FIELDS],
+			     packer->times + packer->part_size[PART_TIMES],
+			     packer->bytes + packer->part_size[PART_BYTES]};
+}
+
+static inline void set_ends(struct packer *packer, struct ends ends)
+{
+	packer->part_size[PART_FIELDS] = (size_t)(ends.fields - packer->coded) - sizeof(part_sizes);
+	packer->part_size[PART_TIMES] = (size_t)(ends.times - packer->times);
+	packer->part_size[PART_BYTES] = (size_t)(ends.bytes - packer->bytes);
+}
+
+static size_t coded_size(const struct packer *packer)
+{
+	return sizeof(part_sizes) + packer->part_size[PART_FIELDS] + packer->part_size[PART_TIMES] +
+	       packer->part_size[PART_BYTES];
+}
+
+/*
+ * Takes the next record, whatever it is. Only one that stops earlier than the last of its call can
+ * grow by over a third, so here alone the chunk is checked to have room for all that may follow.
+ */
+static SIDE_PATH bool take_any(struct packer *packer, const struct layout *layout,
+			       struct bytes records)
+{
+	const struct record *record = (const struct record *)(records.data + packer->taken);
+	size_t room = MIN(records.size, CHUNK_INPUT_SIZE) - packer->taken;
+
+	if (record->call >= layout->count || record->size > MIN(room, RECORD_MAX_SIZE) ||
+	    record->size % 8 || record->size < sizeof(*record) ||
+	    coded_size(packer) + room + room / 3 + 2 * sizeof(packer->padded) > CHUNK_MAX_CODED)
+		return false;
 
 	const struct call_layout *row = &layout->calls[record->call];
 	struct last_record *last = &packer->last[record->call];
 	unsigned count = words_in(row, record);
-	uint64_t *whole = packer->padded;
-
-	if (record->size > MIN(room, RECORD_MAX_SIZE) || record->size % 8 ||
-	    record->size < sizeof(*record))
-		return NULL;
-
-	uint64_t present = UINT64_MAX >> (64 - count);
+	uint64_t *whole = packer->padded, present = UINT64_MAX >> (64 - count);
 
 	if (!strings_fit(record, count, row->strings & present))
-		return NULL;
+		return false;
 	if (!packer->sizes[record->call]) {
 		*last = (struct last_record){.sums = row->sums, .strings = row->strings};
 		packer->has_facts |= row->fact;
 	}
 
 	unsigned compared = MAX(count, (unsigned)last->count);
+	struct ends out = ends_of(packer);
 
 	memset(mempcpy(whole, record, (size_t)count * 8), 0, (size_t)(compared - count) * 8);
 	packer->sizes[record->call] = record->size;
 	last->count = count;
 	last->used = row->used & present;
-	return put_record(out, last, record, whole,
-			  compare_words(whole, last->words, compared) & row->used, since);
+	put_record(&out, last, record, whole,
+		   compare_words(whole, last->words, compared) & row->used, packer->time);
+	set_ends(packer, out);
+	packer->taken += record->size;
+	packer->time = record->time;
+	return true;
 }
 
-static ALWAYS_INLINE void take(struct packer *packer, const struct layout *layout,
-			       struct bytes records, size_t until, comparison *compare)
+/* Takes records for as long as each has the size of the last of its call, which was well formed. */
+static ALWAYS_INLINE void take_alike(struct packer *packer, struct bytes records, size_t until,
+				     comparison *compare)
 {
-	const unsigned char *at = records.data + packer->taken, *end = records.data + records.size;
-	const unsigned char *stop =
-		records.data +
-		MIN(until, records.size - MIN(records.size, sizeof(struct record) - 1));
-	unsigned char *out = packer->coded + packer->coded_size;
+	const unsigned char *at = records.data + packer->taken, *stop = records.data + until;
+	const unsigned char *end = records.data + MIN(records.size, CHUNK_INPUT_SIZE);
+	struct ends out = ends_of(packer);
 	int64_t time = packer->time;
 
 	while (at < stop) {
 		const struct record *record = (const struct record *)at;
-		size_t size = record->size, room = (size_t)(end - at);
-		unsigned call = record->call;
-		unsigned char *next = NULL;
+		size_t size = record->size, call = record->call;
 
-		if (__builtin_expect(call < LAYOUT_MAX_CALLS && size &&
-					     size == packer->sizes[call] &&
-					     size + (size_t)PACKER_OVERREACH * 8 <= room,
-				     true)) {
-			struct last_record *last = &packer->last[call];
-
-			/* Or the compiler would work its place out again for each member. */
-			__asm__("" : "+r"(last));
-
-			unsigned count = (unsigned)last->count;
-			uint64_t changed =
-				compare(record_words(record), last->words, count) & last->used;
-
-			if (__builtin_expect(!(changed & last->strings), true) ||
-			    strings_fit(record, count, changed & last->strings))
-				next = put_record(out, last, record, record_words(record), changed,
-						  time);
-		} else {
-			next = put_unlike(out, packer, layout, record, room, time);
-		}
-		if (!next || next > packer->coded + CHUNK_MAX_CODED)
+		if (call >= LAYOUT_MAX_CALLS || !size || size != packer->sizes[call] ||
+		    size + (size_t)PACKER_OVERREACH * 8 > (size_t)(end - at))
 			break;
-		out = next;
+
+		struct last_record *last = &packer->last[call];
+
+		/* Or the compiler would work its place out again for each member. */
+		__asm__("" : "+r"(last));
+
+		unsigned count = (unsigned)last->count;
+		uint64_t changed = compare(record_words(record), last->words, count) & last->used;
+
+		if (__builtin_expect(changed & last->strings, false) &&
+		    !strings_fit(record, count, changed & last->strings))
+			break;
+		put_record(&out, last, record, record_words(record), changed, time);
 		time = record->time;
 		at += size;
 	}
+	set_ends(packer, out);
 	packer->taken = (size_t)(at - records.data);
-	packer->coded_size = (size_t)(out - packer->coded);
 	packer->time = time;
 }
 
@@ -195,23 +215,43 @@ static WITH_AVX2 inline uint64_t compare_vectors(const uint64_t *words, const ui
 	return ~equal;
 }
 
-static WITH_AVX2 HOT_PATH void take_with_avx2(struct packer *packer, const struct layout *layout,
-					      struct bytes records, size_t until)
+static WITH_AVX2 HOT_PATH void take_alike_with_avx2(struct packer *packer, struct bytes records,
+						    size_t until)
 {
-	take(packer, layout, records, until, compare_vectors);
+	take_alike(packer, records, until, compare_vectors);
 }
 #endif
+
+static void take_alike_somehow(struct packer *packer, struct bytes records, size_t until)
+{
+#ifdef __x86_64__
+	if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) {
+		take_alike_with_avx2(packer, records, until);
+		return;
+	}
+#endif
+	take_alike(packer, records, until, compare_words);
+}
 
 SIDE_PATH void packer_take(struct packer *packer, const struct layout *layout, struct bytes records,
 			   size_t until)
 {
-#ifdef __x86_64__
-	if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) {
-		take_with_avx2(packer, layout, records, until);
-		return;
-	}
-#endif
-	take(packer, layout, records, until, compare_words);
+	until = MIN(until, records.size - MIN(records.size, sizeof(struct record) - 1));
+	do
+		take_alike_somehow(packer, records, until);
+	while (packer->taken < until && take_any(packer, layout, records));
+}
+
+size_t packer_finish(struct packer *packer)
+{
+	const size_t *sizes = packer->part_size;
+
+	memcpy(packer->coded,
+	       (part_sizes){(uint32_t)sizes[PART_FIELDS], (uint32_t)sizes[PART_TIMES]},
+	       sizeof(part_sizes));
+	memcpy(mempcpy(ends_of(packer).fields, packer->times, sizes[PART_TIMES]), packer->bytes,
+	       sizes[PART_BYTES]);
+	return coded_size(packer);
 }
 
 void packer_start(struct packer *packer)

@@ -14,6 +14,20 @@ enum {
 	PACKER_OVERREACH = 8,
 };
 
+/*
+ * What repeats, what is small but jitters, and what is mostly random. Kept apart, the first becomes
+ * a few long matches and the last is skipped, so that LZ4 takes a fraction of the time.
+ */
+enum chunk_part { PART_FIELDS, PART_TIMES, PART_BYTES, CHUNK_PARTS };
+
+/* Those of all parts but the last stand in front. */
+typedef uint32_t part_sizes[CHUNK_PARTS - 1];
+
+static inline enum chunk_part part_of_difference(unsigned word)
+{
+	return word == WORD_repeats || word == WORD_span ? PART_TIMES : PART_FIELDS;
+}
+
 struct last_record {
 	/* The words that a record of its size has and its call uses, and those of two codings. */
 	uint64_t used, sums, strings;
@@ -22,16 +36,20 @@ struct last_record {
 };
 
 struct packer {
-	size_t taken, coded_size; /* bytes of records, and what has become of them */
+	size_t taken, part_size[CHUNK_PARTS]; /* bytes of records, and what has become of them */
 	int64_t time;
 	bool has_facts;
 	uint32_t sizes[LAYOUT_MAX_CALLS]; /* of each call's last record, or zero */
 	struct last_record last[LAYOUT_MAX_CALLS];
 	uint64_t padded[RECORD_MAX_WORDS]; /* too large for a traced program's stack */
-	unsigned char coded[CHUNK_MAX_CODED + 2 * RECORD_MAX_SIZE];
+	/* The parts are joined here, and the first is made in its place. */
+	unsigned char coded[CHUNK_MAX_CODED];
+	unsigned char times[CHUNK_INPUT_SIZE], bytes[CHUNK_MAX_CODED];
 };
 
 void packer_start(struct packer *packer);
 /* Goes on with the records that begin before `until`, up to the first that is not well formed. */
 void packer_take(struct packer *packer, const struct layout *layout, struct bytes records,
 		 size_t until);
+/* Returns the size of `coded`. */
+size_t packer_finish(struct packer *packer);

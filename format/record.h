@@ -73,6 +73,7 @@ struct record {
 
 enum {
 	WORD_result = offsetof(struct record, result) / 8,
+	WORD_repeats = offsetof(struct record, repeats) / 8,
 	WORD_span = offsetof(struct record, span) / 8,
 	HEAD_WORDS = sizeof(struct record) / 8,
 };

@@ -327,8 +327,8 @@ static bool read_file(struct tape *tape, struct phrase *error)
 	uint32_t version = ((const struct tape_header *)tape->file.data)->version;
 
 	tape->owner = ((const struct tape_header *)tape->file.data)->owner;
-	if (version != TAPE_VERSION) {
-		*error = phrase("%s: tape format version %u; this fabtape reads version %d",
+	if (!version || version > TAPE_VERSION) {
+		*error = phrase("%s: tape format version %u; this fabtape reads versions up to %d",
 				tape->path, version, TAPE_VERSION);
 		return false;
 	}

@@ -11,6 +11,8 @@ endif()
 set(private ${PROJECT_BINARY_DIR}/${FABTAPE_PRIVATE_DIR})
 add_library(fabtape_shim MODULE aborts.c dlclose.c dlvsym.c exits.c faults.c hooks.c next.c signals.c)
 target_link_libraries(fabtape_shim PRIVATE fabtape_runtime fabtape_fault)
+# Pairing the stores of a record in vectors takes more instructions than it saves.
+target_compile_options(fabtape_shim PRIVATE -fno-tree-slp-vectorize)
 target_link_options(
   fabtape_shim PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LINKER:--exclude-libs,ALL LINKER:-Bsymbolic-functions LINKER:-z,now LINKER:-z,nodelete

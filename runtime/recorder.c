@@ -97,23 +97,22 @@ bool recorder_append(struct bytes chunk)
 	return recorder_append_to(TAPE_SUFFIX, chunk);
 }
 
-struct bytes recorder_finish_chunk(struct encoder *encoder, uint32_t thread, uint32_t sequence,
-				   struct bytes records)
+struct chunk_header recorder_origin(uint32_t thread, uint32_t sequence)
 {
 	struct clock_reading now = clock_read_both();
-	struct chunk_header origin = {.thread = thread,
-				      .sequence = sequence,
-				      .sample_ticks = now.ticks,
-				      .sample_nanoseconds = now.nanoseconds};
 
-	return chunk_finish(encoder, &recorder.layout, &origin, records);
+	return (struct chunk_header){.thread = thread,
+				     .sequence = sequence,
+				     .sample_ticks = now.ticks,
+				     .sample_nanoseconds = now.nanoseconds};
 }
 
 struct bytes recorder_encode(struct encoder *encoder, uint32_t thread, uint32_t sequence,
 			     struct bytes records)
 {
-	packer_start(&encoder->packer);
-	return recorder_finish_chunk(encoder, thread, sequence, records);
+	struct chunk_header origin = recorder_origin(thread, sequence);
+
+	return chunk_encode(encoder, &recorder.layout, &origin, records);
 }
 
 static bool append_record(struct encoder *encoder, const struct record *record)

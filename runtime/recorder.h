@@ -25,11 +25,10 @@ bool recorder_start(struct encoder *encoder, void *room);
 void recorder_path(char path[PATH_MAX], const char *suffix);
 bool recorder_append(struct bytes chunk);
 bool recorder_append_to(const char *suffix, struct bytes chunk);
-/* As a chunk with a sample of the clocks. */
+/* With a sample of the clocks. */
+struct chunk_header recorder_origin(uint32_t thread, uint32_t sequence);
+/* As a chunk of that origin. */
 struct bytes recorder_encode(struct encoder *encoder, uint32_t thread, uint32_t sequence,
 			     struct bytes records);
-/* The same where the encoder's packer has been started. */
-struct bytes recorder_finish_chunk(struct encoder *encoder, uint32_t thread, uint32_t sequence,
-				   struct bytes records);
 /* Stops recording for good. The user hears of the first trouble only; errno gives its cause. */
 void recorder_give_up(const char *what);

@@ -72,7 +72,8 @@ static bool rotate(struct encoder *encoder)
 bool rotation_append(struct encoder *encoder, uint32_t thread, uint32_t sequence,
 		     struct bytes records)
 {
-	struct bytes chunk = recorder_finish_chunk(encoder, thread, sequence, records);
+	struct chunk_header origin = recorder_origin(thread, sequence);
+	struct bytes chunk = chunk_finish(encoder, &recorder.layout, &origin, records);
 
 	if (!space_for_chunk(rotation.has_successor ? 2 * chunk.size : chunk.size))
 		return false;

@@ -244,6 +244,12 @@ static SIDE_PATH uint64_t site_of_unusual(struct thread *thread, struct caller c
 		       : thread->site;
 }
 
+static SIDE_PATH HOT_PATH uint64_t site_beyond(struct thread *thread, struct caller caller,
+					       struct step *step)
+{
+	return site_at(thread, caller, stack_tree_follow(caller, step));
+}
+
 /* It ends in its only calls, and so has no registers to save. */
 HOT_PATH SIDE_PATH uint64_t site_of(struct thread *thread, struct caller caller)
 {
@@ -251,7 +257,13 @@ HOT_PATH SIDE_PATH uint64_t site_of(struct thread *thread, struct caller caller)
 				     !own_stack_holds(caller.registers->sp),
 			     false))
 		return site_of_unusual(thread, caller);
-	return site_at(thread, caller, stack_tree_follow(caller));
+
+	struct step *step = stack_tree_compare(caller);
+	unsigned known = step && stack_tree_ends_at(step)
+				 ? atomic_load_explicit(&step->site, memory_order_relaxed)
+				 : 0;
+
+	return known ? known - 1 : site_beyond(thread, caller, step);
 }
 
 SIDE_PATH uint64_t site_of_wait(struct thread *thread, struct caller caller)

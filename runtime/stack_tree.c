@@ -93,12 +93,13 @@ static ALWAYS_INLINE uintptr_t read_for(struct step *step, uintptr_t at,
 	return without_signature(stack_word(at));
 }
 
-static ALWAYS_INLINE struct turnoff follow(struct caller caller, size_t reach,
+/* From the root; or from a step that only comparisons have led to. */
+static ALWAYS_INLINE struct turnoff follow(struct caller caller, struct step *first, size_t reach,
 					   const struct payload *guard, struct turnoff *so_far)
 {
 	uintptr_t sp = caller.registers->sp, base = 0, fp = caller.registers->fp;
 	uintptr_t word = without_signature(caller.address);
-	struct step *step = steps, *next = branch_from(step, word);
+	struct step *step = steps, *next = first ? first : branch_from(step, word);
 
 	while (next) {
 		for (step = next;; step++) {
@@ -135,7 +136,7 @@ static void follow_guarded(const struct payload *guard, void *argument)
 {
 	struct search *search = argument;
 
-	search->turnoff = follow(search->caller, guard->len, guard, &search->turnoff);
+	search->turnoff = follow(search->caller, NULL, guard->len, guard, &search->turnoff);
 }
 
 /*
@@ -147,7 +148,7 @@ SIDE_PATH struct turnoff stack_tree_follow_foreign(struct caller caller)
 	uintptr_t sp = caller.registers->sp, word;
 
 	if (own_stack_extend(sp))
-		return follow(caller, own_stack_above(sp), NULL, NULL);
+		return follow(caller, NULL, own_stack_above(sp), NULL, NULL);
 
 	struct iovec reach = {(void *)sp, MIN(REACH, room_above(sp))};
 	struct search search = {.caller = caller};
@@ -157,9 +158,27 @@ SIDE_PATH struct turnoff stack_tree_follow_foreign(struct caller caller)
 	return search.turnoff;
 }
 
-struct turnoff stack_tree_follow(struct caller caller)
+struct step *stack_tree_compare(struct caller caller)
 {
-	return follow(caller, own_stack_above(caller.registers->sp), NULL, NULL);
+	uintptr_t sp = caller.registers->sp, reach = own_stack_above(sp);
+	struct step *step = branch_from(steps, without_signature(caller.address));
+
+	if (!step)
+		return NULL;
+	for (uintptr_t at; (at = (uintptr_t)(intptr_t)step->place) < reach &&
+			   without_signature(stack_word(sp + at)) == PEEK(step->address);)
+		step++;
+	return step;
+}
+
+bool stack_tree_ends_at(const struct step *step)
+{
+	return step->kind == STEP_END;
+}
+
+struct turnoff stack_tree_follow(struct caller caller, struct step *from)
+{
+	return follow(caller, from, own_stack_above(caller.registers->sp), NULL, NULL);
 }
 
 /* Takes each step as it writes it down. */

@@ -37,8 +37,14 @@ struct path {
 	size_t count;
 };
 
-/* The stack is new if that step has no site. The first is for one that own_stack_holds. */
-struct turnoff stack_tree_follow(struct caller caller);
+/*
+ * For a stack that own_stack_holds. The first takes the steps that only compare, which is all that
+ * many stacks have, and returns the next or NULL. The last goes on from there.
+ */
+struct step *stack_tree_compare(struct caller caller);
+bool stack_tree_ends_at(const struct step *step);
+/* The stack is new if that step has no site. */
+struct turnoff stack_tree_follow(struct caller caller, struct step *from);
 struct turnoff stack_tree_follow_foreign(struct caller caller);
 /* Unwinds up to that many frames. It stops short where it has no rule, or cannot read. */
 void stack_tree_trace(struct caller caller, size_t depth, struct path *path);

@@ -205,7 +205,13 @@ static inline void *thread_reserve(struct thread *thread, size_t size)
 {
 	if (__builtin_expect(thread->used + size > sizeof(thread->ring->records), false))
 		thread_flush(thread);
-	return thread->ring->records + thread->used;
+
+	unsigned char *room = thread->ring->records + thread->used;
+
+	/* A provider's next lock would wait for our stores, were their lines not at hand. */
+	__builtin_prefetch(room + 256, 1);
+	__builtin_prefetch(room + 320, 1);
+	return room;
 }
 
 static inline void thread_set_used(struct thread *thread, uint32_t used)

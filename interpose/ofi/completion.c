@@ -306,7 +306,9 @@ void record_completions(struct thread *thread, enum call call, struct shadow *cq
 			look_behind_short_message(thread, bytes, data_of(&entry, now));
 	}
 	if (__builtin_expect(recorder.options.readback, false))
-		readback_after_entries(thread, cq, polled);
+		readback_after_entries(thread, cq,
+				       &(struct cq_entries){polled->entries, polled->sources,
+							    polled->count, polled->asked});
 	periodic_after_progress(thread, now);
 }
 

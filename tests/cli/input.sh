@@ -29,7 +29,7 @@ test_unreadable_tapes() {
 		refuses 'foreign.tape: not a fabtape tape' fabtape $command foreign.tape
 		refuses 'empty.tape: the file is empty' fabtape $command empty.tape
 		refuses 'cut.tape: .*cut off' fabtape $command cut.tape
-		refuses 'version 99; .* version 1' fabtape $command newer.tape
+		refuses 'version 99; .* versions up to 2' fabtape $command newer.tape
 	done
 }
 
