@@ -4,12 +4,30 @@
 #include "runtime/periodic.h"
 
 enum { FAST_STRIDE = 8, FASTEST_STRIDE = 32, FAST_POLLS_PER_MILLISECOND = 500 };
+enum { LONG_WAITS_PER_MILLISECOND = 250, NEARLY_FULL = CHUNK_INPUT_SIZE / 8 * 7 };
 /* Above any peer or threshold. */
 enum { SITE_SHIFT = 44 };
 
 static bool follows_gap(const struct thread *thread, int64_t time)
 {
 	return time - thread->last_poll > tape_clock.millisecond;
+}
+
+/*
+ * A wait this long is a better time for a flush that is nearly due than the next post. Often the
+ * peer is in a flush of its own, and the two pauses then become one.
+ */
+static void use_the_wait(struct thread *thread, int64_t now)
+{
+	const struct record *first = thread->folds->record;
+
+	if (thread->used > NEARLY_FULL &&
+	    (now - first->time) * LONG_WAITS_PER_MILLISECOND > tape_clock.millisecond) {
+		thread_flush(thread);
+		thread->last_active = clock_ticks();
+	} else {
+		thread_pack_slice(thread, first);
+	}
 }
 
 SIDE_PATH bool fold_repeat_timed(struct thread *thread, struct fold *fold, int64_t start,
@@ -35,8 +53,9 @@ SIDE_PATH bool fold_repeat_timed(struct thread *thread, struct fold *fold, int64
 					   : 1;
 	thread->untimed_left = thread->stride - 1;
 	thread->last_poll = end;
-	thread_pack_slice(thread, thread->folds->record);
 	periodic_run_if_due(thread, end);
+	if (thread->fold_count)
+		use_the_wait(thread, end);
 	return true;
 }
 

@@ -40,19 +40,22 @@ static inline bool fold_repeat_untimed(struct thread *thread, uint64_t key, uint
 	return fold;
 }
 
-/* The same for the fold whose turn it is, as in a loop over some queues. */
-static inline bool fold_repeat_in_turn(struct thread *thread, uint64_t key, uint64_t detail)
+/* Before a call: the fold that it is next to repeat, as in a loop over some queues; or NULL. */
+static inline struct fold *fold_in_turn(struct thread *thread, uint64_t key, uint64_t detail)
 {
-	unsigned at = thread->next_fold;
-	const struct fold *fold = &thread->folds[at];
+	struct fold *fold = &thread->folds[thread->next_fold];
 
-	if (at >= thread->fold_count || !thread->untimed_left || fold->key != key ||
-	    fold->detail != detail)
-		return false;
-	thread->next_fold = at + 1 < thread->fold_count ? at + 1 : 0;
+	return thread->next_fold < thread->fold_count && thread->untimed_left && fold->key == key &&
+			       fold->detail == detail
+		       ? fold
+		       : NULL;
+}
+
+static inline void fold_repeat_in_turn(struct thread *thread, const struct fold *fold)
+{
+	thread->next_fold = thread->next_fold + 1 < thread->fold_count ? thread->next_fold + 1 : 0;
 	thread->untimed_left--;
 	fold->record->repeats++;
-	return true;
 }
 
 /* Makes the last published record the start of a fold. */

@@ -11,7 +11,7 @@ struct remote_range {
 /* Each thread's are consecutive, and none is zero. */
 static inline uint64_t ticket_next(const struct thread *thread)
 {
-	return ((uint64_t)thread->mapped_ring->thread << 40) + thread->tickets + 1;
+	return ((uint64_t)thread->number << 40) + thread->tickets + 1;
 }
 
 /* What a read without a completion has brought. It is unsure if the program may have had it. */

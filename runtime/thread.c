@@ -127,6 +127,7 @@ static struct thread *create_thread(void)
 		system_free(thread, sizeof(*thread));
 		return NULL;
 	}
+	thread->number = thread->ring->thread;
 	start_chunk(thread, clock_ticks(), 0);
 	thread->next_look = INT64_MAX;
 	thread->next = threads;

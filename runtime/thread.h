@@ -92,7 +92,7 @@ struct usage {
 
 struct thread {
 	struct ring *ring;
-	uint32_t used;
+	uint32_t used, number;
 	bool inside;
 	/* As a replay gives them. */
 	uint64_t site;

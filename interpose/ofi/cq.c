@@ -97,21 +97,7 @@ static SIDE_PATH ssize_t read_carefully(struct caller caller, struct fid_cq *cq,
 			&(struct reading){CALL_CQ_READ, entries, .count = count}, CALL_CQ_ENTRY);
 }
 
-static SIDE_PATH HOT_PATH ssize_t after_entries(struct thread *thread, struct shadow *cq,
-						void *entries, size_t count, ssize_t result)
-{
-	/* Without a loop around it, one entry takes a fifth less. */
-	if (result == 1)
-		record_completions(thread, CALL_CQ_ENTRY, cq,
-				   &(struct cq_entries){entries, NULL, 1, count});
-	else
-		record_harvest(thread, CALL_CQ_ENTRY, cq,
-			       &(struct reading){.entries = entries, .count = count}, result);
-	poll_leave(thread);
-	return result;
-}
-
-static SIDE_PATH HOT_PATH ssize_t after_no_entry(struct caller caller, struct shadow *cq,
+static SIDE_PATH HOT_PATH ssize_t after_any_read(struct caller caller, struct shadow *cq,
 						 void *entries, size_t count, ssize_t result)
 {
 	return after_read(this_thread, caller, cq,
@@ -119,29 +105,74 @@ static SIDE_PATH HOT_PATH ssize_t after_no_entry(struct caller caller, struct sh
 			  result);
 }
 
-/* An empty poll in a tight loop needs nothing but this function. */
-static HOT_PATH ssize_t wrap_read(struct fid_cq *cq, void *entries, size_t count)
+/* Without a loop around it, a single entry takes a fifth less. */
+static ALWAYS_INLINE ssize_t after_plain_read(struct thread *thread, struct caller caller,
+					      struct shadow *cq, void *entries, size_t count,
+					      ssize_t result)
+{
+	if (result != 1 || !entries || !count)
+		return after_any_read(caller, cq, entries, count, result);
+	record_completions(thread, CALL_CQ_ENTRY, cq,
+			   &(struct cq_entries){entries, NULL, 1, count});
+	poll_leave(thread);
+	return result;
+}
+
+/* The first poll after anything else, and every so many in a loop. */
+static SIDE_PATH HOT_PATH ssize_t read_usually(struct caller caller, struct fid_cq *cq,
+					       void *entries, size_t count)
 {
 	struct shadow *shadow = shadow_of(cq);
-	struct thread *thread = misbehaving ? NULL : thread_enter_quickly(CALLER.address);
+	struct thread *thread = misbehaving ? NULL : thread_enter_quickly(caller.address);
 
 	if (!thread)
-		return read_carefully(CALLER, cq, entries, count);
+		return read_carefully(caller, cq, entries, count);
 	if (shadow->inherited.needs_polling)
 		poll_after_absence(thread);
 
-	struct overlap_mark *overlap_mark = overlap_enter(thread, CALLER, shadow, TRANSMIT);
+	struct overlap_mark *overlap_mark = overlap_enter(thread, caller, shadow, TRANSMIT);
 
 	poll_enter(thread, CALL_CQ_READ, shadow->id);
 
 	ssize_t result = shadow->real.cq->read(cq, entries, count);
 
 	overlap_leave(overlap_mark);
-	if (result > 0 && entries && count)
-		return after_entries(thread, shadow, entries, count, result);
-	if (result != -FI_EAGAIN ||
-	    !fold_repeat_in_turn(thread, fold_key(CALL_CQ_READ, shadow->id, -FI_EAGAIN), count))
-		return after_no_entry(CALLER, shadow, entries, count, result);
+	return after_plain_read(thread, caller, shadow, entries, count, result);
+}
+
+/* Only now does it matter whether the call was the program's. */
+static SIDE_PATH HOT_PATH ssize_t end_loop(struct caller caller, struct shadow *cq, void *entries,
+					   size_t count, ssize_t result)
+{
+	if (!is_library_code(caller.address))
+		return after_plain_read(this_thread, caller, cq, entries, count, result);
+	poll_leave(this_thread);
+	return result;
+}
+
+/* An empty poll in a tight loop needs nothing but this function. */
+static HOT_PATH ssize_t wrap_read(struct fid_cq *cq, void *entries, size_t count)
+{
+	struct shadow *shadow = shadow_of(cq);
+	struct thread *thread = this_thread;
+	struct overlap_mark *overlap_mark;
+	const struct fold *fold =
+		thread && !thread->inside && !misbehaving
+			? fold_in_turn(thread, fold_key(CALL_CQ_READ, shadow->id, -FI_EAGAIN),
+				       count)
+			: NULL;
+
+	if (!fold || overlap_try(thread, shadow, TRANSMIT, &overlap_mark))
+		return read_usually(CALLER, cq, entries, count);
+	thread->inside = true;
+	poll_enter(thread, CALL_CQ_READ, shadow->id);
+
+	ssize_t result = shadow->real.cq->read(cq, entries, count);
+
+	overlap_leave(overlap_mark);
+	if (__builtin_expect(result != -FI_EAGAIN, false))
+		return end_loop(CALLER, shadow, entries, fold->detail, result);
+	fold_repeat_in_turn(thread, fold);
 	poll_leave(thread);
 	return result;
 }

@@ -21,23 +21,34 @@ static inline struct overlap_mark *overlap_mark_of(struct shadow *object, enum d
 	return &object->overlap_marks[direction];
 }
 
+/* Returns the thread that has the mark, or zero. Then it gives the one to leave, if any. */
+static inline uint32_t overlap_try(const struct thread *thread, struct shadow *object,
+				   enum direction direction, struct overlap_mark **overlap_mark)
+{
+	*overlap_mark = NULL;
+	if (atomic_load_explicit(&thread_count, memory_order_relaxed) <= 1 ||
+	    object->inherited.threading <= FI_THREAD_SAFE)
+		return 0;
+	*overlap_mark = overlap_mark_of(object, direction);
+
+	uint32_t other = atomic_load_explicit(&(*overlap_mark)->thread, memory_order_relaxed);
+
+	if (__builtin_expect(!other, true))
+		atomic_store_explicit(&(*overlap_mark)->thread, thread->number,
+				      memory_order_relaxed);
+	return other;
+}
+
 static inline struct overlap_mark *overlap_enter(struct thread *thread, struct caller caller,
 						 struct shadow *object, enum direction direction)
 {
-	if (atomic_load_explicit(&thread_count, memory_order_relaxed) <= 1 ||
-	    object->inherited.threading <= FI_THREAD_SAFE)
-		return NULL;
+	struct overlap_mark *overlap_mark;
+	uint32_t other = overlap_try(thread, object, direction, &overlap_mark);
 
-	struct overlap_mark *overlap_mark = overlap_mark_of(object, direction);
-	uint32_t other = atomic_load_explicit(&overlap_mark->thread, memory_order_relaxed);
-
-	if (__builtin_expect(other, false)) {
-		overlap_record(thread, caller, object, other);
-		return NULL;
-	}
-	atomic_store_explicit(&overlap_mark->thread, thread->mapped_ring->thread,
-			      memory_order_relaxed);
-	return overlap_mark;
+	if (!other)
+		return overlap_mark;
+	overlap_record(thread, caller, object, other);
+	return NULL;
 }
 
 static inline void overlap_leave(struct overlap_mark *overlap_mark)

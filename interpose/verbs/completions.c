@@ -323,7 +323,12 @@ static SIDE_PATH void after_no_entry(struct thread *thread, struct caller caller
 static ALWAYS_INLINE void note_no_entry(struct thread *thread, struct caller caller, enum call call,
 					const struct verbs_shadow *cq, int result, int asked)
 {
-	if (!fold_repeat_in_turn(thread, fold_key(call, cq->id, result), (uint64_t)asked))
+	const struct fold *fold =
+		fold_in_turn(thread, fold_key(call, cq->id, result), (uint64_t)asked);
+
+	if (fold)
+		fold_repeat_in_turn(thread, fold);
+	else
 		after_no_entry(thread, caller, call, cq, result, asked);
 }
 
@@ -343,8 +348,10 @@ HOT_PATH int slot_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *entries)
 
 	if (result > 0)
 		after_entries(thread, shadow, entries, count, result);
+	else if (result)
+		after_no_entry(thread, CALLER, CALL_IBV_POLL_CQ, shadow, -EIO, count);
 	else
-		note_no_entry(thread, CALLER, CALL_IBV_POLL_CQ, shadow, result ? -EIO : 0, count);
+		note_no_entry(thread, CALLER, CALL_IBV_POLL_CQ, shadow, 0, count);
 	poll_leave(thread);
 	return result;
 }
