@@ -1,5 +1,8 @@
 #include "format/pattern.h"
 
+#include "base/speed.h"
+
+#include <stdbool.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -21,23 +24,53 @@ static void make_group(uint64_t group[2], uint64_t label, uint64_t offset)
 	group[1] = (spelt >> 4 & LOW_HALVES) | shade;
 }
 
-/* Two groups at a time: the low words of both, and then the high ones. */
-static size_t fill_pairs(char *to, size_t len, uint64_t label, uint64_t offset)
+/*
+ * Goes through whole pairs of groups, and returns how many bytes that were. It fills them; or it
+ * compares them, and then returns zero if any differs.
+ */
+static ALWAYS_INLINE size_t run_pairs(bool fills, char *bytes, size_t len, uint64_t label,
+				      uint64_t offset)
 {
-	typedef uint64_t pair __attribute__((vector_size(PATTERN_GROUP)));
-	uint64_t shade = (label_shade(label) << 4) * EACH_BYTE;
-	pair scramblers = {scrambler(offset), scrambler(offset + PATTERN_GROUP)};
+	typedef uint64_t pair __attribute__((vector_size(2 * PATTERN_GROUP)));
+	uint64_t shade = (label_shade(label) << 4) * EACH_BYTE, first = scrambler(offset),
+		 second = scrambler(offset + PATTERN_GROUP);
+	pair scramblers = {first, first, second, second}, differences = {0}, found;
 	size_t done = 0;
 
-	for (; done + 2 * sizeof(pair) <= len; done += 2 * sizeof(pair)) {
-		pair spelt = scramblers ^ label, low = (spelt & LOW_HALVES) | shade,
-		     high = (spelt >> 4 & LOW_HALVES) | shade;
+#pragma GCC unroll 4
+	for (; done + sizeof(pair) <= len; done += sizeof(pair)) {
+		pair expected = ((scramblers ^ label) >> (pair){0, 4, 0, 4} & LOW_HALVES) | shade;
 
-		memcpy(to + done, &(pair){low[0], high[0]}, sizeof(pair));
-		memcpy(to + done + sizeof(pair), &(pair){low[1], high[1]}, sizeof(pair));
-		scramblers += scrambler(2 * sizeof(pair));
+		if (fills) {
+			memcpy(bytes + done, &expected, sizeof(pair));
+		} else {
+			memcpy(&found, bytes + done, sizeof(pair));
+			differences |= found ^ expected;
+		}
+		scramblers += scrambler(sizeof(pair));
 	}
-	return done;
+	return differences[0] | differences[1] | differences[2] | differences[3] ? 0 : done;
+}
+
+#ifdef __x86_64__
+static __attribute__((target("avx2"))) size_t run_wide_pairs(bool fills, char *bytes, size_t len,
+							     uint64_t label, uint64_t offset)
+{
+	return fills ? run_pairs(true, bytes, len, label, offset)
+		     : run_pairs(false, bytes, len, label, offset);
+}
+#endif
+
+static size_t pairs(bool fills, char *bytes, size_t len, uint64_t label, uint64_t offset)
+{
+	if (offset % PATTERN_GROUP)
+		return 0;
+#ifdef __x86_64__
+	if (__builtin_cpu_supports("avx2"))
+		return run_wide_pairs(fills, bytes, len, label, offset);
+#endif
+	return fills ? run_pairs(true, bytes, len, label, offset)
+		     : run_pairs(false, bytes, len, label, offset);
 }
 
 void pattern_fill(void *to, size_t len, uint64_t label, uint64_t offset)
@@ -47,7 +80,7 @@ void pattern_fill(void *to, size_t len, uint64_t label, uint64_t offset)
 	for (size_t done = 0, part; done < len; done += part) {
 		size_t lead = (offset + done) % PATTERN_GROUP;
 
-		part = lead ? 0 : fill_pairs((char *)to + done, len - done, label, offset + done);
+		part = pairs(true, (char *)to + done, len - done, label, offset + done);
 		if (part)
 			continue;
 		part = MIN(PATTERN_GROUP - lead, len - done);
@@ -77,8 +110,13 @@ size_t pattern_compare(const void *bytes, size_t len, uint64_t label, uint64_t o
 
 	for (size_t done = 0, part; done < len; done += part) {
 		const unsigned char *found = (const unsigned char *)bytes + done;
+		size_t lead = (offset + done) % PATTERN_GROUP,
+		       most = MIN(lead ? PATTERN_GROUP - lead : sizeof(expected), len - done);
 
-		part = MIN(sizeof(expected), len - done);
+		part = pairs(false, (char *)found, most, label, offset + done);
+		if (part)
+			continue;
+		part = most;
 		pattern_fill(expected, part, label, offset + done);
 		if (!memcmp(found, expected, part))
 			continue;

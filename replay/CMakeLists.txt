@@ -18,6 +18,7 @@ add_library(
   cluster/link.c
   cluster/meeting.c
   cluster/mirror.c
+  script/contacts.c
   script/ending.c
   script/extents.c
   script/file.c

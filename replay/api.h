@@ -29,7 +29,7 @@ struct replay_api {
 	bool (*has_call)(enum call call);
 	const struct call_meaning *calls;
 
-	/* The variables that tune its providers start with this; or NULL. */
+	bool connects_on_demand; /* some of its providers do; see script/contacts.c */
 	const char *tuning; /* patterns for the names of the variables that tune its providers */
 	/* For putenv in a worker, up to a NULL. */
 	const char *const *environment;

@@ -40,8 +40,10 @@ bool board_open(struct board *board, const char *scratch, struct board_shape sha
 		return false;
 	board->head = memory;
 	lay_out(board);
-	for (size_t i = 0; fresh && i < shape.threads; i++)
+	for (size_t i = 0; fresh && i < shape.threads; i++) {
 		board->threads[i].reached = INT64_MIN;
+		board->pulses[i].awaited = INT64_MAX;
+	}
 	return true;
 }
 

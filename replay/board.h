@@ -1,6 +1,7 @@
 /*
- * The side channel of a replay: a mapped file that the workers of one machine share. Each cell has
- * one writer, so keeping the boards of several machines alike is a matter of copying cells.
+ * The side channel of a replay: a mapped file that the workers of one machine share. Each cell but
+ * a pulse has one writer, so keeping the boards of several machines alike is a matter of copying
+ * cells.
  */
 #pragma once
 
@@ -42,9 +43,14 @@ struct thread_cell {
 	_Atomic uint64_t moves;
 };
 
-/* Counts a thread's naps, to show that it has the CPU. It is not copied to other machines. */
+/* It is not copied to other machines. */
 struct pulse_cell {
-	_Alignas(64) _Atomic uint64_t beats;
+	_Alignas(64) _Atomic uint64_t
+		beats; /* counts a thread's naps, to show that it has the CPU */
+	/* Others sleep on this futex until the thread reaches that time; see worker/neighbours.h.
+	 */
+	_Atomic uint32_t wakings;
+	_Atomic int64_t awaited;
 };
 
 struct name_cell {

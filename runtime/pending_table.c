@@ -239,5 +239,5 @@ void pending_table_drop_owner(struct pending_table *table, uint32_t owner)
 void pending_table_free(struct pending_table *table)
 {
 	system_free(table->slots, table->capacity * sizeof(*table->slots));
-	*table = (struct pending_table){0};
+	*table = (struct pending_table){.slots = NULL};
 }

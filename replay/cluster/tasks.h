@@ -30,5 +30,5 @@ bool follower_serve(struct task *task, struct peer_link *link, struct phrase *er
 /* How often a task looks at its board: often where other machines wait for the news. */
 static inline int64_t tending_interval(bool alone)
 {
-	return alone ? 2000000 : 100000;
+	return alone ? 10000000 : 100000;
 }

@@ -90,6 +90,7 @@ const struct replay_api ofi_replay_api = {
 	.title = "libfabric",
 	.has_call = has_call,
 	.calls = calls,
+	.connects_on_demand = true,
 	.tuning = "FI_* PSM2_* PSM3_*",
 	.environment = environment,
 	.stand_ins = (const char *const[]){"tcp;ofi_rxm", "sockets", "tcp", NULL},

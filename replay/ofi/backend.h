@@ -90,6 +90,7 @@ struct operation {
 	struct fi_ioc operands[2];
 	uint64_t number, label;
 	bool multi, posting, awaited, cancelled, done, failed, is_owed;
+	bool accepted; /* before its own step */
 	/* A peek lends its context to the receive that claims its message. */
 	bool lends_context;
 	struct operation *lender;
@@ -146,8 +147,9 @@ struct buffer buffer_take(struct object *endpoint, size_t len, bool zeroed);
 void buffer_give_back(struct buffer *buffer, size_t dirty);
 
 /* compose.c: a recorded post as one for this provider, with a fresh buffer, address and key */
-void compose(struct worker_thread *thread, struct operation *operation,
-	     const struct post_record *record);
+void compose_locally(struct operation *operation, const struct step *step);
+/* The rest, when its step is at hand. */
+void compose_for_peer(struct worker_thread *thread, struct operation *operation);
 
 /* posts.c */
 

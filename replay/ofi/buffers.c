@@ -11,6 +11,7 @@ enum { SLAB_SIZE = 256 * 1024 };
 struct piece {
 	unsigned char *bytes;
 	void *desc;
+	size_t dirty; /* so much is cleared when it is taken, which is often in a wait */
 };
 
 struct pool {
@@ -56,13 +57,13 @@ static struct piece add_slab(struct pool *pool, const struct object *endpoint, s
 		worker_diverge("cannot register %s of buffers: %s", phrase_size(size).text,
 			       name_error(result).text);
 	vector_push(&pool->slabs, slab);
-	return (struct piece){slab.bytes, fi_mr_desc(slab.mr)};
+	return (struct piece){slab.bytes, fi_mr_desc(slab.mr), 0};
 }
 
 static struct piece fresh_piece(struct pool *pool, const struct object *endpoint, size_t size)
 {
 	if (pool == &unregistered)
-		return (struct piece){allocate(size, 1), NULL};
+		return (struct piece){allocate(size, 1), NULL, 0};
 	if (size > SLAB_SIZE / 4)
 		return add_slab(pool, endpoint, size);
 	if (size > pool->rest_size) {
@@ -70,7 +71,7 @@ static struct piece fresh_piece(struct pool *pool, const struct object *endpoint
 		pool->rest_size = SLAB_SIZE;
 	}
 	pool->rest_size -= size;
-	return (struct piece){pool->rest.bytes + pool->rest_size, pool->rest.desc};
+	return (struct piece){pool->rest.bytes + pool->rest_size, pool->rest.desc, 0};
 }
 
 struct buffer buffer_take(struct object *endpoint, size_t len, bool zeroed)
@@ -90,6 +91,7 @@ struct buffer buffer_take(struct object *endpoint, size_t len, bool zeroed)
 	struct piece piece = spare->count ? spare->items[--spare->count]
 					  : fresh_piece(pool, endpoint, UINT64_C(1) << class);
 
+	memset(piece.bytes, 0, piece.dirty);
 	return (struct buffer){piece.bytes, len, pool, piece.desc, zeroed};
 }
 
@@ -104,10 +106,9 @@ void buffer_give_back(struct buffer *buffer, size_t dirty)
 	if (size && spare_size + size > MAX_SPARE) {
 		free(buffer->bytes);
 	} else {
-		if (buffer->zeroed)
-			memset(buffer->bytes, 0, MIN(dirty, buffer->len));
 		vector_push(&buffer->pool->spare[buffer->zeroed][class],
-			    (struct piece){buffer->bytes, buffer->desc});
+			    (struct piece){buffer->bytes, buffer->desc,
+					   buffer->zeroed ? MIN(dirty, buffer->len) : 0});
 		spare_size += size;
 	}
 	*buffer = (struct buffer){0};

@@ -135,15 +135,19 @@ static void address(struct worker_thread *thread, struct operation *operation)
 			       call_table[operation->post.call].name);
 }
 
-void compose(struct worker_thread *thread, struct operation *operation,
-	     const struct post_record *record)
+static uint64_t unit_of(const struct post_record *record)
 {
-	enum action action = call_table[record->head.call].action;
-	uint64_t unit = action == ACTION_ATOMIC ? ofi_datatype_size(record->datatype) : 1;
+	return call_table[record->head.call].action == ACTION_ATOMIC
+		       ? ofi_datatype_size(record->datatype)
+		       : 1;
+}
 
-	if (record->flags & FI_TRIGGER)
-		worker_diverge("%s cannot be replayed: triggered operations are only recorded",
-			       call_table[record->head.call].name);
+void compose_locally(struct operation *operation, const struct step *step)
+{
+	const struct post_record *record = as_post(step->record);
+	enum action action = call_table[record->head.call].action;
+	uint64_t unit = unit_of(record);
+
 	operation->record = *record;
 	operation->post = (struct post){.call = record->head.call,
 					.context = &operation->context,
@@ -154,18 +158,31 @@ void compose(struct worker_thread *thread, struct operation *operation,
 	operation->buffer = buffer_take(
 		operation->endpoint,
 		action == ACTION_ATOMIC ? MIN(record->len, UINT64_MAX / 3) * 3 : record->len,
-		action != ACTION_SEND && action != ACTION_WRITE);
+		!carries_payload(record->head.call));
 	fit_injection(operation);
 	cut_into_segments(operation, record, unit);
-	address(thread, operation);
 	if (action == ACTION_ATOMIC) {
-		operation->label = thread->step->post.label;
+		operation->label = step->post.label;
 		add_operands(operation, record, unit);
 	}
-	if (action != ACTION_SEND && action != ACTION_RECEIVE)
-		aim(thread, operation, record, unit);
-	if (action == ACTION_SEND || action == ACTION_WRITE)
+	if (carries_payload(record->head.call))
 		operation->label =
-			payload_fill(thread, operation->buffer.bytes + prefix_of(operation),
+			payload_fill(step, operation->buffer.bytes + prefix_of(operation),
 				     record->len - prefix_of(operation));
+}
+
+void compose_for_peer(struct worker_thread *thread, struct operation *operation)
+{
+	const struct post_record *record = as_post(thread->step->record);
+	enum action action = call_table[record->head.call].action;
+
+	if (record->flags & FI_TRIGGER)
+		worker_diverge("%s cannot be replayed: triggered operations are only recorded",
+			       call_table[record->head.call].name);
+	address(thread, operation);
+	if (action != ACTION_SEND && action != ACTION_RECEIVE)
+		aim(thread, operation, record, unit_of(record));
+	if (carries_payload(record->head.call))
+		payload_add_pointer(thread, operation->buffer.bytes + prefix_of(operation),
+				    record->len - prefix_of(operation));
 }

@@ -105,6 +105,15 @@ bool backend_try(struct operation *operation)
 	return issue(operation) != -FI_EAGAIN;
 }
 
+void backend_try_early(struct worker_thread *thread)
+{
+	struct operation *operation = thread->early;
+
+	operation->posting = true;
+	if (!operation->accepted)
+		operation->accepted = !issue(operation);
+}
+
 /* A program that is refused must poll, so this is never more than it would have done. */
 static ssize_t issue_or_poll(struct operation *operation)
 {
@@ -125,16 +134,41 @@ static void post_until_accepted(struct worker_thread *thread, struct operation *
 	worker_require(thread->step->record, result);
 }
 
-static struct operation *create(struct worker_thread *thread, struct object *endpoint,
-				const struct post_record *record)
+static struct operation *prepare(struct object *endpoint, const struct step *step)
 {
 	struct operation *operation = pool_take(&spare, sizeof(*operation));
 
 	operation->endpoint = endpoint;
-	operation->number = thread->step->post.operation;
-	operation->is_owed = thread->step->post.is_owed;
-	compose(thread, operation, record);
-	operation->multi = receives(operation) && record->flags & FI_MULTI_RECV;
+	operation->number = step->post.operation;
+	operation->is_owed = step->post.is_owed;
+	compose_locally(operation, step);
+	operation->multi = receives(operation) && operation->record.flags & FI_MULTI_RECV;
+	return operation;
+}
+
+struct operation *backend_prepare(const struct step *step)
+{
+	const struct post_record *record = as_post(step->record);
+	struct object *endpoint = map_get(&worker.objects, record->object);
+
+	return endpoint && endpoint->kind == OBJECT_ENDPOINT && endpoint->fid &&
+			       !(record->flags & FI_MULTI_RECV) && record->len <= MAX_PREPARED
+		       ? prepare(endpoint, step)
+		       : NULL;
+}
+
+static struct operation *create(struct worker_thread *thread, struct object *endpoint)
+{
+	struct operation *operation = lookahead_prepared(&thread->ahead);
+
+	if (thread->early && thread->early->number == thread->step->post.operation) {
+		operation = thread->early;
+		thread->early = NULL;
+	}
+	if (!operation)
+		operation = prepare(endpoint, thread->step);
+	if (!operation->accepted)
+		compose_for_peer(thread, operation);
 	return operation;
 }
 
@@ -199,7 +233,7 @@ static struct object *endpoint_of(struct worker_thread *thread)
 
 struct operation *backend_compose(struct worker_thread *thread)
 {
-	return create(thread, endpoint_of(thread), as_post(thread->step->record));
+	return create(thread, endpoint_of(thread));
 }
 
 /* Each call posts one operation. */
@@ -240,7 +274,7 @@ void backend_post(struct worker_thread *thread)
 	if (is_posted_already(endpoint, record))
 		return;
 
-	struct operation *operation = create(thread, endpoint, record);
+	struct operation *operation = create(thread, endpoint);
 	bool completes = thread->step->post.completes,
 	     injected = call_has(operation->post.call, TRAIT_SILENT);
 
@@ -256,7 +290,8 @@ void backend_post(struct worker_thread *thread)
 		index_add(&by_context, record->context, &operation->by_context);
 	/* Another thread may complete it at once, and must not free it under us. */
 	operation->posting = true;
-	post_until_accepted(thread, operation);
+	if (!operation->accepted)
+		post_until_accepted(thread, operation);
 	operation->posting = false;
 	if (operation->buffer.bytes)
 		payload_spoil(thread->step, operation->buffer.bytes, operation->buffer.len);

@@ -65,6 +65,7 @@ struct process_script {
 	VECTOR(unsigned char) attributes;
 	struct map blocks;		/* the unfinished one of each thread */
 	struct map partners;		/* by index */
+	struct map contacts;		/* by endpoint and peer */
 	struct map name_slots;		/* by endpoint */
 	struct map last_effects;	/* by endpoint */
 	struct fatal_call last_failure; /* of a call step */
@@ -129,6 +130,9 @@ void target_add(struct builder *builder, struct note note, const struct object *
 
 /* writes.c */
 void writes_post(struct builder *builder, const struct operation *operation);
+/* Gives the record at that place the targets of the operation at hand. */
+void writes_aim(struct builder *builder, const struct operation *operation,
+		struct record_place place);
 void writes_pair(struct builder *builder, const struct arrival *arrival);
 void writes_announce(struct builder *builder, const struct announcement *announcement);
 void writes_flag(struct builder *builder, const struct operation *write,
@@ -136,6 +140,10 @@ void writes_flag(struct builder *builder, const struct operation *write,
 void writes_replace(struct builder *builder, const struct operation *earlier,
 		    const struct operation *later);
 void writes_finish(struct builder *builder);
+
+/* contacts.c */
+void contacts_follow_refusal(struct builder *builder, const struct post_record *record);
+void contacts_follow_transmit(struct builder *builder, const struct operation *operation);
 
 /* manager.c */
 void manager_follow(struct builder *builder, const struct cm_record *record);

@@ -131,6 +131,8 @@ static void on_posted(void *self, const struct model *model, const struct operat
 	partners_add(builder, (uint32_t)model->process->index, id_of(operation->target).process);
 	if (operation->action != ACTION_SEND)
 		writes_post(builder, operation);
+	if (api->connects_on_demand)
+		contacts_follow_transmit(builder, operation);
 }
 
 static enum awaited awaited_for(const struct operation *operation, const struct completion *entry)
@@ -332,6 +334,9 @@ static void follow_failed_post(struct builder *builder, const struct record *rec
 {
 	struct process_script *process = script_of(builder, builder->model->process);
 
+	if (record_refused(record) && call_table[record->call].action != ACTION_RECEIVE &&
+	    replay_apis[api_index_of(record->call)]->connects_on_demand)
+		contacts_follow_refusal(builder, as_post(record));
 	if (record_refused(record) || record->result == -ECANCELED)
 		return;
 	process->invalid_post = place_at_hand(builder);
@@ -459,6 +464,7 @@ static void free_process(struct process_script *process)
 	vector_free(&process->attributes);
 	map_free(&process->blocks, free);
 	map_free(&process->partners, NULL);
+	map_free(&process->contacts, free);
 	map_free(&process->name_slots, free);
 	map_free(&process->last_effects, free);
 	map_free(&process->places, free);

@@ -149,6 +149,10 @@ static void apply_note(const struct script *script, const struct note *note, str
 	case NOTE_NEVER_ACCEPTED:
 		post->never_accepted = true;
 		break;
+	case NOTE_ACCEPTED_LATER:
+		post->accepted_later = true;
+		post->operation = note->operation;
+		break;
 	case NOTE_MISSING:
 		post->missing_from = note->missing_from;
 		break;

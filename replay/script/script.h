@@ -70,6 +70,7 @@ struct flag {
  * them. */
 struct write_check {
 	int64_t time;
+	int32_t lead; /* if the bytes are right so much earlier, that will do */
 	enum trigger trigger;
 	union {
 		uint64_t pointer_at, data;
@@ -92,6 +93,7 @@ struct post_step {
 	bool finds_message; /* a peek */
 	bool buffer_changes, has_wrong_local_key;
 	bool never_accepted;
+	bool accepted_later; /* as this operation; only for the first transmit to a peer */
 	bool is_owed;	/* a recorded stall was the wait for it, and its peer had done its part */
 	uint64_t label; /* of a write or an atomic */
 

@@ -39,6 +39,7 @@ enum note_kind {
 	NOTE_BUFFER_CHANGES,
 	NOTE_WRONG_LOCAL_KEY,
 	NOTE_NEVER_ACCEPTED,
+	NOTE_ACCEPTED_LATER,
 	NOTE_MISSING,
 	NOTE_OWED,
 	NOTE_UNDELIVERED,
@@ -69,7 +70,8 @@ struct note {
 			uint32_t own_name;
 			uint64_t caller;
 		};
-		uint64_t missing_from, data, attributes_offset, registered_before, shared_queue;
+		uint64_t operation, missing_from, data, attributes_offset, registered_before,
+			shared_queue;
 		int64_t last_effect;
 	};
 };

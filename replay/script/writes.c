@@ -7,6 +7,7 @@
 
 /* A check comes this long before the write that replaces what it looks at. */
 #define CHECK_LEAD (3 * MICROSECOND)
+#define LONGEST_LEAD (100 * MICROSECOND)
 /* A worker numbers its messages below the writes. */
 #define FIRST_WRITE_NUMBER (UINT64_C(1) << 58)
 
@@ -16,7 +17,7 @@ static struct write *write_of(const struct builder *builder, const struct operat
 }
 
 /* Each of its bytes is to differ from the one that it replaces. */
-static uint64_t give_label(struct builder *builder, const struct operation *operation)
+static void give_label(struct builder *builder, const struct operation *operation)
 {
 	struct write *write = write_of(builder, operation);
 	uint64_t number = builder->write_count++;
@@ -24,7 +25,7 @@ static uint64_t give_label(struct builder *builder, const struct operation *oper
 
 	for (unsigned left = PATTERN_SHADES; left-- && write->shades_replaced >> (shade + 1) & 1;)
 		shade = (shade + 1) % PATTERN_SHADES;
-	return write->label = label_make(FIRST_WRITE_NUMBER + number, shade + 1);
+	write->label = label_make(FIRST_WRITE_NUMBER + number, shade + 1);
 }
 
 static void note_way_in(struct builder *builder, const struct operation *operation)
@@ -37,26 +38,33 @@ static void note_way_in(struct builder *builder, const struct operation *operati
 	*known = *known && *known != id ? SEVERAL_OBJECTS : id;
 }
 
-void writes_post(struct builder *builder, const struct operation *operation)
+void writes_aim(struct builder *builder, const struct operation *operation,
+		struct record_place place)
 {
 	const struct post_record *record = as_post(builder->model->cursor->record);
 	struct bytes targets = record_bytes(record, record->targets);
-	struct note note = {place_of(operation), .kind = NOTE_TARGET};
-	struct write *write = write_of(builder, operation);
+	struct note note = {place, NOTE_TARGET, .label = write_of(builder, operation)->label};
 
-	if (operation->region)
-		note_way_in(builder, operation);
-	if (operation->action != ACTION_READ && operation->region && !operation->scattered)
-		note.label = give_label(builder, operation);
-	write->value = write->old_value;
-	write->lacks_value |= operation->action != ACTION_ATOMIC ||
-			      !atomic_apply(operation->atomic, note.label, &write->value);
 	if (!targets.size)
 		target_add(builder, note, operation->target,
 			   (struct target){record->addr, record->len, record->key});
 	for (; note.order < targets.size / sizeof(struct target); note.order++)
 		target_add(builder, note, operation->target,
 			   ((const struct target *)targets.data)[note.order]);
+}
+
+void writes_post(struct builder *builder, const struct operation *operation)
+{
+	struct write *write = write_of(builder, operation);
+
+	if (operation->region)
+		note_way_in(builder, operation);
+	if (operation->action != ACTION_READ && operation->region && !operation->scattered)
+		give_label(builder, operation);
+	write->value = write->old_value;
+	write->lacks_value |= operation->action != ACTION_ATOMIC ||
+			      !atomic_apply(operation->atomic, write->label, &write->value);
+	writes_aim(builder, operation, place_of(operation));
 }
 
 static void spool_check(struct builder *builder, const struct operation *operation,
@@ -93,7 +101,7 @@ void writes_pair(struct builder *builder, const struct arrival *arrival)
 {
 	if (arrival->send->action == ACTION_WRITE)
 		add_check(builder, arrival->send,
-			  (struct write_check){arrival->origin.time, TRIGGER_DATA,
+			  (struct write_check){arrival->origin.time, .trigger = TRIGGER_DATA,
 					       .data = arrival->data, .promised = true});
 }
 
@@ -122,7 +130,7 @@ void writes_flag(struct builder *builder, const struct operation *write,
 		 const struct operation *flag)
 {
 	struct pending_check pending = {
-		{flag->origin.time, TRIGGER_FLAG, .promised = write->flag_promise},
+		{flag->origin.time, .trigger = TRIGGER_FLAG, .promised = write->flag_promise},
 		.flag_region = id_of(flag->region)};
 
 	if (write_of(builder, write)->label && !write->content.bytes &&
@@ -137,7 +145,8 @@ void writes_announce(struct builder *builder, const struct announcement *announc
 
 	if (message != write && message->action == ACTION_WRITE)
 		add_check(builder, write,
-			  (struct write_check){announcement->arrival->origin.time, TRIGGER_DATA,
+			  (struct write_check){announcement->arrival->origin.time,
+					       .trigger = TRIGGER_DATA,
 					       .data = announcement->arrival->data,
 					       .promised = announcement->promise != PROMISE_NONE});
 	if (message->action != ACTION_SEND || message->content.len < sizeof(uint64_t) ||
@@ -151,7 +160,8 @@ void writes_announce(struct builder *builder, const struct announcement *announc
 			      .address.offset = write->local, .pointer_at = announcement->position},
 		write->region);
 	add_check(builder, write,
-		  (struct write_check){announcement->arrival->origin.time, TRIGGER_POINTER,
+		  (struct write_check){announcement->arrival->origin.time,
+				       .trigger = TRIGGER_POINTER,
 				       .pointer_at = announcement->position,
 				       .promised = announcement->promise != PROMISE_NONE});
 }
@@ -186,10 +196,14 @@ void writes_replace(struct builder *builder, const struct operation *earlier,
 	/* Across hosts, its announcement may still be waiting to be paired. */
 	if (earlier->action == ACTION_WRITE && earlier->completed != NEVER &&
 	    earlier->overwritten == later->origin.time &&
-	    (!model->uncertainty || model->now - earlier->completed > 2 * model->uncertainty))
+	    (!model->uncertainty || model->now - earlier->completed > 2 * model->uncertainty)) {
+		int64_t time = MAX(earlier->completed, model->now - CHECK_LEAD);
+
 		add_check(builder, earlier,
-			  (struct write_check){MAX(earlier->completed, model->now - CHECK_LEAD),
-					       .trigger = TRIGGER_TIME});
+			  (struct write_check){
+				  time, (int32_t)MIN(time - earlier->completed, LONGEST_LEAD),
+				  .trigger = TRIGGER_TIME});
+	}
 }
 
 void writes_finish(struct builder *builder)

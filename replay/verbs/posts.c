@@ -139,7 +139,7 @@ static void compose_transmit(struct worker_thread *thread, struct operation *ope
 {
 	enum action action = call_table[record->head.call].action;
 	const struct object *qp = operation->owner;
-	bool carries = action == ACTION_SEND || action == ACTION_WRITE;
+	bool carries = carries_payload(record->head.call);
 	unsigned flags =
 		record->send_flags & (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED);
 
@@ -166,15 +166,15 @@ static void compose_transmit(struct worker_thread *thread, struct operation *ope
 	else if (action != ACTION_SEND)
 		aim(thread, &operation->transmit);
 	if (carries)
-		operation->label = payload_fill(thread, operation->buffer.bytes, record->len);
+		payload_add_pointer(thread, operation->buffer.bytes, record->len);
 	if (action == ACTION_ATOMIC && qp->qp->qp_type != IBV_QPT_UD)
 		add_operand(operation, as_post(&record->head), thread->step->post.label);
 }
 
-static struct operation *compose(struct worker_thread *thread, struct object *owner,
-				 const struct request_record *record)
+static struct operation *prepare(struct object *owner, const struct step *step)
 {
 	static uint64_t last_serial;
+	const struct request_record *record = as_request(step->record);
 	struct operation *operation = NEW(struct operation);
 
 	*operation = (struct operation){.serial = ++last_serial,
@@ -183,8 +183,36 @@ static struct operation *compose(struct worker_thread *thread, struct object *ow
 					.owner = owner,
 					.buffer = buffer_take(owner->domain, record->len),
 					.signalled = true,
-					.was_invalid = thread->step->kind == STEP_FAILED_POST &&
+					.was_invalid = step->kind == STEP_FAILED_POST &&
 						       !record_refused(&record->head)};
+	if (carries_payload(record->head.call))
+		operation->label = payload_fill(step, operation->buffer.bytes, record->len);
+	return operation;
+}
+
+static enum object_kind kind_posted_to(const struct record *record)
+{
+	return record->call == CALL_IBV_SRQ_RECV ? OBJECT_SRQ : OBJECT_QP;
+}
+
+struct operation *backend_prepare(const struct step *step)
+{
+	const struct request_record *record = as_request(step->record);
+	struct object *owner = map_get(&worker.objects, record->object);
+
+	return owner && owner->kind == kind_posted_to(step->record) && owner->real &&
+			       owner->domain && record->len <= MAX_PREPARED
+		       ? prepare(owner, step)
+		       : NULL;
+}
+
+static struct operation *compose(struct worker_thread *thread, struct object *owner,
+				 const struct request_record *record)
+{
+	struct operation *operation = lookahead_prepared(&thread->ahead);
+
+	if (!operation)
+		operation = prepare(owner, thread->step);
 
 	uint32_t lkey = thread->step->post.has_wrong_local_key ? WRONG_KEY : operation->buffer.lkey;
 
@@ -344,12 +372,17 @@ bool backend_try(struct operation *operation)
 	return !error;
 }
 
+/* A queue pair is connected before its first post. */
+void backend_try_early(struct worker_thread *thread)
+{
+	(void)thread;
+}
+
 static struct object *posted_to(struct worker_thread *thread)
 {
 	const struct record *record = thread->step->record;
 
-	return object_find(thread, as_request(record)->object,
-			   record->call == CALL_IBV_SRQ_RECV ? OBJECT_SRQ : OBJECT_QP);
+	return object_find(thread, as_request(record)->object, kind_posted_to(record));
 }
 
 struct operation *backend_compose(struct worker_thread *thread)

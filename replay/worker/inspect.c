@@ -62,6 +62,22 @@ void inspect_write(const struct write_check *check)
 	report(&inspection, bytes);
 }
 
+bool inspect_write_if_right(const struct write_check *check)
+{
+	const unsigned char *bytes = bytes_at(check->address);
+	struct inspection_record inspection = {.label = check->label,
+					       .len = check->len,
+					       .purpose = PURPOSE_AUDIT,
+					       .buf = (uintptr_t)bytes};
+
+	if (check->has_own_bytes)
+		return true;
+	if (pattern_compare(bytes, check->len, check->label, 0, &inspection.offset))
+		return false;
+	report(&inspection, bytes);
+	return true;
+}
+
 static bool points_at(const struct write_check *check, const unsigned char *header, size_t len)
 {
 	uintptr_t pointer = (uintptr_t)bytes_at(check->address);

@@ -15,6 +15,8 @@
 #define LAST_WRITES_LAND (5 * MILLISECOND)
 /* A call that never returned to the program, and takes this long now, is not going to. */
 #define LONGEST_LAST_CALL (3 * SECOND)
+/* Each look takes a CPU from a thread that spins. */
+#define WATCHING_INTERVAL (10 * MILLISECOND)
 
 struct worker worker;
 
@@ -164,7 +166,7 @@ static void load(const char *scratch, size_t process)
 			       phrase_size(worker.script->arena_size).text);
 }
 
-static bool is_crowded(void)
+static unsigned count_crowd(void)
 {
 	const struct share *shares = script_array(worker.script, shares, struct share);
 	size_t threads = 0;
@@ -174,8 +176,11 @@ static bool is_crowded(void)
 	for (size_t i = 0; i < worker.board.shape.processes; i++)
 		if (!worker.board.is_remote[i])
 			threads += shares[i + 1].first_thread - shares[i].first_thread - 1;
-	return worker.threaded || sched_getaffinity(0, sizeof(cpus), &cpus) ||
-	       threads > (size_t)CPU_COUNT(&cpus);
+
+	size_t count = sched_getaffinity(0, sizeof(cpus), &cpus) ? 1 : (size_t)CPU_COUNT(&cpus);
+
+	/* The threads of one process would spin with its lock held. */
+	return worker.threaded || threads > count ? (unsigned)howmany(threads, count) : 0;
 }
 
 static void meet(enum stage stage)
@@ -193,7 +198,7 @@ static void *run_thread(void *argument)
 	pthread_mutex_lock(&worker.lock);
 	pacing_start(thread);
 	steps_take(thread);
-	thread->cell->reached = INT64_MAX;
+	neighbours_tell_reached(thread, INT64_MAX);
 	pthread_mutex_unlock(&worker.lock);
 	return NULL;
 }
@@ -208,8 +213,9 @@ static struct worker_thread *prepare_threads(void)
 	for (size_t i = 0; i < worker.tape->threads.count; i++) {
 		const struct tape_thread *recorded = &worker.tape->threads.items[i];
 
-		step_reader_start(&threads[i].reader, worker.script, worker.tape, recorded);
+		step_reader_start(&threads[i].ahead.reader, worker.script, worker.tape, recorded);
 		threads[i].cell = &worker.board.threads[share->first_thread + i];
+		threads[i].pulse = &worker.board.pulses[share->first_thread + i];
 		if (recorded->id == THREAD_NONE)
 			threads[i].cell->reached = INT64_MAX;
 		else
@@ -221,10 +227,11 @@ static struct worker_thread *prepare_threads(void)
 
 static bool hangs_again(struct worker_thread *thread)
 {
-	uint64_t signs = thread->cell->moves +
-			 worker.board.pulses[thread->cell - worker.board.threads].beats;
+	uint64_t signs = thread->cell->moves + thread->pulse->beats;
 
-	if (!thread->at_last_call || signs != thread->signs_of_life || !thread->still_since)
+	if (!thread->at_last_call)
+		return false;
+	if (signs != thread->signs_of_life || !thread->still_since)
 		thread->still_since = time_now();
 	thread->signs_of_life = signs;
 	return time_now() - thread->still_since > LONGEST_LAST_CALL;
@@ -236,7 +243,7 @@ static _Noreturn void end_in_call(struct worker_thread *threads)
 	own_cell()->message = phrase("its last call never returned");
 	own_cell()->outcome = OUTCOME_GAVE_UP;
 	for (size_t i = 0; i < worker.tape->threads.count; i++)
-		threads[i].cell->reached = INT64_MAX;
+		neighbours_tell_reached(&threads[i], INT64_MAX);
 	own_cell()->stage = STAGE_FINISHED;
 	for (size_t i = 0; i < worker.board.shape.processes; i++)
 		while (worker.board.processes[i].stage < STAGE_FINISHED &&
@@ -255,7 +262,7 @@ static void run_threads(struct worker_thread *threads)
 			worker_diverge("cannot start %zu threads", count);
 	/* Not joined: a thread may stay in a call that never returned to the program either. */
 	pthread_mutex_unlock(&worker.lock);
-	for (bool busy = true; busy; time_sleep(MILLISECOND)) {
+	for (bool busy = true; busy; time_sleep(WATCHING_INTERVAL)) {
 		busy = false;
 		for (struct worker_thread *thread = threads; thread < threads + count; thread++) {
 			if (thread->cell->reached == INT64_MAX)
@@ -309,14 +316,14 @@ int main(int count, char **arguments)
 	/* Naps are short, and the default slack would double them. */
 	prctl(PR_SET_TIMERSLACK, 1000UL);
 	worker.concurrent = true;
-	pthread_mutex_init(&worker.lock, NULL);
+	worker.lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 	pthread_mutex_lock(&worker.lock);
 	load(arguments[1], strtoul(arguments[2], NULL, 10));
 	backend_load();
 
 	struct worker_thread *threads = prepare_threads();
 
-	worker.crowded = is_crowded();
+	worker.crowd = count_crowd();
 	meet(STAGE_READY);
 	run_threads(threads);
 	while (time_now() < worker.blocked_until && !worker.got_more)

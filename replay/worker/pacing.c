@@ -2,9 +2,6 @@
 
 #include <sys/param.h>
 
-/* Steps closer than this have no clear order. News from another machine takes longer to come. */
-#define LOCAL_SLACK (2 * MICROSECOND)
-#define REMOTE_SLACK (1 * MILLISECOND)
 /* A late thread catches up by this much at most; the rest of its schedule moves instead. */
 #define MOST_CATCHING_UP (5 * MILLISECOND)
 /* Whatever the pace, a pause or a spell of polling keeps up to this much of its length. */
@@ -17,60 +14,14 @@
 #define SPINNING (100 * MICROSECOND)
 #define SHORT_NAP (30 * MICROSECOND)
 #define LONG_NAP (500 * MICROSECOND)
-
-struct neighbours {
-	int64_t horizon;   /* the time that they allow us to go to */
-	uint64_t movement; /* changes when any of them gets on */
-	bool provisional;  /* some have let go for the moment */
-	bool late, stuck;
-	uint64_t beats;
-	bool has_pulse;
-};
-
-static void look_at(struct neighbours *found, const struct worker_thread *self, size_t process,
-		    bool strictly)
-{
-	const struct share *share = script_array(worker.script, shares, struct share) + process;
-	int64_t slack = worker.board.is_remote[process] ? REMOTE_SLACK : LOCAL_SLACK;
-
-	if (strictly || process == worker.script->process)
-		slack = 0;
-	for (uint32_t i = share->first_thread; i < share[1].first_thread; i++) {
-		const struct thread_cell *cell = &worker.board.threads[i];
-		int64_t reached = cell->reached;
-		uint64_t delay = cell->delay;
-
-		if (self && cell == self->cell)
-			continue;
-		found->movement += (uint64_t)reached;
-		found->late |= delay >= DELAY_LATE;
-		found->stuck |= delay >= DELAY_STUCK;
-		if (!worker.board.is_remote[process] && reached != INT64_MAX) {
-			found->beats += worker.board.pulses[i].beats;
-			found->has_pulse = true;
-		}
-		if (reached < INT64_MAX - slack && (strictly || delay != DELAY_RELEASED))
-			found->horizon = MIN(found->horizon, reached + slack);
-		else if (delay == DELAY_RELEASED)
-			found->provisional = true;
-	}
-}
-
-static struct neighbours look_around(const struct worker_thread *self, bool strictly)
-{
-	const uint64_t *partners = script_array(worker.script, partners, uint64_t);
-	struct neighbours found = {.horizon = INT64_MAX};
-
-	look_at(&found, self, worker.script->process, strictly);
-	for (size_t i = 0; i < worker.script->partners.count; i++)
-		look_at(&found, self, partners[i], strictly);
-	return found;
-}
+#define LONGEST_SLEEP (250 * MILLISECOND)
+/* Most waits end by then, and a look at the neighbours would only slow both down. */
+#define USUAL_WAIT (20 * MICROSECOND)
 
 static void nap(int64_t duration)
 {
 	worker_obey_halt();
-	if (duration <= 0 && !worker.crowded)
+	if (duration <= 0 && !worker.crowd)
 		return;
 	pthread_mutex_unlock(&worker.lock);
 	/* Never sched_yield: beside a busy process, that costs a whole time slice. */
@@ -86,7 +37,7 @@ static void advance(_Atomic uint64_t *count)
 
 static void beat(const struct worker_thread *thread)
 {
-	advance(&worker.board.pulses[thread->cell - worker.board.threads].beats);
+	advance(&thread->pulse->beats);
 	inspect_flagged(thread);
 }
 
@@ -107,6 +58,8 @@ static void poll_for_partners(struct worker_thread *thread)
 
 void pacing_try_refused(struct worker_thread *thread)
 {
+	if (thread->early)
+		backend_try_early(thread);
 	if (thread->refused && backend_try(thread->refused)) {
 		thread->refused = NULL;
 		worker.got_more = true;
@@ -124,6 +77,8 @@ static void keep_polling(struct worker_thread *thread)
 		else
 			pacing_try_refused(thread);
 	}
+	/* Another thread could close an object at any time. An early post is made already. */
+	lookahead_work(&thread->ahead, !worker.threaded && !thread->early);
 }
 
 static int64_t polling_interval(const struct worker_thread *thread)
@@ -171,12 +126,40 @@ static bool has_come(const struct worker_thread *thread, int64_t time)
 		(keeps_pace(thread->time) && time + thread->lag <= thread->last_look));
 }
 
+/* So that a crowd leaves the CPUs to those that have work. */
+static int64_t crowds_nap(int64_t duration)
+{
+	return duration * MAX(worker.crowd, 1);
+}
+
+/* Unless the program is still polling where the first in line stands. */
+static bool has_time_off(const struct worker_thread *thread)
+{
+	for (unsigned i = 0; i < thread->polling_count; i++)
+		if (thread->pollings[i].until >= thread->horizon)
+			return false;
+	return true;
+}
+
+/* A thread that is far back in the line is woken in time, and has little else to look out for. */
+static int64_t longest_sleep(const struct worker_thread *thread,
+			     const struct neighbours *neighbours)
+{
+	int64_t longest = MIN(SHORT_NAP * neighbours->ahead * neighbours->ahead, LONGEST_SLEEP);
+
+	if (neighbours->late)
+		return MIN(longest, crowds_nap(SHORT_NAP));
+	if (has_time_off(thread))
+		return longest;
+	return MAX(polling_interval(thread), MIN(longest, crowds_nap(SHORT_NAP)));
+}
+
 static void watch_for(struct worker_thread *thread, int64_t time)
 {
 	int64_t start = thread->last_look = time_now(), deadline = due(thread, time, start);
 
 	for (int64_t now = start; now < deadline || thread->horizon < time; now = time_now()) {
-		struct neighbours neighbours = look_around(thread, false);
+		struct neighbours neighbours = neighbours_look(thread, false);
 
 		if (is_relieved())
 			deadline = now;
@@ -196,7 +179,10 @@ static void watch_for(struct worker_thread *thread, int64_t time)
 
 		int64_t left = deadline - now;
 
-		if (left > SPINNING)
+		worker_obey_halt();
+		if (worker.crowd && neighbours.ahead && thread->horizon < time)
+			neighbours_sleep(&neighbours, longest_sleep(thread, &neighbours));
+		else if (left > SPINNING)
 			nap(MIN(left - SPINNING / 2,
 				neighbours.stuck ? SHORT_NAP : polling_interval(thread)));
 		else
@@ -204,10 +190,10 @@ static void watch_for(struct worker_thread *thread, int64_t time)
 	}
 }
 
-static void wait_until(struct worker_thread *thread, int64_t time)
+static void wait_until(struct worker_thread *thread, int64_t time, int64_t promised)
 {
-	/* Whoever sees this time sees all that was done before it. */
-	atomic_store_explicit(&thread->cell->reached, time, memory_order_release);
+	neighbours_tell_reached(thread, MAX(time, promised));
+	thread->wanted = time;
 	if (!has_come(thread, time))
 		watch_for(thread, time);
 	inspect_flagged(thread);
@@ -235,7 +221,7 @@ static void end_polling(struct worker_thread *thread, unsigned index)
 	thread->pollings[index] = thread->pollings[--thread->polling_count];
 }
 
-void pacing_take_turn(struct worker_thread *thread, int64_t time)
+void pacing_take_turn(struct worker_thread *thread, int64_t time, int64_t latest)
 {
 	time = MIN(time, worker.script->cutoff);
 	for (unsigned ended = 0; thread->polling_count; ended = 0) {
@@ -245,10 +231,10 @@ void pacing_take_turn(struct worker_thread *thread, int64_t time)
 		if (thread->pollings[ended].until >= time - LONGEST_GAP)
 			break;
 		if (thread->pollings[ended].until > thread->time)
-			wait_until(thread, thread->pollings[ended].until);
+			wait_until(thread, thread->pollings[ended].until, INT64_MIN);
 		end_polling(thread, ended);
 	}
-	wait_until(thread, time);
+	wait_until(thread, time, MIN(latest, worker.script->cutoff));
 	advance(&thread->cell->moves);
 	worker_obey_halt();
 }
@@ -271,18 +257,18 @@ void pacing_add_polling(struct worker_thread *thread, struct polling polling)
 
 void pacing_keep_polling(struct worker_thread *thread, int64_t duration)
 {
-	thread->cell->reached = MAX(thread->time, worker.script->end);
+	neighbours_tell_reached(thread, MAX(thread->time, worker.script->end));
 	for (int64_t end = time_now() + duration; time_now() < end; nap(SHORT_NAP))
 		keep_polling(thread);
 }
 
 void pacing_idle(int64_t duration)
 {
-	bool stuck = look_around(NULL, false).stuck;
+	bool stuck = neighbours_look(NULL, false).stuck;
 
 	if (stuck)
 		backend_poll_all();
-	nap(stuck ? SHORT_NAP : duration);
+	nap(crowds_nap(stuck ? SHORT_NAP : duration));
 }
 
 void pacing_await_partners(struct worker_thread *thread, int64_t time)
@@ -290,9 +276,9 @@ void pacing_await_partners(struct worker_thread *thread, int64_t time)
 	struct wait wait = wait_start(thread, REQUIRED);
 
 	/* They may have to go past our own time, so they cannot wait for us. */
-	thread->cell->reached = MAX(time, thread->time);
-	while (look_around(thread, true).horizon < time) {
-		struct neighbours neighbours = look_around(thread, false);
+	neighbours_tell_reached(thread, MAX(time, thread->time));
+	while (neighbours_look(thread, true).horizon < time) {
+		struct neighbours neighbours = neighbours_look(thread, false);
 		int64_t now = time_now();
 
 		if (neighbours.movement != wait.movement || !neighbours.stuck)
@@ -331,25 +317,31 @@ static void escalate(struct wait *wait, int64_t overrun)
 		wait->delay = DELAY_STUCK;
 	else if (overrun > MIN(LATENESS, patience))
 		wait->delay = DELAY_LATE;
-	if (thread->cell->delay != wait->delay)
-		thread->cell->delay = wait->delay;
+	neighbours_tell_delay(thread, wait->delay);
 }
 
 bool wait_continue(struct wait *wait)
 {
-	struct neighbours neighbours = look_around(wait->thread, false);
 	int64_t now = time_now(), waited = now - wait->start;
+	uint64_t beats;
+
+	if (waited < MIN(USUAL_WAIT, wait->longest) && !worker.threaded) {
+		keep_polling(wait->thread);
+		return true;
+	}
+
+	struct neighbours neighbours = neighbours_look(wait->thread, false);
 
 	/* Others moving on do not bring what may never come. */
 	if (neighbours.movement != wait->movement && wait->longest == REQUIRED)
 		wait->last_movement = now;
 	wait->movement = neighbours.movement;
 	/* Time in which a partner had no CPU, or was inside a slow call, hardly counts. */
-	if (neighbours.beats != wait->beats || !neighbours.has_pulse) {
+	if (!neighbours_pulse(wait->thread, &beats) || beats != wait->beats) {
 		wait->overrun += MIN(now - wait->last_beat, 2 * LONG_NAP);
 		wait->last_beat = now;
 	}
-	wait->beats = neighbours.beats;
+	wait->beats = beats;
 	escalate(wait, MAX(wait->overrun, waited / 16));
 	keep_polling(wait->thread);
 	if (wait->delay)
@@ -371,5 +363,5 @@ void wait_end(struct wait *wait)
 		worker.board.processes[worker.script->process].order_given_up++;
 	}
 	if (wait->delay)
-		thread->cell->delay = DELAY_NONE;
+		neighbours_tell_delay(thread, DELAY_NONE);
 }

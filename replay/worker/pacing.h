@@ -8,17 +8,18 @@
  */
 #pragma once
 
-#include "replay/worker/worker.h"
+#include "replay/worker/neighbours.h"
 
 /* A longer gap ends a fold on the tape, so the program was away. */
 #define LONGEST_GAP (1 * MILLISECOND)
 
 void pacing_start(struct worker_thread *thread);
-void pacing_take_turn(struct worker_thread *thread, int64_t time);
+/* Until a recorded time. Others may go on up to the latest at which the step could be taken. */
+void pacing_take_turn(struct worker_thread *thread, int64_t time, int64_t latest);
 void pacing_add_polling(struct worker_thread *thread, struct polling polling);
 /* Goes on with its pollings for this long, whatever the pace, and nobody waits for it. */
 void pacing_keep_polling(struct worker_thread *thread, int64_t duration);
-/* Tries the post that the program never got accepted, if there is one. */
+/* Tries the posts that the program has not got accepted by now, if there are any. */
 void pacing_try_refused(struct worker_thread *thread);
 /* Before something is taken away from peers: they have truly come to this recorded time. */
 void pacing_await_partners(struct worker_thread *thread, int64_t time);

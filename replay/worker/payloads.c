@@ -10,27 +10,31 @@
 
 enum { SMALLEST_CLASS = 6 };
 
-uint64_t payload_fill(struct worker_thread *thread, unsigned char *payload, size_t len)
+uint64_t payload_fill(const struct step *step, unsigned char *payload, size_t len)
 {
-	const struct post_step *post = &thread->step->post;
-	const unsigned char *recorded = details_payload(thread->step->details, len);
-	uint64_t number = ++worker.messages_sent, label = 0;
+	const unsigned char *recorded = details_payload(step->details, len);
+	uint64_t number = ++worker.messages_sent, label = step->post.label;
 
 	if (recorded) {
 		memcpy(payload, recorded, len);
-	} else {
-		label = post->label
-				? post->label
-				: label_make(worker.script->process * MESSAGES_PER_PROCESS + number,
-					     (unsigned)(number % PATTERN_SHADES) + 1);
-		pattern_fill(payload, len, label, 0);
+		return 0;
 	}
+	if (!label)
+		label = label_make(worker.script->process * MESSAGES_PER_PROCESS + number,
+				   (unsigned)(number % PATTERN_SHADES) + 1);
+	pattern_fill(payload, len, label, 0);
+	return label;
+}
+
+void payload_add_pointer(struct worker_thread *thread, unsigned char *payload, size_t len)
+{
+	const struct post_step *post = &thread->step->post;
+
 	if (post->has_pointer && post->pointer_at + sizeof(uint64_t) <= len) {
 		uint64_t pointer = peers_pointer(thread, post->pointer);
 
 		memcpy(payload + post->pointer_at, &pointer, sizeof(pointer));
 	}
-	return label;
 }
 
 void payload_spoil(const struct step *step, unsigned char *payload, size_t len)

@@ -19,11 +19,13 @@ static void take_failed_post(struct worker_thread *thread)
 	backend_flush(thread);
 	if (step->post.never_accepted && !thread->refused)
 		thread->refused = backend_compose(thread);
+	if (step->post.accepted_later && !thread->early)
+		thread->early = backend_compose(thread);
 	if (!record_refused(step->record) && !step->post.never_accepted)
 		return;
 	pacing_try_refused(thread);
 	/* A program that tried once never learnt that the queue had room a moment later. */
-	if (thread->refused && step->record->repeats)
+	if ((thread->refused || thread->early) && step->record->repeats)
 		keep_trying(thread, NULL, 0);
 }
 
@@ -33,7 +35,7 @@ static void block(struct worker_thread *thread, struct object *queue)
 	const struct step *step = thread->step;
 
 	worker.blocked_until = time_now() + MAX(step->until - step->time, OPTIONAL);
-	thread->cell->reached = INT64_MAX;
+	neighbours_tell_reached(thread, INT64_MAX);
 	pthread_mutex_unlock(&worker.lock);
 
 	bool came = backend_block(queue, as_poll(step->record));
@@ -167,13 +169,24 @@ static int64_t end_of_waiting(const struct worker_thread *thread)
 	return end;
 }
 
+/* Then the writer need not stop for it before it writes there again. */
+static bool checks_early(struct worker_thread *thread, const struct write_check *check)
+{
+	if (!check->lead)
+		return false;
+	pacing_take_turn(thread, MAX(check->time - check->lead, thread->time), check->time);
+	return inspect_write_if_right(check);
+}
+
 void steps_take(struct worker_thread *thread)
 {
-	for (const struct step *step; (step = thread->step = step_next(&thread->reader));) {
+	for (const struct step *step; (step = thread->step = lookahead_take(&thread->ahead));) {
 		if (step->kind == STEP_POLL && worker.relieved)
 			continue;
 		thread->upcoming = step->queue ? map_get(&worker.objects, step->queue) : NULL;
-		pacing_take_turn(thread, step->time);
+		if (step->kind == STEP_CHECK && checks_early(thread, step->check))
+			continue;
+		pacing_take_turn(thread, step->time, step->time);
 		if (step->kind != STEP_CHECK) {
 			recorder_label(step->record->site, 0);
 			if (record_unfinished(step->record))
@@ -182,6 +195,9 @@ void steps_take(struct worker_thread *thread)
 		take(thread, step);
 	}
 	thread->upcoming = NULL;
-	pacing_take_turn(thread, end_of_waiting(thread));
+
+	int64_t end = end_of_waiting(thread);
+
+	pacing_take_turn(thread, end, end);
 	worker.got_more |= thread->at_last_call && worker.script->stuck;
 }

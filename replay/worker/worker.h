@@ -11,12 +11,16 @@
 #include "base/time.h"
 #include "interpose/api/hooks.h"
 #include "replay/board.h"
+#include "replay/worker/lookahead.h"
 
 #include <pthread.h>
 #include <sys/uio.h>
 
 /* Of buffers in flight, and of the memory that peers touch. */
 #define MAX_MEMORY (UINT64_C(16) << 30)
+
+/* Of a buffer that is made ready ahead. Filling more would be a long gap between two polls. */
+#define MAX_PREPARED (UINT64_C(4) << 20)
 
 enum { MAX_POLLINGS = 32, MAX_PIECES = 8, MAX_BATCH = 64 };
 
@@ -39,9 +43,10 @@ struct polling {
 
 struct worker_thread {
 	pthread_t handle;
-	struct step_reader reader;
+	struct lookahead ahead;
 	const struct step *step;
 	struct thread_cell *cell;
+	struct pulse_cell *pulse;
 
 	struct polling pollings[MAX_POLLINGS];
 	unsigned polling_count;
@@ -49,8 +54,10 @@ struct worker_thread {
 	unsigned ended_count;
 	struct object *upcoming;   /* the queue that the next step reads */
 	struct operation *refused; /* a post that the program never got accepted */
+	struct operation *early;   /* and one that is accepted_later, until its own step */
 
 	int64_t time;	   /* the recorded one that it has come to */
+	int64_t wanted;	   /* and the one that it waits for */
 	int64_t lag;	   /* real time less recorded time */
 	int64_t horizon;   /* all others are known to have come this far */
 	int64_t last_look; /* at the clock */
@@ -69,7 +76,7 @@ struct worker {
 	const struct hooks *hooks;
 	pthread_mutex_t lock;
 	bool threaded, concurrent;
-	bool crowded; /* there are more threads to replay than CPUs to spin on */
+	unsigned crowd; /* threads on this machine for each CPU; or zero, if all can spin */
 	_Atomic unsigned in_provider;
 
 	struct map objects;
@@ -131,8 +138,16 @@ uint64_t peers_pointer(struct worker_thread *thread, struct remote_address addre
 /* Before a call step takes an endpoint or a region away from them. */
 void peers_await_last_effect(struct worker_thread *thread);
 
-/* payloads.c. Returns the label, which recorded bytes do not have. */
-uint64_t payload_fill(struct worker_thread *thread, unsigned char *payload, size_t len);
+/* payloads.c */
+static inline bool carries_payload(enum call call)
+{
+	return call_table[call].action == ACTION_SEND || call_table[call].action == ACTION_WRITE;
+}
+
+/* Returns the label, which recorded bytes do not have. */
+uint64_t payload_fill(const struct step *step, unsigned char *payload, size_t len);
+/* If the message of the step at hand announces a write. It may have to wait for the peer. */
+void payload_add_pointer(struct worker_thread *thread, unsigned char *payload, size_t len);
 /* Called after a post: changes its buffer, if the program did. */
 void payload_spoil(const struct step *step, unsigned char *payload, size_t len);
 /* Cuts a buffer as the recorded one was cut, as far as the limit allows. Returns how many. */
@@ -153,6 +168,8 @@ void inspect_fetched(uint64_t label, const void *result, size_t size);
 void inspect_flagged(const struct worker_thread *thread);
 void inspect_written(uint64_t data);
 void inspect_write(const struct write_check *check);
+/* For a check with a lead. False if it is left for its own time. */
+bool inspect_write_if_right(const struct write_check *check);
 
 /* rails.c: how well an adapter of this machine stands in for a recorded one; the best is last. */
 enum rail_fit { RAIL_UNFIT, RAIL_SHARED, RAIL_FREE, RAIL_NAMESAKE, RAIL_SAME };

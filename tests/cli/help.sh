@@ -16,7 +16,7 @@ test_each_command_has_an_example_and_a_manual_page() {
 		done < <(grep -E '^  -' help.txt | grep -Eo -- ' --[a-z-]+' | sort -u)
 	done
 	fabtape --version >said.txt
-	said '^fabtape [0-9]+\.[0-9]+\.[0-9]+.* 1'
+	said '^fabtape [0-9]+\.[0-9]+\.[0-9]+.* 2'
 }
 
 # completes WORD...: what bash offers for the last, on one line.

@@ -42,9 +42,9 @@ static void enter_wait(struct worker_thread *thread)
 {
 	if (record_unfinished(thread->step->record)) {
 		worker.blocked_until = time_now() + (worker.script->end - thread->step->time);
-		thread->cell->reached = INT64_MAX;
+		neighbours_tell_reached(thread, INT64_MAX);
 	} else {
-		thread->cell->delay = DELAY_RELEASED;
+		neighbours_tell_delay(thread, DELAY_RELEASED);
 	}
 	pthread_mutex_unlock(&worker.lock);
 }
@@ -52,7 +52,7 @@ static void enter_wait(struct worker_thread *thread)
 static void leave_wait(struct worker_thread *thread)
 {
 	pthread_mutex_lock(&worker.lock);
-	thread->cell->delay = DELAY_NONE;
+	neighbours_tell_delay(thread, DELAY_NONE);
 	worker.got_more |= record_unfinished(thread->step->record);
 }
 
