@@ -41,7 +41,7 @@ bool board_open(struct board *board, const char *scratch, struct board_shape sha
 	board->head = memory;
 	lay_out(board);
 	for (size_t i = 0; fresh && i < shape.threads; i++) {
-		board->threads[i].reached = INT64_MIN;
+		board->threads[i].reached = INT64_MIN / 2; /* with room for any slack */
 		board->pulses[i].awaited = INT64_MAX;
 	}
 	return true;

@@ -24,40 +24,56 @@ static const struct share *share_of(size_t process)
 	return script_array(worker.script, shares, struct share) + process;
 }
 
+static void note_one(struct neighbours *found, const struct thread_cell *cell, int64_t reached,
+		     int64_t slack)
+{
+	if (reached + slack < found->horizon) {
+		found->rival = (struct rival){cell, slack, found->horizon};
+		found->horizon = reached + slack;
+	} else if (reached + slack < found->rival.horizon_of_rest) {
+		found->rival.horizon_of_rest = reached + slack;
+	}
+}
+
 static void look_at(struct neighbours *found, const struct worker_thread *self, size_t process,
 		    bool strictly)
 {
-	const struct share *share = share_of(process);
+	const struct thread_cell *cells = worker.board.threads, *own = self ? self->cell : NULL,
+				 *end = cells + share_of(process)[1].first_thread;
 	bool is_remote = worker.board.is_remote[process];
-	int64_t slack = is_remote ? REMOTE_SLACK : LOCAL_SLACK;
-	int64_t own = self ? self->wanted : INT64_MIN;
+	int64_t slack = strictly || process == worker.script->process ? 0
+			: is_remote				      ? REMOTE_SLACK
+								      : LOCAL_SLACK;
+	int64_t needed = self && !is_remote ? self->wanted - slack : INT64_MIN;
+	uint64_t movement = 0;
 
-	if (strictly || process == worker.script->process)
-		slack = 0;
-	for (uint32_t i = share->first_thread; i < share[1].first_thread; i++) {
-		const struct thread_cell *cell = &worker.board.threads[i];
+	for (const struct thread_cell *cell = cells + share_of(process)->first_thread; cell < end;
+	     cell++) {
 		int64_t reached = cell->reached;
 		uint64_t delay = cell->delay;
 
-		if (self && cell == self->cell)
+		if (cell == own)
 			continue;
-		found->movement += (uint64_t)reached;
+		movement += (uint64_t)reached;
+		/* Most of a crowd, at once. */
+		if (!delay && reached >= MAX(needed, found->rival.horizon_of_rest - slack))
+			continue;
 		found->late |= delay >= DELAY_LATE;
 		found->stuck |= delay >= DELAY_STUCK;
-		if (reached >= INT64_MAX - slack || (!strictly && delay == DELAY_RELEASED)) {
-			found->provisional |= delay == DELAY_RELEASED;
+		found->provisional |= delay == DELAY_RELEASED;
+		if (reached >= INT64_MAX - slack || (!strictly && delay == DELAY_RELEASED))
 			continue;
-		}
-		found->horizon = MIN(found->horizon, reached + slack);
-		if (!is_remote && reached + slack < own &&
-		    (!found->ahead++ || reached > found->last.reached))
-			found->last = (struct predecessor){i, reached, own - slack};
+		note_one(found, cell, reached, slack);
+		if (reached < needed && (!found->ahead++ || reached > found->last.reached))
+			found->last =
+				(struct predecessor){(uint32_t)(cell - cells), reached, needed};
 	}
+	found->movement += movement;
 }
 
 struct neighbours neighbours_look(const struct worker_thread *self, bool strictly)
 {
-	struct neighbours found = {.horizon = INT64_MAX};
+	struct neighbours found = {.horizon = INT64_MAX, .rival.horizon_of_rest = INT64_MAX};
 
 	for (size_t i = 0; i <= worker.script->partners.count; i++)
 		look_at(&found, self, process_at(i), strictly);
@@ -86,6 +102,29 @@ bool neighbours_pulse(const struct worker_thread *self, uint64_t *beats)
 	return runs;
 }
 
+static void spin_until_reached(const struct thread_cell *cell, int64_t time)
+{
+	for (int64_t end = time_now() + SPINNING; cell->reached < time && time_now() < end;)
+		;
+}
+
+int64_t neighbours_await_rival(const struct worker_thread *self)
+{
+	struct rival rival = self->rival;
+
+	if (!rival.cell || rival.horizon_of_rest < self->wanted)
+		return self->horizon;
+	if (rival.cell->reached < self->wanted - rival.slack) {
+		pthread_mutex_unlock(&worker.lock);
+		spin_until_reached(rival.cell, self->wanted - rival.slack);
+		pthread_mutex_lock(&worker.lock);
+	}
+
+	int64_t reached = rival.cell->reached;
+
+	return MAX(self->horizon, MIN(reached, rival.horizon_of_rest - rival.slack) + rival.slack);
+}
+
 static bool holds_back(struct predecessor last)
 {
 	const struct thread_cell *cell = &worker.board.threads[last.thread];
@@ -99,20 +138,16 @@ void neighbours_sleep(const struct neighbours *neighbours, int64_t longest)
 	struct pulse_cell *pulse = &worker.board.pulses[last.thread];
 
 	pthread_mutex_unlock(&worker.lock);
-	for (int64_t end = time_now() + SPINNING;
-	     neighbours->ahead == 1 && holds_back(last) && time_now() < end;)
-		;
-	if (holds_back(last)) {
-		uint32_t wakings = pulse->wakings;
 
-		for (int64_t awaited = pulse->awaited; !atomic_compare_exchange_weak(
-			     &pulse->awaited, &awaited, MIN(awaited, last.needed));)
-			;
-		/* It either sees what we await, or we see here how far it is. */
-		if (holds_back(last))
-			syscall(SYS_futex, &pulse->wakings, FUTEX_WAIT, wakings,
-				&(struct timespec){longest / SECOND, longest % SECOND}, NULL, 0);
-	}
+	uint32_t wakings = pulse->wakings;
+
+	for (int64_t awaited = pulse->awaited;
+	     !atomic_compare_exchange_weak(&pulse->awaited, &awaited, MIN(awaited, last.needed));)
+		;
+	/* It either sees what we await, or we see here how far it is. */
+	if (holds_back(last))
+		syscall(SYS_futex, &pulse->wakings, FUTEX_WAIT, wakings,
+			&(struct timespec){longest / SECOND, longest % SECOND}, NULL, 0);
 	pthread_mutex_lock(&worker.lock);
 }
 

@@ -9,7 +9,8 @@
 #include "replay/worker/worker.h"
 
 struct neighbours {
-	int64_t horizon;   /* the time that they allow us to go to */
+	int64_t horizon; /* the time that they allow us to go to */
+	struct rival rival;
 	uint64_t movement; /* changes when any of them gets on */
 	bool provisional;  /* some have let go for the moment */
 	bool late, stuck;
@@ -26,6 +27,8 @@ struct neighbours {
 struct neighbours neighbours_look(const struct worker_thread *self, bool strictly);
 /* Changes when any of them has had a CPU. False if none on this machine is still running. */
 bool neighbours_pulse(const struct worker_thread *self, uint64_t *beats);
+/* Two that take turns need no look at the rest. Spins a little, and returns a new horizon. */
+int64_t neighbours_await_rival(const struct worker_thread *self);
 /* Without the lock, until the last before us has got far enough or has let go, or a thread is late.
  */
 void neighbours_sleep(const struct neighbours *neighbours, int64_t longest);

@@ -145,19 +145,20 @@ static bool has_time_off(const struct worker_thread *thread)
 static int64_t longest_sleep(const struct worker_thread *thread,
 			     const struct neighbours *neighbours)
 {
-	int64_t longest = MIN(SHORT_NAP * neighbours->ahead * neighbours->ahead, LONGEST_SLEEP);
+	int64_t shortest = MIN(crowds_nap(SHORT_NAP), LONG_NAP);
+	int64_t longest = MIN(shortest * neighbours->ahead * neighbours->ahead, LONGEST_SLEEP);
 
 	if (neighbours->late)
 		return MIN(longest, crowds_nap(SHORT_NAP));
-	if (has_time_off(thread))
-		return longest;
-	return MAX(polling_interval(thread), MIN(longest, crowds_nap(SHORT_NAP)));
+	return has_time_off(thread) ? longest : MAX(polling_interval(thread), shortest);
 }
 
 static void watch_for(struct worker_thread *thread, int64_t time)
 {
 	int64_t start = thread->last_look = time_now(), deadline = due(thread, time, start);
 
+	if (worker.crowd && thread->horizon < time)
+		thread->horizon = neighbours_await_rival(thread);
 	for (int64_t now = start; now < deadline || thread->horizon < time; now = time_now()) {
 		struct neighbours neighbours = neighbours_look(thread, false);
 
@@ -166,6 +167,7 @@ static void watch_for(struct worker_thread *thread, int64_t time)
 		thread->horizon = MAX(worker.script->start - 1,
 				      neighbours.provisional ? MIN(neighbours.horizon, time)
 							     : neighbours.horizon);
+		thread->rival = neighbours.provisional ? (struct rival){0} : neighbours.rival;
 		if (now >= deadline && thread->horizon >= time)
 			break;
 		keep_polling(thread);
@@ -185,7 +187,7 @@ static void watch_for(struct worker_thread *thread, int64_t time)
 		else if (left > SPINNING)
 			nap(MIN(left - SPINNING / 2,
 				neighbours.stuck ? SHORT_NAP : polling_interval(thread)));
-		else
+		else if (left > USUAL_WAIT || thread->horizon < time)
 			nap(left <= 0 && now - MAX(start, deadline) > SPINNING ? SHORT_NAP : 0);
 	}
 }
@@ -325,7 +327,7 @@ bool wait_continue(struct wait *wait)
 	int64_t now = time_now(), waited = now - wait->start;
 	uint64_t beats;
 
-	if (waited < MIN(USUAL_WAIT, wait->longest) && !worker.threaded) {
+	if (waited < MIN(USUAL_WAIT, wait->longest)) {
 		keep_polling(wait->thread);
 		return true;
 	}

@@ -41,6 +41,12 @@ struct polling {
 	int64_t until, interval;
 };
 
+/* The neighbour that was furthest behind at the last look, and the horizon without it. */
+struct rival {
+	const struct thread_cell *cell;
+	int64_t slack, horizon_of_rest;
+};
+
 struct worker_thread {
 	pthread_t handle;
 	struct lookahead ahead;
@@ -56,10 +62,11 @@ struct worker_thread {
 	struct operation *refused; /* a post that the program never got accepted */
 	struct operation *early;   /* and one that is accepted_later, until its own step */
 
-	int64_t time;	   /* the recorded one that it has come to */
-	int64_t wanted;	   /* and the one that it waits for */
-	int64_t lag;	   /* real time less recorded time */
-	int64_t horizon;   /* all others are known to have come this far */
+	int64_t time;	 /* the recorded one that it has come to */
+	int64_t wanted;	 /* and the one that it waits for */
+	int64_t lag;	 /* real time less recorded time */
+	int64_t horizon; /* all others are known to have come this far */
+	struct rival rival;
 	int64_t last_look; /* at the clock */
 	int64_t patience;
 	_Atomic bool at_last_call; /* that never returned to the program */
