@@ -1,5 +1,5 @@
 # What a writer needs. It allocates nothing, so the shim can link it.
-add_library(fabtape_coding STATIC calls.c chunk.c hash.c layout.c packer.c ring.c settings.c sums.c)
+add_library(fabtape_coding STATIC calls.c chunk.c hash.c layout.c packer.c pattern.c ring.c settings.c sums.c)
 target_link_libraries(fabtape_coding PUBLIC ${LZ4_ARCHIVE})
 target_include_directories(fabtape_coding SYSTEM PUBLIC ${LZ4_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIRS})
 
@@ -18,7 +18,7 @@ foreach(hasher IN LISTS hashers)
   target_sources(fabtape_coding PRIVATE $<TARGET_OBJECTS:fabtape_hash_${hasher}>)
 endforeach()
 
-add_library(fabtape_format STATIC atomic.c decoder.c details.c envelopes.c names.c pattern.c request.c runtimes.c stream.c tape.c)
+add_library(fabtape_format STATIC atomic.c decoder.c details.c envelopes.c names.c request.c runtimes.c stream.c tape.c)
 target_link_libraries(fabtape_format PUBLIC fabtape_coding fabtape_base)
 
 # What only the command line needs.

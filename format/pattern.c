@@ -2,7 +2,6 @@
 
 #include "base/speed.h"
 
-#include <stdbool.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -100,6 +99,21 @@ uint64_t pattern_label(const void *group, uint64_t offset)
 
 	make_group(expected, label, offset);
 	return label_shade(label) && !memcmp(words, expected, sizeof(words)) ? label : 0;
+}
+
+bool pattern_is_whole(const void *bytes, size_t len)
+{
+	uint64_t label = len >= PATTERN_GROUP ? pattern_label(bytes, 0) : 0, group[2];
+
+	for (size_t done = PATTERN_GROUP; label && done < len; done += PATTERN_GROUP) {
+		const char *found = (const char *)bytes + done;
+
+		make_group(group, label, done);
+		if (len - done >= PATTERN_GROUP ? memcmp(found, group, PATTERN_GROUP)
+						: memcmp(found, group, len - done))
+			return false;
+	}
+	return label;
 }
 
 size_t pattern_compare(const void *bytes, size_t len, uint64_t label, uint64_t offset,

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,7 +15,7 @@ enum {
 	PATTERN_GROUP = 16,
 	PATTERN_SHADES = 15,
 	/* Payloads this short may be too damaged to name themselves, so a replay records their
-	   bytes. */
+	   bytes, unless they are whole. */
 	PATTERN_SHORT = 128,
 };
 
@@ -37,6 +38,8 @@ static inline unsigned label_shade(uint64_t label)
 void pattern_fill(void *to, size_t len, uint64_t label, uint64_t offset);
 /* The label whose group this is, if it stands at this offset; else zero. */
 uint64_t pattern_label(const void *group, uint64_t offset);
+/* Whether a short payload is all of some label's. */
+bool pattern_is_whole(const void *bytes, size_t len);
 /* Counts the bytes that differ from the pattern, and finds the first. */
 size_t pattern_compare(const void *bytes, size_t len, uint64_t label, uint64_t offset,
 		       size_t *first);

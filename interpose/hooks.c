@@ -4,7 +4,7 @@
 
 static void hook_label(uint64_t site, const uint64_t *labels, size_t count)
 {
-	struct thread *thread = thread_enter(CALLER);
+	struct thread *thread = this_thread ? this_thread : thread_enter(CALLER);
 
 	if (thread) {
 		thread->site = site;

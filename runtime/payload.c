@@ -1,6 +1,7 @@
 #include "runtime/payload.h"
 
 #include "base/speed.h"
+#include "format/pattern.h"
 #include "runtime/readable.h"
 #include "runtime/signals.h"
 
@@ -115,6 +116,9 @@ SIDE_PATH HOT_PATH void payload_record_bytes(struct thread *thread, const struct
 
 SIDE_PATH void payload_record_short(struct thread *thread, const void *data, size_t size)
 {
+	/* The memory of a replay is its own, and can be read. */
+	if (recorder.options.kept_bytes == PATTERN_SHORT && pattern_is_whole(data, size))
+		return;
 	payload_record_bytes(
 		thread, &(struct payload){&(struct iovec){(void *)data, size}, 1, 0, size, NULL});
 }

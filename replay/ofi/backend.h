@@ -77,8 +77,14 @@ struct buffer {
 	bool zeroed; /* when it was taken; a payload needs none of that */
 };
 
+struct context {
+	struct fi_context2 providers;
+	struct operation *operation; /* while it is in flight */
+	struct context *next;
+};
+
 struct operation {
-	struct fi_context2 context;
+	struct context *context;
 	struct object *endpoint;
 	struct post_record record; /* without its strings */
 	struct buffer buffer;
@@ -146,6 +152,12 @@ void buffers_withdraw(struct object *owner);
 struct buffer buffer_take(struct object *endpoint, size_t len, bool zeroed);
 void buffer_give_back(struct buffer *buffer, size_t dirty);
 
+/* contexts.c */
+struct context *context_take(void);
+void context_give_back(struct context *context);
+/* For whatever a completion names. NULL if no operation in flight has it. */
+struct operation *context_operation(const void *context);
+
 /* compose.c: a recorded post as one for this provider, with a fresh buffer, address and key */
 void compose_locally(struct operation *operation, const struct step *step);
 /* The rest, when its step is at hand. */
@@ -156,7 +168,6 @@ void compose_for_peer(struct worker_thread *thread, struct operation *operation)
 void posts_cancel(struct worker_thread *thread, const struct control_record *record);
 /* By its number in the script. NULL if it was not posted to be awaited. */
 struct operation *posts_take_awaited(uint64_t number);
-struct operation *posts_find(const void *context);
 void posts_complete(struct operation *operation, size_t dirty, bool gives_back);
 void posts_let_go(struct operation *operation);
 /* The program got a multi-receive buffer back. */

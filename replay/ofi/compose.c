@@ -150,7 +150,7 @@ void compose_locally(struct operation *operation, const struct step *step)
 
 	operation->record = *record;
 	operation->post = (struct post){.call = record->head.call,
-					.context = &operation->context,
+					.context = operation->context,
 					.flags = record->flags,
 					.tag = record->tag,
 					.ignore = record->ignore,

@@ -7,10 +7,12 @@
 
 /* Nothing says when a silent operation is over, so its buffer is kept for this long. */
 #define MAX_RETIRED_BYTES (UINT64_C(1) << 30)
-enum { MAX_RETIRED = 65536, MAX_HELD_BACK = 1024 };
+enum { MAX_RETIRED = 65536 };
 
-static struct map in_flight;	  /* by our context, which a provider can get wrong */
-static struct index by_context;	  /* by the recorded one, for fi_cancel */
+/* By their recorded contexts, for fi_cancel. Only that call moves them from the list to the index.
+ */
+static struct index by_context;
+static struct list not_indexed;
 static struct map unawaited;	  /* by their numbers in the script */
 static struct map claims;	  /* peeks that hold a message, by recorded context */
 static struct map multi_receives; /* their endpoints, by recorded context */
@@ -18,26 +20,28 @@ static struct list retired, released;
 static uint64_t retired_bytes;
 static struct pool spare;
 
-/* If its context were used again at once, a duplicate completion would end the wrong operation. */
-static void hold_back(struct operation *operation)
+static void set_in_flight(struct operation *operation, bool in_flight)
 {
-	static struct operation *held[MAX_HELD_BACK];
-	static size_t next;
+	((struct context *)operation->post.context)->operation = in_flight ? operation : NULL;
+}
 
-	if (held[next])
-		pool_give(&spare, held[next]);
-	held[next] = operation;
-	next = (next + 1) % MAX_HELD_BACK;
+static void discard(struct operation *operation)
+{
+	context_give_back(operation->context);
+	pool_give(&spare, operation);
 }
 
 static void destroy(struct operation *operation)
 {
-	map_remove(&in_flight, (uintptr_t)operation->post.context);
-	index_remove(&by_context, &operation->by_context);
+	set_in_flight(operation, false);
+	if (operation->by_context.list == &not_indexed)
+		list_unlink(&operation->by_context);
+	else if (linked(&operation->by_context))
+		index_remove(&by_context, &operation->by_context);
 	buffer_give_back(&operation->buffer, SIZE_MAX);
 	if (operation->lender)
-		hold_back(operation->lender);
-	hold_back(operation);
+		discard(operation->lender);
+	discard(operation);
 }
 
 static void inspect_if_fetched(const struct operation *operation)
@@ -78,26 +82,20 @@ void backend_finish(void)
 static ssize_t issue(struct operation *operation)
 {
 	struct fid_ep *ep = (struct fid_ep *)operation->endpoint->fid;
-	struct post post = operation->post;
 
 	if (!ep)
 		return -FI_EOPBADSTATE;
 
 	struct transfer_tables tables = {ep->msg, ep->tagged, ep->rma, ep->atomic};
 
-	map_put(&in_flight, (uintptr_t)post.context, operation);
+	set_in_flight(operation, true);
 	recorder_label(operation->record.head.site, operation->label);
 	provider_enter();
 
-	ssize_t result = post_issue(&tables, ep, &post);
+	ssize_t result = post_issue(&tables, ep, &operation->post);
 
 	provider_leave();
 	return result;
-}
-
-struct operation *posts_find(const void *context)
-{
-	return map_get(&in_flight, (uintptr_t)context);
 }
 
 bool backend_try(struct operation *operation)
@@ -138,6 +136,7 @@ static struct operation *prepare(struct object *endpoint, const struct step *ste
 {
 	struct operation *operation = pool_take(&spare, sizeof(*operation));
 
+	operation->context = context_take();
 	operation->endpoint = endpoint;
 	operation->number = step->post.operation;
 	operation->is_owed = step->post.is_owed;
@@ -218,7 +217,7 @@ static void borrow_context(struct operation *operation)
 		worker_diverge("the tape claims a message that no peek has found");
 	/* It is freed with the borrower, unless its own completion is yet to be awaited. */
 	operation->lender = lender->awaited ? NULL : lender;
-	operation->post.context = &lender->context;
+	operation->post.context = lender->context;
 }
 
 static struct object *endpoint_of(struct worker_thread *thread)
@@ -287,7 +286,7 @@ void backend_post(struct worker_thread *thread)
 	if (completes && !receives(operation))
 		keep_for_wait(operation);
 	if (!injected)
-		index_add(&by_context, record->context, &operation->by_context);
+		list_append(&not_indexed, &operation->by_context);
 	/* Another thread may complete it at once, and must not free it under us. */
 	operation->posting = true;
 	if (!operation->accepted)
@@ -305,6 +304,10 @@ void posts_cancel(struct worker_thread *thread, const struct control_record *rec
 {
 	struct object *endpoint = object_find(thread, record->object);
 
+	list_each_safe(operation, &not_indexed, struct operation, by_context) {
+		list_unlink(&operation->by_context);
+		index_add(&by_context, operation->record.context, &operation->by_context);
+	}
 	list_each(operation, index_find(&by_context, record->context), struct operation,
 		  by_context) {
 		if (!operation->done && !operation->cancelled &&
@@ -344,7 +347,7 @@ void posts_complete(struct operation *operation, size_t dirty, bool gives_back)
 	operation->done = true;
 	if (operation->post.flags & FI_PEEK || linked(&operation->retired))
 		return;
-	map_remove(&in_flight, (uintptr_t)operation->post.context);
+	set_in_flight(operation, false);
 	buffer_give_back(&operation->buffer, dirty);
 	if (!operation->awaited && !operation->posting)
 		destroy(operation);

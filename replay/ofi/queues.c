@@ -26,7 +26,7 @@ static void take_message(struct object *cq, struct operation *operation,
 
 static void take_entry(struct object *cq, const struct fi_cq_tagged_entry *entry, int error)
 {
-	struct operation *operation = posts_find(entry->op_context);
+	struct operation *operation = context_operation(entry->op_context);
 	bool remote = entry->flags & FI_REMOTE_WRITE;
 	bool incoming = operation && receives(operation) && !(operation->post.flags & FI_PEEK);
 	bool message =

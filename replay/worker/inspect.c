@@ -142,8 +142,8 @@ void inspect_flagged(const struct worker_thread *thread)
 		script_array(worker.script, flagged_checks, struct write_check);
 	size_t count = worker.script->flagged_checks.count;
 
-	for (size_t i = first;
-	     i < MIN(count, first + WATCHED_FLAGS) && all[i].time <= thread->cell->reached; i++) {
+	for (size_t i = first; i < MIN(count, first + WATCHED_FLAGS) && all[i].time <= thread->told;
+	     i++) {
 		if (!seen[i % WATCHED_FLAGS] && flag_shows(&all[i].flag)) {
 			inspect_write(&all[i]);
 			seen[i % WATCHED_FLAGS] = true;

@@ -1,5 +1,8 @@
 #include "replay/worker/backend.h"
 
+/* It is time for another poll after one of these. */
+enum { LONG_POST = 4096 };
+
 static void read_step(struct lookahead *ahead)
 {
 	static const struct details none;
@@ -48,27 +51,25 @@ static bool is_traffic(const struct step *step)
 	       step->kind == STEP_CHECK;
 }
 
-static bool prepare_next(struct lookahead *ahead)
+/* Returns the length of the post that it came to, or zero. */
+static uint64_t consider_next(struct lookahead *ahead)
 {
-	if (!ahead->taken || !is_traffic(&at_hand(ahead)->step))
-		return false;
-	while (ahead->considered < ahead->read) {
-		struct held_step *held = &ahead->steps[ahead->considered % LOOKAHEAD_STEPS];
+	struct held_step *held = &ahead->steps[ahead->considered++ % LOOKAHEAD_STEPS];
 
-		if (!is_traffic(&held->step))
-			return false;
-		ahead->considered++;
-		if (held->step.kind == STEP_POST) {
-			held->prepared = backend_prepare(&held->step);
-			return true;
-		}
-	}
-	return false;
+	if (held->step.kind != STEP_POST)
+		return 0;
+	held->prepared = backend_prepare(&held->step);
+	return as_post(held->step.record)->len;
 }
 
 void lookahead_work(struct lookahead *ahead, bool may_prepare)
 {
-	if (!(may_prepare && prepare_next(ahead)) && !ahead->ended && !ahead->borrows &&
-	    ahead->read - ahead->taken < LOOKAHEAD_STEPS - 1)
+	while (!ahead->ended && !ahead->borrows && ahead->read - ahead->taken < LOOKAHEAD_STEPS - 1)
 		read_step(ahead);
+	if (!may_prepare || !ahead->taken || !is_traffic(&at_hand(ahead)->step))
+		return;
+	while (ahead->considered < ahead->read &&
+	       is_traffic(&ahead->steps[ahead->considered % LOOKAHEAD_STEPS].step) &&
+	       consider_next(ahead) < LONG_POST)
+		;
 }

@@ -27,5 +27,5 @@ struct lookahead {
 const struct step *lookahead_take(struct lookahead *ahead);
 /* What backend_prepare made of the step at hand; or NULL. */
 struct operation *lookahead_prepared(const struct lookahead *ahead);
-/* Does one small piece of work, if there is any. */
+/* Does what can be done in about the time of a poll. */
 void lookahead_work(struct lookahead *ahead, bool may_prepare);

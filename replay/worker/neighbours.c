@@ -5,9 +5,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Steps closer than this have no clear order. News from another machine takes longer to come. */
-#define LOCAL_SLACK (2 * MICROSECOND)
-#define REMOTE_SLACK (1 * MILLISECOND)
 /* For the next in line. To sleep and to be woken takes about as long. */
 #define SPINNING (10 * MICROSECOND)
 
@@ -162,6 +159,7 @@ static void wake(struct pulse_cell *pulse)
 
 void neighbours_tell_reached(struct worker_thread *thread, int64_t time)
 {
+	thread->told = time;
 	/* Whoever sees this time sees all that was done before it. */
 	atomic_store_explicit(&thread->cell->reached, time, memory_order_release);
 	if (!worker.crowd)

@@ -8,6 +8,10 @@
 
 #include "replay/worker/worker.h"
 
+/* Steps closer than this have no clear order. News from another machine takes longer to come. */
+#define LOCAL_SLACK (2 * MICROSECOND)
+#define REMOTE_SLACK (1 * MILLISECOND)
+
 struct neighbours {
 	int64_t horizon; /* the time that they allow us to go to */
 	struct rival rival;

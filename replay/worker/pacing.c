@@ -49,10 +49,9 @@ static void poll_for_partners(struct worker_thread *thread)
 {
 	for (const struct polling *polling = thread->ended;
 	     polling < thread->ended + thread->ended_count; polling++)
-		if (polling->queue && polling->until >= thread->cell->reached - RECENTLY)
+		if (polling->queue && polling->until >= thread->told - RECENTLY)
 			backend_poll(polling->queue, polling->call, polling->count);
-	if (thread->upcoming &&
-	    thread->cell->reached - MIN(thread->horizon, thread->cell->reached) < SLOWEST_POLL)
+	if (thread->upcoming && thread->told - MIN(thread->horizon, thread->told) < SLOWEST_POLL)
 		backend_poll_once(thread->upcoming);
 }
 
@@ -153,6 +152,17 @@ static int64_t longest_sleep(const struct worker_thread *thread,
 	return has_time_off(thread) ? longest : MAX(polling_interval(thread), shortest);
 }
 
+static struct neighbours renew_horizon(struct worker_thread *thread)
+{
+	struct neighbours neighbours = neighbours_look(thread, false);
+
+	thread->horizon = MAX(worker.script->start - 1,
+			      neighbours.provisional ? MIN(neighbours.horizon, thread->wanted)
+						     : neighbours.horizon);
+	thread->rival = neighbours.provisional ? (struct rival){0} : neighbours.rival;
+	return neighbours;
+}
+
 static void watch_for(struct worker_thread *thread, int64_t time)
 {
 	int64_t start = thread->last_look = time_now(), deadline = due(thread, time, start);
@@ -160,14 +170,10 @@ static void watch_for(struct worker_thread *thread, int64_t time)
 	if (worker.crowd && thread->horizon < time)
 		thread->horizon = neighbours_await_rival(thread);
 	for (int64_t now = start; now < deadline || thread->horizon < time; now = time_now()) {
-		struct neighbours neighbours = neighbours_look(thread, false);
+		struct neighbours neighbours = renew_horizon(thread);
 
 		if (is_relieved())
 			deadline = now;
-		thread->horizon = MAX(worker.script->start - 1,
-				      neighbours.provisional ? MIN(neighbours.horizon, time)
-							     : neighbours.horizon);
-		thread->rival = neighbours.provisional ? (struct rival){0} : neighbours.rival;
 		if (now >= deadline && thread->horizon >= time)
 			break;
 		keep_polling(thread);
@@ -192,11 +198,23 @@ static void watch_for(struct worker_thread *thread, int64_t time)
 	}
 }
 
+/* A post that follows at once on something would first have to fetch our cell from a neighbour. */
+static bool is_worth_telling(const struct worker_thread *thread, int64_t time)
+{
+	return worker.crowd || !thread->step || thread->step->kind != STEP_POST ||
+	       time - thread->told >= LOCAL_SLACK / 4;
+}
+
 static void wait_until(struct worker_thread *thread, int64_t time, int64_t promised)
 {
-	neighbours_tell_reached(thread, MAX(time, promised));
+	bool has_to_wait = !has_come(thread, time);
+
 	thread->wanted = time;
-	if (!has_come(thread, time))
+	if (has_to_wait || is_worth_telling(thread, time)) {
+		neighbours_tell_reached(thread, MAX(time, promised));
+		advance(&thread->cell->moves);
+	}
+	if (has_to_wait)
 		watch_for(thread, time);
 	inspect_flagged(thread);
 	thread->time = MAX(thread->time, time);
@@ -204,7 +222,8 @@ static void wait_until(struct worker_thread *thread, int64_t time, int64_t promi
 
 void pacing_start(struct worker_thread *thread)
 {
-	thread->time = worker.script->start;
+	thread->time = thread->wanted = worker.script->start;
+	thread->told = thread->cell->reached;
 	thread->lag = time_now() - thread->time;
 	thread->horizon = thread->time - 1;
 	thread->patience = FIRST_PATIENCE;
@@ -237,7 +256,6 @@ void pacing_take_turn(struct worker_thread *thread, int64_t time, int64_t latest
 		end_polling(thread, ended);
 	}
 	wait_until(thread, time, MIN(latest, worker.script->cutoff));
-	advance(&thread->cell->moves);
 	worker_obey_halt();
 }
 
@@ -298,8 +316,13 @@ void pacing_await_partners(struct worker_thread *thread, int64_t time)
 
 struct wait wait_start(struct worker_thread *thread, int64_t longest)
 {
-	int64_t now = time_now();
+	int64_t now = thread->last_look = time_now();
 
+	if (thread->told < thread->wanted)
+		neighbours_tell_reached(thread, thread->wanted);
+	/* The steps after the wait will then need no look. */
+	if (!worker.crowd && thread->horizon - LOCAL_SLACK < thread->wanted)
+		renew_horizon(thread);
 	return (struct wait){.thread = thread,
 			     .longest = longest,
 			     .start = now,

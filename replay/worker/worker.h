@@ -64,6 +64,7 @@ struct worker_thread {
 
 	int64_t time;	 /* the recorded one that it has come to */
 	int64_t wanted;	 /* and the one that it waits for */
+	int64_t told;	 /* to its neighbours, as reached */
 	int64_t lag;	 /* real time less recorded time */
 	int64_t horizon; /* all others are known to have come this far */
 	struct rival rival;

@@ -2,6 +2,7 @@
 #include "check/model/join/join.h"
 #include "check/model/names.h"
 #include "check/model/races.h"
+#include "format/pattern.h"
 
 #include <sys/param.h>
 
@@ -27,11 +28,24 @@ void verdict_on_agreement(struct arrival *arrival)
 		send->why_unverified = UNVERIFIED_NO_LENGTH;
 }
 
-static void find_exact_byte(struct mismatch *mismatch, const struct content *sent,
+/* A replay leaves out the bytes that it sends, if they follow from their label. */
+static const unsigned char *bytes_sent(const struct operation *send,
+				       unsigned char room[PATTERN_SHORT])
+{
+	if (send->content.bytes || !send->label || send->content.len > PATTERN_SHORT)
+		return send->content.bytes;
+	pattern_fill(room, send->content.len, send->label, 0);
+	return room;
+}
+
+static void find_exact_byte(struct mismatch *mismatch, const struct operation *send,
 			    const struct content *found)
 {
-	for (uint64_t at = MIN(sent->len, found->len); at--;) {
-		if (sent->bytes[at] != found->bytes[at]) {
+	unsigned char room[PATTERN_SHORT];
+	const unsigned char *sent = bytes_sent(send, room);
+
+	for (uint64_t at = sent ? MIN(send->content.len, found->len) : 0; at--;) {
+		if (sent[at] != found->bytes[at]) {
 			mismatch->offset = mismatch->block_end = at;
 			mismatch->wrong++;
 		}
@@ -110,8 +124,8 @@ static void report_mismatch(const struct joining *joining, struct arrival *arriv
 		mismatch.nature = NATURE_STALE;
 	else if (comparison.good_after_bad && comparison.unlike_earlier)
 		mismatch.nature = NATURE_CORRUPT;
-	if (send->content.bytes && arrival->content.bytes)
-		find_exact_byte(&mismatch, &send->content, &arrival->content);
+	if (arrival->content.bytes)
+		find_exact_byte(&mismatch, send, &arrival->content);
 	if (arrival->inspection)
 		mismatch_refine(joining, &mismatch, arrival->inspection);
 	if (mismatch.nature == NATURE_UNKNOWN && mismatch.wrong && mismatch.wrong <= FEW_BYTES &&
