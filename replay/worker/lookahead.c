@@ -39,6 +39,14 @@ const struct step *lookahead_take(struct lookahead *ahead)
 	return &at_hand(ahead)->step;
 }
 
+int64_t lookahead_next_time(struct lookahead *ahead)
+{
+	if (ahead->taken == ahead->read && !ahead->ended && !ahead->borrows)
+		read_step(ahead);
+	return ahead->taken < ahead->read ? ahead->steps[ahead->taken % LOOKAHEAD_STEPS].step.time
+					  : at_hand(ahead)->step.time;
+}
+
 struct operation *lookahead_prepared(const struct lookahead *ahead)
 {
 	return at_hand(ahead)->prepared;

@@ -25,6 +25,8 @@ struct lookahead {
 
 /* It lasts until the next call. NULL after the last. */
 const struct step *lookahead_take(struct lookahead *ahead);
+/* The time of the step after it, or else its own. */
+int64_t lookahead_next_time(struct lookahead *ahead);
 /* What backend_prepare made of the step at hand; or NULL. */
 struct operation *lookahead_prepared(const struct lookahead *ahead);
 /* Does what can be done in about the time of a poll. */

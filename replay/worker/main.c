@@ -3,7 +3,6 @@
 #include "format/names.h"
 #include "replay/worker/backend.h"
 
-#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -13,10 +12,6 @@
 #include <unistd.h>
 
 #define LAST_WRITES_LAND (5 * MILLISECOND)
-/* A call that never returned to the program, and takes this long now, is not going to. */
-#define LONGEST_LAST_CALL (3 * SECOND)
-/* Each look takes a CPU from a thread that spins. */
-#define WATCHING_INTERVAL (10 * MILLISECOND)
 
 struct worker worker;
 
@@ -166,84 +161,10 @@ static void load(const char *scratch, size_t process)
 			       phrase_size(worker.script->arena_size).text);
 }
 
-static unsigned count_crowd(void)
-{
-	const struct share *shares = script_array(worker.script, shares, struct share);
-	size_t threads = 0;
-	cpu_set_t cpus;
-
-	/* One thread of each tape stands for the records that belong to none. */
-	for (size_t i = 0; i < worker.board.shape.processes; i++)
-		if (!worker.board.is_remote[i])
-			threads += shares[i + 1].first_thread - shares[i].first_thread - 1;
-
-	size_t count = sched_getaffinity(0, sizeof(cpus), &cpus) ? 1 : (size_t)CPU_COUNT(&cpus);
-
-	/* The threads of one process would spin with its lock held. */
-	return worker.threaded || threads > count ? (unsigned)howmany(threads, count) : 0;
-}
-
-static void meet(enum stage stage)
-{
-	own_cell()->stage = stage;
-	for (size_t i = 0; i < worker.board.shape.processes; i++)
-		while (worker.board.processes[i].stage < stage)
-			pacing_idle(200 * MICROSECOND);
-}
-
-static void *run_thread(void *argument)
-{
-	struct worker_thread *thread = argument;
-
-	pthread_mutex_lock(&worker.lock);
-	pacing_start(thread);
-	steps_take(thread);
-	neighbours_tell_reached(thread, INT64_MAX);
-	pthread_mutex_unlock(&worker.lock);
-	return NULL;
-}
-
-static struct worker_thread *prepare_threads(void)
-{
-	const struct share *share =
-		script_array(worker.script, shares, struct share) + worker.script->process;
-	struct worker_thread *threads = allocate(worker.tape->threads.count, sizeof(*threads));
-	size_t calling = 0;
-
-	for (size_t i = 0; i < worker.tape->threads.count; i++) {
-		const struct tape_thread *recorded = &worker.tape->threads.items[i];
-
-		step_reader_start(&threads[i].ahead.reader, worker.script, worker.tape, recorded);
-		threads[i].cell = &worker.board.threads[share->first_thread + i];
-		threads[i].pulse = &worker.board.pulses[share->first_thread + i];
-		if (recorded->id == THREAD_NONE)
-			threads[i].cell->reached = INT64_MAX;
-		else
-			calling++;
-	}
-	worker.threaded = calling > 1;
-	return threads;
-}
-
-static bool hangs_again(struct worker_thread *thread)
-{
-	uint64_t signs = thread->cell->moves + thread->pulse->beats;
-
-	if (!thread->at_last_call)
-		return false;
-	if (signs != thread->signs_of_life || !thread->still_since)
-		thread->still_since = time_now();
-	thread->signs_of_life = signs;
-	return time_now() - thread->still_since > LONGEST_LAST_CALL;
-}
-
-/* Without the lock, which the call may hold. The others go on to their own ends. */
-static _Noreturn void end_in_call(struct worker_thread *threads)
+void worker_end_in_call(void)
 {
 	own_cell()->message = phrase("its last call never returned");
 	own_cell()->outcome = OUTCOME_GAVE_UP;
-	for (size_t i = 0; i < worker.tape->threads.count; i++)
-		neighbours_tell_reached(&threads[i], INT64_MAX);
 	own_cell()->stage = STAGE_FINISHED;
 	for (size_t i = 0; i < worker.board.shape.processes; i++)
 		while (worker.board.processes[i].stage < STAGE_FINISHED &&
@@ -252,27 +173,12 @@ static _Noreturn void end_in_call(struct worker_thread *threads)
 	leave(true, 0);
 }
 
-static void run_threads(struct worker_thread *threads)
+static void meet(enum stage stage)
 {
-	size_t count = worker.tape->threads.count;
-
-	for (size_t i = 0; i < count; i++)
-		if (threads[i].cell->reached != INT64_MAX &&
-		    pthread_create(&threads[i].handle, NULL, run_thread, &threads[i]))
-			worker_diverge("cannot start %zu threads", count);
-	/* Not joined: a thread may stay in a call that never returned to the program either. */
-	pthread_mutex_unlock(&worker.lock);
-	for (bool busy = true; busy; time_sleep(WATCHING_INTERVAL)) {
-		busy = false;
-		for (struct worker_thread *thread = threads; thread < threads + count; thread++) {
-			if (thread->cell->reached == INT64_MAX)
-				continue;
-			busy = true;
-			if (hangs_again(thread))
-				end_in_call(threads);
-		}
-	}
-	pthread_mutex_lock(&worker.lock);
+	own_cell()->stage = stage;
+	for (size_t i = 0; i < worker.board.shape.processes; i++)
+		while (worker.board.processes[i].stage < stage)
+			pacing_idle(200 * MICROSECOND);
 }
 
 /* Then the program would have gone on, and what its other processes wait for would have come. */
@@ -309,6 +215,16 @@ static bool has_reason_to_fail(void)
 		(script->error_completions ? worker.error_completions : !anybody_got_more()));
 }
 
+void worker_finish(void)
+{
+	while (time_now() < worker.blocked_until && !worker.got_more)
+		pacing_idle(MILLISECOND);
+	own_cell()->got_more = worker.got_more || backend_has_unawaited();
+	meet(STAGE_FINISHED);
+	check_last_writes();
+	leave(worker.script->hung && !anybody_got_more(), has_reason_to_fail());
+}
+
 int main(int count, char **arguments)
 {
 	if (count != 3)
@@ -320,16 +236,7 @@ int main(int count, char **arguments)
 	pthread_mutex_lock(&worker.lock);
 	load(arguments[1], strtoul(arguments[2], NULL, 10));
 	backend_load();
-
-	struct worker_thread *threads = prepare_threads();
-
-	worker.crowd = count_crowd();
+	threads_prepare();
 	meet(STAGE_READY);
-	run_threads(threads);
-	while (time_now() < worker.blocked_until && !worker.got_more)
-		pacing_idle(MILLISECOND);
-	own_cell()->got_more = worker.got_more || backend_has_unawaited();
-	meet(STAGE_FINISHED);
-	check_last_writes();
-	leave(worker.script->hung && !anybody_got_more(), has_reason_to_fail());
+	threads_run();
 }

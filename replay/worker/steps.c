@@ -3,6 +3,8 @@
 
 #include <sys/param.h>
 
+#define LONGEST_SEND (30 * MICROSECOND)
+
 static void keep_trying(struct worker_thread *thread, struct object *queue, uint64_t count)
 {
 	const struct step *step = thread->step;
@@ -123,6 +125,30 @@ void step_never_accepted(const struct step *step)
 		    phrase("%s was never accepted", call_table[step->record->call].name));
 }
 
+/*
+ * On some providers a message arrives, and is answered, before the call that sends it returns. The
+ * program's call took about as long as ours do, and what others did meanwhile need not wait for it.
+ */
+static void take_post(struct worker_thread *thread)
+{
+	const struct step *step = thread->step;
+	bool sends = call_table[step->record->call].action == ACTION_SEND && !worker.threaded;
+	int64_t gap = sends ? lookahead_next_time(&thread->ahead) - step->time : 0;
+
+	if (gap <= LOCAL_SLACK || step->time >= worker.script->cutoff) {
+		backend_post(thread);
+		return;
+	}
+
+	int64_t start = time_now();
+
+	neighbours_tell_reached(thread, step->time + MIN(gap, thread->time_to_send));
+	backend_post(thread);
+	/* One slow call proves little. */
+	thread->time_to_send =
+		MIN(MIN(time_now() - start, thread->time_to_send + MICROSECOND), LONGEST_SEND);
+}
+
 static void take(struct worker_thread *thread, const struct step *step)
 {
 	switch (step->kind) {
@@ -137,7 +163,7 @@ static void take(struct worker_thread *thread, const struct step *step)
 			       "memory windows are only recorded",
 			       call_table[step->record->call].name);
 	case STEP_POST:
-		backend_post(thread);
+		take_post(thread);
 		break;
 	case STEP_FAILED_POST:
 		take_failed_post(thread);
@@ -190,7 +216,7 @@ void steps_take(struct worker_thread *thread)
 		if (step->kind != STEP_CHECK) {
 			recorder_label(step->record->site, 0);
 			if (record_unfinished(step->record))
-				thread->at_last_call = true;
+				threads_note_last_call(thread);
 		}
 		take(thread, step);
 	}

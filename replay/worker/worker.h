@@ -48,7 +48,6 @@ struct rival {
 };
 
 struct worker_thread {
-	pthread_t handle;
 	struct lookahead ahead;
 	const struct step *step;
 	struct thread_cell *cell;
@@ -69,9 +68,9 @@ struct worker_thread {
 	int64_t horizon; /* all others are known to have come this far */
 	struct rival rival;
 	int64_t last_look; /* at the clock */
-	int64_t patience;
+	int64_t patience, time_to_send;
 	_Atomic bool at_last_call; /* that never returned to the program */
-	/* The main thread's own: its beats and moves, and since when they are the same. */
+	/* The watcher's own: its beats and moves, and since when they are the same. */
 	uint64_t signs_of_life;
 	int64_t still_since;
 };
@@ -115,10 +114,20 @@ void worker_note_file(const char *name);
 /* Lists a recorded value that this machine does not allow: "path_mtu 4096 to 1024". */
 void worker_adapt(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
 void worker_obey_halt(void);
+/* After the last step of all its threads. */
+_Noreturn void worker_finish(void);
+/* Instead, and without the lock. */
+_Noreturn void worker_end_in_call(void);
 void provider_enter(void);
 void provider_leave(void);
 /* The site of the next calls, and the label of the next payload. */
 void recorder_label(uint64_t site, uint64_t label);
+
+/* threads.c */
+void threads_prepare(void);
+_Noreturn void threads_run(void);
+/* Before a call that never returned to the program. */
+void threads_note_last_call(struct worker_thread *thread);
 
 /* steps.c */
 void steps_take(struct worker_thread *thread);
