@@ -1,4 +1,5 @@
 /* Looks where the program would have looked, and puts what it saw on the tape. */
+#include "base/speed.h"
 #include "format/atomic.h"
 #include "format/pattern.h"
 #include "format/sums.h"
@@ -134,7 +135,7 @@ static bool flag_shows(const struct flag *flag)
 	return shows;
 }
 
-void inspect_flagged(const struct worker_thread *thread)
+static SIDE_PATH void watch_flags(const struct worker_thread *thread)
 {
 	static size_t first;
 	static bool seen[WATCHED_FLAGS];
@@ -153,6 +154,12 @@ void inspect_flagged(const struct worker_thread *thread)
 				      all[first].time < thread->time - FLAG_LIFE))
 			seen[first++ % WATCHED_FLAGS] = false;
 	}
+}
+
+void inspect_flagged(const struct worker_thread *thread)
+{
+	if (worker.script->flagged_checks.count)
+		watch_flags(thread);
 }
 
 void inspect_fetched(uint64_t label, const void *result, size_t size)

@@ -1,3 +1,4 @@
+#include "base/speed.h"
 #include "replay/worker/backend.h"
 
 #include <sys/param.h>
@@ -67,6 +68,8 @@ void pacing_try_refused(struct worker_thread *thread)
 
 static void keep_polling(struct worker_thread *thread)
 {
+	/* Another thread could close an object at any time. An early post is made already. */
+	lookahead_work(&thread->ahead, !worker.threaded && !thread->early);
 	beat(thread);
 	for (struct polling *polling = thread->pollings;
 	     polling < thread->pollings + thread->polling_count; polling++) {
@@ -76,8 +79,6 @@ static void keep_polling(struct worker_thread *thread)
 		else
 			pacing_try_refused(thread);
 	}
-	/* Another thread could close an object at any time. An early post is made already. */
-	lookahead_work(&thread->ahead, !worker.threaded && !thread->early);
 }
 
 static int64_t polling_interval(const struct worker_thread *thread)
@@ -163,7 +164,7 @@ static struct neighbours renew_horizon(struct worker_thread *thread)
 	return neighbours;
 }
 
-static void watch_for(struct worker_thread *thread, int64_t time)
+static SIDE_PATH void watch_for(struct worker_thread *thread, int64_t time)
 {
 	int64_t start = thread->last_look = time_now(), deadline = due(thread, time, start);
 
