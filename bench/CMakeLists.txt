@@ -7,8 +7,5 @@ target_link_libraries(bench_sums PRIVATE fabtape_coding)
 add_executable(bench_tapes tapes.c)
 target_link_libraries(bench_tapes PRIVATE fabtape_format)
 
-add_executable(bench_crowd crowd.c)
-target_link_libraries(bench_crowd PRIVATE world)
-
 add_executable(bench_verbs verbs.c)
 target_link_libraries(bench_verbs PRIVATE PkgConfig::VERBS)

@@ -103,7 +103,7 @@ uint64_t pattern_label(const void *group, uint64_t offset)
 
 bool pattern_is_whole(const void *bytes, size_t len)
 {
-	uint64_t label = len >= PATTERN_GROUP ? pattern_label(bytes, 0) : 0, group[2];
+	uint64_t label = len >= (size_t)2 * PATTERN_GROUP ? pattern_label(bytes, 0) : 0, group[2];
 
 	for (size_t done = PATTERN_GROUP; label && done < len; done += PATTERN_GROUP) {
 		const char *found = (const char *)bytes + done;

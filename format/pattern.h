@@ -38,7 +38,8 @@ static inline unsigned label_shade(uint64_t label)
 void pattern_fill(void *to, size_t len, uint64_t label, uint64_t offset);
 /* The label whose group this is, if it stands at this offset; else zero. */
 uint64_t pattern_label(const void *group, uint64_t offset);
-/* Whether a short payload is all of some label's. */
+/* Whether a short payload is all of some label's. One group is not, as damage gives another label.
+ */
 bool pattern_is_whole(const void *bytes, size_t len);
 /* Counts the bytes that differ from the pattern, and finds the first. */
 size_t pattern_compare(const void *bytes, size_t len, uint64_t label, uint64_t offset,

@@ -5,7 +5,7 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 
 add_library(world STATIC programs/world.c)
 target_link_libraries(world PUBLIC PkgConfig::FABRIC Threads::Threads)
-foreach(program adapters buried contexts crashes doorbell endings hangs hardships marathon messages misuse one_sided provider_bugs
+foreach(program adapters buried contexts crashes crowd doorbell endings hangs hardships marathon messages misuse one_sided provider_bugs
         remote_memory setups sweep traffic)
   add_executable(${program} programs/${program}.c)
   target_link_libraries(${program} PRIVATE world)
@@ -101,6 +101,10 @@ endforeach()
 add_executable(held_signals_test interpose/held_signals_test.c)
 target_link_libraries(held_signals_test PRIVATE fabtape_supervise)
 add_test(NAME interpose/held_signals COMMAND held_signals_test)
+
+add_executable(biased_lock_test interpose/biased_lock_test.c ../runtime/biased_lock.c)
+target_link_libraries(biased_lock_test PRIVATE Threads::Threads)
+add_test(NAME interpose/biased_lock COMMAND biased_lock_test)
 
 add_subdirectory(rules)
 add_subdirectory(symbols)

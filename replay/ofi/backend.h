@@ -95,7 +95,7 @@ struct operation {
 	struct atomic_post atomic;
 	struct fi_ioc operands[2];
 	uint64_t number, label;
-	bool multi, posting, awaited, cancelled, done, failed, is_owed;
+	bool multi, posting, awaited, cancelled, done, failed, is_owed, buffer_changes;
 	bool accepted; /* before its own step */
 	/* A peek lends its context to the receive that claims its message. */
 	bool lends_context;

@@ -103,13 +103,21 @@ bool backend_try(struct operation *operation)
 	return issue(operation) != -FI_EAGAIN;
 }
 
+static void spoil(const struct operation *operation)
+{
+	if (operation->buffer_changes && operation->buffer.bytes)
+		payload_spoil(operation->buffer.bytes, operation->buffer.len);
+}
+
 void backend_try_early(struct worker_thread *thread)
 {
 	struct operation *operation = thread->early;
 
 	operation->posting = true;
-	if (!operation->accepted)
-		operation->accepted = !issue(operation);
+	if (operation->accepted || issue(operation))
+		return;
+	operation->accepted = true;
+	spoil(operation);
 }
 
 /* A program that is refused must poll, so this is never more than it would have done. */
@@ -139,6 +147,7 @@ static struct operation *prepare(struct object *endpoint, const struct step *ste
 	operation->context = context_take();
 	operation->endpoint = endpoint;
 	operation->number = step->post.operation;
+	operation->buffer_changes = step->post.buffer_changes;
 	operation->is_owed = step->post.is_owed;
 	compose_locally(operation, step);
 	operation->multi = receives(operation) && operation->record.flags & FI_MULTI_RECV;
@@ -289,11 +298,11 @@ void backend_post(struct worker_thread *thread)
 		list_append(&not_indexed, &operation->by_context);
 	/* Another thread may complete it at once, and must not free it under us. */
 	operation->posting = true;
-	if (!operation->accepted)
+	if (!operation->accepted) {
 		post_until_accepted(thread, operation);
+		spoil(operation);
+	}
 	operation->posting = false;
-	if (operation->buffer.bytes)
-		payload_spoil(thread->step, operation->buffer.bytes, operation->buffer.len);
 	if (injected || (operation->done && !operation->awaited && !operation->multi))
 		destroy(operation);
 	else if (!completes && !operation->multi && !operation->done)

@@ -130,9 +130,6 @@ void target_add(struct builder *builder, struct note note, const struct object *
 
 /* writes.c */
 void writes_post(struct builder *builder, const struct operation *operation);
-/* Gives the record at that place the targets of the operation at hand. */
-void writes_aim(struct builder *builder, const struct operation *operation,
-		struct record_place place);
 void writes_pair(struct builder *builder, const struct arrival *arrival);
 void writes_announce(struct builder *builder, const struct announcement *announcement);
 void writes_flag(struct builder *builder, const struct operation *write,

@@ -151,7 +151,7 @@ static void apply_note(const struct script *script, const struct note *note, str
 		break;
 	case NOTE_ACCEPTED_LATER:
 		post->accepted_later = true;
-		post->operation = note->operation;
+		post->operation = note->later.operation;
 		break;
 	case NOTE_MISSING:
 		post->missing_from = note->missing_from;
@@ -195,14 +195,28 @@ static void apply_note(const struct script *script, const struct note *note, str
 	}
 }
 
+/* A post that is accepted later has the targets and the pointer that it has there. */
+static void apply_later_notes(const struct step_reader *reader, uint64_t position,
+			      struct step *step)
+{
+	for (const struct note *note = reader->note;
+	     note < reader->notes_end && note->place.position <= position; note++)
+		if (note->place.position == position)
+			apply_note(reader->script, note, step);
+}
+
 static void apply_notes(struct step_reader *reader, struct step *step)
 {
 	uint64_t position = reader->cursor.position;
 
 	for (; reader->note < reader->notes_end && reader->note->place.position <= position;
-	     reader->note++)
-		if (reader->note->place.position == position)
-			apply_note(reader->script, reader->note, step);
+	     reader->note++) {
+		if (reader->note->place.position != position)
+			continue;
+		apply_note(reader->script, reader->note, step);
+		if (reader->note->kind == NOTE_ACCEPTED_LATER)
+			apply_later_notes(reader, reader->note->later.position, step);
+	}
 }
 
 static void set_duration(const struct script *script, struct step *step)

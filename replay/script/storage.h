@@ -64,14 +64,16 @@ struct note {
 				uint64_t label, pointer_at;
 			};
 		};
+		struct {
+			uint64_t operation, position;
+		} later;
 		struct peer peer;
 		struct undelivered undelivered;
 		struct {
 			uint32_t own_name;
 			uint64_t caller;
 		};
-		uint64_t operation, missing_from, data, attributes_offset, registered_before,
-			shared_queue;
+		uint64_t missing_from, data, attributes_offset, registered_before, shared_queue;
 		int64_t last_effect;
 	};
 };

@@ -17,7 +17,7 @@ static struct write *write_of(const struct builder *builder, const struct operat
 }
 
 /* Each of its bytes is to differ from the one that it replaces. */
-static void give_label(struct builder *builder, const struct operation *operation)
+static uint64_t give_label(struct builder *builder, const struct operation *operation)
 {
 	struct write *write = write_of(builder, operation);
 	uint64_t number = builder->write_count++;
@@ -25,7 +25,7 @@ static void give_label(struct builder *builder, const struct operation *operatio
 
 	for (unsigned left = PATTERN_SHADES; left-- && write->shades_replaced >> (shade + 1) & 1;)
 		shade = (shade + 1) % PATTERN_SHADES;
-	write->label = label_make(FIRST_WRITE_NUMBER + number, shade + 1);
+	return write->label = label_make(FIRST_WRITE_NUMBER + number, shade + 1);
 }
 
 static void note_way_in(struct builder *builder, const struct operation *operation)
@@ -38,33 +38,26 @@ static void note_way_in(struct builder *builder, const struct operation *operati
 	*known = *known && *known != id ? SEVERAL_OBJECTS : id;
 }
 
-void writes_aim(struct builder *builder, const struct operation *operation,
-		struct record_place place)
+void writes_post(struct builder *builder, const struct operation *operation)
 {
 	const struct post_record *record = as_post(builder->model->cursor->record);
 	struct bytes targets = record_bytes(record, record->targets);
-	struct note note = {place, NOTE_TARGET, .label = write_of(builder, operation)->label};
+	struct note note = {place_of(operation), .kind = NOTE_TARGET};
+	struct write *write = write_of(builder, operation);
 
+	if (operation->region)
+		note_way_in(builder, operation);
+	if (operation->action != ACTION_READ && operation->region && !operation->scattered)
+		note.label = give_label(builder, operation);
+	write->value = write->old_value;
+	write->lacks_value |= operation->action != ACTION_ATOMIC ||
+			      !atomic_apply(operation->atomic, note.label, &write->value);
 	if (!targets.size)
 		target_add(builder, note, operation->target,
 			   (struct target){record->addr, record->len, record->key});
 	for (; note.order < targets.size / sizeof(struct target); note.order++)
 		target_add(builder, note, operation->target,
 			   ((const struct target *)targets.data)[note.order]);
-}
-
-void writes_post(struct builder *builder, const struct operation *operation)
-{
-	struct write *write = write_of(builder, operation);
-
-	if (operation->region)
-		note_way_in(builder, operation);
-	if (operation->action != ACTION_READ && operation->region && !operation->scattered)
-		give_label(builder, operation);
-	write->value = write->old_value;
-	write->lacks_value |= operation->action != ACTION_ATOMIC ||
-			      !atomic_apply(operation->atomic, write->label, &write->value);
-	writes_aim(builder, operation, place_of(operation));
 }
 
 static void spool_check(struct builder *builder, const struct operation *operation,

@@ -410,6 +410,7 @@ void backend_post(struct worker_thread *thread)
 	vector_push(&chain, operation);
 	if (record_unfinished(&record->head) || record->index + 1 >= record->count) {
 		post_chain(thread, 0);
-		payload_spoil(thread->step, buffer.bytes, buffer.len);
+		if (thread->step->post.buffer_changes)
+			payload_spoil(buffer.bytes, buffer.len);
 	}
 }

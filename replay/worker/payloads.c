@@ -37,9 +37,9 @@ void payload_add_pointer(struct worker_thread *thread, unsigned char *payload, s
 	}
 }
 
-void payload_spoil(const struct step *step, unsigned char *payload, size_t len)
+void payload_spoil(unsigned char *payload, size_t len)
 {
-	for (size_t i = 0; step->post.buffer_changes && i < len; i++)
+	for (size_t i = 0; i < len; i++)
 		payload[i] = (unsigned char)~payload[i];
 }
 

@@ -165,8 +165,8 @@ static inline bool carries_payload(enum call call)
 uint64_t payload_fill(const struct step *step, unsigned char *payload, size_t len);
 /* If the message of the step at hand announces a write. It may have to wait for the peer. */
 void payload_add_pointer(struct worker_thread *thread, unsigned char *payload, size_t len);
-/* Called after a post: changes its buffer, if the program did. */
-void payload_spoil(const struct step *step, unsigned char *payload, size_t len);
+/* Called after a post: changes its buffer, as the program did. */
+void payload_spoil(unsigned char *payload, size_t len);
 /* Cuts a buffer as the recorded one was cut, as far as the limit allows. Returns how many. */
 size_t payload_pieces(const struct post_record *record, size_t limit, unsigned char *buffer,
 		      struct iovec pieces[MAX_PIECES]);

@@ -132,6 +132,10 @@ test_replay_places_a_byte_in_a_short_message() {
 	record 0 -- traffic stream tcp
 	replay different --fault corrupt:size=8,offset=5
 	expect '.findings[0] | .offset == 5 and .nature == "corrupt"'
+	# The sender's bytes of a longer one are not on the tape, since its label gives them.
+	record_pingpong -p shm -e rdm -S 100 -I 5
+	replay different --fault corrupt:size=100,offset=70,nth=2
+	expect '.findings[0] | .offset == 70 and .nature == "corrupt"'
 }
 
 test_changed_source_is_blamed_on_the_application_on_both() {

@@ -53,6 +53,56 @@ static void records_come_back(struct bytes written, struct bytes chunk)
 	decoder_free(&decoder);
 }
 
+static void slices_give_the_same_chunk(struct bytes written, struct bytes chunk)
+{
+	static struct encoder other;
+
+	packer_start(&other.packer);
+	for (size_t until = 0; until < written.size; until += next_random() % 2000)
+		packer_take(&other.packer, &own, written, until);
+
+	struct bytes sliced = chunk_finish(&other, &own, &(struct chunk_header){0}, written);
+	size_t size, sliced_size;
+	unsigned char *coded = chunk_unpack(chunk.data, &size),
+		      *sliced_coded = chunk_unpack(sliced.data, &sliced_size);
+
+	EXPECT(size == sliced_size && !memcmp(coded, sliced_coded, size));
+	free(coded);
+	free(sliced_coded);
+}
+
+/* The recorder leaves out the last fields of a record if they are zero. */
+static void short_records_end_in_zeros(void)
+{
+	enum { COUNT = 1000 };
+	static struct post_record whole[COUNT];
+	struct decoder decoder = {0};
+	size_t used = 0;
+
+	for (size_t i = 0; i < COUNT; i++) {
+		bool is_short = next_random() % 2;
+
+		whole[i] = (struct post_record){{sizeof(*whole), CALL_TSEND, .time = (int64_t)i},
+						.len = next_random() % 3,
+						.tag = is_short ? 0 : next_random() % 3};
+
+		struct record *record = memcpy((char *)records + used, &whole[i], sizeof(*whole));
+
+		used += record->size =
+			is_short ? offsetof(struct post_record, tag) : sizeof(*whole);
+	}
+	decoder_load(&decoder, &own,
+		     chunk_encode(&encoder, &own, &(struct chunk_header){0},
+				  (struct bytes){(unsigned char *)records, used})
+			     .data);
+	for (size_t i = 0; i < COUNT; i++) {
+		const struct record *record = decoder_next(&decoder);
+
+		EXPECT(record && !memcmp(record, &whole[i], sizeof(*whole)));
+	}
+	decoder_free(&decoder);
+}
+
 static void damage_is_seen(struct bytes chunk)
 {
 	unsigned char *bytes = (unsigned char *)chunk.data;
@@ -103,8 +153,10 @@ int main(void)
 			chunk_encode(&encoder, &own, &(struct chunk_header){0}, written);
 
 		records_come_back(written, chunk);
+		slices_give_the_same_chunk(written, chunk);
 		damage_is_seen(chunk);
 	}
+	short_records_end_in_zeros();
 	unknown_calls_and_fields_are_skipped();
 	return 0;
 }

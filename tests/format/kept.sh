@@ -1,9 +1,10 @@
 # shellcheck shell=bash
 # Tapes that a release wrote. Every later one must read them whole, so they never change.
 
+# kept NAME [VERSION]
 kept() {
 	rm -rf tapes
-	cp -r "$TESTS/format/v1/$1" tapes
+	cp -r "$TESTS/format/v${2:-1}/$1" tapes
 }
 
 test_version_1_recording() {
@@ -52,4 +53,17 @@ test_version_1_verbs() {
 	kept verbs
 	check 1
 	expect '.findings[0] | .kind == "rma-range" and says("ibv_post_send")'
+}
+
+test_version_2_recording() {
+	kept late_tail 2
+	check 1
+	expect '.processes == 2 and (.findings[0] | .kind == "data-mismatch" and .nature == "stale" and .offset == 8704)'
+	replay clean
+}
+
+test_version_2_rings() {
+	kept hang.tgz 2
+	check 1
+	expect 'kinds("warning") == [] and (.findings[0] | .kind == "stall" and says("deadlock"))'
 }

@@ -103,6 +103,28 @@ static void patterns_name_themselves(void)
 	EXPECT(pattern_compare(bytes, 1000, label, 0, &first) == 223 && first == 777);
 }
 
+/* Whatever the length and the start, a byte is what it would be if it were made alone. */
+static void every_byte_of_a_pattern_counts(void)
+{
+	uint64_t label = label_make(next_random() >> 5, 1 + next_random() % PATTERN_SHADES);
+	size_t len = 1 + next_random() % 9000, offset = next_random() % 100,
+	       at = next_random() % len, first = 0;
+	static unsigned char payload[9000];
+	unsigned char alone;
+
+	pattern_fill(payload, len, label, offset);
+	pattern_fill(&alone, 1, label, offset + at);
+	EXPECT(payload[at] == alone && !pattern_compare(payload, len, label, offset, &first));
+	payload[at] ^= 1;
+	EXPECT(pattern_compare(payload, len, label, offset, &first) == 1 && first == at);
+
+	len = 2 * PATTERN_GROUP + len % (PATTERN_SHORT - 2 * PATTERN_GROUP);
+	pattern_fill(payload, len, label, 0);
+	EXPECT(pattern_is_whole(payload, len));
+	payload[at % len] ^= 1;
+	EXPECT(!pattern_is_whole(payload, len));
+}
+
 int main(void)
 {
 	for (size_t i = 0; i < SIZE; i++)
@@ -110,6 +132,7 @@ int main(void)
 	for (int round = 0; round < ROUNDS; round++) {
 		wrong_byte_is_placed(round % 2);
 		patterns_name_themselves();
+		every_byte_of_a_pattern_counts();
 		every_hasher_agrees();
 	}
 	return 0;

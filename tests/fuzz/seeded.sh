@@ -6,7 +6,7 @@
 mutate() {
 	local target=$BUILD/tests/fuzz/fuzz_$1
 	[ -x "$target" ] || skip "this needs the sanitized build"
-	for tapes in "$TESTS"/format/v1/{late_tail,late_tail.tgz,hang.tgz,failed_setup,verbs}; do
+	for tapes in "$TESTS"/format/{v2/late_tail,v1/{late_tail.tgz,hang.tgz,failed_setup,verbs}}; do
 		expect_status 0 "$target" seed "$tapes" "${tapes##*/}.seed"
 	done
 	shopt -s nullglob

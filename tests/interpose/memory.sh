@@ -37,6 +37,14 @@ test_looks_bring_no_page_in() {
 	expect 'length == 0'
 }
 
+test_look_behind_an_empty_message_ends_with_the_head() {
+	record 0 -- doorbell mostly_empty 'tcp;ofi_rxm'
+	check 0
+	expect_payloads 8 0 0
+	looks
+	expect 'map(.len == 65536) == [true, false, false, true, false, false] and all(.len == 65536 or .len <= 1024)'
+}
+
 test_recorder_does_not_wait_for_a_pager() {
 	local status=0
 	shifting_memory paged_on_demand tcp || status=$?

@@ -83,9 +83,42 @@ static bool refilled(const char *provider)
 	return exchange(provider, FI_DELIVERY_COMPLETE, true);
 }
 
+/* Every third header follows a write, and all have CQ data of zero. */
+static bool mostly_empty(const char *provider)
+{
+	world_start(provider, (struct setup){.caps = FI_RMA, .tx_flags = FI_DELIVERY_COMPLETE});
+
+	struct window target = expose(segment, SIZE);
+	struct header header = {1, target.pointer};
+	int posts = 0;
+
+	for (int round = 0; round < ROUNDS; round++) {
+		fill(source, SIZE, (unsigned)round);
+		if (world.rank) {
+			MUST(fi_recv(world.main.ep, &header, sizeof(header), NULL, FI_ADDR_UNSPEC,
+				     &contexts[0]));
+			queue_await(world.main.rx, round + 1);
+		} else {
+			if (round % 3 == 0) {
+				POST(fi_write(world.main.ep, source, SIZE, NULL, world.other,
+					      target.addr, target.key, &contexts[0]));
+				queue_await(world.main.tx, ++posts);
+			}
+			POST(fi_senddata(world.main.ep, &header, sizeof(header), NULL, 0,
+					 world.other, &contexts[0]));
+			queue_await(world.main.tx, ++posts);
+		}
+		meet_polling();
+	}
+	return false;
+}
+
 int main(int count, char **arguments)
 {
-	run_scenario(
-		(struct scenario[]){{"early", early}, {"safe", safe}, {"refilled", refilled}, {0}},
-		count, arguments);
+	run_scenario((struct scenario[]){{"early", early},
+					 {"safe", safe},
+					 {"refilled", refilled},
+					 {"mostly_empty", mostly_empty},
+					 {0}},
+		     count, arguments);
 }

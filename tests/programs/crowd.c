@@ -1,11 +1,12 @@
-/* Many more processes or threads than there are CPUs, each with little to do. */
-#include "tests/programs/world.h"
+/* Many more processes or threads than there are CPUs, and the first contact between two. */
+#include "world.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 
 enum { PROCESSES = 40, THREADS = 1000, SENDS_PER_THREAD = 10, THREAD_STACK = 256 * 1024 };
+enum { MOST_TRIES = 10000 };
 
 struct request {
 	struct fi_context2 context;
@@ -94,8 +95,51 @@ static bool threads(const char *provider)
 	return false;
 }
 
+/* Its first transmit is refused while the provider connects, and it posts a receive meanwhile. */
+static bool make_contact(const char *provider, bool writes)
+{
+	static uint64_t out[4], in[4], spare;
+
+	world_start(provider, (struct setup){.caps = FI_RMA, .tx_flags = FI_DELIVERY_COMPLETE});
+
+	struct window window = expose(in, sizeof(in));
+	long result = -FI_EAGAIN;
+
+	if (world.rank && !writes)
+		MUST(fi_recv(world.main.ep, in, sizeof(in), NULL, FI_ADDR_UNSPEC, &contexts[0]));
+	meet_idle();
+	for (int tries = 0; !world.rank && result == -FI_EAGAIN && tries < MOST_TRIES; tries++) {
+		result = writes ? fi_write(world.main.ep, out, sizeof(out), NULL, world.other,
+					   window.addr, window.key, &contexts[0])
+				: fi_send(world.main.ep, out, sizeof(out), NULL, world.other,
+					  &contexts[0]);
+		if (!tries)
+			MUST(fi_recv(world.main.ep, &spare, sizeof(spare), NULL, FI_ADDR_UNSPEC,
+				     &contexts[1]));
+		POLL_UNTIL(false, 0.001);
+	}
+	if (!world.rank)
+		queue_await(world.main.tx, 1);
+	meet_polling();
+	return false;
+}
+
+static bool first_send(const char *provider)
+{
+	return make_contact(provider, false);
+}
+
+static bool first_write(const char *provider)
+{
+	return make_contact(provider, true);
+}
+
 int main(int count, char **arguments)
 {
-	run_scenario((struct scenario[]){{"processes", processes}, {"threads", threads}, {0}},
+	run_scenario((struct scenario[]){{"processes", processes},
+					 {"threads", threads},
+					 {"first_send", first_send},
+					 {"first_write", first_write},
+					 {0}},
 		     count, arguments);
 }
