@@ -199,6 +199,19 @@ static WITH_AVX2 inline uint64_t equal_four(const uint64_t *words, const uint64_
 	return (uint64_t)_mm256_movemask_pd(_mm256_castsi256_pd(equal)) << at;
 }
 
+/* The late words of a long record seldom change. The last group is moved up to end with them. */
+static WITH_AVX2 inline bool is_rest_equal(const uint64_t *words, const uint64_t *previous,
+					   size_t at, size_t count)
+{
+	__m256i differences = _mm256_loadu_si256((const void *)(words + count - 4)) ^
+			      _mm256_loadu_si256((const void *)(previous + count - 4));
+
+	for (; at + 4 < count; at += 4)
+		differences |= _mm256_loadu_si256((const void *)(words + at)) ^
+			       _mm256_loadu_si256((const void *)(previous + at));
+	return _mm256_testz_si256(differences, differences);
+}
+
 static WITH_AVX2 inline uint64_t compare_vectors(const uint64_t *words, const uint64_t *previous,
 						 unsigned count)
 {
@@ -209,8 +222,9 @@ static WITH_AVX2 inline uint64_t compare_vectors(const uint64_t *words, const ui
 #pragma GCC unroll 3
 	for (unsigned at = WORD_result; at < ALWAYS_UP_TO; at += 4)
 		equal |= equal_four(words, previous, at);
-#pragma GCC unroll 13
-	for (unsigned at = ALWAYS_UP_TO; at < RECORD_MAX_WORDS && at < count; at += 4)
+	if (count <= ALWAYS_UP_TO || is_rest_equal(words, previous, ALWAYS_UP_TO, count))
+		return ~equal & ((UINT64_C(1) << ALWAYS_UP_TO) - 1);
+	for (unsigned at = ALWAYS_UP_TO; at < count; at += 4)
 		equal |= equal_four(words, previous, at);
 	return ~equal;
 }
