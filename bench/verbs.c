@@ -25,15 +25,16 @@ static void must(bool holds, const char *what)
 
 static void connect_to_itself(struct ibv_qp *qp)
 {
-	struct ibv_qp_attr attr = {
-		.qp_state = IBV_QPS_INIT,
-		.port_num = 1,
-		.path_mtu = IBV_MTU_1024,
-		.dest_qp_num = qp->qp_num,
-		.min_rnr_timer = 1,
-		.timeout = 20,
-		.retry_cnt = 7,
-		.ah_attr = {.is_global = 1, .port_num = 1, .grh = {.sgid_index = GID_INDEX, .hop_limit = 1}}};
+	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_INIT,
+				   .port_num = 1,
+				   .path_mtu = IBV_MTU_1024,
+				   .dest_qp_num = qp->qp_num,
+				   .min_rnr_timer = 1,
+				   .timeout = 20,
+				   .retry_cnt = 7,
+				   .ah_attr = {.is_global = 1,
+					       .port_num = 1,
+					       .grh = {.sgid_index = GID_INDEX, .hop_limit = 1}}};
 
 	must(!ibv_query_gid(qp->context, 1, GID_INDEX, &attr.ah_attr.grh.dgid), "get a GID");
 	must(!ibv_modify_qp(qp, &attr,

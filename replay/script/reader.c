@@ -119,6 +119,16 @@ static void add_target(struct post_step *post, const struct note *note)
 	post->label = note->label;
 }
 
+/* Only the first counts. */
+static void add_pointer(struct post_step *post, const struct note *note)
+{
+	if (post->has_pointer)
+		return;
+	post->has_pointer = true;
+	post->pointer = note->address;
+	post->pointer_at = note->pointer_at;
+}
+
 static void apply_note(const struct script *script, const struct note *note, struct step *step)
 {
 	struct post_step *post = &step->post;
@@ -128,11 +138,7 @@ static void apply_note(const struct script *script, const struct note *note, str
 		add_target(post, note);
 		break;
 	case NOTE_POINTER:
-		if (!post->has_pointer) {
-			post->has_pointer = true;
-			post->pointer = note->address;
-			post->pointer_at = note->pointer_at;
-		}
+		add_pointer(post, note);
 		break;
 	case NOTE_PEER:
 		step->peer = note->peer;
