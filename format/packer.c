@@ -73,7 +73,7 @@ static ALWAYS_INLINE void put_record(struct ends *out, struct last_record *last,
 		if (last->sums >> word & 1) {
 			out->bytes =
 				mempcpy(out->bytes, &(uint32_t){(uint32_t)value}, sizeof(uint32_t));
-		} else if (__builtin_expect(last->strings >> word & 1, false)) {
+		} else if (__builtin_expect((last->strings >> word & 1) != 0, false)) {
 			struct bytes bytes = record_bytes(record, value);
 
 			out->fields = put_number(out->fields, bytes.size);
@@ -175,7 +175,7 @@ static ALWAYS_INLINE void take_alike(struct packer *packer, struct bytes records
 		unsigned count = (unsigned)last->count;
 		uint64_t changed = compare(record_words(record), last->words, count) & last->used;
 
-		if (__builtin_expect(changed & last->strings, false) &&
+		if (__builtin_expect((changed & last->strings) != 0, false) &&
 		    !strings_fit(record, count, changed & last->strings))
 			break;
 		put_record(&out, last, record, record_words(record), changed, time);

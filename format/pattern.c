@@ -109,8 +109,8 @@ bool pattern_is_whole(const void *bytes, size_t len)
 		const char *found = (const char *)bytes + done;
 
 		make_group(group, label, done);
-		if (len - done >= PATTERN_GROUP ? memcmp(found, group, PATTERN_GROUP)
-						: memcmp(found, group, len - done))
+		if (len - done >= PATTERN_GROUP ? memcmp(found, group, PATTERN_GROUP) != 0
+						: memcmp(found, group, len - done) != 0)
 			return false;
 	}
 	return label;

@@ -105,8 +105,8 @@ static ALWAYS_INLINE struct post_record *quick_record(struct thread *thread,
 	record->peer = post->peer;
 	record->flags = post->flags;
 
-	bool is_long = is_remote ||
-		       (post->action == ACTION_SEND && __builtin_expect(thread->label_count, 0));
+	bool is_long = is_remote || (post->action == ACTION_SEND &&
+				     __builtin_expect(thread->label_count != 0, false));
 
 	if (has_envelope || is_long) {
 		record->tag = post->tag;

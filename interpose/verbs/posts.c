@@ -44,7 +44,7 @@ static int issue_receives(enum call call, void *queue, const struct ibv_context 
 		if (rest) { \
 			type *from = (wr); \
 			part = (type *)(batch).thread->piece; \
-			for (uint32_t i = 0; from && i < (batch).count; i++, from = from->next) { \
+			for (uint32_t i = 0; i < (batch).count; i++, from = from->next) { \
 				part[i] = *from; \
 				part[i].next = i + 1 < (batch).count ? &part[i + 1] : NULL; \
 			} \

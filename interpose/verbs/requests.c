@@ -17,8 +17,6 @@
 enum {
 	REQUEST_ROOM =
 		sizeof(struct request_record) + MAX_SEGMENTS * sizeof(struct segment) + BLOCKS_ROOM,
-	/* Chains of up to a hundred requests or so never need a second batch. */
-	BATCH_ROOM = 32 * 1024,
 };
 
 struct buffers {
@@ -206,13 +204,6 @@ bool request_take_plain(struct thread *thread, struct verbs_shadow *qp, enum sid
 		pending_queue_end(queue, operation);
 	lock_release(held);
 	return is_plain;
-}
-
-struct batch batch_start(struct thread *thread, struct verbs_shadow *owner,
-			 const struct ibv_context *context, uint64_t site)
-{
-	thread_reserve(thread, BATCH_ROOM);
-	return (struct batch){thread, owner, context, site, thread->used, 0};
 }
 
 static bool has_room(const struct batch *batch, size_t kept_bytes)

@@ -20,8 +20,16 @@ struct batch {
 	uint32_t mark, count;
 };
 
-struct batch batch_start(struct thread *thread, struct verbs_shadow *owner,
-			 const struct ibv_context *context, uint64_t site);
+/* Chains of up to a hundred requests or so never need a second batch. */
+enum { BATCH_ROOM = 32 * 1024 };
+
+static inline struct batch batch_start(struct thread *thread, struct verbs_shadow *owner,
+				       const struct ibv_context *context, uint64_t site)
+{
+	thread_reserve(thread, BATCH_ROOM);
+	return (struct batch){thread, owner, context, site, thread->used, 0};
+}
+
 /* These are false if the batch is full. An empty one takes any request. */
 bool batch_add_transmit(struct batch *batch, enum call call, const struct ibv_send_wr *wr);
 bool batch_add_receive(struct batch *batch, enum call call, const struct ibv_recv_wr *wr);
