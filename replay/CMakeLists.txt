@@ -24,6 +24,7 @@ add_library(
   script/file.c
   script/follow.c
   script/manager.c
+  script/senders.c
   script/targets.c
   script/writes.c)
 target_link_libraries(fabtape_replay PUBLIC fabtape_script fabtape_check fabtape_options fabtape_supervise)

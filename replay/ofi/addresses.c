@@ -59,6 +59,8 @@ static void forget(struct object *av, uint64_t peer, bool removes)
 		return;
 	if (removes && !linked(&address->waiting))
 		fi_av_remove((struct fid_av *)av->fid, &address->value, 1, 0);
+	if (map_get(&av->by_name, address->slot) == address)
+		map_remove(&av->by_name, address->slot);
 	list_unlink(&address->waiting);
 	free(address);
 }
@@ -76,6 +78,7 @@ void addresses_insert(struct worker_thread *thread, const struct address_record 
 	struct address *address = map_obtain(&av->addresses, record->peer, sizeof(*address));
 
 	*address = (struct address){.av = av, .slot = slot, .value = FI_ADDR_NOTAVAIL};
+	map_put(&av->by_name, slot, address);
 	list_append(&waiting, &address->waiting);
 	insert_if_named(address);
 }
@@ -117,10 +120,24 @@ void addresses_change_any(struct worker_thread *thread, const struct address_rec
 	worker_require(&record->head, insert(av, name, &value));
 }
 
+static const struct object *av_of(const struct object *endpoint)
+{
+	return endpoint->av ? endpoint->av : endpoint->parent->av;
+}
+
+static fi_addr_t await_value(struct worker_thread *thread, const struct address *address)
+{
+	if (linked(&address->waiting)) {
+		peers_await_name(thread, address->slot);
+		addresses_catch_up();
+	}
+	return address->value;
+}
+
 bool addresses_translate(struct worker_thread *thread, const struct object *endpoint, uint64_t peer,
 			 fi_addr_t *address)
 {
-	const struct object *av = endpoint->av ? endpoint->av : endpoint->parent->av;
+	const struct object *av = av_of(endpoint);
 
 	*address = FI_ADDR_UNSPEC;
 	if (!av || peer == PEER_ANY)
@@ -131,11 +148,17 @@ bool addresses_translate(struct worker_thread *thread, const struct object *endp
 
 	if (!known)
 		return false;
-	if (linked(&known->waiting)) {
-		peers_await_name(thread, known->slot);
-		addresses_catch_up();
-	}
-	*address = bits ? fi_rx_addr(known->value, (int)(peer >> (64 - bits)), (int)bits)
-			: known->value;
+	*address = await_value(thread, known);
+	if (bits)
+		*address = fi_rx_addr(*address, (int)(peer >> (64 - bits)), (int)bits);
 	return true;
+}
+
+fi_addr_t addresses_of_name(struct worker_thread *thread, const struct object *endpoint,
+			    uint32_t slot)
+{
+	const struct object *av = av_of(endpoint);
+	struct address *known = av ? map_get(&av->by_name, slot) : NULL;
+
+	return known ? await_value(thread, known) : FI_ADDR_UNSPEC;
 }

@@ -47,7 +47,7 @@ struct object {
 	bool binds_regions; /* the program did */
 
 	/* An AV. */
-	struct map addresses;
+	struct map addresses, by_name;
 	unsigned lane_bits;
 
 	/* A queue. */
@@ -128,6 +128,9 @@ void addresses_catch_up(void);
 /* False if the address is of a process that has no tape. */
 bool addresses_translate(struct worker_thread *thread, const struct object *endpoint, uint64_t peer,
 			 fi_addr_t *address);
+/* FI_ADDR_UNSPEC if its AV lacks that name. */
+fi_addr_t addresses_of_name(struct worker_thread *thread, const struct object *endpoint,
+			    uint32_t slot);
 
 /* For a call that never returned: the tape does not say which address it was given. */
 void addresses_change_any(struct worker_thread *thread, const struct address_record *record);

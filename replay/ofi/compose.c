@@ -127,6 +127,12 @@ static void address(struct worker_thread *thread, struct operation *operation)
 	operation->post.peer = FI_ADDR_UNSPEC;
 	if (receives(operation) && !directed)
 		return;
+	if (receives(operation) && worker.script->names_senders &&
+	    thread->step->peer.name != NO_SLOT) {
+		operation->post.peer =
+			addresses_of_name(thread, operation->endpoint, thread->step->peer.name);
+		return;
+	}
 	if (!addresses_translate(thread, operation->endpoint, operation->record.peer,
 				 &operation->post.peer) &&
 	    !receives(operation))

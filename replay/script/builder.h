@@ -54,11 +54,27 @@ struct addressed_call {
 	bool is_far;
 };
 
+/* The post that chose a message. */
+struct choice {
+	struct record_place place;
+	int64_t time;
+	bool is_open; /* to any sender */
+};
+
+struct senders {
+	struct map inserted; /* when each endpoint last was, by caller_id */
+	struct map peeks,
+		claims;	 /* choices, by context; and then by the serial of their receives */
+	int64_t unknown; /* messages that have no send yet */
+	bool has_others; /* a receive cannot name its sender */
+};
+
 struct process_script {
 	struct script head;
 	struct share share;
 	enum reach reach[API_COUNT];
 	struct extents extents;
+	struct senders senders;
 	/* The last post that failed for another reason than a full queue. */
 	struct record_place invalid_post;
 	int64_t invalid_post_time;
@@ -104,6 +120,12 @@ static inline struct process_script *script_of(const struct builder *builder,
 	return &builder->processes[process->index];
 }
 
+/* Those that a replay has recorded with a label are its own pattern, and not the program's. */
+static inline bool has_own_bytes(const struct operation *operation)
+{
+	return operation->content.bytes && !operation->label;
+}
+
 /* follow.c */
 struct record_place place_at_hand(const struct builder *builder);
 struct record_place place_of(const struct operation *operation);
@@ -141,6 +163,14 @@ void writes_finish(struct builder *builder);
 /* contacts.c */
 void contacts_follow_refusal(struct builder *builder, const struct post_record *record);
 void contacts_follow_transmit(struct builder *builder, const struct operation *operation);
+
+/* senders.c */
+void senders_follow_insertion(struct builder *builder, const struct object *owner);
+void senders_follow_receive(struct builder *builder, const struct operation *receive);
+void senders_follow_message(struct builder *builder);
+void senders_follow_pair(struct builder *builder, const struct arrival *arrival);
+bool senders_are_named(const struct builder *builder, const struct senders *senders);
+void senders_free(struct senders *senders);
 
 /* manager.c */
 void manager_follow(struct builder *builder, const struct cm_record *record);

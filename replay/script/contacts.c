@@ -45,7 +45,7 @@ void contacts_follow_transmit(struct builder *builder, const struct operation *o
 
 	/* A refused call is recorded without its payload. */
 	if (!contact->is_made && contact->post == hash_of(record) &&
-	    contact->place.thread == operation->thread && !operation->content.bytes)
+	    contact->place.thread == operation->thread && !has_own_bytes(operation))
 		note_add(builder, (struct note){contact->place, NOTE_ACCEPTED_LATER,
 						.later = {operation->serial, operation->position}});
 	contact->is_made = true;

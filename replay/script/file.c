@@ -309,6 +309,7 @@ static struct script head_of(const struct builder *builder, const struct script 
 	head.arena_size = own->arena_size;
 	head.error_completions = own->error_completions;
 	head.shares_contexts = own->shares_contexts;
+	head.names_senders = senders_are_named(builder, &builder->processes[index].senders);
 	head.owed = own->owed;
 	head.fatal_call = own->fatal_call;
 	head.fatal_result = own->fatal_result;

@@ -120,12 +120,14 @@ static void on_posted(void *self, const struct model *model, const struct operat
 	mark->may_be_lost =
 		operation->action == ACTION_SEND && !operation->endpoint->grant.reliable;
 	builder->last_progress = model->now;
-	builder->keeps_bytes |= operation->content.bytes != NULL;
+	builder->keeps_bytes |= has_own_bytes(operation);
 	add_needs(&builder->needs, operation);
 	reach_extend(script_of(builder, model->process), operation->origin.call,
 		     operation->action == ACTION_RECEIVE ? REACH_RECEIVES : REACH_TRANSMITS);
 	if (api->follow_post)
 		api->follow_post(builder, operation);
+	if (operation->action == ACTION_RECEIVE)
+		senders_follow_receive(builder, operation);
 	if (!operation->target)
 		return;
 	partners_add(builder, (uint32_t)model->process->index, id_of(operation->target).process);
@@ -192,6 +194,8 @@ static void on_completed(void *self, const struct model *model, const struct ope
 		return;
 	mark->operation = operation->serial;
 	follow_outcome(builder, operation, !mark->failed);
+	if (mark->awaited == AWAIT_MESSAGE && !entry->of_peers_write && !mark->cancelled)
+		senders_follow_message(builder);
 	if (mark->failed)
 		return;
 	if (operation->source_changed && operation->rechecked)
@@ -212,6 +216,7 @@ static void on_paired(void *self, const struct model *model, const struct arriva
 		     (uint32_t)arrival->origin.process->index);
 	note_effect(builder, arrival->send->endpoint->endpoint->root, arrival->origin.time);
 	writes_pair(builder, arrival);
+	senders_follow_pair(builder, arrival);
 }
 
 static void on_misreported(void *self, const struct model *model, const struct arrival *arrival)
@@ -257,6 +262,7 @@ static void on_inserted(void *self, const struct model *model, const struct fabr
 	struct record_place place = place_at_hand(builder);
 
 	note_peer(builder, place, address, owner);
+	senders_follow_insertion(builder, owner);
 	vector_push(
 		&builder->names,
 		(struct wanted_name){id_of(owner), address,
@@ -461,6 +467,7 @@ static void on_finished(void *self, const struct model *model)
 static void free_process(struct process_script *process)
 {
 	extents_free(&process->extents);
+	senders_free(&process->senders);
 	vector_free(&process->attributes);
 	map_free(&process->blocks, free);
 	map_free(&process->partners, NULL);

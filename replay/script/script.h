@@ -146,7 +146,8 @@ struct step {
 	/* The arguments of the call, which last until the next step. A check has none. */
 	const struct record *record;
 	const struct details *details;
-	/* The name that a call inserts or connects to, or to which a datagram goes. */
+	/* The name that a call inserts or connects to, to which a datagram goes, or from which a
+	 * message came. */
 	struct peer {
 		uint32_t name;
 		uint64_t mtu;
@@ -201,7 +202,8 @@ struct script {
 	int64_t fatal_result;
 	/* It failed; and that ended a wait or followed an error, or it was killed in a hang. */
 	bool failed, gave_up, hung;
-	bool uses_manager; /* the calls of a connection manager are steps */
+	bool uses_manager;  /* the calls of a connection manager are steps */
+	bool names_senders; /* its receives from anybody have a peer; see senders.c */
 	bool crashed;
 	bool stuck; /* for long, in a call that is meant to return at once */
 	bool keeps_bytes, shares_contexts, changes_buffers;

@@ -74,7 +74,7 @@ static void spool_check(struct builder *builder, const struct operation *operati
 	check->label = write_of(builder, operation)->label;
 	check->writer = (uint32_t)operation->origin.process->index;
 	check->posted = operation->origin.time;
-	check->has_own_bytes = operation->content.bytes;
+	check->has_own_bytes = has_own_bytes(operation);
 	spool_add(&builder->checks, &pending);
 }
 
@@ -115,7 +115,7 @@ static bool find_value(const struct builder *builder, const struct operation *op
 		return !write->lacks_value && write->value != write->old_value &&
 		       operation->len == operation->atomic.size;
 	pattern_fill(&flag->value, operation->len, write->label, 0);
-	return !operation->content.bytes;
+	return !has_own_bytes(operation);
 }
 
 /* The target may miss a flag, so the write keeps its other occasions. */
@@ -126,7 +126,7 @@ void writes_flag(struct builder *builder, const struct operation *write,
 		{flag->origin.time, .trigger = TRIGGER_FLAG, .promised = write->flag_promise},
 		.flag_region = id_of(flag->region)};
 
-	if (write_of(builder, write)->label && !write->content.bytes &&
+	if (write_of(builder, write)->label && !has_own_bytes(write) &&
 	    (write->flag_promise || builder->model->has_failure) &&
 	    find_value(builder, flag, &pending.check.flag))
 		spool_check(builder, write, pending);

@@ -12,7 +12,8 @@ enum { SMALLEST_CLASS = 6 };
 
 uint64_t payload_fill(const struct step *step, unsigned char *payload, size_t len)
 {
-	const unsigned char *recorded = details_payload(step->details, len);
+	const unsigned char *recorded =
+		as_post(step->record)->label ? NULL : details_payload(step->details, len);
 	uint64_t number = ++worker.messages_sent, label = step->post.label;
 
 	if (recorded) {

@@ -1,4 +1,4 @@
-/* Many more processes or threads than there are CPUs, and the first contact between two. */
+/* Many more processes or threads than there are CPUs, and what decides their order. */
 #include "world.h"
 
 #include <pthread.h>
@@ -134,10 +134,34 @@ static bool first_write(const char *provider)
 	return make_contact(provider, true);
 }
 
+/* The last rank sends first. */
+static bool anybody(const char *provider)
+{
+	static uint64_t word;
+
+	world_start(provider, (struct setup){.ranks = 3, .caps = FI_DIRECTED_RECV});
+	for (int sender = 2; sender > 0; sender--) {
+		word = (uint64_t)sender;
+		meet_polling();
+		if (world.rank == sender) {
+			POST(fi_send(world.main.ep, &word, sizeof(word), NULL, world.main.peers[0],
+				     &contexts[0]));
+			queue_await(world.main.tx, 1);
+		} else if (!world.rank) {
+			MUST(fi_recv(world.main.ep, &word, sizeof(word), NULL, FI_ADDR_UNSPEC,
+				     &contexts[0]));
+			queue_await(world.main.rx, 3 - sender);
+		}
+	}
+	meet_polling();
+	return false;
+}
+
 int main(int count, char **arguments)
 {
 	run_scenario((struct scenario[]){{"processes", processes},
 					 {"threads", threads},
+					 {"anybody", anybody},
 					 {"first_send", first_send},
 					 {"first_write", first_write},
 					 {0}},

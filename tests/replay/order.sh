@@ -39,6 +39,19 @@ test_first_transmit_keeps_its_pointer() {
 	record 0 -- doorbell safe 'tcp;ofi_rxm'
 	replay clean --provider sockets
 	expect_payloads 13 0 0
+	# The bytes of those headers are on the new tapes, and are no payloads of a program.
+	rm -r tapes
+	mv replayed tapes
+	replay clean
+	expect_payloads 13 0 0
+	[ "$(cat replayed/* | wc -c)" -lt 100000 ] || fail "the second replay recorded whole payloads"
+}
+
+test_receives_from_anybody_name_their_recorded_senders() {
+	record 0 -- crowd anybody 'tcp;ofi_rxm'
+	replay clean
+	fabtape dump replayed --process 0 --call fi_av_insert --call fi_recv --json | jq -s . >report.json
+	expect 'map(select(.call == "fi_recv").peer) == (map(select(.call == "fi_av_insert").peer) | [.[-1], .[-2]])'
 }
 
 test_writes_that_are_checked_early_are_all_verified() {
