@@ -51,6 +51,15 @@ void addresses_catch_up(void)
 		insert_if_named(address);
 }
 
+void addresses_await_all(void)
+{
+	static int64_t end;
+
+	for (end = end ? end : time_now() + SECOND; waiting.count && time_now() < end;
+	     addresses_catch_up())
+		pacing_idle(MILLISECOND);
+}
+
 static void forget(struct object *av, uint64_t peer, bool removes)
 {
 	struct address *address = map_remove(&av->addresses, peer);

@@ -125,6 +125,8 @@ void addresses_publish(struct object *endpoint);
 void addresses_insert(struct worker_thread *thread, const struct address_record *record);
 void addresses_remove(struct worker_thread *thread, const struct address_record *record);
 void addresses_catch_up(void);
+/* For a second in all. A wait that lasts to the end must know the peers that the program knew. */
+void addresses_await_all(void);
 /* False if the address is of a process that has no tape. */
 bool addresses_translate(struct worker_thread *thread, const struct object *endpoint, uint64_t peer,
 			 fi_addr_t *address);

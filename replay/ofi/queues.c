@@ -158,6 +158,7 @@ struct object *backend_queue(struct worker_thread *thread)
 	if (!queue)
 		return NULL;
 	if (step->kind == STEP_POLL && step->until - OPTIONAL > worker.script->waits_matter_from) {
+		addresses_await_all();
 		queue->awaited_in_vain = true;
 		vector_each(member, &queue->members)
 			(*member)->awaited_in_vain = true;
