@@ -44,13 +44,13 @@ static int issue_receives(enum call call, void *queue, const struct ibv_context 
 		if (rest) { \
 			type *from = (wr); \
 			part = (type *)(batch).thread->piece; \
-			for (uint32_t i = 0; i < (batch).count; i++, from = from->next) { \
+			for (uint32_t i = 0; from && i < (batch).count; i++, from = from->next) { \
 				part[i] = *from; \
 				part[i].next = i + 1 < (batch).count ? &part[i + 1] : NULL; \
 			} \
 		} \
 		int error = (issue); \
-		for (; error && bad && part && part != bad; part = part->next, accepted++) \
+		for (; error && bad && (wr) && part && part != bad; part = part->next, accepted++) \
 			(wr) = (wr)->next; \
 		batch_finish(&(batch), error ? accepted : (batch).count, \
 			     error == -1 ? errno : error); \
