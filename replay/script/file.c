@@ -296,6 +296,14 @@ static void choose_api(struct script *head, const enum reach *reach)
 	}
 }
 
+static bool misses_a_peer(const struct report *report)
+{
+	vector_each(finding, &report->findings)
+		if ((*finding)->severity == SEVERITY_ERROR && (*finding)->cause == CAUSE_PEER_GONE)
+			return true;
+	return false;
+}
+
 static struct script head_of(const struct builder *builder, const struct script *common,
 			     uint32_t index)
 {
@@ -319,6 +327,7 @@ static struct script head_of(const struct builder *builder, const struct script 
 	head.failed = process->failed;
 	head.gave_up = process->failed && (process->last_error || head.waits_matter_from != NEVER);
 	head.hung = process->killed && head.waits_matter_from != NEVER;
+	head.leaves_early = !process->failed && !process->killed && misses_a_peer(builder->report);
 	choose_api(&head, builder->processes[index].reach);
 	if (process->tape->unknown_calls)
 		head.obstacle =

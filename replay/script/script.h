@@ -204,6 +204,8 @@ struct script {
 	bool failed, gave_up, hung;
 	bool uses_manager;  /* the calls of a connection manager are steps */
 	bool names_senders; /* its receives from anybody have a peer; see senders.c */
+	bool leaves_early;  /* its going is part of the failure, so it does not wait for the others
+			     */
 	bool crashed;
 	bool stuck; /* for long, in a call that is meant to return at once */
 	bool keeps_bytes, shares_contexts, changes_buffers;

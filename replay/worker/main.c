@@ -220,6 +220,8 @@ void worker_finish(void)
 	while (time_now() < worker.blocked_until && !worker.got_more)
 		pacing_idle(MILLISECOND);
 	own_cell()->got_more = worker.got_more || backend_has_unawaited();
+	if (worker.script->leaves_early)
+		leave(false, 0);
 	meet(STAGE_FINISHED);
 	check_last_writes();
 	leave(worker.script->hung && !anybody_got_more(), has_reason_to_fail());

@@ -58,10 +58,28 @@ static bool computing_receiver(const char *provider)
 	return true;
 }
 
+/* Rank 1 exits with its endpoint open, and rank 0 then tries to reach it. */
+static bool peer_gone(const char *provider)
+{
+	static uint64_t word;
+	long result = -FI_EAGAIN;
+
+	world_start(provider, (struct setup){0});
+	meet_idle();
+	if (world.rank)
+		_exit(0);
+	usleep(500000);
+	POLL_UNTIL((result = fi_send(world.main.ep, &word, sizeof(word), NULL, world.other,
+				     contexts)) != -FI_EAGAIN,
+		   2);
+	_exit(result != 0);
+}
+
 int main(int count, char **arguments)
 {
 	run_scenario((struct scenario[]){{"ring", ring},
 					 {"no_receive", no_receive},
+					 {"peer_gone", peer_gone},
 					 {"computing_receiver", computing_receiver},
 					 {0}},
 		     count, arguments);

@@ -41,6 +41,11 @@ test_connection_that_is_refused_at_once() {
 	comes_back no-listener
 }
 
+test_peer_that_left_leaves_again() {
+	record 1 -- hangs peer_gone 'tcp;ofi_rxm'
+	comes_back peer-gone
+}
+
 test_wait_without_a_call_keeps_its_length() {
 	misses_again no-progress 'tcp;ofi_rxm'
 }
